@@ -1,0 +1,116 @@
+"""The report: all that is derived from records. `--json` is this, field for field."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from fairlap.catalog import CATALOG
+from fairlap.record.observations import Device, Difference, File, Inputs, Runtime
+
+Verdict = Literal["better", "worse", "same", "unclear"]
+Result = Literal["pass", "fail", "undecided"]
+
+
+class Metric(Struct, kw_only=True, omit_defaults=True):
+    unit: str
+    value: float
+    low: float | None = None
+    high: float | None = None
+    statistic: str | None = None  # "mean" where another tool gave only that.
+    count: int | None = None
+    min: float | None = None
+    max: float | None = None
+    stddev: float | None = None
+
+
+class Histogram(Struct, kw_only=True, omit_defaults=True):
+    edges: list[float]
+    counts: list[int]
+
+
+class OutputReport(Difference, kw_only=True, omit_defaults=True):
+    """One output, with its difference from `against`: "expected", or the baseline's label."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    non_finite: int = 0
+    against: str | None = None
+    tolerance_db: float | None = None
+    result: Result | None = None
+
+
+class CaseReport(Struct, kw_only=True, omit_defaults=True):
+    """`profile` and `llm` report subclasses of this, with their own fields."""
+
+    label: str
+    device: str
+    status: Literal["ok", "refused", "failed"]  # Refused: the files are at fault.
+    metrics: dict[str, Metric]
+    outputs: list[OutputReport]
+    error: str | None = None
+    threads: int | None = None
+    method: str | None = None
+    runtime: Runtime | None = None
+    settings: dict[str, bool | int | float | str] = {}
+    files: list[File] = []
+    inputs: Inputs | None = None
+    launches: int | None = None
+    histogram: Histogram | None = None
+
+
+class Comparison(Struct, kw_only=True, omit_defaults=True):
+    metric: str
+    base: str
+    new: str
+    ratio: float
+    low: float | None = None
+    high: float | None = None
+    verdict: Verdict | None = None  # Absent where the data give no interval.
+    time_to_decide: float | None = None
+
+
+class Check(Struct, kw_only=True, omit_defaults=True):
+    check: str  # A metric, or "outputs".
+    base: str
+    new: str
+    result: Result
+    reason: str
+
+
+class Sweep(Struct, kw_only=True, omit_defaults=True):
+    label: str
+    metric: str
+    best: int  # Threads
+    as_good: list[int]  # Thread counts that can't be told from the best.
+    cliffs: list[int]
+
+
+class Warning(Struct, kw_only=True, omit_defaults=True):
+    code: str
+    message: str
+    case: str | None = None
+
+
+class Report(Struct, kw_only=True, omit_defaults=True):
+    cases: list[CaseReport]
+    comparisons: list[Comparison]
+    warnings: list[Warning]
+    gate: list[Check] | None = None
+    sweeps: list[Sweep] = []
+    devices: list[Device] = []
+    records: list[str] = []
+
+    @property
+    def exit_code(self) -> int:
+        found = {case.status for case in self.cases} | {check.result for check in self.gate or []}
+        codes = {"refused": 2, "fail": 1, "failed": 3, "undecided": 4}
+        return next((code for name, code in codes.items() if name in found), 0)
+
+
+def metric(name: str, value: float, low: float | None = None, high: float | None = None) -> Metric:
+    return Metric(unit=CATALOG[name].unit, value=value, low=low, high=high)
+
+
+def warning(code: str, symptom: str, case: str | None = None) -> Warning:
+    """The symptom and its cause are the caller's; what to try is the catalog's."""
+    return Warning(code=code, message=f"{symptom} {CATALOG[code].advice}".strip(), case=case)

@@ -1,0 +1,14 @@
+"""Every metric, statistic and warning, defined once. All output takes its words from here."""
+
+from fairlap.catalog import comparing, data, importing, measuring, profiling, text
+from fairlap.catalog.entry import Entry
+
+TOPICS: dict[str, list[Entry]] = {
+    "Measuring": measuring.ENTRIES,
+    "Comparing": comparing.ENTRIES,
+    "Profiling": profiling.ENTRIES,
+    "Text generation": text.ENTRIES,
+    "Imported results": importing.ENTRIES,
+    "Data": data.ENTRIES,
+}
+CATALOG: dict[str, Entry] = {entry.name: entry for entries in TOPICS.values() for entry in entries}

@@ -1,0 +1,131 @@
+"""Tensor files: .npy, .npz and .safetensors. Nothing is ever unpickled."""
+
+import math
+import struct
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from fairlap.errors import InputError
+from fairlap.formats.dtypes import SAFETENSORS, dtype_of
+from fairlap.formats.flatbuffer import mapped
+from fairlap.formats.sniff import read_start, wrong_format
+from fairlap.record.files import write_atomically
+
+Array = NDArray[Any]
+SUFFIXES = (".npy", ".npz", ".safetensors")
+MAX_TENSOR_BYTES = 16 << 30
+_ADVICE = "Save it again with numpy.save, numpy.savez or safetensors."
+
+
+class _Entry(msgspec.Struct):
+    dtype: str
+    shape: tuple[int, ...]
+    data_offsets: tuple[int, int]
+
+
+def is_tensor_file(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES or read_start(path).startswith(b"\x93NUMPY")
+
+
+def read_tensors(path: Path) -> Iterator[tuple[str, Array]]:
+    """Each tensor with its name, one at a time, in this machine's byte order. Large ones are mapped."""
+    start = read_start(path)
+    if start.startswith((b"\x93NUMPY", b"PK")):
+        return _read_numpy(path)
+    if start[8:9] == b"{":
+        return _read_safetensors(path)
+    raise wrong_format(path, "a .npy, .npz or .safetensors file", _ADVICE)
+
+
+def _read_numpy(path: Path) -> Iterator[tuple[str, Array]]:
+    try:
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            yield path.stem, _numeric(loaded)
+            return
+        with loaded:
+            if any(member.file_size > MAX_TENSOR_BYTES for member in loaded.zip.infolist()):
+                raise ValueError(f"a tensor in it is over the limit of {MAX_TENSOR_BYTES >> 30} GiB")
+            for name in loaded.files:
+                yield name, _numeric(loaded[name])
+    except (
+        *(ValueError, TypeError, SyntaxError, tokenize.TokenError, EOFError, MemoryError, OverflowError),
+        *(zipfile.BadZipFile, zlib.error, RuntimeError, OSError),
+    ) as error:
+        # numpy's own message for objects recommends unpickling them.
+        cause = "it holds Python objects, not numbers" if "object" in str(error).lower() else error
+        raise InputError(f"{path} can't be read as tensors: {cause}. {_ADVICE}") from error
+
+
+def _numeric(array: object) -> Array:
+    if not isinstance(array, np.ndarray):
+        raise ValueError("it is a zip of something other than arrays, perhaps a PyTorch checkpoint")
+    # numpy saves bfloat16 as nameless pairs of bytes.
+    if array.dtype == np.dtype("V2"):
+        return np.asarray(array).view(dtype_of("bfloat16"))
+    if array.dtype.kind not in "biufc":
+        raise ValueError(f"it holds {array.dtype}, not numbers")
+    return np.asarray(array, dtype=array.dtype.newbyteorder("="))
+
+
+def _read_safetensors(path: Path) -> Iterator[tuple[str, Array]]:
+    # The safetensors package can't give numpy a float8 tensor, nor one without copying it.
+    with mapped(path, _ADVICE) as data:
+        start = 8 + struct.unpack_from("<Q", data)[0]
+        entries = msgspec.json.decode(data[8:start], type=dict[str, msgspec.Raw])
+        entries.pop("__metadata__", None)
+        for name, raw in entries.items():
+            entry = msgspec.json.decode(raw, type=_Entry)
+            if entry.dtype not in SAFETENSORS:
+                raise InputError(f"{path}: {name} is {entry.dtype}, which fairlap can't read. Convert it.")
+            dtype = dtype_of(SAFETENSORS[entry.dtype])
+            begin, end = entry.data_offsets
+            size = math.prod(entry.shape) * dtype.itemsize
+            if min(begin, *entry.shape, 0) < 0 or end - begin != size or start + end > len(data):
+                raise ValueError(f"the bytes of {name} are not all there")
+            yield name, np.frombuffer(data[start + begin : start + end], dtype).reshape(entry.shape)
+
+
+def write_tensors(path: Path, tensors: dict[str, Array]) -> None:
+    """In the format that the name's ending asks for. A .npy file takes one tensor."""
+    with write_atomically(path) as stream:
+        if path.suffix.lower() == ".npy":
+            (array,) = tensors.values()
+            np.save(stream, array)
+        elif path.suffix.lower() == ".npz":
+            np.savez(stream, allow_pickle=False, **tensors)
+        else:
+            stream.write(_safetensors_header(path, tensors))
+            stream.writelines(array.tobytes() for array in tensors.values())
+
+
+def _safetensors_header(path: Path, tensors: dict[str, Array]) -> bytes:
+    codes = {name: code for code, name in SAFETENSORS.items()}
+    entries, offset = {}, 0
+    for name, array in tensors.items():
+        if array.dtype.name not in codes:
+            raise InputError(f"{path}: safetensors has no {array.dtype.name}. Use a name that ends in .npz.")
+        entries[name] = _Entry(codes[array.dtype.name], array.shape, (offset, offset + array.nbytes))
+        offset += array.nbytes
+    text = msgspec.json.encode(entries)
+    text += b" " * (-len(text) % 8)
+    return struct.pack("<Q", len(text)) + text
+
+
+def to_memory_order(array: Array, dim_order: tuple[int, ...] | None) -> bytes:
+    """The bytes that a runtime expects, however the array is laid out here."""
+    return array.transpose(dim_order).tobytes() if dim_order else array.tobytes()
+
+
+def from_memory_order(data: bytes | memoryview, dtype: str, shape: tuple[int, ...], dim_order: tuple[int, ...] | None) -> Array:
+    order = dim_order or tuple(range(len(shape)))
+    stored = np.frombuffer(data, dtype_of(dtype)).reshape([shape[axis] for axis in order])
+    return stored.transpose([order.index(axis) for axis in range(len(shape))])

@@ -1,0 +1,1 @@
+"""The only stored format: its structures, and reading and writing it."""

@@ -1,0 +1,60 @@
+"""What a model file declares, in the same words for every runtime."""
+
+import math
+from typing import Literal
+
+from msgspec import Struct
+
+Precision = Literal["full", "half", "quantized"]
+
+
+class Slot(Struct, kw_only=True, omit_defaults=True):
+    """One input or output of a method."""
+
+    kind: Literal["tensor", "int", "float", "bool", "str", "none"] = "tensor"
+    name: str | None = None
+    dtype: str | None = None  # numpy's name
+    shape: tuple[int, ...] | None = None
+    bounded: bool = False  # `shape` holds upper bounds.
+    free_axes: dict[int, str] = {}  # Axes of any size, with their names; `shape` holds a size to start from.
+    dim_order: tuple[int, ...] | None = None  # Axes from outermost to innermost in memory, unless row-major.
+    value: bool | int | float | str | None = None  # The only value that a scalar input takes.
+    index_limit: int | None = None  # The input indexes a table with this many rows.
+    scale: float | None = None  # A quantized tensor stands for scale * (stored - zero_point).
+    zero_point: int = 0
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.shape or ())
+
+    def __str__(self) -> str:
+        if self.kind != "tensor":
+            return self.kind if self.value is None else f"{self.kind} = {self.value!r}"
+        sizes = [self.free_axes.get(axis, str(size)) for axis, size in enumerate(self.shape or ())]
+        return f"{self.dtype}{' up to ' if self.bounded else ''}[{', '.join(sizes)}]"
+
+
+class Delegate(Struct, kw_only=True, omit_defaults=True):
+    """All the partitions of a method that one backend runs."""
+
+    backend: str
+    partitions: int
+    operators: dict[str, int] = {}  # Empty where the backend's format is closed.
+
+
+class Method(Struct, kw_only=True, omit_defaults=True):
+    name: str
+    inputs: list[Slot]
+    outputs: list[Slot]
+    delegates: list[Delegate] | None = None  # None where the runtime delegates only when it loads.
+    operators: dict[str, int] = {}  # Those outside the delegates.
+    precision: Precision = "full"
+    constant_memory: int | None = None
+    planned_memory: int | None = None
+    state_memory: int | None = None
+    external_weights: list[str] = []  # Names of tensors that live in another file.
+
+
+class Model(Struct, kw_only=True, omit_defaults=True):
+    runtime: str
+    methods: list[Method]

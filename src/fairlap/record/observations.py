@@ -1,0 +1,191 @@
+"""The record: what was observed, raw and in time order. Times are ns and sizes are bytes.
+
+What wasn't measured is absent. Bulky values are arrays beside the header, which holds their names.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from fairlap.record.data import DataProfile
+from fairlap.record.generation import Generation
+from fairlap.record.model import Method
+from fairlap.record.trace import Trace
+
+FORMAT = 1
+
+
+class File(Struct, kw_only=True, omit_defaults=True):
+    role: str  # model, weights, library, tokenizer, input, expected, ...
+    path: str
+    size: int
+    sha256: str
+
+
+class Input(Struct, kw_only=True, omit_defaults=True):
+    source: str  # A file's name or a generator.
+    dtype: str
+    shape: tuple[int, ...]
+
+
+class Inputs(Struct, kw_only=True, omit_defaults=True):
+    """Where the inputs came from. Their values are never stored."""
+
+    timed: list[Input]
+    generated: bool
+    sha256: str  # Of the values of every sample.
+    samples: int = 1  # How many sets of inputs the outputs were checked on.
+    transposed: bool = False  # Between NCHW and NHWC, to fit this case.
+
+
+class Runtime(Struct, kw_only=True, omit_defaults=True):
+    name: str
+    version: str | None = None
+    build: str | None = None  # Tells apart two builds of one version.
+    runner: str | None = None  # native, python, or the tool whose log was imported.
+    compiler: str | None = None
+
+
+class Launch(Struct, kw_only=True, omit_defaults=True):
+    round: int
+    started: int  # Since the first round began.
+    values: dict[str, float]  # By metric. For a metric with samples, their median: listing reads no arrays.
+
+
+class Series(Struct, kw_only=True, omit_defaults=True):
+    """The samples of one metric."""
+
+    samples: str  # The name of a flat array, in time order.
+    blocks: str | None = None  # The name of an array with a row for each block: round, turn, sample count.
+    taken: int | None = None  # How many samples there were, where only some blocks are kept.
+
+
+class Summary(Struct, kw_only=True, omit_defaults=True):
+    """A metric that has no samples."""
+
+    value: float
+    statistic: Literal["value", "mean", "median"] = "value"
+    count: int | None = None
+    min: float | None = None
+    max: float | None = None
+    stddev: float | None = None
+
+
+class Difference(Struct, kw_only=True, omit_defaults=True):
+    """How far one output is from the right values, over all samples."""
+
+    identical: bool = False
+    mismatch: str | None = None  # Why the values can't be set side by side, such as another shape.
+    max_abs_error: float | None = None
+    sqnr_db: float | None = None
+    cosine: float | None = None
+    equal_share: float | None = None
+    top1_agreement: float | None = None
+    top5_agreement: float | None = None
+
+
+class Output(Struct, kw_only=True, omit_defaults=True):
+    dtype: str
+    shape: tuple[int, ...]
+    sha256: str
+    non_finite: int = 0
+    values: str | None = None  # The name of an array with a row for each sample, unless it is too large.
+    from_expected: Difference | None = None
+    from_baseline: Difference | None = None
+
+
+class Failure(Struct, kw_only=True, omit_defaults=True):
+    fault: Literal["input", "measure"]
+    message: str
+
+
+class Note(Struct, kw_only=True, omit_defaults=True):
+    """A warning that only the observer could give, such as a log that ends early."""
+
+    code: str
+    message: str
+
+
+class Case(Struct, kw_only=True, omit_defaults=True):
+    label: str
+    runtime: Runtime
+    method: Method | None = None
+    files: list[File] = []
+    inputs: Inputs | None = None
+    threads: int | None = None
+    settings: dict[str, bool | int | float | str] = {}  # Whatever else makes two cases unlike.
+    baseline: str | None = None  # The label of the case that this one is compared with.
+    sweep: str | None = None  # Shared by the cases that differ only in threads.
+    launches: list[Launch] = []
+    series: dict[str, Series] = {}
+    warm_up: Series | None = None
+    summaries: dict[str, Summary] = {}
+    outputs: list[Output] = []
+    trace: Trace | None = None
+    generation: Generation | None = None
+    notes: list[Note] = []
+    failure: Failure | None = None
+
+
+class Device(Struct, kw_only=True, omit_defaults=True):
+    """What stays the same on a device from run to run."""
+
+    name: str  # As given to --device.
+    identity: str | None = None  # A hash that tells two machines of one kind apart.
+    model: str | None = None
+    system: str | None = None
+    release: str | None = None
+    architecture: str | None = None
+    cpu: str | None = None
+    cpus: int | None = None  # Those that this process may use.
+    cpu_limit: float | None = None  # A container's quota, in CPUs.
+    core_types: int | None = None
+    governor: str | None = None
+    memory: int | None = None
+    virtual: bool | None = None
+    context: str | None = None  # shell or app: phones schedule them differently.
+
+
+class State(Struct, kw_only=True, omit_defaults=True):
+    """A device over one round."""
+
+    other_load: float | None = None  # CPUs kept busy by other programs, or taken by a hypervisor.
+    throttled: bool | None = None  # By heat or by a container's quota.
+    frequency: float | None = None  # Hz
+    temperature: float | None = None  # °C
+    on_battery: bool | None = None
+
+
+class Plan(Struct, kw_only=True, omit_defaults=True):
+    rounds: int
+    seed: int
+    interleaved: bool  # False where whole launches took turns.
+    duration: int
+
+
+class Criteria(Struct, kw_only=True, omit_defaults=True):
+    """What a comparison was asked to hold to."""
+
+    gate: float | None = None  # The largest worsening allowed, as a share.
+    margin: float = 0.01  # Differences within it are `same`.
+    tolerance: float | Literal["auto", "off"] = "auto"  # The least signal-to-noise ratio, in dB.
+
+
+class Commit(Struct, kw_only=True, omit_defaults=True):
+    hash: str
+    dirty: bool = False
+
+
+class Header(Struct, kw_only=True, omit_defaults=True):
+    format: int
+    fairlap: str
+    command: str  # run, compare, profile, llm, import or data.
+    created: datetime
+    commit: Commit | None = None
+    device: Device | None = None
+    plan: Plan | None = None
+    states: list[State] = []
+    criteria: Criteria | None = None
+    cases: list[Case] = []
+    data: DataProfile | None = None
