@@ -78,8 +78,11 @@ class Plan:
 
     def tensors(self, indices: tuple[int, ...]) -> list[int]:
         """The tensors among some values, those in lists included."""
-        flat = (j for i in indices for j in (v.indices if isinstance(v := self.values[i], Items) else (i,)))
-        return [i for i in flat if isinstance(self.values[i], Tensor)]
+        flat: list[int] = []
+        for index in indices:
+            value = self.values[index]
+            flat += value.indices if isinstance(value, Items) else (index,)
+        return [index for index in flat if isinstance(self.values[index], Tensor)]
 
 
 @dataclass(frozen=True)
