@@ -1,3 +1,71 @@
 from fairlap.catalog.entry import Entry
 
-ENTRIES: list[Entry] = []
+ENTRIES: list[Entry] = [
+    Entry(
+        "time_to_first_token",
+        "metric",
+        "Time to first token",
+        "From handing the prompt to the loaded model until the first new token is chosen.",
+        caveat="It includes tokenizing the prompt, leaves out loading, and grows with the prompt's length.",
+        unit="ns",
+        better="lower",
+        gated=True,
+    ),
+    Entry(
+        "prefill_rate",
+        "metric",
+        "Prefill rate",
+        "Prompt tokens read per second.",
+        caveat="It depends on the prompt's length, so compare equal lengths. ExecuTorch's text runner "
+        "counts tokenizing as prefill; llama-bench does not tokenize.",
+        unit="1/s",
+        better="higher",
+        formula="prompt tokens / prefill time",
+        gated=True,
+    ),
+    Entry(
+        "decode_rate",
+        "metric",
+        "Decode rate",
+        "Tokens made per second after the first, which prefill makes.",
+        caveat="It falls as the context fills. ExecuTorch's text runner counts sampling as decoding; "
+        "llama-bench does not sample.",
+        unit="1/s",
+        better="higher",
+        formula="decoded tokens / time from the first token to the last",
+        gated=True,
+    ),
+    Entry(
+        "token_latency",
+        "metric",
+        "Token latency",
+        "The time from one new token to the next.",
+        caveat="The wait for the first token is not among them.",
+        unit="ns",
+        better="lower",
+    ),
+    Entry("prompt_tokens", "metric", "Prompt tokens", "The tokens that prefill read.", unit="count"),
+    Entry(
+        "decoded_tokens",
+        "metric",
+        "Decoded tokens",
+        "The tokens made by decoding. Prefill makes the first new token, so N new tokens count as N−1.",
+        unit="count",
+    ),
+    Entry(
+        "sampling_time",
+        "metric",
+        "Sampling time",
+        "The time that one generation spent choosing tokens from the model's scores, all tokens together.",
+        caveat="The text runner adds up whole milliseconds, so it is rough where a token takes less.",
+        unit="ns",
+    ),
+    Entry(
+        "model_execution_time",
+        "metric",
+        "Model execution time",
+        "The time that one generation spent inside the model, prefill and decoding together.",
+        caveat="The text runner adds up whole milliseconds, and older versions don't report it.",
+        unit="ns",
+    ),
+]

@@ -1,0 +1,62 @@
+"""The statistics of ExecuTorch's text runner (its `PyTorchObserver` JSON), as the catalog's metrics."""
+
+from msgspec import Struct
+
+
+class TextStats(Struct, kw_only=True):
+    """One generation. Stamps are readings of the wall clock, and 0 where the runner never took them."""
+
+    prompt_tokens: int
+    generated_tokens: int  # Without the token that prefill makes.
+    model_load_start_ms: float = 0
+    model_load_end_ms: float = 0
+    inference_start_ms: float = 0
+    prompt_eval_end_ms: float = 0
+    first_token_ms: float = 0
+    inference_end_ms: float = 0
+    aggregate_sampling_time_ms: float = 0
+    aggregate_model_execution_time_ms: float = 0
+    SCALING_FACTOR_UNITS_PER_SECOND: float = 1000
+
+
+def text_metrics(stats: TextStats) -> dict[str, float]:
+    """Leaves out what can't be computed. A runner's later generations repeat the load time of its first."""
+    tick = 1e9 / stats.SCALING_FACTOR_UNITS_PER_SECOND
+
+    def between(start: float, end: float) -> float:
+        return (end - start) * tick if start > 0 else 0
+
+    return metrics_of_durations(
+        stats.prompt_tokens,
+        stats.generated_tokens,
+        load=between(stats.model_load_start_ms, stats.model_load_end_ms),
+        first_token=between(stats.inference_start_ms, stats.first_token_ms),
+        prefill=between(stats.inference_start_ms, stats.prompt_eval_end_ms),
+        decode=between(stats.prompt_eval_end_ms, stats.inference_end_ms),
+        sampling=stats.aggregate_sampling_time_ms * tick,
+        execution=stats.aggregate_model_execution_time_ms * tick,
+    )
+
+
+def metrics_of_durations(
+    prompt_tokens: int,
+    decoded_tokens: int,
+    *,
+    load: float = 0,
+    first_token: float = 0,
+    prefill: float = 0,
+    decode: float = 0,
+    sampling: float = 0,
+    execution: float = 0,
+) -> dict[str, float]:
+    """Durations are in ns. One of 0 or less was not taken, or was shorter than the clock's tick."""
+    timed = {
+        "time_to_first_token": first_token,
+        "prefill_rate": prompt_tokens * 1e9 / prefill if prefill > 0 else 0,
+        "decode_rate": decoded_tokens * 1e9 / decode if decode > 0 else 0,
+        "load_time": load,
+        "sampling_time": sampling,
+        "model_execution_time": execution,
+    }
+    counts = {"prompt_tokens": prompt_tokens, "decoded_tokens": decoded_tokens}
+    return {name: value for name, value in timed.items() if value > 0} | counts
