@@ -15,7 +15,7 @@ _CPU = "CPUExecutionProvider"
 _DTYPES = {"float": "float32", "double": "float64"}
 
 
-class Arguments(msgspec.Struct):
+class Arguments(msgspec.Struct, gc=False):
     op_name: str | None = None
     provider: str | None = None
     node_index: str | int | None = None
@@ -23,7 +23,7 @@ class Arguments(msgspec.Struct):
     output_type_shape: list[dict[str, tuple[int, ...]]] = []
 
 
-class Event(msgspec.Struct):
+class Event(msgspec.Struct, gc=False):
     cat: str
     name: str
     ts: float

@@ -1,0 +1,164 @@
+"""llama-bench's JSON, JSON Lines, CSV and Markdown. Each row is one test of one configuration."""
+
+import csv
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from fairlap.importers.log import Log
+from fairlap.importers.run import Run, base_name
+from fairlap.record.observations import Device, Runtime
+
+TITLE = "llama-bench's JSON, JSON Lines, CSV and Markdown"
+MARKS = ("avg_ts", "t/s |", "t/s|")
+
+_TEST = re.compile(r"(?:pp ?(\d+))?\+?(?:tg ?(\d+))?(?: ?@ ?d(\d+))?")
+# Whatever stands between the two numbers is "±", which consoles garble in many ways.
+_RATE = re.compile(r"(\d+[.,]\d\d?)(?:\s*[^\d\s.,]{1,8}\s*(\d+[.,]\d\d?))?")
+_MARKDOWN = {"row": re.compile(r"\|.*"), "build": re.compile(r"build: (\w+) \((\d{1,9})\)")}
+_COLUMNS = {
+    "model": "model_type",
+    "backend": "backends",
+    "threads": "n_threads",
+    "ngl": "n_gpu_layers",
+    "sm": "split_mode",
+    "nkvo": "no_kv_offload",
+    "fa": "flash_attn",
+    "mmap": "use_mmap",
+    "dio": "use_direct_io",
+    "lm": "load_mode",
+    "embd": "embeddings",
+    "nopo": "no_op_offload",
+    "noh": "no_host",
+    "dev": "devices",
+    "ts": "tensor_split",
+    "ot": "tensor_buft_overrides",
+    "fitt": "fit_target",
+    "fitc": "fit_min_ctx",
+}
+
+
+class _Test(msgspec.Struct):
+    """The fields that are not settings."""
+
+    n_prompt: int
+    n_gen: int
+    avg_ts: float  # The mean of the runs' rates, which is not the tokens over their mean time.
+    stddev_ts: float = 0
+    samples_ns: list[float] = []
+    n_threads: int | None = None
+    cpu_info: str = ""
+    build_commit: str = ""
+    build_number: int | None = None
+
+
+_NOT_SETTINGS = {*_Test.__struct_fields__, "samples_ts", "avg_ns", "stddev_ns", "test_time", "test", "t/s"}
+
+Row = dict[str, Any]
+
+
+def read(log: Log) -> Iterator[Run]:
+    for source in (_from_json, _from_csv, _from_markdown):
+        for row in source(log):
+            try:
+                yield _run(row)
+            except msgspec.ValidationError:
+                log.damaged += 1
+
+
+def _from_json(log: Log) -> Iterator[Row]:
+    def rows(value: object) -> Iterator[Row]:
+        if isinstance(value, dict) and "avg_ts" in value:
+            yield value
+        elif isinstance(value, dict | list):
+            for inner in value.values() if isinstance(value, dict) else value:
+                yield from rows(inner)
+
+    if re.search(r'"avg_ts"\s*:', log.text):
+        for _, found in log.objects("avg_ts", dict):
+            yield from rows(found)
+
+
+def _from_csv(log: Log) -> Iterator[Row]:
+    if not re.search(r'avg_ts"? *[,;\t]', log.text):
+        return
+    header: list[str] = []
+    delimiter = ","
+    for match in re.finditer(r".+", log.text):
+        if found := re.search(r'avg_ts"? *([,;\t])', match[0]):
+            delimiter = found[1]
+        elif not header or match[0].count(delimiter) < len(header) / 2 or not re.search(r"\d", match[0]):
+            continue
+        try:
+            cells = [cell.strip() for cell in next(csv.reader([match[0].strip(" ")], **_dialect(delimiter)))]
+        except csv.Error:
+            cells = []
+        if found:
+            header = cells
+        elif len(cells) == len(header):
+            row = dict(zip(header, cells, strict=True))
+            # A spreadsheet that separates by anything but commas may have made them the decimal mark.
+            rates = {name: row[name].replace(",", ".") for name in ("avg_ts", "stddev_ts") if name in row}
+            yield row if delimiter == "," else row | rates
+        else:
+            log.damaged += 1
+
+
+def _dialect(delimiter: str) -> dict[str, Any]:
+    return {"delimiter": delimiter, "strict": True, "skipinitialspace": True}
+
+
+def _from_markdown(log: Log) -> Iterator[Row]:
+    header: list[str] = []
+    rows: list[Row] = []  # The build is named after them.
+    for kind, match in log.scan(_MARKDOWN):
+        if kind == "build":
+            yield from (row | {"build_commit": match[1], "build_number": match[2]} for row in rows)
+            rows = []
+            continue
+        cells = [cell.strip(" \t*") for cell in match[0].split("|")[1:-1]]
+        if "test" in cells and "t/s" in cells:
+            yield from rows
+            header, rows = [_COLUMNS.get(cell, cell) for cell in cells], []
+        elif header and (test := next((t for c in reversed(cells) if c and (t := _TEST.fullmatch(c))), None)):
+            row: Row = dict(zip(header, cells, strict=False))
+            if len(cells) != len(header) or not (rate := _RATE.fullmatch(row["t/s"])):
+                log.damaged += 1
+                continue
+            row["n_prompt"], row["n_gen"], row["n_depth"] = test.groups("0")
+            row["avg_ts"], row["stddev_ts"] = (number.replace(",", ".") for number in rate.groups("0"))
+            rows.append(row)
+    yield from rows
+
+
+def _run(row: Row) -> Run:
+    row = {name: value for name, value in row.items() if name and value != "" and value is not None}
+    test = msgspec.convert(row, _Test, strict=False)
+    version = None if test.build_number is None else f"b{test.build_number}"
+    runtime = Runtime(
+        name="llama.cpp", version=version, build=test.build_commit or None, runner="llama-bench"
+    )
+    run = Run(runtime, threads=test.n_threads)
+    if test.cpu_info:
+        run.device = Device(name=test.cpu_info, cpu=test.cpu_info)
+    for name, value in row.items():
+        if name not in _NOT_SETTINGS and isinstance(value, int | float | str):
+            # JSON has numbers and booleans where the other forms have digits.
+            whole = isinstance(value, bool) or re.fullmatch(r"-?\d{1,18}", str(value))
+            run.settings[name] = int(value) if whole else value
+    depth = run.settings.pop("n_depth", 0)
+    parts = {f"pp{test.n_prompt}": test.n_prompt, f"tg{test.n_gen}": test.n_gen}
+    run.settings["test"] = "+".join(name for name in parts if parts[name]) + (f" @ d{depth}" if depth else "")
+    model = row.get("model_type") or base_name(str(row.get("model_filename", "")))
+    run.name = f"{model} {run.settings['test']}".strip()
+    metric = "combined_rate" if all(parts.values()) else "prefill_rate" if test.n_prompt else "decode_rate"
+    # A single repetition prints a spread of 0.
+    run.add_mean(metric, test.avg_ts, len(test.samples_ns) or None, stddev=test.stddev_ts or None)
+    run.add_samples(metric, [(test.n_prompt + test.n_gen) * 1e9 / ns for ns in test.samples_ns if ns > 0])
+    if run.measured:
+        for name, count in (("prompt_tokens", test.n_prompt), ("decoded_tokens", test.n_gen)):
+            if count:
+                run.add_value(name, count)
+    return run

@@ -1,0 +1,90 @@
+"""A log as its tool wrote it, without what terminals and log collectors add, and ways to search it."""
+
+import heapq
+import json
+import re
+from collections.abc import Iterator, Mapping
+from itertools import repeat
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from fairlap.errors import InputError
+from fairlap.formats.sniff import read_start
+
+T = TypeVar("T")
+
+MAX_BYTES = 1 << 30
+MAX_NESTING = 8
+NUMBER = r"-?\d{1,30}(?:\.\d{1,30})?(?:e[-+]?\d{1,2})?"
+
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
+_PREFIXES = (
+    rf"(?:\d{{4}}-)?\d\d-\d\d {_CLOCK}(?: +\w+)? +\d+[ -]+\d+ [VDIWEF] [^:\n]{{0,80}}:",  # logcat
+    rf"(?:\d\d-\d\d {_CLOCK} )?[VDIWEF]/[^:\n]{{1,80}}:",  # logcat -v time, brief and tag
+    rf"\d{{4}}-\d\d-\d\d {_CLOCK} +\d+-\d+ +\S+ +\S+ +[VDIWEF] ",  # Android Studio
+    rf"\[?[IWEF] ?\d{{4,8}} {_CLOCK} +(?:\d+ +)?\S+:\d+\]",  # glog
+    r"[IWEF]0000 [\d:.]+ +\d+ \S+:\d+\]",  # Abseil before it is initialised
+    r"\[[IWEF] \S+:\d+\]",  # PyTorch without glog
+    rf"[DIEF] {_CLOCK} \S+:\d+\]",  # ExecuTorch
+    rf"\[?\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[-+]\d\d:?\d\d)?\]?(?: \S+\[\d+:\w+\])?",  # CI and Apple's log
+    rf"\[{_CLOCK}\]",
+    r"(?:INFO|WARNING|ERROR|VERBOSE):(?: \[\S+:\d+\])?",  # LiteRT
+)
+# Python finds a pattern that starts with a literal many times faster, here and in the formats' own patterns.
+_PREFIX = re.compile(rf"\n(?:(?:{'|'.join(_PREFIXES)}) ?){{1,4}}")
+_ESCAPES = [re.compile(rf"{escape}\[[0-9;?]*[A-Za-z]") for escape in ("\x1b", r"\^\[")]
+
+
+def _object_pattern() -> re.Pattern[str]:
+    plain = r'[\s\d,:\[\]+.\-Eeaflnrstu]++|"(?:[^"\\\n]++|\\.)*+"'
+    inner = rf"\{{(?:{plain})*+\}}"
+    for _ in range(MAX_NESTING - 1):
+        inner = rf"\{{(?:{plain}|{inner})*+\}}"
+    return re.compile(inner)
+
+
+JSON_OBJECT = _object_pattern()
+
+
+class Log:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.damaged = 0  # Results that were there and could not be read.
+
+    def scan(self, patterns: Mapping[str, re.Pattern[str]]) -> Iterator[tuple[str, re.Match[str]]]:
+        """The matches of all patterns with their names, in the order of the log."""
+        streams = [zip(repeat(name), pattern.finditer(self.text)) for name, pattern in patterns.items()]
+        return heapq.merge(*streams, key=lambda found: found[1].start())
+
+    def objects(self, key: str, kind: type[T]) -> Iterator[tuple[int, T]]:
+        """The JSON objects that hold a key, with their places, whatever stands around and between them."""
+        key, decoder, place = f'"{key}"', msgspec.json.Decoder(kind), 0
+        self.damaged += self.text.count(key)
+        last = self.text.rfind(key)
+        while place < last and (match := JSON_OBJECT.search(self.text, place)):
+            place = match.end()
+            if key in match[0]:
+                try:
+                    found = decoder.decode(match[0])
+                except msgspec.DecodeError:
+                    place = match.start() + 1  # It may only be a wrapper.
+                else:
+                    self.damaged -= match[0].count(key)
+                    yield match.start(), found
+
+
+def read_log(path: Path) -> Log:
+    encoding = json.detect_encoding(read_start(path))
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB for a log. Split it.")
+    with path.open(encoding=encoding, errors="replace") as stream:
+        pieces = iter(lambda: stream.read(1 << 20) + stream.readline(), "")
+        return Log("".join(map(_clean, pieces)))
+
+
+def _clean(lines: str) -> str:
+    for escape in _ESCAPES:
+        lines = escape.sub("", lines)
+    return _PREFIX.sub("\n", "\n" + lines.replace("\ufeff", "").replace("\xa0", " "))[1:]

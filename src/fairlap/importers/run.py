@@ -1,0 +1,76 @@
+"""What a format's reader finds: one run of another tool, in the catalog's metrics and base units."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairlap.record.observations import Device, Note, Runtime, Summary
+from fairlap.record.trace import Trace
+
+MIB = 1 << 20
+NS_PER = {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9, "seconds": 1e9}
+# Every other metric is above 0 when it was measured: tools print 0, -1 or inf for what they did not.
+_ANY_SIGN = {"memory_change", "decoded_tokens"}
+
+
+@dataclass
+class Run:
+    runtime: Runtime
+    name: str = ""  # Of the model or test, where the log gives one.
+    device: Device | None = None
+    threads: int | None = None
+    settings: dict[str, bool | int | float | str] = field(default_factory=dict)
+    summaries: dict[str, Summary] = field(default_factory=dict)
+    samples: dict[str, list[float]] = field(default_factory=dict)
+    trace: Trace | None = None
+    traced: tuple[NDArray[np.int64], NDArray[np.int64]] | None = None  # The trace's times and totals.
+    notes: list[Note] = field(default_factory=list)
+    failure: str | None = None
+
+    @property
+    def measured(self) -> bool:
+        return bool(self.summaries or self.samples or self.trace)
+
+    def add_value(self, metric: str, value: float) -> None:
+        if _is_measurement(metric, value):
+            self.summaries[metric] = Summary(value=value)
+
+    def add_mean(
+        self,
+        metric: str,
+        value: float,
+        count: int | None = None,
+        least: float | None = None,
+        most: float | None = None,
+        stddev: float | None = None,
+    ) -> None:
+        if _is_measurement(metric, value):
+            self.summaries[metric] = Summary(
+                value=value, statistic="mean", count=count, min=least, max=most, stddev=stddev
+            )
+
+    def add_samples(self, metric: str, values: Iterable[float]) -> None:
+        """A 0 among other samples stays: it is a time below the tool's resolution."""
+        kept = [value for value in values if value == 0 or _is_measurement(metric, value)]
+        if any(_is_measurement(metric, value) for value in kept):
+            self.samples.setdefault(metric, []).extend(kept)
+
+    def note(self, code: str, message: str) -> None:
+        self.notes.append(Note(code=code, message=message))
+
+    def note_left_out(self, names: Iterable[str]) -> None:
+        if listed := sorted(set(names)):
+            more = f" and {len(listed) - 8} more" if len(listed) > 8 else ""
+            self.note("unknown-metric", f"The log also gives {'; '.join(listed[:8])}{more}.")
+
+
+def _is_measurement(metric: str, value: float) -> bool:
+    return math.isfinite(value) and abs(value) < 1e30 and (value > 0 or metric in _ANY_SIGN)
+
+
+def base_name(path: str) -> str:
+    """Of a path on any system."""
+    return path.replace("\\", "/").rpartition("/")[2]

@@ -1,0 +1,120 @@
+"""What holds for every format."""
+
+import math
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from tool_logs import CLEAN, codes, litert, observer, read, text_json
+
+from fairlap import importers
+from fairlap.catalog import CATALOG
+from fairlap.errors import InputError
+
+PREFIXES = [
+    "01-02 03:04:05.678  1234  1240 I tflite  : ",
+    "01-02 03:04:05.678 I/ExecuTorch( 1234): ",
+    "I/native  ( 1234): ",
+    "2026-01-02 03:04:05.678  1234-1240  tflite   org.example.app   I  ",
+    "I0102 03:04:05.678901  1234 reporter.cc:88] ",
+    "I20260102 03:04:05.678901 1234 reporter.cc:88] ",
+    "I0000 00:00:1767323045.678901    1234 main.cc:7] ",
+    "[I reporter.cc:88] ",
+    "2026-01-02T03:04:05.6789012Z ",
+    "[2026-01-02T03:04:05.678Z] 01-02 03:04:05.678  1234  1240 D app: ",
+    "2026-01-02 03:04:05.678901+0100 Benchmark[123:4567] ",
+]
+BANNER = '*** Welcome {to the "lab" ***\n{"host": "rack 4"}\n| a | b |\nLoading... 50%\r100% 🙂\n'
+
+
+def each_line(before, after=""):
+    return lambda text: "".join(f"{before}{line}{after}\n" for line in text.splitlines())
+
+
+CHANGES = {prefix: each_line(prefix) for prefix in PREFIXES} | {
+    "colour": each_line("\x1b[1;32m", "\x1b[0m"),
+    "colour around a prefix": each_line(f"\x1b[32m{PREFIXES[0]}\x1b[0m"),
+    "CRLF": each_line("", "\r"),
+    "CRLF twice, from adb": each_line("", "\r\r"),
+    "banners": lambda text: BANNER + text + BANNER,
+}
+
+
+@pytest.mark.parametrize("log", CLEAN)
+def test_what_terminals_and_collectors_add_changes_nothing(tmp_path, log):
+    clean = repr(read(tmp_path, CLEAN[log]))
+    for name, change in CHANGES.items():
+        assert repr(read(tmp_path, change(CLEAN[log]))) == clean, name
+    for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"):
+        assert repr(read(tmp_path, CLEAN[log].replace("\n", "\r\n"), encoding)) == clean, encoding
+
+
+@pytest.mark.parametrize("log", CLEAN)
+def test_each_of_several_runs_reads_as_it_does_alone(tmp_path, log):
+    text = "Starting benchmark.\n" + CLEAN[log]
+    assert repr(read(tmp_path, text * 3)) == repr(read(tmp_path, text) * 3)
+
+
+def test_tools_may_share_a_file(tmp_path):
+    alone = [repr(run) for text in CLEAN.values() for run in read(tmp_path, text)]
+    assert sorted(map(repr, read(tmp_path, "".join(CLEAN.values())))) == sorted(alone)
+
+
+@settings(max_examples=300, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(list(CLEAN.values())), st.data())
+def test_a_damaged_log_gives_defined_finite_metrics_or_a_message(tmp_path, text, data):
+    start = data.draw(st.integers(0, len(text)))
+    end = start + data.draw(st.sampled_from([0, 1, 3, 20, len(text)]))
+    insert = data.draw(
+        st.sampled_from(["", "\n", "0", "-", "e99", "9" * 400, "nan", '"', "{", "]", "|", "\0"])
+    )
+    try:
+        runs = read(tmp_path, text[:start] + insert + text[end:])
+    except InputError as error:
+        assert "result.log" in str(error)
+        return
+    for run in runs:
+        assert {*run.summaries, *run.samples, *codes(run)} <= CATALOG.keys()
+        assert all(math.isfinite(summary.value) for summary in run.summaries.values())
+
+
+def test_an_unknown_format_lists_the_known_ones(tmp_path):
+    with pytest.raises(InputError, match="holds no result") as raised:
+        read(tmp_path, BANNER)
+    assert all(known.TITLE in str(raised.value) for known in importers.FORMATS)
+    with pytest.raises(InputError, match="it is a LiteRT model"):
+        read(tmp_path, "\x1c\0\0\0TFL3\0\0")
+
+
+def test_a_broken_line_is_reported(tmp_path):
+    broken = text_json()[:-20] + "\n" + text_json()[-20:]
+    with pytest.raises(InputError, match="1 entry that is cut short, wrapped"):
+        read(tmp_path, broken)
+    [run] = read(tmp_path, observer("NET", 1) + observer("NET", 2)[:-4])
+    assert (run.samples, codes(run)) == ({"latency": [1000]}, ["damaged-result"])
+
+
+def test_a_soak_test_becomes_one_case(tmp_path):
+    log = "".join(text_json(decode=800 + index) for index in range(101)) + text_json(prompt_tokens=5)
+    pooled, other = read(tmp_path, log)
+    assert pooled.samples["decode_rate"] == pytest.approx([40e3 / (800 + index) for index in range(101)])
+    assert (codes(pooled), codes(other)) == (["pooled-runs"], [])
+
+
+def test_pooled_means_are_weighted_by_their_counts(tmp_path):
+    longer = litert().replace("5000", "8000").replace("count=50", "count=2500")
+    [pooled] = read(tmp_path, litert() * 100 + longer)
+    latency = pooled.summaries["latency"]
+    assert (latency.value, latency.statistic, latency.count, latency.stddev) == (6e6, "mean", 7500, None)
+
+
+def test_limits(tmp_path, monkeypatch):
+    monkeypatch.setattr(importers, "MAX_CASES", 2)
+    with pytest.raises(InputError, match="3 unlike runs, over the limit of 2"):
+        read(tmp_path, "".join(observer(name, 1) for name in "abc"))
+    with pytest.raises(InputError, match="holds no result"):
+        read(tmp_path, '{"a":' * 10_000 + '"avg_ts": 1')
+    with (tmp_path / "huge.log").open("wb") as stream:
+        stream.truncate(2**30 + 1)
+    with pytest.raises(InputError, match="over the limit of 1 GiB"):
+        importers.read_runs(tmp_path / "huge.log")
