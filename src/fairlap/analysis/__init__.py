@@ -1,0 +1,1 @@
+"""Makes reports, as pure functions of records."""

@@ -5,7 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 from fairlap.catalog import CATALOG
-from fairlap.record.observations import Device, Difference, File, Inputs, Runtime
+from fairlap.record.model import Method
+from fairlap.record.observations import Device, Difference, File, Inputs, Runtime, State
 
 Verdict = Literal["better", "worse", "same", "unclear"]
 Result = Literal["pass", "fail", "undecided"]
@@ -37,11 +38,10 @@ class OutputReport(Difference, kw_only=True, omit_defaults=True):
     against: str | None = None
     tolerance_db: float | None = None
     result: Result | None = None
+    expected: "OutputReport | None" = None  # Where there are both a baseline and expected values.
 
 
 class CaseReport(Struct, kw_only=True, omit_defaults=True):
-    """`profile` and `llm` report subclasses of this, with their own fields."""
-
     label: str
     device: str
     status: Literal["ok", "refused", "failed"]  # Refused: the files are at fault.
@@ -105,6 +105,25 @@ class Report(Struct, kw_only=True, omit_defaults=True):
         found = {case.status for case in self.cases} | {check.result for check in self.gate or []}
         codes = {"refused": 2, "fail": 1, "failed": 3, "undecided": 4}
         return next((code for name, code in codes.items() if name in found), 0)
+
+
+class Inspection(Struct, kw_only=True, omit_defaults=True):
+    label: str
+    runtime: str
+    file_size: int
+    methods: list[Method]
+    warnings: list[Warning]
+
+
+class DeviceReport(Struct, kw_only=True):
+    device: Device
+    state: State
+    fit: bool
+    warnings: list[Warning]
+
+
+class DevicesReport(Struct, kw_only=True):
+    devices: list[DeviceReport]
 
 
 def metric(name: str, value: float, low: float | None = None, high: float | None = None) -> Metric:

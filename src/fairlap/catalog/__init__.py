@@ -3,6 +3,8 @@
 from fairlap.catalog import comparing, data, importing, measuring, profiling, text
 from fairlap.catalog.entry import Entry
 
+__all__ = ["CATALOG", "TOPICS", "Entry"]
+
 TOPICS: dict[str, list[Entry]] = {
     "Measuring": measuring.ENTRIES,
     "Comparing": comparing.ENTRIES,

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 # ExecuTorch's ScalarType. Quantized and packed types are handled as the integers that store them.
@@ -22,7 +21,11 @@ SAFETENSORS = {
 
 
 def dtype_of(name: str) -> np.dtype[Any]:
-    return np.dtype(getattr(ml_dtypes, name, name))
+    if hasattr(np, name):
+        return np.dtype(name)
+    import ml_dtypes  # Slow to load, so only for the types that numpy lacks.
+
+    return np.dtype(getattr(ml_dtypes, name))
 
 
 def is_float(name: str) -> bool:

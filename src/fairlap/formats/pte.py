@@ -108,7 +108,7 @@ def read_program(path: Path) -> Program:
     if start[4:8] != b"ET12":
         raise InputError(f"{path} has format {start[4:8].decode()}, and fairlap reads ET12. {_ADVICE}")
     with mapped(path, _ADVICE) as data:
-        size, segments_start = struct.unpack_from("<QQ", data, 16) if data[8:12] == b"eh00" else (0, 0)
+        size, segments_start = struct.unpack_from("<QQ", data, 16) if start[8:12] == b"eh00" else (0, 0)
         _check_end(data, size)
         root = Table.root(data[: size or len(data)])
         reader = _PlanReader(data, root, _segments(data, root.tables(4), segments_start))

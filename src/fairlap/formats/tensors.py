@@ -125,7 +125,9 @@ def to_memory_order(array: Array, dim_order: tuple[int, ...] | None) -> bytes:
     return array.transpose(dim_order).tobytes() if dim_order else array.tobytes()
 
 
-def from_memory_order(data: bytes | memoryview, dtype: str, shape: tuple[int, ...], dim_order: tuple[int, ...] | None) -> Array:
+def from_memory_order(
+    data: bytes | memoryview, dtype: str, shape: tuple[int, ...], dim_order: tuple[int, ...] | None
+) -> Array:
     order = dim_order or tuple(range(len(shape)))
     stored = np.frombuffer(data, dtype_of(dtype)).reshape([shape[axis] for axis in order])
     return stored.transpose([order.index(axis) for axis in range(len(shape))])

@@ -64,10 +64,10 @@ class Graph:
 
 def read_graph(blob: memoryview) -> Graph:
     constants_start = 0
-    if blob[4:8] == b"XH00":
+    if bytes(blob[4:8]) == b"XH00":
         start, size, constants_start = struct.unpack_from("<III", blob, 10)
         blob = blob[start : start + size]
-    if blob[4:6] != b"XN":
+    if bytes(blob[4:6]) != b"XN":
         raise ValueError("an XNNPACK partition has no graph")
     graph = Table.root(blob)
     values = dict(_value(table) for table in graph.tables(2))

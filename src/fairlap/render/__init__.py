@@ -1,0 +1,1 @@
+"""Draws reports. Nothing here computes a result."""

@@ -1,0 +1,48 @@
+"""The runtimes, and which one a model file is for."""
+
+from pathlib import Path
+from typing import Protocol
+
+from fairlap.errors import InputError
+from fairlap.formats.sniff import read_start, wrong_format
+from fairlap.protocol import Runner
+from fairlap.record.model import Method, Model
+from fairlap.runtimes import executorch
+from fairlap.runtimes.target import Target
+
+
+class Runtime(Protocol):
+    """What the module of each runtime provides."""
+
+    SUFFIX: str
+
+    def recognises(self, path: Path, start: bytes) -> bool: ...
+
+    def describe(self, path: Path) -> Model:
+        """From the file alone."""
+
+    def prepare(self, target: Target, method: Method) -> Runner:
+        """Refuses what is known not to load, and builds the runner if it must."""
+
+
+RUNTIMES: list[Runtime] = [executorch]
+
+
+def runtime_for(path: Path) -> Runtime:
+    start = read_start(path)
+    for runtime in RUNTIMES:
+        if runtime.recognises(path, start):
+            return runtime
+    suffixes = ", ".join(runtime.SUFFIX for runtime in RUNTIMES)
+    raise wrong_format(path, "a model that fairlap can run", f"Give an exported model ({suffixes}).")
+
+
+def choose_method(path: Path, model: Model, name: str | None) -> Method:
+    by_name = {method.name: method for method in model.methods}
+    with_inputs = [method for method in model.methods if method.inputs] or model.methods
+    if (name or "forward") in by_name:
+        return by_name[name or "forward"]
+    if name is None and len(with_inputs) == 1:
+        return with_inputs[0]
+    problem = f"has no method {name!r}" if name else "has several methods, and none is called forward"
+    raise InputError(f"{path} {problem}. Choose one with --method: {', '.join(by_name)}.")

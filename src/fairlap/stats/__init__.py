@@ -1,0 +1,1 @@
+"""Numbers to numbers, with no I/O."""

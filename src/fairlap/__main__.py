@@ -1,0 +1,3 @@
+from fairlap.cli.main import main
+
+main()

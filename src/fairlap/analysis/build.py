@@ -1,0 +1,62 @@
+"""The report of one record, or of several in a row."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from fairlap.analysis.conditions import case_warnings, machine_warnings, not_delegated
+from fairlap.analysis.outputs import output_warnings
+from fairlap.analysis.paired import log_ratio, report_sweeps
+from fairlap.analysis.report import Report
+from fairlap.analysis.summary import report_case
+from fairlap.analysis.verdicts import judge_pair
+from fairlap.record.labels import relabel, unique
+from fairlap.record.observations import Criteria
+from fairlap.record.store import Record
+from fairlap.stats.intervals import shared_confidence
+
+
+def build_report(record: Record) -> Report:
+    header = record.header
+    criteria = header.criteria or Criteria()
+    cases = {case.label: case for case in header.cases}
+    reports = {label: report_case(record, case, criteria) for label, case in cases.items()}
+    report = Report(
+        cases=list(reports.values()),
+        comparisons=[],
+        warnings=[found for case in header.cases for found in not_delegated(case.method, case.label)],
+        devices=[header.device] if header.device else [],
+        records=[str(record.path)] if record.path else [],
+    )
+    for label, case in cases.items():
+        report.warnings += output_warnings(label, reports[label].outputs)
+        report.warnings += case_warnings(record, case, reports[label])
+
+    pairs = [(cases[case.baseline], case) for case in header.cases if case.baseline]
+    checks = []
+    for base, new in pairs:
+        estimate = partial(log_ratio, record, base, new, shared_confidence(len(pairs)))
+        duration = header.plan.duration if header.plan else None
+        judgement = judge_pair(reports[base.label], reports[new.label], estimate, criteria, duration)
+        report.comparisons += judgement.comparisons
+        report.warnings += judgement.warnings
+        checks += judgement.checks
+    if criteria.gate is not None:
+        report.gate = checks
+    report.sweeps, cliffs = report_sweeps(record, reports)
+    report.warnings += cliffs + machine_warnings(record, report.cases)
+    return report
+
+
+def join_reports(records: Sequence[Record]) -> Report:
+    labels = iter(unique([case.label for record in records for case in record.header.cases]))
+    parts = [build_report(relabel(record, [next(labels) for _ in record.header.cases])) for record in records]
+    devices = [device for part in parts for device in part.devices]
+    return Report(
+        cases=[case for part in parts for case in part.cases],
+        comparisons=[comparison for part in parts for comparison in part.comparisons],
+        warnings=[found for part in parts for found in part.warnings],
+        gate=[check for part in parts for check in part.gate or []] or None,
+        sweeps=[sweep for part in parts for sweep in part.sweeps],
+        devices=[device for i, device in enumerate(devices) if device not in devices[:i]],
+        records=[path for part in parts for path in part.records],
+    )

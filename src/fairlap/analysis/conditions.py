@@ -1,0 +1,116 @@
+"""Warnings about how a measurement went."""
+
+import math
+import statistics
+
+from fairlap.analysis.report import CaseReport, Warning, warning
+from fairlap.analysis.summary import block_medians
+from fairlap.catalog import CATALOG
+from fairlap.record.model import Method
+from fairlap.record.observations import Case, Device, State
+from fairlap.record.store import Record
+from fairlap.stats.intervals import Interval, mean_interval, trend
+
+_WIDE_INTERVAL = 0.05
+_DRIFT = 0.05
+_DRIFT_CONFIDENCE = 0.99  # Every case gets two looks, and a warning that often cries wolf gets ignored.
+
+
+def main_metric(case: CaseReport) -> str | None:
+    """What a case is first judged by."""
+    return next((name for name in ("latency", "decode_rate", "prefill_rate") if name in case.metrics), None)
+
+
+def not_delegated(method: Method | None, label: str) -> list[Warning]:
+    if not method or method.delegates != [] or not method.operators:
+        return []
+    count = sum(method.operators.values())
+    symptom = f"No part of it is delegated: all {count} operator calls run on slow reference kernels."
+    return [warning("not-delegated", symptom, label)]
+
+
+def case_warnings(record: Record, case: Case, report: CaseReport) -> list[Warning]:
+    found = [warning(note.code, note.message, case.label) for note in case.notes]
+    device = record.header.device
+    cpus = device and device.cpus and min(device.cpus, device.cpu_limit or device.cpus)
+    if cpus and case.threads and case.threads > max(cpus, 1):
+        symptom = f"{case.threads} threads share {cpus:g} CPU{'s' * (cpus != 1)} and wait on one another."
+        found.append(warning("too-many-threads", symptom, case.label))
+    for name, series in case.series.items():
+        if series.taken:
+            symptom = f"The record keeps {report.metrics[name].count:,} of {series.taken:,} samples, chosen at random."
+            found.append(warning("sampled", symptom, case.label))
+    if main := main_metric(report):
+        found += _drift(record, case, main)
+    return found
+
+
+def machine_warnings(record: Record, reports: list[CaseReport]) -> list[Warning]:
+    header = record.header
+    if not header.device or not header.plan:
+        return []
+    threads = max((case.threads or 1 for case in header.cases), default=1)
+    found = state_warnings(header.device, header.states, threads)
+    if not any(each.code == "noisy-machine" for each in found):
+        found += [each for report in reports for each in _wide_interval(report)][:1]
+    if not header.plan.interleaved:
+        found.append(
+            warning("not-interleaved", "The cases don't fit in memory together, so whole launches took turns.")
+        )
+    return found
+
+
+def state_warnings(device: Device, states: list[State], threads: int = 1) -> list[Warning]:
+    found = []
+    loads = [state.other_load for state in states if state.other_load is not None]
+    load, cpus = statistics.fmean(loads or [0]), device.cpus or 1
+    if load > min(cpus / 4, max(0, cpus - threads) + 0.25):
+        found.append(warning("noisy-machine", f"Other programs kept {load:.1f} of the {cpus} CPUs busy."))
+    if any(state.throttled for state in states):
+        found.append(warning("throttled", "The CPU was held back, by heat or by a container's quota."))
+    if any(state.on_battery for state in states):
+        found.append(warning("on-battery", "The machine is on its battery, and may be saving power."))
+    return found
+
+
+def device_warnings(device: Device) -> list[Warning]:
+    """What is so on every run. `devices` says it, and each run doesn't repeat it."""
+    found = []
+    if device.governor not in (None, "performance"):
+        found.append(warning("governor", f"The {device.governor} governor changes the CPU's clock with its load."))
+    if device.cpu_limit and device.cpus and device.cpu_limit < device.cpus:
+        found.append(warning("cpu-limit", f"A container allows {device.cpu_limit:g} of the {device.cpus} CPUs."))
+    if device.core_types and device.core_types > 1:
+        found.append(warning("mixed-cores", f"There are {device.core_types} kinds of core, of unlike speed."))
+    return found
+
+
+def _wide_interval(report: CaseReport) -> list[Warning]:
+    name = main_metric(report)
+    found = report.metrics[name] if name else None
+    if not name or not found or found.low is None or found.high is None or not found.value:
+        return []
+    width = (found.high - found.low) / 2 / found.value
+    symptom = f"The launches disagree: {CATALOG[name].title.lower()} is known only to ±{width:.0%}."
+    return [warning("noisy-machine", symptom, report.label)] if width > _WIDE_INTERVAL else []
+
+
+def _drift(record: Record, case: Case, name: str) -> list[Warning]:
+    changes: dict[str, Interval] = {}
+    launches = [launch for launch in case.launches if launch.values.get(name, 0) > 0]
+    if len({launch.started for launch in launches}) >= 6:
+        logs = [math.log(launch.values[name]) for launch in launches]
+        changes["from the first launch to the last"] = trend([x.started for x in launches], logs, _DRIFT_CONFIDENCE)
+    rounds = [list(turns.values()) for turns in block_medians(record, case, name).values()]
+    thirds = [(blocks[: len(blocks) // 3], blocks[-(len(blocks) // 3) :]) for blocks in rounds if len(blocks) >= 3]
+    within = [
+        math.log(statistics.median(late) / statistics.median(early)) for early, late in thirds if min(early + late) > 0
+    ]
+    if len(within) >= 6:
+        changes["within each launch"] = mean_interval(within, _DRIFT_CONFIDENCE)
+    for where, change in changes.items():
+        if abs(change.center) > max(change.half_width, math.log1p(_DRIFT)):
+            moved = f"{'rose' if change.center > 0 else 'fell'} {abs(math.expm1(change.center)):.0%}"
+            symptom = f"{CATALOG[name].title} {moved} {where}, as it does when heat, clock or load changes."
+            return [warning("drift", symptom, case.label)]
+    return []

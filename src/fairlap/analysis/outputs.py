@@ -1,0 +1,89 @@
+"""Whether outputs are still right."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import asdict
+
+from fairlap.analysis.report import OutputReport, Result, Warning, warning
+from fairlap.record.observations import Case, Criteria, Difference, Output
+
+_TOLERANCE_DB = {"full": 80.0, "half": 30.0, "quantized": 15.0}
+_BORDER_BELOW_DB, _BORDER_ABOVE_DB = 10, 3
+_LOOSE_EQUAL_SHARE = 0.9
+
+
+def report_outputs(cases: Sequence[Case], case: Case, criteria: Criteria) -> list[OutputReport]:
+    """A compared case shows its difference from its baseline, and from the expected values beside that."""
+    base = next((other for other in cases if other.label == case.baseline), None)
+    reports = []
+    for output in case.outputs:
+        report = judge(output, output.from_expected, "expected", [case], criteria)
+        if base and output.from_baseline:
+            expected = report if output.from_expected else None
+            report = judge(output, output.from_baseline, base.label, [base, case], criteria)
+            report.expected = expected
+        reports.append(report)
+    return reports
+
+
+def judge(
+    output: Output, difference: Difference | None, against: str, sides: Sequence[Case], criteria: Criteria
+) -> OutputReport:
+    report = OutputReport(
+        dtype=output.dtype,
+        shape=output.shape,
+        non_finite=output.non_finite,
+        **asdict(difference or Difference()),
+    )
+    if difference:
+        report.against = against
+    if difference and criteria.tolerance != "off":
+        usual = min(_TOLERANCE_DB[side.method.precision if side.method else "full"] for side in sides)
+        report.tolerance_db = usual if criteria.tolerance == "auto" else criteria.tolerance
+        generated = all(side.inputs and side.inputs.generated for side in sides)
+        report.result = _result(difference, report.tolerance_db, generated)
+        # Two sides that both give NaN agree, and that shows nothing.
+        if report.result == "pass" and generated and output.non_finite:
+            report.result = "undecided"
+    return report
+
+
+def _result(difference: Difference, tolerance: float, generated: bool) -> Result:
+    if difference.identical:
+        return "pass"
+    if difference.equal_share is not None:
+        if tolerance >= _TOLERANCE_DB["full"]:
+            return "fail"
+        if difference.equal_share >= _LOOSE_EQUAL_SHARE:
+            return "pass"
+        return "undecided" if generated else "fail"
+    if difference.sqnr_db is None:
+        return "fail"
+    if generated and -_BORDER_BELOW_DB <= difference.sqnr_db - tolerance < _BORDER_ABOVE_DB:
+        return "undecided"
+    return "pass" if difference.sqnr_db >= tolerance else "fail"
+
+
+def in_words(index: int, output: OutputReport) -> str:
+    subject = f"Output {index} against {'the expected values' if output.against == 'expected' else output.against}"
+    if output.mismatch:
+        return f"{subject}: {output.mismatch}."
+    if output.result == "undecided" and output.non_finite:
+        return f"{subject}: both sides hold NaN or infinity."
+    if output.equal_share is not None:
+        return f"{subject}: {output.equal_share:.1%} of its values are equal."
+    if output.sqnr_db is None:
+        return f"{subject}: it should be all zeros, and isn't."
+    return f"{subject}: {output.sqnr_db:.1f} dB, where the tolerance is {output.tolerance_db:g} dB."
+
+
+def output_warnings(label: str, outputs: list[OutputReport]) -> list[Warning]:
+    found = []
+    if counts := [f"{o.non_finite:,} in output {index}" for index, o in enumerate(outputs) if o.non_finite]:
+        found.append(warning("non-finite-outputs", f"Some values are NaN or infinite: {', '.join(counts)}.", label))
+    checked = [(index, each) for index, o in enumerate(outputs) for each in (o, o.expected) if each]
+    for result, code in (("fail", "outputs-differ"), ("undecided", "outputs-borderline")):
+        if words := [in_words(index, output) for index, output in checked if output.result == result]:
+            more = f" So it is for {len(words) - 3} more." if len(words) > 3 else ""
+            found.append(warning(code, " ".join(words[:3]) + more, label))
+    return found

@@ -1,0 +1,89 @@
+"""One case's numbers."""
+
+import statistics
+
+import numpy as np
+from msgspec.structs import asdict
+
+from fairlap.analysis.outputs import report_outputs
+from fairlap.analysis.report import CaseReport, Histogram, Metric, metric
+from fairlap.catalog import CATALOG
+from fairlap.formats.tensors import Array
+from fairlap.record.observations import Case, Criteria
+from fairlap.record.store import Record
+from fairlap.stats.intervals import median_bounds, samples_needed
+
+_TAILS = {"latency_p95": 0.95, "latency_p99": 0.99}
+_BINS = 24
+
+
+def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
+    metrics = header_metrics(case)
+    for name, series in case.series.items():
+        samples = record.array(series.samples)
+        found = metrics.setdefault(name, metric(name, float(np.median(samples))))
+        found.count, found.min, found.max = len(samples), float(samples.min()), float(samples.max())
+    histogram = None
+    if "latency" in case.series:
+        samples = record.array(case.series["latency"].samples)
+        histogram = _histogram(samples)
+        for name, quantile in _TAILS.items():
+            if len(samples) >= samples_needed(quantile):
+                metrics[name] = metric(name, float(np.quantile(samples, quantile, method="inverted_cdf")))
+    device, failure = record.header.device, case.failure
+    return CaseReport(
+        label=case.label,
+        device=device.name if device else "unknown",
+        status="ok" if not failure else "refused" if failure.fault == "input" else "failed",
+        error=failure.message if failure else None,
+        threads=case.threads,
+        method=case.method.name if case.method else None,
+        runtime=case.runtime,
+        settings=case.settings,
+        files=case.files,
+        inputs=case.inputs,
+        launches=len(case.launches) or None,
+        metrics={name: metrics[name] for name in CATALOG if name in metrics},
+        histogram=histogram,
+        outputs=report_outputs(record.header.cases, case, criteria),
+    )
+
+
+def header_metrics(case: Case) -> dict[str, Metric]:
+    """All that can be said without reading an array."""
+    metrics = {}
+    for name in dict.fromkeys(name for launch in case.launches for name in launch.values):
+        values = launch_values(case, name)
+        metrics[name] = metric(name, statistics.median(values), *(median_bounds(values) or ()))
+    for name, summary in case.summaries.items():
+        metrics[name] = Metric(unit=CATALOG[name].unit, **asdict(summary))
+        if summary.statistic == "value":
+            metrics[name].statistic = None
+    if size := sum(file.size for file in case.files if file.role in ("model", "weights")):
+        metrics["file_size"] = metric("file_size", size)
+    return metrics
+
+
+def launch_values(case: Case, name: str) -> list[float]:
+    return [launch.values[name] for launch in case.launches if name in launch.values]
+
+
+def block_medians(record: Record, case: Case, name: str) -> dict[int, dict[int, float]]:
+    """By round, then by turn. Empty where the metric wasn't taken in blocks."""
+    series = case.series.get(name)
+    if not series or not series.blocks:
+        return {}
+    samples, medians, start = record.array(series.samples).tolist(), dict[int, dict[int, float]](), 0
+    for round_index, turn, count in record.array(series.blocks).tolist():
+        medians.setdefault(round_index, {})[turn] = statistics.median(samples[start : start + count])
+        start += count
+    return medians
+
+
+def _histogram(samples: Array) -> Histogram | None:
+    """The last bin takes the slowest 1% too, so that one outlier doesn't squeeze the rest into the first."""
+    low, high = samples.min(), np.quantile(samples, 0.99, method="inverted_cdf")
+    if high <= low or len(samples) < 10:
+        return None
+    counts, edges = np.histogram(np.minimum(samples, high), _BINS, (low, high))
+    return Histogram(edges=edges.tolist(), counts=counts.tolist())

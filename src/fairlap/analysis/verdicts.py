@@ -1,0 +1,145 @@
+"""From ratios to verdicts and the gate, however the ratios were estimated."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from fairlap.analysis.outputs import in_words
+from fairlap.analysis.report import CaseReport, Check, Comparison, Result, Verdict, Warning, warning
+from fairlap.catalog import CATALOG
+from fairlap.record.observations import Criteria
+from fairlap.stats.intervals import Interval, direction, effort_to_decide
+
+# Gives the interval of one metric's log ratio, where the data allow one.
+Estimate = Callable[[str], Interval | None]
+
+
+@dataclass
+class Judgement:
+    comparisons: list[Comparison] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    warnings: list[Warning] = field(default_factory=list)
+
+
+def judge_pair(
+    base: CaseReport, new: CaseReport, estimate: Estimate, criteria: Criteria, duration: int | None = None
+) -> Judgement:
+    """`duration` is the measurement's, where more time would narrow its intervals."""
+    found = Judgement()
+
+    def check(name: str, result: Result, reason: str) -> None:
+        found.checks.append(Check(check=name, base=base.label, new=new.label, result=result, reason=reason))
+
+    if base.status != "ok" or new.status != "ok":
+        check("measured", "undecided", f"{(new if base.status == 'ok' else base).label} could not be measured.")
+        return found
+    across = _across_runners(base, new)
+    for name, entry in CATALOG.items():
+        # Runners differ in what they hold before any model, so only what a model adds can be compared.
+        if (
+            not entry.better
+            or name not in base.metrics
+            or name not in new.metrics
+            or (across and name == "peak_memory")
+        ):
+            continue
+        gated = entry.gated or (across and name == "model_memory")
+        if min(base.metrics[name].value, new.metrics[name].value) <= 0:
+            if gated:
+                check(name, "undecided", f"{entry.title} is too small to give a ratio.")
+            continue
+        comparison = _compare(name, base, new, estimate, criteria, duration)
+        if across and name in ("latency", "first_inference"):
+            found.warnings += _allow_for_overhead(comparison, base, new, criteria)
+        found.comparisons.append(comparison)
+        if gated and criteria.gate is not None:
+            check(name, *_gate(comparison, criteria.gate))
+    if not any(CATALOG[each.metric].gated and each.metric != "peak_memory" for each in found.comparisons):
+        check("speed", "undecided", "The sides have no measure of speed in common.")
+    # Text generation has no outputs to compare: sound exports of one model write different texts.
+    if criteria.tolerance != "off" and "latency" in new.metrics:
+        result, reason = _check_outputs(new)
+        check("outputs", result, reason)
+        if not _compared(new):
+            found.warnings.append(warning("outputs-unchecked", reason, new.label))
+    return found
+
+
+def _across_runners(base: CaseReport, new: CaseReport) -> bool:
+    kinds = {(side.runtime.name, side.runtime.runner) for side in (base, new) if side.runtime}
+    return len(kinds) > 1
+
+
+def _compare(
+    name: str, base: CaseReport, new: CaseReport, estimate: Estimate, criteria: Criteria, duration: int | None
+) -> Comparison:
+    ratio = new.metrics[name].value / base.metrics[name].value
+    comparison = Comparison(metric=name, base=base.label, new=new.label, ratio=ratio)
+    if name == "file_size":  # Exact
+        comparison.low = comparison.high = ratio
+    elif interval := estimate(name):
+        comparison.ratio, comparison.low, comparison.high = interval.as_ratio()
+        if duration and _verdict(comparison, criteria) == "unclear":
+            comparison.time_to_decide = duration * effort_to_decide(interval, criteria.margin)
+    comparison.verdict = _verdict(comparison, criteria)
+    return comparison
+
+
+def _verdict(comparison: Comparison, criteria: Criteria) -> Verdict | None:
+    if comparison.low is None or comparison.high is None:
+        return None
+    found = direction(comparison.low, comparison.high, criteria.margin)
+    if found == "same" or found == "unclear":
+        return found
+    return "better" if found == CATALOG[comparison.metric].better else "worse"
+
+
+def _allow_for_overhead(comparison: Comparison, base: CaseReport, new: CaseReport, criteria: Criteria) -> list[Warning]:
+    """Widens the interval to hold the ratio both with and without what each runner adds to a call."""
+    if comparison.low is None or comparison.high is None:
+        return []
+    shares = [
+        min(0.99, side.metrics["call_overhead"].value / side.metrics[comparison.metric].value)
+        if "call_overhead" in side.metrics
+        else 0
+        for side in (base, new)
+    ]
+    comparison.low, comparison.high = comparison.low * (1 - shares[1]), comparison.high / (1 - shares[0])
+    before, comparison.verdict = comparison.verdict, _verdict(comparison, criteria)
+    if comparison.verdict == before:
+        return []
+    symptom = (
+        f"{CATALOG[comparison.metric].title}: call overhead is up to {shares[0]:.1%} of the baseline's time and "
+        f"{shares[1]:.1%} of this one's, which could explain the result."
+    )
+    return [warning("runner-overhead", symptom, new.label)]
+
+
+def _gate(comparison: Comparison, gate: float) -> tuple[Result, str]:
+    entry = CATALOG[comparison.metric]
+    if comparison.low is None or comparison.high is None:
+        return "undecided", f"{entry.title} has no interval."
+    low, high = comparison.low - 1, comparison.high - 1
+    least, most = (low, high) if entry.better == "lower" else (-high, -low)
+    if most <= gate:
+        return "pass", f"{entry.title} is {f'at most {most:.1%} worse' if most > 0 else 'no worse'}."
+    if least > gate:
+        return "fail", f"{entry.title} is at least {least:.1%} worse, and {gate * 100:g}% is allowed."
+    return (
+        "undecided",
+        f"{entry.title} may be up to {most:.1%} worse, and {gate * 100:g}% is allowed. Give more --time.",
+    )
+
+
+def _compared(case: CaseReport) -> bool:
+    return bool(case.outputs) and all(output.against not in (None, "expected") for output in case.outputs)
+
+
+def _check_outputs(new: CaseReport) -> tuple[Result, str]:
+    checked = [(index, each) for index, output in enumerate(new.outputs) for each in (output, output.expected) if each]
+    if reasons := [in_words(index, output) for index, output in checked if output.result == "fail"]:
+        return "fail", reasons[0]
+    if not _compared(new):
+        return "undecided", "Its outputs could not be compared with the baseline's."
+    if reasons := [in_words(index, output) for index, output in checked if output.result == "undecided"]:
+        return "undecided", f"{reasons[0]} Give real samples."
+    return "pass", "Outputs are within the tolerance."

@@ -1,0 +1,58 @@
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fairlap.analysis.build import build_report
+from fairlap.analysis.report import Report
+from fairlap.analysis.unpaired import Run, compare_runs
+from fairlap.api.report import load_records
+from fairlap.api.run import measure_and_save
+from fairlap.api.saving import StrPath
+from fairlap.api.settings import Settings
+from fairlap.errors import InputError
+from fairlap.record.observations import Criteria
+from fairlap.record.store import Record, is_record
+
+
+def compare(sides: Sequence[StrPath], settings: Settings, criteria: Criteria) -> Report:
+    """Is each later side faster than the first, and still right? A side is a model, a record or a folder of records."""
+    paths = [Path(side) for side in sides]
+    saved = {i: load_records([path]) for i, path in enumerate(paths) if path.is_dir() or is_record(path)}
+    if not saved:
+        job = settings.job(paths, compared=True)
+        if len(job.targets) < 2 and (len(job.threads) < 2 or criteria.gate is not None):
+            raise InputError("There is nothing to compare with. Give a second model or record, or two --runtime.")
+        return build_report(measure_and_save("compare", job, settings, criteria))
+    for index, records in saved.items():
+        if not all(record.header.cases for record in records):
+            raise InputError(f"{paths[index]} holds a data profile. Compare those with `fairlap data --against`.")
+    if len(paths) == 1:
+        return _judge_again(paths[0], saved[0], criteria)
+    runs = {
+        i: [Run(record, case) for record in records for case in record.header.cases] for i, records in saved.items()
+    }
+    if models := [i for i in range(len(paths)) if i not in saved]:
+        runs |= _measure_like(runs[min(saved)], {i: paths[i] for i in models}, settings, criteria)
+    return compare_runs([runs[i] for i in sorted(runs)], criteria)
+
+
+def _judge_again(path: Path, records: list[Record], criteria: Criteria) -> Report:
+    if len(records) != 1 or not any(case.baseline for case in records[0].header.cases):
+        raise InputError(f"There is nothing to compare {path} with. Give a second record, or a model.")
+    records[0].header.criteria = criteria
+    return build_report(records[0])
+
+
+def _measure_like(
+    saved: list[Run], models: dict[int, Path], settings: Settings, criteria: Criteria
+) -> dict[int, list[Run]]:
+    """Measures models with the saved side's threads, unless others were asked for."""
+    if settings.save is not None and any(
+        Path(settings.save).resolve() == run.record.path.resolve() for run in saved if run.record.path
+    ):
+        raise InputError(f"--save {settings.save} would overwrite a side of this comparison. Give another name.")
+    threads = settings.threads or sorted({run.case.threads for run in saved if run.case.threads})
+    job = replace(settings, threads=threads).job(list(models.values()))
+    record = measure_and_save("run", job, settings, Criteria(tolerance=criteria.tolerance))
+    cases, each = record.header.cases, len(record.header.cases) // len(models)
+    return {index: [Run(record, case) for case in cases[n * each : (n + 1) * each]] for n, index in enumerate(models)}

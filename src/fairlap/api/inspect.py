@@ -1,0 +1,21 @@
+from pathlib import Path
+
+from fairlap.analysis.conditions import not_delegated
+from fairlap.analysis.report import Inspection
+from fairlap.api.saving import StrPath
+from fairlap.record.files import without_home
+from fairlap.runtimes import choose_method, runtime_for
+
+
+def inspect(model: StrPath, method: str | None = None) -> Inspection:
+    """What is in the file? Runs nothing."""
+    path = Path(model)
+    found = runtime_for(path).describe(path)
+    methods = [choose_method(path, found, method)] if method else found.methods
+    return Inspection(
+        label=without_home(path.name),
+        runtime=found.runtime,
+        file_size=path.stat().st_size,
+        methods=methods,
+        warnings=[warning for each in methods for warning in not_delegated(each, each.name)],
+    )

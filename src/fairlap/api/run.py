@@ -1,0 +1,33 @@
+from collections.abc import Sequence
+from typing import Literal
+
+from fairlap.analysis.build import build_report
+from fairlap.analysis.report import Report
+from fairlap.api.saving import StrPath, new_record, save_record
+from fairlap.api.settings import Settings
+from fairlap.devices import open_device
+from fairlap.measure.models import Job, measured
+from fairlap.record.observations import Criteria
+from fairlap.record.store import Record
+
+Tolerance = float | Literal["auto", "off"]
+
+
+def run(
+    models: Sequence[StrPath],
+    settings: Settings,
+    tolerance: Tolerance = "auto",
+    save_outputs: StrPath | None = None,
+) -> Report:
+    """How fast is each model, and how much memory does it take?"""
+    job = settings.job(models, save_outputs=save_outputs)
+    return build_report(measure_and_save("run", job, settings, Criteria(tolerance=tolerance)))
+
+
+def measure_and_save(command: str, job: Job, settings: Settings, criteria: Criteria) -> Record:
+    record = new_record(command, settings.save)
+    record.header.criteria = criteria
+    with measured(job, open_device(settings.device), record, settings.progress):
+        if any(case.launches for case in record.header.cases):
+            save_record(record, settings.save, job.targets[-1].model.name)
+    return record

@@ -1,0 +1,85 @@
+"""What the measuring verbs have in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairlap.api.saving import StrPath
+from fairlap.errors import InputError
+from fairlap.measure.models import Job
+from fairlap.measure.rounds import Progress
+from fairlap.record.files import check_writable
+from fairlap.runtimes.target import Target
+
+MAX_CASES = 64
+
+
+def silent(doing: str, done: float | None) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each is the command-line option of the same name."""
+
+    method: str | None = None
+    weights: Sequence[StrPath] = ()
+    inputs: Sequence[StrPath] = ()
+    expect: Sequence[StrPath] = ()
+    threads: Sequence[int] = ()
+    runtimes: Sequence[StrPath] = ()
+    libraries: Sequence[StrPath] = ()
+    keep_state: bool = False
+    time: float | None = None
+    timeout: float | None = None
+    seed: int = 0
+    device: str = "local"
+    save: StrPath | None = None
+    progress: Progress = silent
+
+    def targets(self, models: Sequence[StrPath]) -> list[Target]:
+        """One runtime serves all the models. Several go one to a model, or all to the only one."""
+        installs: Sequence[StrPath | None] = self.runtimes or [None]
+        if len(installs) == 1:
+            installs = list(installs) * len(models)
+        elif len(models) == 1:
+            models = list(models) * len(installs)
+        if len(installs) != len(models):
+            raise InputError(f"There are {len(models)} models and {len(installs)} runtimes. Give one, or one for each.")
+        if len(models) * len(self.threads or [1]) > MAX_CASES:
+            raise InputError(f"That is over the limit of {MAX_CASES} cases in one command. Split it into several.")
+        return [
+            Target(
+                model=Path(model),
+                method=self.method,
+                weights=tuple(map(Path, self.weights)),
+                install=None if install is None else Path(install),
+                libraries=tuple(map(Path, self.libraries)),
+                keep_state=self.keep_state,
+            )
+            for model, install in zip(models, installs, strict=True)
+        ]
+
+    def job(self, models: Sequence[StrPath], compared: bool = False, save_outputs: StrPath | None = None) -> Job:
+        targets = self.targets(models)
+        if save_outputs is not None:
+            _check_outputs_path(Path(save_outputs), len(targets) * len(self.threads or [1]))
+        return Job(
+            targets=targets,
+            compared=compared,
+            inputs=list(map(str, self.inputs)),
+            expect=list(map(str, self.expect)),
+            threads=list(dict.fromkeys(self.threads)),
+            seconds=self.time,
+            timeout=self.timeout,
+            seed=self.seed,
+            save_outputs=None if save_outputs is None else Path(save_outputs),
+        )
+
+
+def _check_outputs_path(path: Path, cases: int) -> None:
+    if cases > 1:
+        raise InputError("--save-outputs takes one case. Give one model and one thread count.")
+    if path.suffix.lower() not in (".npy", ".npz", ".safetensors"):
+        raise InputError(f"--save-outputs {path}: give a name that ends in .npy, .npz or .safetensors.")
+    check_writable(path)

@@ -1,0 +1,109 @@
+from fairlap.catalog.entry import Entry
+
+ENTRIES = [
+    Entry(
+        "ratio",
+        "statistic",
+        "Ratio",
+        "New over base. Each round gives one ratio; for latency, the median over pairs of blocks that ran "
+        "back to back. The result is the geometric mean of the rounds, with a t interval over them. With "
+        "several comparisons the intervals widen, so that together they still hold 95% of the time.",
+        "It comes from pairs, so it can differ a little from the ratio of the two medians.",
+        unit="ratio",
+    ),
+    Entry(
+        "verdict",
+        "term",
+        "Verdict",
+        "`same` when the ratio's interval lies within the margin (1% by default). Otherwise `better` or "
+        "`worse` when it excludes 1. Otherwise `unclear`: the data can't tell, which is not the same as `same`.",
+        "Absent where there is no interval, as for another tool's results.",
+    ),
+    Entry(
+        "time_to_decide",
+        "statistic",
+        "Time to decide",
+        "For an `unclear` verdict, about the --time that would settle it, if the ratio and the noise stay.",
+        "A rough guide. Running again and again until a verdict appears gives false ones.",
+        unit="ns",
+        formula="2 × time spent × (half-width / half-width needed)²",
+    ),
+    Entry(
+        "gate",
+        "term",
+        "Gate",
+        "The largest worsening allowed. A check passes when the whole interval is within it, fails when the "
+        "whole interval is past it, and is otherwise undecided. Speed, memory and outputs are all checked.",
+    ),
+    Entry(
+        "tolerance_db",
+        "statistic",
+        "Tolerance",
+        "The least signal-to-noise ratio that an output must keep: 80 dB between float32 models, 30 dB when "
+        "a side has 16-bit floats, 15 dB when a side is quantized. Whole numbers must all be equal between "
+        "float32 models, and 90% of them otherwise.",
+        "On generated inputs, a result from 10 dB under the tolerance to 3 dB over it is undecided.",
+        unit="dB",
+    ),
+    Entry(
+        "outputs-borderline",
+        "warning",
+        "Borderline outputs",
+        "An output is near the tolerance on generated inputs, which can lie far from what a model was "
+        "trained or calibrated on.",
+        advice="Give real samples with --input FOLDER.",
+    ),
+    Entry(
+        "outputs-unchecked",
+        "warning",
+        "Outputs not compared",
+        "The two sides didn't run on the same inputs, or a record doesn't hold its outputs. A gate can't "
+        "pass without that check.",
+        advice="Compare the models themselves on one --input, or waive the check with --tolerance off.",
+    ),
+    Entry(
+        "inputs-differ",
+        "warning",
+        "Inputs differ",
+        "The models take different inputs, so each was timed on its own. They may not be doing the same work.",
+    ),
+    Entry(
+        "runner-overhead",
+        "warning",
+        "Within the runners' overhead",
+        "The sides ran in unlike runners, and the difference is no more than their call overheads.",
+        advice="A model this small has to be timed in the app itself.",
+    ),
+    Entry(
+        "thread-cliff",
+        "warning",
+        "Thread cliff",
+        "More threads made the model at least 1.5 times slower than fewer did. Threads that share a core, or "
+        "land on a slow one, hold the others up.",
+        advice="Set the thread count in your app; don't leave it to the runtime.",
+    ),
+    Entry(
+        "not-interleaved",
+        "warning",
+        "Not interleaved",
+        "The cases didn't fit in memory together, so whole launches took turns. The intervals are as sound, but wider.",
+    ),
+    Entry(
+        "separate-runs",
+        "warning",
+        "Separate runs",
+        "The sides were measured at different times, and a machine drifts between runs. With three or more "
+        "records of one case the drift is estimated from them. Otherwise each run is allowed a standard "
+        "deviation of 10% in time and 2% in memory.",
+        "Records made minutes apart understate the drift over days.",
+        advice="For a narrow interval, compare the model files themselves.",
+    ),
+    Entry(
+        "unlike",
+        "warning",
+        "Unlike conditions",
+        "The sides differ in machine, device or settings, so the ratio measures that too. Across kinds of "
+        "device, a gate is undecided.",
+        advice="Measure both in one `fairlap compare`.",
+    ),
+]

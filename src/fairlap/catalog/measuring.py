@@ -1,0 +1,274 @@
+from fairlap.catalog.entry import Entry
+
+ENTRIES = [
+    Entry(
+        "latency",
+        "metric",
+        "Latency",
+        "The time of one inference once the model is warm, by the runner's own clock: the median of each "
+        "launch's samples, then the median of the launches.",
+        "Leaves out loading, warm-up, setting inputs and reading outputs. An app that runs the model now and "
+        "then, on cold caches and a slowed-down core, sees something nearer the first inference.",
+        unit="ns",
+        better="lower",
+        gated=True,
+    ),
+    Entry(
+        "latency_p95",
+        "metric",
+        "95th percentile latency",
+        "The time that 95% of the timed inferences stayed within, over all launches. Nothing is trimmed.",
+        "Absent below 59 samples. Tails say as much about the machine as about the model.",
+        unit="ns",
+    ),
+    Entry(
+        "latency_p99",
+        "metric",
+        "99th percentile latency",
+        "The time that 99% of the timed inferences stayed within, over all launches. Nothing is trimmed.",
+        "Absent below 299 samples. Tails say as much about the machine as about the model.",
+        unit="ns",
+    ),
+    Entry(
+        "first_inference",
+        "metric",
+        "First inference",
+        "The time of the first inference in a fresh process, which pays for page faults, cold caches and "
+        "whatever the runtime sets up late. The median of the launches.",
+        "Leaves out loading.",
+        unit="ns",
+        better="lower",
+    ),
+    Entry(
+        "load_time",
+        "metric",
+        "Load time",
+        "From opening the model file until the method is ready to run, packing of weights included. The "
+        "median of the launches.",
+        "The file is already in the system's cache, so this is not a cold start from storage. Leaves out "
+        "starting the process and its threads.",
+        unit="ns",
+        better="lower",
+    ),
+    Entry(
+        "peak_memory",
+        "metric",
+        "Peak memory",
+        "The most memory that the runner's process held, from its start to its last timed inference: "
+        "resident and swapped pages on Linux, the physical footprint on macOS. The median of the launches.",
+        "Includes the runtime's libraries and the runner itself. Leaves out memory on an accelerator.",
+        unit="bytes",
+        better="lower",
+        gated=True,
+    ),
+    Entry(
+        "model_memory",
+        "metric",
+        "Model memory",
+        "What the model adds to the runner: weights, planned tensors, scratch space, inputs, and the pages "
+        "of code that it runs.",
+        "The peak may come while loading, when weights are held both as read and as packed.",
+        unit="bytes",
+        better="lower",
+        formula="peak_memory − the runner's memory just before loading",
+    ),
+    Entry(
+        "file_size",
+        "metric",
+        "File size",
+        "The model file and its separate weights, together.",
+        "Before any compression in an app bundle.",
+        unit="bytes",
+        better="lower",
+    ),
+    Entry(
+        "base_memory",
+        "metric",
+        "Base memory",
+        "What the runner holds just before it loads the model: the runtime's libraries and threads and, in "
+        "a Python worker, Python and its modules.",
+        unit="bytes",
+    ),
+    Entry(
+        "call_overhead",
+        "metric",
+        "Call overhead",
+        "What the runner adds to each timed inference. In the native runner that is reading the clock. In a "
+        "Python worker it is the time of a model that does nothing, called the same way.",
+        "It is shown and never subtracted. Between unlike runners it widens the ratio's interval.",
+        unit="ns",
+    ),
+    Entry(
+        "constant_memory",
+        "statistic",
+        "Constants",
+        "The bytes of weights and other constants in the model file that a method uses.",
+        "Leaves out external weights. A backend with a closed format counts with its whole blob.",
+        unit="bytes",
+    ),
+    Entry(
+        "planned_memory",
+        "statistic",
+        "Planned memory",
+        "The arenas that the exporter planned for a method's inputs, outputs, state and the tensors between "
+        "its instructions.",
+        "Leaves out the tensors inside a delegate, which allocates its own.",
+        unit="bytes",
+    ),
+    Entry(
+        "state_memory",
+        "statistic",
+        "State",
+        "The part of the planned memory that carries over from one inference to the next, such as a cache. "
+        "fairlap puts it back before each inference, outside the clock, unless --keep-state is given.",
+        "State that a delegate keeps for itself can't be seen or put back.",
+        unit="bytes",
+    ),
+    Entry(
+        "max_abs_error",
+        "statistic",
+        "Largest error",
+        "The largest difference between an output's value and the right one, over all samples.",
+        formula="max |actual − right|",
+    ),
+    Entry(
+        "sqnr_db",
+        "statistic",
+        "Signal-to-noise ratio",
+        "How far the error lies below the right values, over all samples. Every 20 dB is one more correct "
+        "digit: float32 against float32 gives over 90 dB, and sound int8 about 15 to 40.",
+        "Absent where the values are identical, or the right ones are all zero. It is not task accuracy.",
+        unit="dB",
+        formula="10 log₁₀(Σ right² / Σ (actual − right)²)",
+    ),
+    Entry(
+        "cosine",
+        "statistic",
+        "Cosine",
+        "The cosine of the angle between an output and the right values, as flat vectors. 1 is parallel.",
+        "Blind to a wrong scale.",
+        formula="Σ actual × right / √(Σ actual² × Σ right²)",
+    ),
+    Entry(
+        "equal_share",
+        "statistic",
+        "Equal values",
+        "For an output of whole numbers or booleans, the share of its values that are exactly right.",
+        unit="share",
+    ),
+    Entry(
+        "top1_agreement",
+        "statistic",
+        "Top-1 agreement",
+        "For an output shaped [rows, classes], the share of rows whose highest score is the right class's.",
+        "It means something only where the columns are classes, and only over many real samples.",
+        unit="share",
+    ),
+    Entry(
+        "top5_agreement",
+        "statistic",
+        "Top-5 agreement",
+        "For an output shaped [rows, classes], the share of rows that have the right class among their five "
+        "highest scores.",
+        "Absent up to five classes.",
+        unit="share",
+    ),
+    Entry(
+        "interval",
+        "term",
+        "95% interval",
+        "The range that holds the true value in at least 95% of runs. Launches are its evidence, never "
+        "single inferences: those of one launch share its luck in memory layout and scheduling.",
+        "It covers the noise within this run. A run tomorrow can differ by more, which is why `compare` "
+        "measures both sides at once. Absent below six launches.",
+    ),
+    Entry(
+        "not-delegated",
+        "warning",
+        "Not delegated",
+        "No part of the method goes to a backend, so it all runs on the runtime's reference kernels. They "
+        "are often 10 to 100 times slower than XNNPACK's.",
+        advice="Export it with `fairlap export`, or pass partitioner=[XnnpackPartitioner()] to "
+        "to_edge_transform_and_lower.",
+    ),
+    Entry(
+        "noisy-machine",
+        "warning",
+        "Noisy machine",
+        "Other programs used a quarter of the CPUs or some of those that the model needed, or the interval "
+        "of the result is wider than ±5%.",
+        advice="Close other programs, use fewer --threads or give more --time; `fairlap devices` shows the load.",
+    ),
+    Entry(
+        "drift",
+        "warning",
+        "Drift",
+        "The speed changed steadily by over 5%, from launch to launch or within launches. Heat, a changing "
+        "clock or a growing load can each do it. The samples are reported as they were.",
+        advice="Let the device cool and keep its load even. A ratio from one `fairlap compare` still holds.",
+    ),
+    Entry(
+        "non-finite-outputs",
+        "warning",
+        "Non-finite outputs",
+        "An output holds NaN or infinity. The inputs may be outside what the model expects, and such "
+        "values can change the speed.",
+        advice="Give real inputs with --input. If it stays, the export is at fault.",
+    ),
+    Entry(
+        "outputs-differ",
+        "warning",
+        "Outputs differ",
+        "An output is further from the expected values, or from the baseline's, than the tolerance allows.",
+        advice="Check the inputs and the export. If the difference is meant, set --tolerance DB or `off`.",
+    ),
+    Entry(
+        "too-many-threads",
+        "warning",
+        "More threads than cores",
+        "There are more threads than CPUs that this process may use, so they wait on one another.",
+        advice="Lower --threads.",
+    ),
+    Entry(
+        "sampled",
+        "warning",
+        "Samples thinned",
+        "There were more samples than the million that a record holds, so it keeps a seeded random choice "
+        "of whole blocks from every launch. The results come from those.",
+    ),
+    Entry(
+        "throttled",
+        "warning",
+        "Throttled",
+        "The CPU was held back by heat, or by a container's quota.",
+        advice="Let the device cool, or keep --threads within the quota.",
+    ),
+    Entry(
+        "governor",
+        "warning",
+        "Changing CPU clock",
+        "The CPU's governor changes its clock with the load, so short work runs at an uneven speed.",
+        advice="For steadier numbers: sudo cpupower frequency-set --governor performance",
+    ),
+    Entry(
+        "cpu-limit",
+        "warning",
+        "Container CPU limit",
+        "A container's quota is less than the CPUs it can see. Work past the quota stalls in bursts.",
+        advice="Keep --threads within the quota, as fairlap does by default.",
+    ),
+    Entry(
+        "mixed-cores",
+        "warning",
+        "Mixed core types",
+        "The machine has fast and slow cores. On Linux fairlap pins runners to the fastest; macOS has no pinning.",
+        advice="Keep --threads within the number of fast cores.",
+    ),
+    Entry(
+        "on-battery",
+        "warning",
+        "On battery",
+        "The machine runs on its battery, and may hold its clock down to save power.",
+        advice="Plug it in.",
+    ),
+]

@@ -1,0 +1,132 @@
+"""The options that several commands share."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class Parsed(click.ParamType[Any]):
+    """A value read by a function that raises ValueError."""
+
+    def __init__(self, name: str, parse: Callable[[str], Any], wanted: str) -> None:
+        self.name, self._parse, self._wanted = name, parse, wanted
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except ValueError:
+            self.fail(f"{value!r} is not {self._wanted}.", param, ctx)
+
+
+def _within(value: float, low: float, high: float) -> float:
+    if not low <= value <= high:
+        raise ValueError
+    return value
+
+
+def counts(most: int) -> Parsed:
+    def parse(text: str) -> tuple[int, ...]:
+        return tuple(int(_within(int(word), 1, most)) for word in text.split(","))
+
+    return Parsed("N[,N...]", parse, f"a list of whole numbers from 1 to {most:,}")
+
+
+def _percent(text: str) -> float:
+    number = float(text.strip().removesuffix("%"))
+    if 0 < number < 1 and "%" not in text:  # 0.05 could be 5% or 0.05%.
+        raise ValueError
+    return _within(number, 0, 1e6) / 100
+
+
+def _tolerance(text: str) -> float | str:
+    text = text.strip().lower()
+    return text if text in ("auto", "off") else _within(float(text.removesuffix("db")), 0, 400)
+
+
+SECONDS = Parsed(
+    "SECONDS",
+    lambda text: _within(float(text.removesuffix("s")), math.ulp(0), 1e6),
+    "a positive number of seconds",
+)
+PERCENT = Parsed("P%", _percent, "a percentage, such as 5%")
+TOLERANCE = Parsed("DB|off", _tolerance, "a signal-to-noise ratio in dB, `auto` or `off`")
+
+
+def group(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+# These fill fairlap.api.settings.Settings.
+method = click.option("--method", metavar="NAME", help="Default: forward, or the only method that takes inputs.")
+inputs = group(
+    click.option(
+        "--input",
+        "inputs",
+        metavar="SPEC",
+        multiple=True,
+        help="One for each input, in order: a .npy, .npz, .safetensors or .bin file, a folder of samples, or "
+        "zeros, ones, full:V, uniform:LOW,HIGH, normal:MEAN,STD or integers:LOW,HIGH. Add @1x3x64x64 for a shape.",
+    ),
+    click.option("--expect", metavar="FILE", multiple=True, help="One for each output, in order: the right values."),
+    click.option("--keep-state", is_flag=True, help="Let mutable buffers carry over from one inference to the next."),
+)
+measuring = group(
+    click.option("--weights", metavar="FILE", multiple=True, help="Separate weights (.ptd). Repeatable."),
+    click.option("--threads", type=counts(1024), default=(), help="A list is a sweep. Default: the runtime's choice."),
+    click.option(
+        "--runtime",
+        "runtimes",
+        metavar="PATH",
+        multiple=True,
+        help="Another Python environment or ExecuTorch install.",
+    ),
+    click.option(
+        "--library",
+        "libraries",
+        metavar="FILE",
+        multiple=True,
+        help="A shared library of kernels or a backend.",
+    ),
+    click.option(
+        "--time", type=SECONDS, help="For all cases together. Default: about 5 s a case, more for a slow one."
+    ),
+    click.option(
+        "--timeout",
+        type=SECONDS,
+        help="When a silent runner counts as hung. Default: 60, more for a large model.",
+    ),
+    click.option(
+        "--seed",
+        type=click.IntRange(0, 2**32),
+        metavar="N",
+        default=0,
+        help="For generated inputs and the order of turns.",
+    ),
+    click.option("--device", metavar="D", default="local", help="Where to measure. Default: local."),
+)
+save = click.option("--save", metavar="FILE", help="Where the record goes. Default: under .fairlap/.")
+
+tolerance = click.option(
+    "--tolerance",
+    type=TOLERANCE,
+    default="auto",
+    help="The least signal-to-noise ratio for outputs. Default: by precision.",
+)
+gate = group(
+    click.option(
+        "--gate", type=PERCENT, help="The largest worsening allowed. Exits 1 if it is passed, 4 if undecided."
+    ),
+    click.option("--margin", type=PERCENT, default="1%", help="Differences within it count as the same. Default: 1%."),
+)
+
+json = click.option("--json", "form", flag_value="json", help="Print the report as JSON.")
+forms = group(json, click.option("--markdown", "form", flag_value="markdown", help="Print the report as Markdown."))

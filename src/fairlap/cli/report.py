@@ -1,0 +1,14 @@
+import click
+
+from fairlap.cli import options
+
+
+@click.command()
+@click.argument("records", nargs=-1, required=True, metavar="RECORD...")
+@options.forms
+def command(records: tuple[str, ...], form: str | None) -> None:
+    """Show saved records again."""
+    from fairlap.api.report import report
+    from fairlap.cli import output
+
+    output.show_report(report(records), form)

@@ -1,0 +1,27 @@
+from typing import Any
+
+import click
+
+from fairlap.cli import options
+
+
+@click.command()
+@click.argument("models", nargs=-1, required=True, metavar="MODEL...")
+@options.method
+@options.inputs
+@options.tolerance
+@options.measuring
+@click.option("--save-outputs", metavar="FILE", help="Write the outputs as .npy, .npz or .safetensors.")
+@options.save
+@options.forms
+def command(
+    models: tuple[str, ...], tolerance: Any, save_outputs: str | None, form: str | None, **settings: Any
+) -> None:
+    """Measure a model's speed and memory."""
+    from fairlap.api.run import run
+    from fairlap.api.settings import Settings
+    from fairlap.cli import output
+
+    with output.progress() as progress:
+        report = run(models, Settings(progress=progress, **settings), tolerance, save_outputs)
+    output.finish(report, form)

@@ -1,0 +1,112 @@
+"""The inputs of a case: chosen, checked against the method, and written as the bytes that a runner reads."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fairlap.errors import InputError
+from fairlap.formats.companions import find_companion
+from fairlap.formats.tensors import Array, to_memory_order
+from fairlap.measure.generators import default_generator
+from fairlap.measure.specs import Tensor, describe, misfit, resolve, samples_of
+from fairlap.protocol import Value
+from fairlap.record.files import describe_file
+from fairlap.record.model import Method, Slot
+from fairlap.record.observations import File, Input, Inputs
+
+Sample = list[Tensor | None]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Inputs and their right outputs, as specs for one method. Samples are read one at a time."""
+
+    method: Method
+    inputs: list[list[str]]
+    expected: list[list[str]]
+    seed: int
+    examples: bool = False  # They came with the model, and may be random.
+
+    def samples(self) -> Iterator[Sample]:
+        return (resolve(specs, self.method.inputs, "input", self.seed) for specs in self.inputs)
+
+
+@dataclass(frozen=True)
+class Feed:
+    """For each sample, the fields of its `input` commands."""
+
+    samples: list[list[dict[str, Value]]]
+    inputs: Inputs
+    files: list[File]
+
+
+def choose_source(model: Path, method: Method, inputs: Sequence[str], expect: Sequence[str], seed: int) -> Source:
+    examples = None if inputs or method.name != "forward" else find_companion(model, "inputs")
+    if examples:
+        expected = find_companion(model, "expected")
+        inputs, expect = [str(examples)], expect or ([str(expected)] if expected else [])
+    elif not inputs:
+        inputs = [default_generator(slot) for slot in method.inputs if slot.kind == "tensor"]
+    source = Source(method, samples_of(inputs), samples_of(expect) if expect else [], seed, bool(examples))
+    if source.expected and len(source.expected) != len(source.inputs):
+        raise InputError(
+            f"there are {len(source.inputs)} samples of inputs and {len(source.expected)} of expected outputs. "
+            "Give --expect a folder with one file for each sample."
+        )
+    return source
+
+
+def write_feed(source: Source, method: Method, folder: Path, may_transpose: bool = False) -> Feed:
+    """`method` may be another than the source's own, as when two models get the same inputs."""
+    places = [index for index, slot in enumerate(method.inputs) if slot.kind == "tensor"]
+    digest, transposed = hashlib.sha256(), False
+    samples: list[list[dict[str, Value]]] = []
+    timed: list[Input] = []
+    paths: dict[Path, None] = {}
+    for sample in source.samples():
+        tensors = [tensor for tensor in sample if tensor]
+        if len(tensors) != len(places):
+            raise InputError(f"it takes {len(places)} tensors, not {len(tensors)}.")
+        commands: list[dict[str, Value]] = []
+        for index, tensor in zip(places, tensors, strict=True):
+            slot = method.inputs[index]
+            values = _other_layout(tensor.values, slot) if may_transpose else tensor.values
+            if problem := misfit(values, slot):
+                raise InputError(f"input {index} is {slot}, and {tensor.source} is {describe(values)}: {problem}")
+            transposed |= values is not tensor.values
+            digest.update(describe(tensor.values).encode() + tensor.values.tobytes())
+            data = to_memory_order(_quantized(values, slot), slot.dim_order)
+            path = folder / hashlib.sha256(data).hexdigest()
+            path.write_bytes(data)
+            commands.append({"index": index, "dtype": slot.dtype, "shape": values.shape, "file": path})
+            if not samples:
+                timed.append(Input(source=tensor.source, dtype=slot.dtype or "", shape=values.shape))
+                paths |= {tensor.path: None} if tensor.path else {}
+        samples.append(commands)
+    generated = source.examples or (bool(places) and not paths)
+    inputs = Inputs(
+        timed=timed,
+        generated=generated,
+        sha256=digest.hexdigest(),
+        samples=len(samples),
+        transposed=transposed,
+    )
+    return Feed(samples, inputs, [describe_file("input", path) for path in paths])
+
+
+def _other_layout(values: Array, slot: Slot) -> Array:
+    """NCHW as NHWC or the reverse, where that and nothing else makes the values fit."""
+    if values.ndim != 4 or not misfit(values, slot):
+        return values
+    turned = (values.transpose(order) for order in ((0, 2, 3, 1), (0, 3, 1, 2)))
+    return next((candidate for candidate in turned if not misfit(candidate, slot)), values)
+
+
+def _quantized(values: Array, slot: Slot) -> Array:
+    if not slot.scale or not slot.dtype or values.dtype.name == slot.dtype:
+        return values
+    span = np.iinfo(slot.dtype)
+    return np.asarray(np.clip(np.rint(values / slot.scale) + slot.zero_point, span.min, span.max), slot.dtype)

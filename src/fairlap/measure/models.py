@@ -1,0 +1,119 @@
+"""Measures models: from their files to a record."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fairlap.devices import Device
+from fairlap.errors import InputError
+from fairlap.formats.tensors import write_tensors
+from fairlap.measure.cases import Side, default_timeout, make_cases
+from fairlap.measure.inference import Inference
+from fairlap.measure.inputs import Feed, Source, choose_source, write_feed
+from fairlap.measure.outputs import Results, check_baseline, check_expected, observe_outputs
+from fairlap.measure.rounds import Progress, Subject, measure
+from fairlap.measure.specs import resolve
+from fairlap.record.files import describe_file
+from fairlap.record.model import Method
+from fairlap.record.observations import File, Note
+from fairlap.record.store import Record
+from fairlap.runtimes import choose_method, runtime_for
+from fairlap.runtimes.target import Target
+
+
+@dataclass(frozen=True)
+class Job:
+    targets: Sequence[Target]
+    compared: bool = False  # The first target is the others' baseline, and lends them its inputs.
+    inputs: Sequence[str] = ()
+    expect: Sequence[str] = ()
+    threads: Sequence[int] = ()
+    seconds: float | None = None
+    timeout: float | None = None
+    seed: int = 0
+    save_outputs: Path | None = None
+
+
+@dataclass(frozen=True)
+class _Fed:
+    method: Method
+    source: Source
+    feed: Feed
+    files: list[File]
+    note: Note | None = None
+
+
+@contextmanager
+def measured(job: Job, device: Device, record: Record, progress: Progress) -> Iterator[list[Subject]]:
+    """Fills the record. Until the block ends, the device is held and the subjects can be launched again."""
+    with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
+        feds: list[_Fed] = []
+        for target in job.targets:
+            feds.append(_feed(job, target, feds[0] if job.compared and feds else None, Path(scratch)))
+        with device.exclusive(lambda: progress("Waiting for another fairlap command to finish", None)):
+            sides = [
+                Side(target, fed.method, runtime_for(target.model).prepare(target, fed.method))
+                for target, fed in zip(job.targets, feds, strict=True)
+            ]
+            subjects: list[Subject] = []
+            results: list[tuple[_Fed, Results]] = []
+            for side, fed, cases in zip(sides, feds, make_cases(sides, job.threads, job.compared), strict=True):
+                for case in cases:
+                    workload = Inference(fed.feed, Path(scratch, f"output-{len(subjects)}"))
+                    subjects.append(Subject(case, side.runner, workload, job.timeout or default_timeout(case)))
+                    results.append((fed, Results(fed.method, workload)))
+                    case.inputs = fed.feed.inputs
+                    case.files += fed.files
+                    case.notes += [fed.note] if fed.note else []
+            measure(subjects, device, record, job.seconds, job.seed, progress)
+            _observe(subjects, results, record)
+            if job.save_outputs and results[0][1].workload.outputs:
+                _save_outputs(results[0][1], job.save_outputs)
+            yield subjects
+
+
+def _feed(job: Job, target: Target, base: _Fed | None, scratch: Path) -> _Fed:
+    method = choose_method(target.model, runtime_for(target.model).describe(target.model), target.method)
+    note = None
+    if base:
+        try:
+            feed = write_feed(base.source, method, scratch, may_transpose=True)
+            return replace(base, method=method, feed=feed)
+        except InputError:
+            own, others = (", ".join(map(str, m.inputs)) for m in (method, base.method))
+            how = f"takes {own or 'nothing'}, and the baseline takes {others or 'nothing'}"
+            if own == others:
+                how = "has a smaller embedding than the baseline's inputs need"
+            note = Note(code="inputs-differ", message=f"It {how}, so each is timed on its own inputs.")
+            job = replace(job, inputs=(), expect=())
+    try:
+        source = choose_source(target.model, method, job.inputs, job.expect, job.seed)
+        feed = write_feed(source, method, scratch)
+        # Read now, so that a wrong file is refused before the measurement and not after it.
+        expected = [resolve(specs, method.outputs, "output") for specs in source.expected[::-1]][-1:]
+    except InputError as error:
+        raise InputError(f"{target.model}: {error}") from error
+    if job.save_outputs and job.save_outputs.suffix.lower() == ".npy" and len(method.outputs) != 1:
+        raise InputError(f"{target.model} has {len(method.outputs)} outputs, and a .npy holds one. Use .npz.")
+    paths = dict.fromkeys(tensor.path for sample in expected for tensor in sample if tensor and tensor.path)
+    return _Fed(method, source, feed, feed.files + [describe_file("expected", path) for path in paths], note)
+
+
+def _observe(subjects: list[Subject], results: list[tuple[_Fed, Results]], record: Record) -> None:
+    finished = {
+        subject.case.label: (subject.case, *result)
+        for subject, result in zip(subjects, results, strict=True)
+        if result[1].workload.outputs
+    }
+    for case, fed, outputs in finished.values():
+        observe_outputs(case, outputs, record)
+        if len(fed.method.outputs) == len(fed.source.method.outputs):
+            check_expected(case, outputs, fed.source)
+        if case.baseline in finished and not fed.note:
+            check_baseline(case, outputs, finished[case.baseline][2], fed.feed.inputs.transposed)
+
+
+def _save_outputs(results: Results, path: Path) -> None:
+    write_tensors(path, {str(number): next(results.values(place)) for number, place in enumerate(results.places)})

@@ -1,0 +1,251 @@
+"""The measuring method: rounds of fresh launches, whose blocks take turns. docs/method.md gives the reasons."""
+
+import math
+import random
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from fairlap import protocol
+from fairlap.devices import Device
+from fairlap.errors import FairlapError, InputError
+from fairlap.measure.series import MAX_SAMPLES, Block, Reservoir, SeriesWriter, medians
+from fairlap.protocol import Conversation, Runner
+from fairlap.record.files import without_home
+from fairlap.record.observations import Case, Failure, Launch, Plan, Summary
+from fairlap.record.store import Record
+
+MIN_ROUNDS = 6  # The fewest that give a median a 95% interval.
+MAX_ROUNDS = 60
+SECONDS_A_CASE = 5.0
+
+# Told what is going on and, where it is known, the share that is done. Never called during a block.
+Progress = Callable[[str, float | None], None]
+
+
+@dataclass(frozen=True)
+class Pace:
+    """What a pilot launch found. Times are seconds."""
+
+    warm_up: float
+    block: float
+    block_samples: int
+
+
+class Workload(Protocol):
+    """What a launch does between loading and quitting."""
+
+    def pilot(self, talk: Conversation, alone: bool) -> Pace:
+        """Finds how long to warm up and how long a block should be."""
+
+    def warm_up(self, talk: Conversation) -> tuple[dict[str, float], list[int]]:
+        """Returns the metrics that a launch has one value of, and the samples that don't count."""
+
+    def block(self, talk: Conversation) -> Block: ...
+
+    def finish(self, talk: Conversation) -> None:
+        """Called in the last launch, after all timing."""
+
+
+@dataclass
+class Subject:
+    """A case that is ready to launch."""
+
+    case: Case
+    runner: Runner
+    workload: Workload
+    timeout: float
+    pace: Pace = Pace(0, 0, 1)
+    launch_cost: float = 0
+    peak_memory: int = 0
+    samples: SeriesWriter = field(default_factory=SeriesWriter)
+
+
+@dataclass
+class Opened:
+    """A launch with its model loaded."""
+
+    talk: Conversation
+    abilities: list[str]
+    values: dict[str, float]
+
+
+@contextmanager
+def launch(subject: Subject, device: Device, **load: protocol.Value) -> Iterator[Opened]:
+    case, runner = subject.case, subject.runner
+    with closing(device.start(runner, case.threads)) as channel:
+        talk = Conversation(runner, channel, device.stage, subject.timeout)
+        abilities = talk.greet().abilities
+        setup = {
+            "threads": case.threads,
+            "cpus": None if case.threads else _usable_cpus(device),
+            **runner.setup,
+        }
+        case.threads = talk.ask("setting up", protocol.Ready, "setup", setup).threads
+        base_memory = talk.ask("setting up", protocol.Memory, "memory").current
+        loaded = talk.ask("loading the model", protocol.Timed, "load", {**runner.load, **load})
+        yield Opened(talk, abilities, {"load_time": loaded.time, "base_memory": base_memory})
+
+
+@contextmanager
+def failures_kept(case: Case) -> Iterator[None]:
+    """One case's failure goes in its record, and the others go on."""
+    try:
+        yield
+    except FairlapError as error:
+        fault = Failure(fault="input" if isinstance(error, InputError) else "measure", message=without_home(str(error)))
+        case.failure = case.failure or fault
+
+
+def measure(
+    subjects: list[Subject],
+    device: Device,
+    record: Record,
+    seconds: float | None,
+    seed: int,
+    progress: Progress,
+) -> None:
+    """Fills the record. The caller holds the device's lock."""
+    began = device.now()
+    for subject in subjects:
+        progress(f"Trying {subject.case.label}", None)
+        with failures_kept(subject.case):
+            _pilot(subject, device, alone=len(subjects) == 1)
+    record.header.device = device.describe()
+    record.header.cases += [subject.case for subject in subjects]
+    ready = _sound(subjects)
+    if not ready:
+        return
+    rounds, budget = _plan(ready, seconds, device.now() - began)
+    together = len(ready) == 1 or sum(s.peak_memory for s in ready) < 0.8 * device.free_memory()
+    shuffler = random.Random(seed)
+    run = _Run(device, shuffler, rounds, MAX_SAMPLES // rounds // len(ready), device.now())
+    for index in range(rounds):
+        progress(f"Round {index + 1} of {rounds}", index / rounds)
+        ready = _sound(ready[::-1] if index % 2 else shuffler.sample(ready, len(ready)))
+        if not ready:
+            break
+        groups = [ready] if together else [[subject] for subject in ready]
+        state = device.watch()
+        for done, group in enumerate(groups, 1):
+            run.round(index, group, run.began + budget * (index + done / len(groups)) / rounds)
+        record.header.states.append(state())
+    for subject in subjects:
+        subject.samples.store(subject.case, record)
+    duration = round((device.now() - began) * 1e9)
+    record.header.plan = Plan(rounds=rounds, seed=seed, interleaved=together, duration=duration)
+
+
+def _sound(subjects: list[Subject]) -> list[Subject]:
+    return [subject for subject in subjects if not subject.case.failure]
+
+
+def _usable_cpus(device: Device) -> int | None:
+    facts = device.describe()
+    return facts.cpus and max(1, min(facts.cpus, math.floor(facts.cpu_limit or facts.cpus)))
+
+
+def _pilot(subject: Subject, device: Device, alone: bool) -> None:
+    """Not recorded: it checks the file more closely than an app would, and brings it into the file cache."""
+    began = device.now()
+    with launch(subject, device, verify=True) as opened:
+        loading = device.now() - began
+        subject.pace = subject.workload.pilot(opened.talk, alone)
+        subject.peak_memory = opened.talk.ask("reading memory", protocol.Memory, "memory").peak
+        if "overhead" in opened.abilities:
+            overhead = opened.talk.ask("timing an empty call", protocol.Timed, "overhead")
+            subject.case.summaries["call_overhead"] = Summary(value=overhead.time)
+        ending = device.now()
+        opened.talk.ask("quitting", protocol.Done, "quit")
+    subject.launch_cost = loading + subject.pace.warm_up + device.now() - ending
+    subject.timeout = max(subject.timeout, 10 * (subject.launch_cost + subject.pace.block))
+
+
+def _plan(subjects: list[Subject], seconds: float | None, spent: float) -> tuple[int, float]:
+    """The rounds and their seconds, fixed beforehand: stopping when a result looks good gives false alarms."""
+    launching = sum(subject.launch_cost for subject in subjects)
+    least = launching + 2 * sum(subject.pace.block for subject in subjects)
+    if seconds is None:
+        usual = SECONDS_A_CASE * len(subjects)
+        seconds = max(usual, min(spent + 10 * least, 6 * usual))
+    budget = seconds - spent
+    # Launches differ more than blocks do, so many short rounds beat a few long ones.
+    rounds = int(budget / max(least, 2 * launching, 0.1)) // 2 * 2
+    return min(max(rounds, MIN_ROUNDS), MAX_ROUNDS), budget
+
+
+@dataclass
+class _Run:
+    device: Device
+    shuffler: random.Random
+    rounds: int
+    samples_a_launch: int
+    began: float
+    closing_time: float = 0
+
+    def round(self, index: int, subjects: list[Subject], deadline: float) -> None:
+        started = round((self.device.now() - self.began) * 1e9)
+        with ExitStack() as stack:
+            live: list[tuple[Subject, Opened]] = []
+            for subject in subjects:
+                with failures_kept(subject.case):
+                    opened = stack.enter_context(launch(subject, self.device))
+                    with _awake(subject, opened, len(subjects)):
+                        values, warm_up = subject.workload.warm_up(opened.talk)
+                    opened.values |= values
+                    subject.samples.add_warm_up(index, warm_up)
+                    live.append((subject, opened))
+            turns = self._take_turns(live, deadline - self.closing_time)
+            ending = self.device.now()
+            for place, (subject, opened) in enumerate(live):
+                if not subject.case.failure:
+                    with failures_kept(subject.case), _awake(subject, opened, 1):
+                        memory = opened.talk.ask("reading memory", protocol.Memory, "memory")
+                        opened.values["peak_memory"] = memory.peak
+                        opened.values["model_memory"] = memory.peak - opened.values["base_memory"]
+                        blocks = turns.blocks(place)
+                        subject.samples.add_blocks(index, blocks, turns.taken[place])
+                        values = opened.values | medians(blocks)
+                        subject.case.launches.append(Launch(round=index, started=started, values=values))
+                        if index == self.rounds - 1:
+                            subject.workload.finish(opened.talk)
+                        opened.talk.ask("quitting", protocol.Done, "quit")
+        self.closing_time = self.device.now() - ending
+
+    def _take_turns(self, live: list[tuple[Subject, Opened]], deadline: float) -> Reservoir:
+        largest = max((subject.pace.block_samples for subject, _ in live), default=1)
+        turns = Reservoir(max(1, self.samples_a_launch // (2 * largest)), random.Random(self.shuffler.random()))
+        while places := [place for place, (subject, _) in enumerate(live) if not subject.case.failure]:
+            began = self.device.now()
+            self.shuffler.shuffle(places)
+            # Each order is followed by its mirror, so that a steady drift favours nobody.
+            turns.add([self._turn(live, places), self._turn(live, places[::-1])])
+            now = self.device.now()
+            if now + (now - began) / 2 >= deadline:
+                break
+        return turns
+
+    def _turn(self, live: list[tuple[Subject, Opened]], places: list[int]) -> dict[int, Block]:
+        blocks = {}
+        for place in places:
+            subject, opened = live[place]
+            if not subject.case.failure:
+                with failures_kept(subject.case), _awake(subject, opened, len(live)):
+                    blocks[place] = subject.workload.block(opened.talk)
+        return blocks
+
+
+@contextmanager
+def _awake(subject: Subject, opened: Opened, launches: int) -> Iterator[None]:
+    """A waiting runner's thread pool spins, and takes cores from the one whose turn it is."""
+    spins = subject.case.threads != 1
+    if spins:
+        opened.talk.channel.resume()
+    try:
+        yield
+    except FairlapError:
+        opened.talk.channel.pause()  # A hung runner would otherwise go on beside the others.
+        raise
+    if spins and launches > 1:
+        opened.talk.channel.pause()

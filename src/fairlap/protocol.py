@@ -1,0 +1,166 @@
+"""The line protocol that every runner speaks. docs/protocol.md defines it."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol, TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct
+
+from fairlap.errors import FairlapError, MeasureError
+from fairlap.record.observations import File, Runtime
+
+VERSION = 1
+
+# A tuple is one value, with commas; a list repeats its key; None is left out.
+Value = str | int | float | Path | tuple[int, ...] | None
+Fields = Mapping[str, Value | list[Value]]
+Answer = TypeVar("Answer", bound=Struct)
+
+
+class Greeting(Struct):
+    protocol: int
+    runner: str
+    abilities: list[str]
+
+
+class Ready(Struct):
+    threads: int
+
+
+class Timed(Struct):
+    time: int
+
+
+class Samples(Struct):
+    samples: list[int]
+
+
+class Memory(Struct):
+    current: int
+    peak: int
+
+
+class Written(Struct):
+    shape: tuple[int, ...]
+    dtype: str | None = None  # Absent where the model file declares it.
+    dim_order: tuple[int, ...] | None = None
+
+
+class Outputs(Struct):
+    outputs: list[Written | None]
+
+
+class Done(Struct):
+    done: bool
+
+
+class Accepted(Struct):
+    pass
+
+
+class Refusal(Struct):
+    error: str = ""
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Runner:
+    """What a runtime hands to a device: the program to start, and what to tell it about one model."""
+
+    runtime: Runtime
+    program: list[str | Path]
+    explain: Callable[[Refusal, str], FairlapError]  # Puts a refusal and the log's end into words.
+    setup: Fields = field(default_factory=dict)
+    load: Fields = field(default_factory=dict)
+    inputs: Mapping[int, Fields] = field(default_factory=dict)
+    environment: Mapping[str, str] = field(default_factory=dict)
+    files: list[File] = field(default_factory=list)  # Those that the runner reads, besides the model.
+
+
+class Channel(Protocol):
+    """A device's connection to one launch."""
+
+    def send(self, line: bytes) -> None: ...
+
+    def receive(self, timeout: float) -> bytes:
+        """Raises TimeoutError, or EOFError with how the runner ended."""
+
+    def pause(self) -> None: ...
+
+    def resume(self) -> None: ...
+
+    def log(self) -> str:
+        """The end of what the runner has printed."""
+
+    def close(self) -> None:
+        """Ends the runner, in whatever state it is."""
+
+
+def encode(verb: str, fields: Fields, stage: Callable[[Path], str] = os.fspath) -> bytes:
+    words = [verb]
+    for key, values in fields.items():
+        for value in values if isinstance(values, list) else [values]:
+            if isinstance(value, Path):
+                value = stage(value)
+            elif isinstance(value, tuple):
+                value = ",".join(map(str, value))
+            elif isinstance(value, bool):
+                value = int(value)
+            if value is not None:
+                words.append(f"{key}={quote(os.fsencode(str(value)), safe='/,')}")
+    return " ".join(words).encode() + b"\n"
+
+
+@dataclass
+class Conversation:
+    """The host's side of one launch. `phase` finishes the sentence "It failed while ..."."""
+
+    runner: Runner
+    channel: Channel
+    stage: Callable[[Path], str]
+    timeout: float
+
+    def greet(self) -> Greeting:
+        line = self._receive("starting")
+        while not line.startswith(b'{"protocol"'):  # A library can print before the runner takes stdout.
+            line = self._receive("starting")
+        greeting = self._decode(line, Greeting, "starting")
+        if greeting.protocol != VERSION:
+            raise MeasureError(f"the runner speaks protocol {greeting.protocol}, not {VERSION}. Rebuild it.")
+        return greeting
+
+    def ask(self, phase: str, answer: type[Answer], verb: str, fields: Fields | None = None) -> Answer:
+        self.channel.send(encode(verb, fields or {}, self.stage))
+        line = self._receive(phase)
+        if line.startswith(b'{"error"'):
+            error = self.runner.explain(self._decode(line, Refusal, phase), self.channel.log())
+            raise type(error)(f"while {phase}, {error}")
+        return self._decode(line, answer, phase)
+
+    def _receive(self, phase: str) -> bytes:
+        try:
+            return self.channel.receive(self.timeout)
+        except TimeoutError:
+            problem = f"gave no answer for {self.timeout:.0f} s while {phase}, and was stopped"
+            raise self._failure(problem, "If the model is only slow, raise --timeout.") from None
+        except EOFError as ending:
+            advice = "Check that the files are whole, and exported for this version of the runtime."
+            raise self._failure(f"{ending} while {phase}", advice) from None
+
+    def _decode(self, line: bytes, answer: type[Answer], phase: str) -> Answer:
+        try:
+            return msgspec.json.decode(line, type=answer)
+        except ValueError as error:
+            raise self._failure(f"gave an answer that makes no sense while {phase}", f"({error})") from None
+
+    def _failure(self, problem: str, advice: str) -> MeasureError:
+        return MeasureError(f"the runner {problem}. {advice}{log_ending(self.channel.log())}")
+
+
+def log_ending(log: str, lines: int = 8) -> str:
+    ending = "".join(f"\n  {line[:300]}" for line in log.strip().splitlines()[-lines:])
+    return f"\nThe end of its log:{ending}" if ending else " Its log is empty."

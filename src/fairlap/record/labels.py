@@ -1,0 +1,38 @@
+"""A label names one case, in a record and in a report."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from fairlap.record.store import Record
+
+
+def unique(labels: Sequence[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    numbered = []
+    for label in labels:
+        seen[label] += 1
+        numbered.append(f"{label} #{seen[label]}" if seen[label] > 1 else label)
+    return numbered if len(set(numbered)) == len(numbered) else unique(numbered)
+
+
+def shortest_names(paths: Sequence[Path]) -> list[str]:
+    """Each file's name, with as many of its folders as tell it from the others."""
+    parts = [path.absolute().parts for path in paths]
+    names = []
+    for own in parts:
+        others = [other for other in parts if other != own]
+        length = next(n for n in range(1, len(own) + 1) if all(other[-n:] != own[-n:] for other in others))
+        names.append(str(Path(*own[-length:])))
+    return names
+
+
+def relabel(record: Record, labels: Sequence[str]) -> Record:
+    renamed = dict(zip((case.label for case in record.header.cases), labels, strict=True))
+    cases = [
+        replace(case, label=renamed[case.label], baseline=renamed.get(case.baseline or ""))
+        for case in record.header.cases
+    ]
+    return Record(replace(record.header, cases=cases), record.path, record.arrays)

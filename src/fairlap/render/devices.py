@@ -1,0 +1,37 @@
+"""What `devices` shows."""
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from fairlap.analysis.report import DeviceReport, DevicesReport
+from fairlap.render.terminal import render_warnings, spaced
+from fairlap.render.text import cell, indented, quantity, table
+
+
+def render_devices(report: DevicesReport) -> RenderableType:
+    return spaced([_device(each) for each in report.devices])
+
+
+def _device(report: DeviceReport) -> Group:
+    device, state = report.device, report.state
+    facts = {
+        "Model": device.model,
+        "System": " ".join(filter(None, (device.system, device.release, device.architecture)))
+        + (", a virtual machine" if device.virtual else ""),
+        "CPU": device.cpu,
+        "CPUs": device.cpus,
+        "Kinds of core": device.core_types,
+        "Container limit": f"{device.cpu_limit:g} CPUs" if device.cpu_limit else "none",
+        "Memory": device.memory and quantity(device.memory, "bytes"),
+        "Governor": device.governor or "not reported",
+        "Clock": state.frequency and f"{state.frequency / 1e9:.2f} GHz",
+        "Temperature": state.temperature and f"{state.temperature:.0f} °C",
+        "Throttled": {True: "yes", False: "no", None: "not reported"}[state.throttled],
+        "Other load": state.other_load is not None and f"{state.other_load:.2f} CPUs",
+    }
+    rows = table("", "")
+    for name, fact in facts.items():
+        if fact:
+            rows.add_row(name, cell(fact))
+    fitness = cell("  fit to measure", "green") if report.fit else cell("  not fit to measure now", "yellow")
+    return Group(Text.assemble(cell(device.name, "bold"), fitness), indented(rows), *render_warnings(report.warnings))

@@ -1,0 +1,88 @@
+"""A report for a pull request."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from fairlap.analysis.report import CaseReport, Comparison, Report
+from fairlap.catalog import CATALOG
+from fairlap.render import words
+from fairlap.render.text import change, plain, quantity
+
+_MARKS = {"pass": "✅", "fail": "❌", "undecided": "❔"}
+
+
+def render_markdown(report: Report) -> str:
+    pairs = words.pairs(report)
+    paired = {case.label for base, new, _ in pairs for case in (base, new)}
+    blocks = []
+    if report.gate is not None:
+        result = words.gate_result(report)
+        blocks.append(f"## {_MARKS[result]} {words.GATE_WORDS[result]}")
+        blocks.append("\n".join(f"- {_MARKS[c.result]} {code(c.new)}: {escape(c.reason)}" for c in report.gate))
+    blocks += [block for pair in pairs for block in _pair(*pair)]
+    blocks += [block for case in report.cases if case.label not in paired for block in _case(case)]
+    blocks += [escape(words.about_sweep(sweep)) for sweep in report.sweeps]
+    for warning in report.warnings:
+        subject = f" {code(warning.case)}" if warning.case else ""
+        blocks.append(f"> **{CATALOG[warning.code].title}**{subject}: {escape(warning.message)}")
+    blocks += [f"Measured on {escape(words.about_device(device))}." for device in report.devices]
+    return "\n\n".join(filter(None, blocks))
+
+
+def escape(text: str) -> str:
+    # An escaped @ or # still makes a mention on GitHub, and a word joiner after it doesn't.
+    text = re.sub(r"([\\`*_\[\]<>|~$&!#])", r"\\\1", plain(text))
+    return re.sub(r"(@|#|:(?=//)|www(?=\.))", "\\1\u2060", text)
+
+
+def code(text: str) -> str:
+    text = plain(text)
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def grid(headers: Iterable[str], right: Iterable[int], rows: Iterable[Iterable[str]]) -> str:
+    headers, right = list(headers), set(right)
+    lines = [map(escape, headers), ("--:" if i in right else "---" for i in range(len(headers)))]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [*lines, *(map(escape, row) for row in rows)])
+
+
+def _case(case: CaseReport) -> Iterator[str]:
+    yield f"### {code(case.label)}"
+    yield escape(words.about_case(case))
+    if case.error:
+        yield f"**Failed:** {escape(case.error.splitlines()[0])}"
+    if case.metrics:
+        rows = ((CATALOG[n].title, quantity(m.value, m.unit), words.about_metric(m)) for n, m in case.metrics.items())
+        yield grid(("", "Value", "95% interval" if case.launches else ""), [1], rows)
+    yield _outputs(case)
+
+
+def _pair(base: CaseReport, new: CaseReport, comparisons: list[Comparison]) -> Iterator[str]:
+    yield f"### {code(new.label)} against {code(base.label)}"
+    yield f"**{escape(words.answer(words.leading(comparisons)))}**"
+    rows = (
+        (
+            CATALOG[each.metric].title,
+            *(quantity(side.metrics[each.metric].value, CATALOG[each.metric].unit) for side in (base, new)),
+            change(each.ratio),
+            words.ratio_interval(each),
+            words.verdict_word(each),
+        )
+        for each in comparisons
+    )
+    yield grid(("", "Base", "New", "Change", "95% interval", "Verdict"), [1, 2, 3], rows)
+    yield _outputs(new)
+    yield escape(
+        f"Base: {words.about_case(base)}. New: {words.about_case(new)}. Inputs: {words.about_inputs(new) or 'unknown'}."
+    )
+
+
+def _outputs(case: CaseReport) -> str:
+    checked = [
+        (i, each)
+        for i, output in enumerate(case.outputs)
+        for each in (output, output.expected)
+        if each and each.against
+    ]
+    return "\n".join(escape(f"- Output {i} {words.output_verdict(o)}: {words.about_output(o)}") for i, o in checked)

@@ -1,0 +1,69 @@
+"""What `inspect` shows."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from fairlap.analysis.report import Inspection
+from fairlap.catalog import CATALOG
+from fairlap.record.model import Method, Slot
+from fairlap.render.terminal import render_warnings, spaced
+from fairlap.render.text import cell, count_of, indented, quantity, table
+
+_SIZES = ("constant_memory", "planned_memory", "state_memory")
+
+
+def render_inspection(report: Inspection) -> RenderableType:
+    about = f"  {report.runtime}, {quantity(report.file_size, 'bytes')}"
+    sections = [Group(Text.assemble(cell(report.label, "bold"), cell(about, "dim")))]
+    # Language models keep their settings as methods that only return a number.
+    constant = [m for m in report.methods if not m.inputs and not m.operators and not m.delegates]
+    sections += [Group(*_method(method)) for method in report.methods if method not in constant]
+    if constant:
+        rows = table("", "")
+        for method in constant:
+            rows.add_row(cell(method.name), cell(", ".join(map(str, method.outputs))))
+        sections.append(Group(cell("Constant methods", "bold"), indented(rows)))
+    if report.warnings:
+        sections.append(Group(*render_warnings(report.warnings)))
+    return spaced(sections)
+
+
+def _method(method: Method) -> Iterator[RenderableType]:
+    yield Text.assemble(
+        cell(method.name, "bold"),
+        cell(f"  {method.precision} precision".replace("quantized precision", "quantized"), "dim"),
+    )
+    rows = table("", "")
+    for title, slots in (("Input", method.inputs), ("Output", method.outputs)):
+        for index, slot in enumerate(slots):
+            rows.add_row(f"{title} {index}", cell(_slot(slot)))
+    for delegate in method.delegates or []:
+        inside = f": {_counted(delegate.operators)}" if delegate.operators else ""
+        rows.add_row("Delegate", cell(f"{delegate.backend}, {count_of(delegate.partitions, 'partition')}{inside}"))
+    rows.add_row(
+        "Operators" if method.delegates is None else "Not delegated",
+        cell(_counted(method.operators) or "nothing"),
+    )
+    for name in _SIZES:
+        if (size := getattr(method, name)) is not None:
+            rows.add_row(CATALOG[name].title, quantity(size, "bytes"))
+    if names := method.external_weights:
+        listed = ", ".join(name[:24] for name in names[:3]) + (", …" if len(names) > 3 else "")
+        rows.add_row("External weights", cell(f"{count_of(len(names), 'tensor')}: {listed}"))
+    yield indented(rows)
+
+
+def _slot(slot: Slot) -> str:
+    facts = [
+        f"{slot.name}: {slot}" if slot.name else str(slot),
+        slot.dim_order and f"dim order {list(slot.dim_order)}",
+        slot.index_limit and f"ids below {slot.index_limit:,}",
+        slot.scale and f"scale {slot.scale:.4g}, zero point {slot.zero_point}",
+    ]
+    return ", ".join(fact for fact in facts if fact)
+
+
+def _counted(operators: dict[str, int]) -> str:
+    return ", ".join(f"{name}\u00a0×{count}" for name, count in operators.items())

@@ -1,0 +1,124 @@
+"""Sentences that every form of a report shares."""
+
+from fairlap.analysis.report import CaseReport, Comparison, Metric, OutputReport, Report, Result, Sweep
+from fairlap.catalog import CATALOG
+from fairlap.record.observations import Device
+from fairlap.render.text import change, count_of, number, quantity, span
+
+GATE_WORDS = {"pass": "Gate passed", "fail": "Gate failed", "undecided": "Gate undecided"}
+
+
+def pairs(report: Report) -> list[tuple[CaseReport, CaseReport, list[Comparison]]]:
+    cases = {case.label: case for case in report.cases}
+    grouped: dict[tuple[str, str], list[Comparison]] = {}
+    for comparison in report.comparisons:
+        grouped.setdefault((comparison.base, comparison.new), []).append(comparison)
+    return [(cases[base], cases[new], comparisons) for (base, new), comparisons in grouped.items()]
+
+
+def gate_result(report: Report) -> Result:
+    found = {check.result for check in report.gate or []}
+    return "fail" if "fail" in found else "undecided" if "undecided" in found else "pass"
+
+
+def about_case(case: CaseReport) -> str:
+    facts = [
+        case.method,
+        case.threads and count_of(case.threads, "thread"),
+        *(f"{name}={value}" for name, value in case.settings.items()),
+        case.runtime and f"{case.runtime.name} {case.runtime.version or ''}".strip(),
+    ]
+    return ", ".join(fact for fact in facts if fact)
+
+
+def about_device(device: Device) -> str:
+    facts = [device.model, device.cpu, device.cpus and count_of(device.cpus, "CPU")]
+    facts.append(" ".join(filter(None, (device.system, device.architecture))))
+    known = ", ".join(fact for fact in facts if fact)
+    return f"{device.name} ({known})" if known else device.name
+
+
+def about_inputs(case: CaseReport) -> str | None:
+    if not case.inputs or not case.inputs.timed:
+        return None
+    shown = [f"{each.dtype}{list(each.shape)} {each.source}" for each in case.inputs.timed]
+    notes = [f"and {len(shown) - 4} more"] if len(shown) > 4 else []
+    if case.inputs.samples > 1:
+        notes.append(f"outputs checked on {case.inputs.samples:,} samples")
+    if case.inputs.transposed:
+        notes.append("transposed between NCHW and NHWC")
+    return "; ".join(shown[:4] + notes)
+
+
+def about_metric(metric: Metric) -> str:
+    if metric.low is not None and metric.high is not None:
+        return span(metric.low, metric.high, metric.unit)
+    facts = []
+    if metric.statistic:
+        facts.append(metric.statistic + (f" of {metric.count:,}" if metric.count else ""))
+    elif metric.count and metric.count > 1:
+        facts.append(f"median of {metric.count:,}")
+    if metric.stddev is not None:
+        facts.append(f"deviation {quantity(metric.stddev, metric.unit)}")
+    if metric.min is not None and metric.max is not None and metric.min != metric.max:
+        facts.append(f"range {span(metric.min, metric.max, metric.unit)}")
+    return f"({', '.join(facts)})" if facts else ""
+
+
+def about_output(output: OutputReport) -> str:
+    if output.mismatch or not output.against:
+        return output.mismatch or ""
+    if output.identical:
+        return "identical"
+    facts = {
+        "largest error {}": output.max_abs_error is not None and number(output.max_abs_error, 2),
+        "{} equal": output.equal_share is not None and f"{output.equal_share:.1%}",
+        "{} dB": output.sqnr_db is not None and f"{output.sqnr_db:.1f}",
+        "cosine {}": output.cosine is not None and f"{output.cosine:.4f}",
+        "top-1 {}": output.top1_agreement is not None and f"{output.top1_agreement:.0%}",
+        "top-5 {}": output.top5_agreement is not None and f"{output.top5_agreement:.0%}",
+    }
+    return ", ".join(form.format(value) for form, value in facts.items() if value)
+
+
+def output_verdict(output: OutputReport) -> str:
+    verb = {"pass": "matches", "fail": "differs from", "undecided": "is borderline against", None: "against"}
+    return f"{verb[output.result]} {output.against}" if output.against else ""
+
+
+def ratio_interval(comparison: Comparison) -> str:
+    if comparison.low is None or comparison.high is None or comparison.metric == "file_size":
+        return ""
+    return f"{change(comparison.low)} to {change(comparison.high)}"
+
+
+def verdict_word(comparison: Comparison) -> str:
+    sizes = CATALOG[comparison.metric].unit == "bytes"
+    words = {"better": "smaller" if sizes else "faster", "worse": "larger" if sizes else "slower"}
+    return words.get(comparison.verdict or "", comparison.verdict or "no verdict")
+
+
+def answer(comparison: Comparison) -> str:
+    """One comparison as a sentence, without the names of its sides."""
+    title = CATALOG[comparison.metric].title.lower()
+    moved = f"{title} {change(comparison.ratio)}"
+    match comparison.verdict:
+        case "better" | "worse":
+            return f"{verdict_word(comparison).capitalize()}: {moved} ({ratio_interval(comparison)})."
+        case "same":
+            return f"The same speed: {moved} ({ratio_interval(comparison)})."
+        case "unclear":
+            seconds = comparison.time_to_decide and max(1, float(f"{comparison.time_to_decide / 1e9:.2g}"))
+            more = f" About --time {seconds:.0f} would decide it." if seconds else ""
+            return f"Unclear: {title} changed by anything from {ratio_interval(comparison)}.{more}"
+    return f"No verdict: {moved}, with no interval."
+
+
+def leading(comparisons: list[Comparison]) -> Comparison:
+    by_metric = {comparison.metric: comparison for comparison in comparisons}
+    return by_metric.get("latency") or by_metric.get("decode_rate") or comparisons[0]
+
+
+def about_sweep(sweep: Sweep) -> str:
+    ties = f", and can't be told from {' or '.join(map(str, sweep.as_good))}" if sweep.as_good else ""
+    return f"{sweep.label} is fastest on {count_of(sweep.best, 'thread')}{ties}."

@@ -1,0 +1,326 @@
+#include "runner.h"
+
+#include <executorch/extension/module/module.h>
+#include <executorch/runtime/backend/interface.h>
+#include <executorch/runtime/platform/runtime.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <limits>
+
+#include "protocol.h"
+#include "system.h"
+#include "tensors.h"
+
+// Not every ExecuTorch distribution has the ETDump library.
+#ifdef FAIRLAP_ETDUMP
+#include <executorch/devtools/etdump/etdump_flatcc.h>
+#endif
+
+// The wheel exports these but leaves their header out.
+namespace executorch::extension::threadpool {
+class ThreadPool {
+ public:
+  size_t get_thread_count() const;
+  bool _unsafe_reset_threadpool(uint32_t threads);
+};
+ThreadPool* get_threadpool();
+}  // namespace executorch::extension::threadpool
+
+namespace fairlap {
+namespace {
+
+namespace rt = executorch::runtime;
+using Clock = std::chrono::steady_clock;
+
+int64_t nanoseconds(Clock::duration time) {
+  return std::chrono::duration_cast<std::chrono::nanoseconds>(time).count();
+}
+
+void check(rt::Error error, const char* step) {
+  if (error != rt::Error::Ok) throw Refusal(rt::to_string(error) + std::strlen("Error::"), step);
+}
+
+template <typename T>
+T checked(rt::Result<T> result, const char* step) {
+  check(result.error(), step);
+  return std::move(*result);
+}
+
+// Module::execute looks the method up and copies its outputs on every call, which would be on the clock.
+class OpenModule : public executorch::extension::Module {
+ public:
+  using Module::Module;
+  rt::Method* loaded(const std::string& name) { return methods_.at(name).method.get(); }
+};
+
+// Planned memory that the method carries from one inference to the next.
+struct State {
+  uint8_t* start;
+  size_t size;
+  std::vector<uint8_t> initial;  // Empty for zeros, so that a large cache isn't held twice.
+};
+
+std::string describe_tensor(const executorch::aten::Tensor& tensor) {
+  return json_object({{"shape", json_each(tensor.sizes())}, {"dim_order", json_each(tensor.dim_order())}});
+}
+
+template <typename T>
+std::string write_scalar(const std::string& path, T value, const char* dtype) {
+  write_file(path, &value, sizeof value);
+  return json_object({{"shape", "[]"}, {"dtype", json(dtype)}});
+}
+
+std::string clock_overhead() {
+  std::vector<int64_t> samples(1001);
+  for (auto& sample : samples) {
+    const auto start = Clock::now();
+    sample = nanoseconds(Clock::now() - start);
+  }
+  std::sort(samples.begin(), samples.end());
+  return json_object({{"time", json(samples[samples.size() / 2])}});
+}
+
+}  // namespace
+
+class Engine {
+ public:
+  std::string setup(const Command& command) {
+    // A delegate keeps a pointer to the pool, so replacing the pool after loading crashes or hangs.
+    if (module_) throw Refusal("InvalidState", "setup comes before load");
+    auto* pool = executorch::extension::threadpool::get_threadpool();
+    if (!pool) throw Refusal("Internal", "the runtime has no thread pool on this processor");
+    const auto own_choice = static_cast<int64_t>(pool->get_thread_count());
+    const int64_t threads = command.number("threads", std::min(own_choice, command.number("cpus", own_choice)));
+    if (threads < 1 || threads > 1024) throw Refusal("InvalidArgument", "threads must be from 1 to 1024");
+    pool->_unsafe_reset_threadpool(static_cast<uint32_t>(threads));
+    for (const auto& path : command.all("library")) load_library(path);
+    return json_object({{"threads", json(pool->get_thread_count())}});
+  }
+
+  std::string load(const Command& command) {
+    if (module_) throw Refusal("InvalidState", "a launch loads one model");
+    const std::string name = command.text("method");
+    const auto state = command.all("state");
+    const auto start = Clock::now();
+    module_ = std::make_unique<OpenModule>(
+        command.text("model"), command.all("weights"), OpenModule::LoadMode::File, make_tracer(command));
+    using Verification = rt::Program::Verification;
+    check(module_->load(command.number("verify") ? Verification::InternalConsistency : Verification::Minimal),
+          "reading the program");
+    const auto meta = checked(module_->method_meta(name), "finding the method");
+    for (size_t i = 0; i < meta.num_backends(); ++i) {
+      const char* backend = checked(meta.get_backend_name(i), "listing the backends");
+      if (!rt::get_backend_class(backend)) throw Refusal("BackendMissing", backend);
+    }
+    if (!state.empty()) plan_memory(meta);
+    check(module_->load_method(name, planned_.get()), "loading the method");
+    const int64_t time = nanoseconds(Clock::now() - start);
+
+    method_ = module_->loaded(name);
+    for (const auto& region : state) remember_state(split_numbers(region));
+    // Scalars can only have the values they were exported with, which the method holds already.
+    values_.resize(method_->inputs_size());
+    tensors_.resize(method_->inputs_size());
+    for (size_t i = 0; i < values_.size(); ++i) {
+      if (checked(meta.input_tag(i), "reading an input's type") != rt::Tag::Tensor) values_[i] = exported_input(i);
+    }
+    supply_unplanned_outputs(meta);
+    return json_object({{"time", json(time)}});
+  }
+
+  std::string input(const Command& command) {
+    const auto index = static_cast<size_t>(command.number("index"));
+    const auto declared = checked(method().method_meta().input_tensor_meta(index), "finding the input");
+    auto input = std::make_unique<InputTensor>(declared, command);
+    check(method().set_input(*input->tensor, index), "setting an input");
+    values_[index] = *input->tensor;
+    tensors_[index] = std::move(input);
+    return "{}";
+  }
+
+  // Stops at `count` inferences or after `duration`, whichever comes first.
+  std::string run(const Command& command) {
+    const int64_t never = std::numeric_limits<int64_t>::max();
+    const int64_t duration = command.number("duration", never);
+    const int64_t count = command.number("count", duration == never ? 1 : never);
+    rt::Method& loaded = method();
+    std::vector<int64_t> samples;
+    const auto began = Clock::now();
+    for (int64_t i = 0; i < count; ++i) {
+      prepare_inference();
+      const auto start = Clock::now();
+      const rt::Error error = loaded.execute();
+      const auto end = Clock::now();
+      check(error, "running the method");
+      samples.push_back(nanoseconds(end - start));
+      has_run_ = true;
+      if (nanoseconds(end - began) >= duration) break;
+    }
+    return json_object({{"samples", json_each(samples)}});
+  }
+
+  std::string outputs(const Command& command) {
+    if (!has_run_) throw Refusal("InvalidState", "outputs come after run");
+    std::vector<std::string> outputs;
+    for (size_t i = 0; i < method().outputs_size(); ++i) {
+      const std::string path = command.text("prefix") + std::to_string(i);
+      const rt::EValue& value = method().get_output(i);
+      if (value.isTensor()) {
+        write_file(path, value.toTensor().const_data_ptr(), value.toTensor().nbytes());
+        outputs.push_back(describe_tensor(value.toTensor()));
+      } else if (value.isInt()) {
+        outputs.push_back(write_scalar(path, value.toInt(), "int64"));
+      } else if (value.isDouble()) {
+        outputs.push_back(write_scalar(path, value.toDouble(), "float64"));
+      } else if (value.isBool()) {
+        outputs.push_back(write_scalar(path, value.toBool(), "bool"));
+      } else {
+        outputs.push_back("null");
+      }
+    }
+    return json_object({{"outputs", json_list(outputs)}});
+  }
+
+#ifdef FAIRLAP_ETDUMP
+  // Like run, and writes an ETDump of just these inferences.
+  std::string trace(const Command& command) {
+    if (!tracer_) throw Refusal("InvalidState", "trace needs load with trace=1");
+    take_dump();
+    const std::string answer = run(command);
+    const auto [data, size] = take_dump();
+    write_file(command.text("file"), data.get(), size);
+    return answer;
+  }
+
+ private:
+  std::pair<std::unique_ptr<void, void (*)(void*)>, size_t> take_dump() {
+    const auto dump = tracer_->get_etdump_data();
+    tracer_->reset();
+    return {std::unique_ptr<void, void (*)(void*)>(dump.buf, std::free), dump.size};
+  }
+
+  std::unique_ptr<rt::EventTracer> make_tracer(const Command& command) {
+    if (!command.number("trace")) return nullptr;
+    auto tracer = std::make_unique<executorch::etdump::ETDumpGen>();
+    tracer_ = tracer.get();
+    return tracer;
+  }
+
+  executorch::etdump::ETDumpGen* tracer_ = nullptr;
+#else
+  std::string trace(const Command&) { throw Refusal("NotSupported", "this runtime has no tracer"); }
+
+ private:
+  std::unique_ptr<rt::EventTracer> make_tracer(const Command&) { return nullptr; }
+#endif
+
+  rt::Method& method() {
+    if (!method_) throw Refusal("InvalidState", "no model is loaded");
+    return *method_;
+  }
+
+  rt::EValue exported_input(size_t index) {
+// Its successor, get_inputs, marks every input as set, and so hides a missing one.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    return method_->get_input(index);
+#pragma GCC diagnostic pop
+  }
+
+  // Module keeps its own arenas private, and putting state back needs their addresses.
+  void plan_memory(const rt::MethodMeta& meta) {
+    for (size_t i = 0; i < meta.num_memory_planned_buffers(); ++i) {
+      arenas_.emplace_back(checked(meta.memory_planned_buffer_size(i), "reading the memory plan"));
+      spans_.emplace_back(arenas_.back().data(), arenas_.back().size());
+    }
+    planned_ = std::make_unique<rt::HierarchicalAllocator>(rt::Span<rt::Span<uint8_t>>(spans_.data(), spans_.size()));
+  }
+
+  void remember_state(const std::vector<int64_t>& region) {
+    auto& arena = arenas_.at(region.at(0));
+    const size_t offset = region.at(1), size = region.at(2);
+    if (offset > arena.size() || size > arena.size() - offset) throw Refusal("BadCommand", "state outside the plan");
+    uint8_t* start = arena.data() + offset;
+    const bool zeros = std::all_of(start, start + size, [](uint8_t byte) { return byte == 0; });
+    state_.push_back({start, size, std::vector<uint8_t>(start, zeros ? start : start + size)});
+  }
+
+  // The runtime would write such an output through a null pointer.
+  void supply_unplanned_outputs(const rt::MethodMeta& meta) {
+    for (size_t i = 0; i < meta.num_outputs(); ++i) {
+      if (checked(meta.output_tag(i), "reading an output's type") != rt::Tag::Tensor) continue;
+      const auto declared = checked(meta.output_tensor_meta(i), "reading an output's shape");
+      if (declared.is_memory_planned()) continue;
+      outputs_.push_back(tensor_buffer(declared.nbytes()));
+      check(method_->set_output_data_ptr(outputs_.back().data(), declared.nbytes(), i), "supplying an output");
+    }
+  }
+
+  // The memory plan reuses the inputs' bytes for other tensors, so each inference needs them set anew.
+  void prepare_inference() {
+    for (const auto& state : state_) {
+      if (state.initial.empty()) {
+        std::memset(state.start, 0, state.size);
+      } else {
+        std::memcpy(state.start, state.initial.data(), state.size);
+      }
+    }
+    for (size_t i = 0; i < values_.size(); ++i) {
+      if (tensors_[i] && tensors_[i]->rewritten) tensors_[i]->fill();
+      check(method_->set_input(values_[i], i), "setting an input");
+    }
+  }
+
+  // Declared before the module, so that they outlive it.
+  std::vector<std::vector<uint8_t>> arenas_, outputs_;
+  std::vector<rt::Span<uint8_t>> spans_;
+  std::unique_ptr<rt::HierarchicalAllocator> planned_;
+  std::vector<std::unique_ptr<InputTensor>> tensors_;
+  std::vector<rt::EValue> values_;
+  std::vector<State> state_;
+
+  std::unique_ptr<OpenModule> module_;
+  rt::Method* method_ = nullptr;
+  bool has_run_ = false;
+};
+
+Runner::Runner() : engine_(std::make_unique<Engine>()) { rt::runtime_init(); }
+Runner::~Runner() = default;
+
+std::string Runner::greeting() const {
+  std::vector<std::string> abilities = {"run", "overhead"};
+#ifdef FAIRLAP_ETDUMP
+  abilities.push_back("trace");
+#endif
+  return json_object({{"protocol", "1"}, {"runner", json("native")}, {"abilities", json_each(abilities)}});
+}
+
+std::string Runner::answer(const std::string& line) {
+  try {
+    const Command command(line);
+    if (command.verb == "setup") return engine_->setup(command);
+    if (command.verb == "load") return engine_->load(command);
+    if (command.verb == "input") return engine_->input(command);
+    if (command.verb == "run") return engine_->run(command);
+    if (command.verb == "trace") return engine_->trace(command);
+    if (command.verb == "outputs") return engine_->outputs(command);
+    if (command.verb == "overhead") return clock_overhead();
+    if (command.verb == "memory") {
+      const Memory memory = process_memory();
+      return json_object({{"current", json(memory.current)}, {"peak", json(memory.peak)}});
+    }
+    if (command.verb != "quit") throw Refusal("BadCommand", "unknown command " + command.verb);
+    done_ = true;
+    return json_object({{"done", "true"}});
+  } catch (const Refusal& refusal) {
+    return json_object({{"error", json(refusal.code)}, {"message", json(refusal.what())}});
+  } catch (const std::bad_alloc&) {
+    return json_object({{"error", json("MemoryAllocationFailed")}, {"message", json("allocating memory")}});
+  } catch (const std::exception& error) {
+    return json_object({{"error", json("Internal")}, {"message", json(error.what())}});
+  }
+}
+
+}  // namespace fairlap

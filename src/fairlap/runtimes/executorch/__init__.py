@@ -1,0 +1,84 @@
+"""ExecuTorch, on the native runner."""
+
+import re
+from pathlib import Path
+
+from fairlap.errors import FairlapError, InputError, MeasureError
+from fairlap.formats import dataflow, pte
+from fairlap.protocol import Refusal, Runner, Value, log_ending
+from fairlap.record.files import describe_file
+from fairlap.record.model import Method
+from fairlap.record.observations import Runtime
+from fairlap.runtimes.executorch.build import build_runner
+from fairlap.runtimes.executorch.install import find_install
+from fairlap.runtimes.executorch.model import check_weights, describe
+from fairlap.runtimes.target import Target
+
+__all__ = ["SUFFIX", "describe", "explain", "prepare", "recognises"]
+
+SUFFIX = ".pte"
+
+_ADD_IT = "Give its shared library with --library, or an install that has it with --runtime."
+_CORRUPT = "the runtime finds the model corrupt, or made for another version. Export it again."
+_CAUSES = {
+    "InvalidProgram": _CORRUPT,
+    "InvalidExternalData": "the runtime can't use the weights. Give the .ptd written with this model.",
+    "DelegateInvalidCompatibility": "a backend can't use its part of the model. Export it with this version.",
+    "NotFound": "the runtime lacks something that the model refers to. Check --weights and --library.",
+    "InvalidArgument": "the runtime rejected a value or a shape. Give inputs that the model takes with --input.",
+    "InvalidType": _CORRUPT,
+    "NotSupported": "the model asks for something that this runtime can't do. Check the inputs' shapes.",
+}
+
+
+def recognises(path: Path, start: bytes) -> bool:
+    return pte.is_program(start)
+
+
+def prepare(target: Target, method: Method) -> Runner:
+    program = pte.read_program(target.model)
+    plan = next(plan for plan in program.plans if plan.name == method.name)
+    check_weights(target.model, program, plan, target.weights)
+    install = find_install(target.install)
+    executable, compiler = build_runner(install)
+    backends = install.backend_libraries({partition.backend for partition in plan.partitions})
+    tensors = [plan.values[index] for index in dataflow.state_tensors(plan)]
+    state: list[Value] = [(*t.place, t.size) for t in tensors if isinstance(t, pte.Tensor) and t.place]
+    return Runner(
+        runtime=Runtime(
+            name="ExecuTorch",
+            version=install.version,
+            build=install.build,
+            runner="native",
+            compiler=compiler,
+        ),
+        program=[executable],
+        explain=explain,
+        setup={"library": [*backends, *target.libraries]},
+        load={
+            "model": target.model,
+            "method": method.name,
+            "weights": list(target.weights),
+            "state": [] if target.keep_state else state,
+        },
+        inputs={position: {"rewritten": True} for position in dataflow.rewritten_inputs(plan)},
+        files=[describe_file("weights", path) for path in target.weights]
+        + [describe_file("library", path) for path in target.libraries],
+    )
+
+
+def explain(refusal: Refusal, log: str) -> FairlapError:
+    """The runtime returns a bare code, and leaves the reason in its log."""
+    if refusal.error == "BackendMissing":
+        return InputError(f"this runtime has no backend {refusal.message}. {_ADD_IT}")
+    if refusal.error == "BadLibrary":
+        return InputError(f"a library didn't load: {refusal.message}. Build it against this ExecuTorch.")
+    if refusal.error == "OperatorMissing":
+        names = dict.fromkeys(re.findall(r"Missing operator: \[\d+\] (\S+)", log))
+        if names:
+            return InputError(f"this runtime has no kernel for {', '.join(names)}. {_ADD_IT}")
+        return InputError(f"this runtime lacks a kernel that the model needs. {_ADD_IT}{log_ending(log)}")
+    detail = f"({refusal.error}: {refusal.message}){log_ending(log)}"
+    if refusal.error in _CAUSES:
+        return InputError(f"{_CAUSES[refusal.error]} {detail}")
+    return MeasureError(f"the runtime failed {detail}")

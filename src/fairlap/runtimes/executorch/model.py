@@ -1,0 +1,116 @@
+"""A .pte in the words that all runtimes share."""
+
+from collections import Counter
+from pathlib import Path
+
+from fairlap.errors import InputError
+from fairlap.formats import dataflow, pte
+from fairlap.formats.dtypes import is_float
+from fairlap.record.model import Delegate, Method, Model, Precision, Slot
+
+
+def describe(path: Path) -> Model:
+    program = pte.read_program(path)
+    return Model(runtime="ExecuTorch", methods=[_method(program, plan) for plan in program.plans])
+
+
+def check_weights(model: Path, program: pte.Program, plan: pte.Plan, files: tuple[Path, ...]) -> None:
+    """XNNPACK crashes on weights that aren't there, so this can't be left to the runtime."""
+    needed = _external_weights(program, plan)
+    given = {name: weight for path in files for name, weight in pte.read_weights(path).items()}
+    if missing := [name for name in needed if name not in given]:
+        lacking = f"{len(missing)} of its {len(needed)} external weights (the first is {missing[0][:40]})"
+        where = f"are not in {', '.join(map(str, files))}" if files else "are in a .ptd file that wasn't given"
+        nearby = [str(path) for path in sorted(model.parent.glob("*.ptd")) if path not in files]
+        hint = f" Beside the model: {', '.join(nearby[:5])}." if nearby else ""
+        raise InputError(f"{model}: {lacking} {where}. Give the model's own .ptd with --weights.{hint}")
+    for tensor in plan.values:
+        if isinstance(tensor, pte.Tensor) and tensor.external:
+            found = given[tensor.name].layout
+            if found and (found.dtype, found.shape) != (tensor.dtype, tensor.shape):
+                raise InputError(
+                    f"{model} needs {tensor.name} as {_slot(tensor)}, and the weights have {_slot(found)}. "
+                    "Give the model's own .ptd with --weights."
+                )
+
+
+def _method(program: pte.Program, plan: pte.Plan) -> Method:
+    inputs = [_slot(plan.values[index]) for index in plan.inputs]
+    for slot, index in zip(inputs, plan.inputs, strict=True):
+        if slot.dtype and not is_float(slot.dtype):
+            slot.index_limit = dataflow.index_limit(plan, index)
+    outputs = [_slot(plan.values[index]) for index in plan.outputs]
+    for slot in outputs:
+        slot.value = None  # A scalar output may be computed.
+    state = [plan.values[index] for index in dataflow.state_tensors(plan)]
+    kernels = Counter(plan.operators[step.target] for step in plan.instructions if step.kind == "kernel")
+    return Method(
+        name=plan.name,
+        inputs=inputs,
+        outputs=outputs,
+        delegates=_delegates(plan),
+        operators=dict(kernels.most_common()),
+        precision=_precision(plan),
+        constant_memory=_constant_memory(program, plan),
+        planned_memory=sum(plan.arenas),
+        state_memory=sum(tensor.size for tensor in state if isinstance(tensor, pte.Tensor)) or None,
+        external_weights=_external_weights(program, plan),
+    )
+
+
+def _slot(value: pte.Value) -> Slot:
+    match value:
+        case pte.Tensor():
+            row_major = list(value.dim_order) == sorted(value.dim_order)
+            order = None if row_major else value.dim_order
+            return Slot(dtype=value.dtype, shape=value.shape, bounded=value.dynamic, dim_order=order)
+        case bool():
+            return Slot(kind="bool", value=value)
+        case int():
+            return Slot(kind="int", value=value)
+        case float():
+            return Slot(kind="float", value=value)
+        case str():
+            return Slot(kind="str", value=value)
+    return Slot(kind="none")
+
+
+def _delegates(plan: pte.Plan) -> list[Delegate]:
+    called = [plan.partitions[step.target] for step in plan.instructions if step.kind == "delegate"]
+    delegates = []
+    for backend, count in Counter(partition.backend for partition in called).items():
+        graphs = [partition.graph for partition in called if partition.backend == backend and partition.graph]
+        operators = Counter(node.op for graph in graphs for node in graph.nodes)
+        delegates.append(Delegate(backend=backend, partitions=count, operators=dict(operators.most_common())))
+    return delegates
+
+
+def _precision(plan: pte.Plan) -> Precision:
+    graphs = [partition.graph for partition in plan.partitions if partition.graph]
+    dtypes = {value.dtype for graph in graphs for value in graph.values.values()}
+    dtypes |= {value.dtype for value in plan.values if isinstance(value, pte.Tensor)}
+    if any(dtype.startswith("q") for dtype in dtypes) or any("quantize" in name for name in plan.operators):
+        return "quantized"
+    return "half" if dtypes & {"fp16", "bf16", "float16", "bfloat16"} else "full"
+
+
+def _delegate_keys(plan: pte.Plan) -> list[str]:
+    graphs = [partition.graph for partition in plan.partitions if partition.graph]
+    return [constant.key for graph in graphs for constant in graph.constants if constant.key]
+
+
+def _external_weights(program: pte.Program, plan: pte.Plan) -> list[str]:
+    names = [value.name for value in plan.values if isinstance(value, pte.Tensor) and value.external]
+    return list(dict.fromkeys(names + [key for key in _delegate_keys(plan) if key not in program.named_data]))
+
+
+def _constant_memory(program: pte.Program, plan: pte.Plan) -> int:
+    spans = {value.data for value in plan.values if isinstance(value, pte.Tensor) and value.data}
+    spans |= {program.named_data[key] for key in _delegate_keys(plan) if key in program.named_data}
+    for partition in plan.partitions:
+        if partition.graph:
+            inline = (constant for constant in partition.graph.constants if not constant.key)
+            spans |= {pte.Span(partition.blob.offset + c.offset, c.size) for c in inline}
+        else:  # A closed format doesn't say which of its bytes are weights.
+            spans.add(partition.blob)
+    return sum(span.size for span in spans)

@@ -1,0 +1,14 @@
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Target:
+    """A model, and what the user asked for about the runtime that is to load it."""
+
+    model: Path
+    method: str | None = None
+    weights: tuple[Path, ...] = ()
+    install: Path | None = None  # Another Python environment, or an ExecuTorch folder.
+    libraries: tuple[Path, ...] = ()
+    keep_state: bool = False

@@ -1,0 +1,71 @@
+"""How far an output is from the values it should have."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairlap.record.observations import Difference
+
+Array = NDArray[Any]
+
+
+def difference(pairs: Iterable[tuple[Array, Array]]) -> Difference:
+    """Takes the right and the actual values of one output for each sample, and holds one pair at a time."""
+    sums = np.zeros(4, np.longdouble)  # Of right², actual², error² and right × actual.
+    largest, elements, equal, whole_numbers = 0.0, 0, 0, True
+    rows = top1 = top5 = classes = 0
+    for right, actual in pairs:
+        if right.shape != actual.shape:
+            return Difference(mismatch=f"its shape is {list(actual.shape)}, not {list(right.shape)}")
+        exact = right.dtype.kind in "biu" and actual.dtype.kind in "biu"
+        a, b = _as_reals(right), _as_reals(actual)
+        # Past 2^53, unequal integers can be equal as floats.
+        same = right == actual if exact else (a == b) | (np.isnan(a) & np.isnan(b))
+        elements, equal, whole_numbers = (
+            elements + same.size,
+            equal + int(same.sum()),
+            whole_numbers and exact,
+        )
+        finite = np.isfinite(a) & np.isfinite(b)
+        if not finite.all():
+            if apart := int((~finite & ~same).sum()):
+                return Difference(mismatch=f"{apart:,} of its values are NaN or infinite on one side only")
+            a, b = np.where(finite, a, 0), np.where(finite, b, 0)
+        # Scaled, so that squares neither overflow nor vanish.
+        scale = max(np.abs(a).max(initial=0), np.abs(b).max(initial=0)) or 1.0
+        x, y = (a / scale).ravel(), (b / scale).ravel()
+        error = x - y
+        sums += np.longdouble(scale) ** 2 * np.array([x @ x, y @ y, error @ error, x @ y], np.longdouble)
+        with np.errstate(over="ignore"):
+            largest = max(largest, float(np.abs(a - b).max(initial=0)))
+        if not exact and a.ndim == 2 and a.shape[1] > 1 and finite.all():
+            rank = _rank_of_best(a, b)
+            rows, classes = rows + len(a), a.shape[1]
+            top1, top5 = top1 + int((rank == 0).sum()), top5 + int((rank < 5).sum())
+    signal, energy, noise, product = sums
+    return Difference(
+        identical=equal == elements,
+        max_abs_error=largest if math.isfinite(largest) else None,
+        sqnr_db=float(10 * np.log10(signal / noise)) if signal and noise else None,
+        cosine=float(np.clip(product / np.sqrt(signal * energy), -1, 1)) if signal and energy else None,
+        equal_share=equal / elements if whole_numbers and elements else None,
+        top1_agreement=top1 / rows if rows else None,
+        top5_agreement=top5 / rows if rows and classes > 5 else None,
+    )
+
+
+def _as_reals(array: Array) -> Array:
+    if array.dtype.kind == "c":
+        return np.stack([array.real, array.imag], axis=-1).astype(np.float64).ravel()
+    return array.astype(np.float64)
+
+
+def _rank_of_best(right: Array, actual: Array) -> Array:
+    """For each row, the place of the right class among the actual scores. Ties go to the first, as in argmax."""
+    best = right.argmax(axis=1)[:, None]
+    score = np.take_along_axis(actual, best, axis=1)
+    ahead = (actual > score) | ((actual == score) & (np.arange(actual.shape[1]) < best))
+    return np.asarray(ahead.sum(axis=1))

@@ -1,0 +1,117 @@
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import hypothesis
+import platformdirs
+import pytest
+from click.testing import CliRunner
+
+from fairlap.catalog import CATALOG
+from fairlap.cli.main import cli
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+hypothesis.settings.load_profile("seeded")
+
+TESTS = Path(__file__).parent
+CACHE = platformdirs.user_cache_path("fairlap-tests")
+EMITTED = set()  # Every key and warning code of every JSON report that a test has seen.
+
+
+def cached(name, key, make):
+    """A folder that `make(folder)` fills once for each key."""
+    folder = CACHE / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:12]}"
+    if not folder.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+            Path(scratch, "made").mkdir()
+            make(Path(scratch, "made"))
+            if not folder.exists():
+                Path(scratch, "made").rename(folder)
+    return folder
+
+
+def exported(script, *sources):
+    """The folder that `python SCRIPT FOLDER` fills, made again only when the script or the sources change."""
+
+    def make(folder):
+        done = subprocess.run([sys.executable, script, folder], capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr[-4000:]
+
+    key = [path.read_bytes() for path in (script, *sources)], version("executorch")
+    return cached(script.stem, key, make)
+
+
+@pytest.fixture(scope="session")
+def zoo():
+    return exported(TESTS / "zoo.py")
+
+
+def strict_json(text):
+    """Parses a report, and holds it to the catalog."""
+
+    def note(fields):
+        EMITTED.update(fields)
+        names = [*fields.get("metrics", ()), *fields.get("statistics", ())]
+        names += [warning["code"] for warning in fields.get("warnings", ())]
+        assert set(names) <= set(CATALOG), "emitted but not defined"
+        EMITTED.update(names)
+        return fields
+
+    return json.loads(text, object_hook=note, parse_constant=lambda name: pytest.fail(f"{name} in JSON"))
+
+
+@dataclass
+class Outcome:
+    exit_code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        assert self.stdout, self.stderr
+        return strict_json(self.stdout)
+
+    @property
+    def case(self):
+        return self.json["cases"][-1]
+
+    @property
+    def warnings(self):
+        return [warning["code"] for warning in self.json["warnings"]]
+
+
+@pytest.fixture
+def fairlap(tmp_path, monkeypatch):
+    """Runs the command line in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        done = CliRunner().invoke(cli, [str(argument) for argument in arguments], catch_exceptions=False)
+        return Outcome(done.exit_code, done.stdout, done.stderr)
+
+    return call
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_lock(tmp_path_factory):
+    """Tests assert nothing about speed, so they needn't queue behind a real measurement."""
+    os.environ["FAIRLAP_LOCK"] = str(tmp_path_factory.mktemp("lock"))
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name == "test_catalog.py")  # It looks back on all the others.
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"  # CI installs every tool, so a skip there hides a fault.
+    return report
