@@ -1,0 +1,23 @@
+"""`python __main__.py NAME` serves the protocol with the `Worker` of the module NAME in this folder."""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+
+PACKAGE = "fairlap_workers"
+
+
+def main() -> None:
+    folder = Path(__file__).resolve().parent
+    # On the path, this folder's modules would hide the runtimes that they are named after.
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
+    spec = importlib.util.spec_from_file_location(PACKAGE, folder / "__init__.py")
+    assert spec
+    sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+    serve = importlib.import_module(f"{PACKAGE}.protocol").serve
+    serve(lambda: importlib.import_module(f"{PACKAGE}.{sys.argv[1]}").Worker())
+
+
+if __name__ == "__main__":
+    main()

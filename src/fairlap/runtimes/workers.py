@@ -1,0 +1,40 @@
+"""Starts the runners that are written in Python, in fairlap's environment or in another."""
+
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from fairlap.errors import InputError
+from fairlap.runtimes.environments import find_python
+
+_MAIN = Path(__file__).parent.parent / "runners" / "python" / "__main__.py"
+# A wheel can go by several names, such as onnxruntime-gpu, so it is found beside the module that it holds.
+_VERSION = """
+import sys
+sys.path[:] = filter(None, sys.path)  # Not the current folder, which is the user's.
+import glob, importlib.util as u, os
+if sys.version_info < (3, 10): sys.exit("its Python is older than 3.10")
+name = sys.argv[1]
+spec = u.find_spec(name) or sys.exit("it has no " + name)
+folders = [os.path.dirname(folder) for folder in spec.submodule_search_locations or []]
+wheels = [w for folder in folders for w in glob.glob(os.path.join(glob.escape(folder), name + "*.dist-info"))]
+print(*(os.path.basename(w)[: -len(".dist-info")].rpartition("-")[2] for w in wheels[:1]))
+"""
+
+
+def worker_program(install: Path | None, worker: str) -> list[str | Path]:
+    """`worker` names a module in runners/python."""
+    return [find_python(install), _MAIN, worker]
+
+
+@cache
+def installed_version(install: Path | None, module: str, package: str, extra: str) -> str | None:
+    """Of the wheel that holds `module`, without importing it. Refuses an environment that has none."""
+    found = subprocess.run([find_python(install), "-c", _VERSION, module], capture_output=True, text=True, check=False)
+    if found.returncode == 0:
+        return found.stdout.strip() or None
+    if install is None:
+        advice = f"In fairlap's checkout, run: pip install '.[{extra}]'"
+        raise InputError(f"Running this model needs {package}, which is not installed. {advice}")
+    reason = "".join(found.stderr.strip().splitlines()[-1:])
+    raise InputError(f"--runtime {install} can't run this model: {reason}. Give an environment with {package}.")
