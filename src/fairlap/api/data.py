@@ -1,0 +1,49 @@
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+
+from fairlap.analysis.data import DataReport, report_data
+from fairlap.api.saving import StrPath, new_record, save_record
+from fairlap.errors import InputError
+from fairlap.measure.data.options import Options
+from fairlap.measure.data.profile import profile_data, without_values
+from fairlap.record.store import Record
+
+
+def data(
+    file: StrPath,
+    against: StrPath | None = None,
+    *,
+    tokenizer: StrPath | None = None,
+    weights: Sequence[StrPath] = (),
+    channel_axis: int | None = None,
+    format: Literal["csv", "json", "text"] | None = None,
+    encoding: str | None = None,
+    header_line: int | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    dates: Literal["dmy", "mdy"] | None = None,
+    show_personal: bool = False,
+    keep_values: bool = False,
+    save: StrPath | None = None,
+) -> DataReport:
+    """Describes a table, a text or tensors, and what changed since `against`. Either may be a saved profile."""
+    record = new_record("data", save)
+    if save and Path(save).resolve() in [Path(source).resolve() for source in (file, against) if source]:
+        raise InputError(f"{save} is being read, and would be lost. Give --save another name.")
+    options = Options(
+        tokenizer=Path(tokenizer) if tokenizer else None,
+        weights=tuple(map(Path, weights)),
+        channel_axis=channel_axis,
+        format=format,
+        encoding=encoding,
+        header_line=header_line,
+        decimal=decimal,
+        dates=dates,
+        show_personal=show_personal,
+    )
+    profile = profile_data(Path(file), None if against is None else Path(against), options)
+    record.header.data = profile if keep_values else without_values(profile)
+    save_record(record, save, str(file))
+    return report_data(Record(replace(record.header, data=profile), record.path))

@@ -1,0 +1,1 @@
+"""Tables and text, from a file's bytes to columns of unparsed cells. Needs the `data` extra."""

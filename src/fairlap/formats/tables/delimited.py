@@ -1,0 +1,159 @@
+"""CSV and TSV, as people save them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from fairlap.errors import InputError
+from fairlap.formats.tables.layout import NO_SEPARATOR, Layout, find_layout, find_separator
+from fairlap.formats.tables.table import Table, check_size
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+
+
+def looks_delimited(data: bytes) -> bool:
+    """For a file whose name doesn't say. Prose has commas too, but with a space after them."""
+    separator, share = find_separator(data)
+    start, mark = data[: 1 << 16], separator.encode()
+    prose = separator in ",;" and 2 * start.count(mark + b" ") >= start.count(mark)
+    return share >= 0.9 and start.count(b"\n") > 1 and not prose
+
+
+def read_delimited(path: Path, data: bytes, header_line: int | None) -> Table:
+    layout = find_layout(data, header_line)
+    if layout is None:
+        raise InputError(f"{path} has no cells{f' from line {header_line} on' if header_line else ''}.")
+    start = 0
+    for _ in range(layout.first.line - 1):
+        start = data.index(b"\n", start) + 1
+    body = data[start:].rstrip(b"\n") if data.endswith(b"\n\n") else data[start:]
+    check_size(path, body.count(b"\n"), layout.width)
+    table = Table("tsv" if layout.separator == "\t" else "csv", [], separator=layout.separator)
+    frame = _read_regular(body, layout)
+    if frame is None:
+        frame = _parse(_repaired(path, body, layout, table), layout)
+    frame = _without_footer(frame[int(layout.has_header) :], table)
+
+    names = layout.first.cells if layout.has_header else []
+    names = [*names, *[""] * (layout.width - len(names))]
+    columns = [column.alias(name) for column, name in zip(frame.get_columns(), names, strict=True)]
+    while len(columns) > 1 and not columns[-1].name and _is_blank(columns[-1]).all():
+        columns.pop()  # A separator at the end of each line.
+    table.columns = columns
+    if layout.titles:
+        table.notes.append(("title-rows", f"The table starts on line {layout.first.line}, below a title."))
+    if not layout.has_header and header_line is None:
+        table.notes.append(("no-header", f"Line {layout.first.line} holds values, so it was read as data."))
+    return table
+
+
+def _parse(body: bytes, layout: Layout) -> pl.DataFrame:
+    schema = {str(index): pl.String for index in range(layout.width)}
+    return pl.read_csv(body, has_header=False, separator=layout.separator, schema=schema, empty_string_is_null=False)
+
+
+def _read_regular(body: bytes, layout: Layout) -> pl.DataFrame | None:
+    """The fast way. None unless every row has the same cells, in plain quoting."""
+    separator, has_quotes = layout.separator.encode(), b'"' in body
+    if layout.separator == " " or (has_quotes and separator + b' "' in body):
+        return None
+    try:
+        frame = _parse(body, layout)
+    except pl.exceptions.PolarsError:
+        return None
+    # polars pads a short row without a word, so count the separators between cells.
+    between = body.count(separator)
+    if has_quotes:
+        if frame.height < _line_count(body) and _lines_are_rows(body, layout):
+            return None
+        inside = frame.select(pl.all().str.count_matches(layout.separator, literal=True).sum())
+        between -= sum(inside.row(0))
+    return frame if between == frame.height * (layout.width - 1) else None
+
+
+def _line_count(body: bytes) -> int:
+    return body.count(b"\n") + (not body.endswith(b"\n"))
+
+
+def _lines_are_rows(body: bytes, layout: Layout) -> bool:
+    """Whether each line has a row's separators. Then a quote that seems to span lines is only text."""
+    separator = layout.separator.encode()
+    lines = (line for line in io.BytesIO(body) if not line.isspace())
+    return layout.width > 1 and all(line.count(separator) == layout.width - 1 for line in lines)
+
+
+def _rows(path: Path, body: bytes, layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row, with the number of its first line."""
+    lines, line = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline=""), layout.first.line
+    if layout.separator != " " and _lines_are_rows(body, layout):
+        for number, text in enumerate(lines, line):
+            yield number, [_unquoted(cell.strip()) for cell in text.split(layout.separator)]
+        return
+    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            yield line, cells
+            line = layout.first.line + reader.line_num
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {line}: a cell opens with a quote and doesn't end with one, so where its row ends "
+            "is unknown. Close it, and double any quote inside it. For lines of prose, use --format text."
+        ) from error
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+
+
+def _repaired(path: Path, body: bytes, layout: Layout, table: Table) -> bytes:
+    """The same rows, all of one width and plainly quoted."""
+    repaired = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
+    writer = csv.writer(repaired, delimiter=layout.separator, lineterminator="\n")
+    width, ragged, first = layout.width, 0, ""
+    for line, cells in _rows(path, body, layout):
+        if layout.separator == NO_SEPARATOR:
+            cells = [NO_SEPARATOR.join(cells)]
+        elif len(cells) != width:
+            if len(cells) < 2 and not "".join(cells).strip():
+                continue
+            if len(cells) < width or "".join(cells[width:]).strip():
+                ragged += 1
+                first = first or f"line {line}, which has {len(cells)}"
+            cells = (cells + [""] * width)[:width]
+        writer.writerow(cells)
+    if ragged:
+        rows = "1 row doesn't" if ragged == 1 else f"{ragged:,} rows don't"
+        table.notes.append(("ragged-rows", f"{rows} have {width} cells. The first is on {first}."))
+    repaired.seek(0)
+    return repaired.buffer.read()
+
+
+def _is_blank(column: pl.Series) -> pl.Series:
+    return column.str.strip_chars() == ""
+
+
+def _without_footer(frame: pl.DataFrame, table: Table) -> pl.DataFrame:
+    """Leaves out what a spreadsheet puts below its data: rows of bare separators, and totals."""
+    if frame.width == 1 or not frame.height:
+        return frame
+    if not "".join(frame.row(-1)).strip():
+        filled = frame.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
+        count = int(filled.sum())
+        if filled[:count].all():  # With empty rows among the data, those at the end are data too.
+            symptom = f"{frame.height - count:,} row(s) of bare separators at the end were left out."
+            table.notes.append(("footer-rows", symptom))
+            frame = frame[:count]
+    if frame.height > 1 and _TOTAL.fullmatch(frame.item(-1, 0).strip()) and any(map(_ends_in_sum, frame)):
+        table.notes.append(("footer-rows", "The last row holds totals, and was left out."))
+        frame = frame[:-1]
+    return frame
+
+
+def _ends_in_sum(column: pl.Series) -> bool:
+    numbers = column.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return bool(numbers[-1]) and math.isclose(numbers[-1], float(numbers[:-1].sum()), rel_tol=1e-3)

@@ -1,0 +1,92 @@
+"""Tells which kind of table a file holds, and hands it to that reader."""
+
+import gzip
+import re
+import zlib
+from pathlib import Path
+
+import charset_normalizer
+import polars as pl
+
+from fairlap.errors import InputError
+from fairlap.formats.sniff import read_start, wrong_format
+from fairlap.formats.tables.delimited import looks_delimited, read_delimited
+from fairlap.formats.tables.nested import read_avro, read_json, read_parquet
+from fairlap.formats.tables.table import MAX_BYTES, Table
+
+_BY_SUFFIX = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".json": "json",
+    ".jsonl": "json",
+    ".ndjson": "json",
+    ".md": "text",
+}
+# In order of preference. Offered more, the detector takes short UTF-8 and Western files for Asian ones.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+_JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{"])')
+
+
+def read_table(path: Path, file_type: str | None, encoding: str | None, header_line: int | None) -> Table:
+    """Free text is a table of one column, with a row for each line."""
+    start = read_start(path)
+    if start.startswith(b"PAR1"):
+        return read_parquet(path)
+    if start.startswith(b"Obj\x01"):
+        return read_avro(path)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{path} is a spreadsheet or an archive. Save the sheet as CSV, or unpack it.")
+    data, found = _as_utf8(path, _unpacked(path, start), encoding)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".parquet", ".avro") or len(_CONTROLS.findall(data, 0, 4096)) > 8 + min(len(data), 4096) / 20:
+        raise _not_data(path)
+    if not data or data.isspace():
+        raise InputError(f"{path} holds only blank lines. Save it again.")
+    file_type = file_type or _BY_SUFFIX.get(suffix)
+    if file_type == "json" or (not file_type and _JSON_START.match(data)):
+        table = read_json(path, data)
+    elif file_type == "csv" or (not file_type and looks_delimited(data)):
+        table = read_delimited(path, data, header_line)
+    else:
+        table = Table("text", [pl.Series("text", data.decode().removesuffix("\n").split("\n"))])
+    table.encoding = found
+    if not encoding and not found.startswith("utf"):
+        table.notes.append(("encoding-guessed", f"It is not Unicode, and was read as {found}."))
+    return table
+
+
+def _not_data(path: Path) -> InputError:
+    advice = "fairlap reads CSV, JSON, Parquet, Avro, text, .npy, .npz, .safetensors, .pte and .ptd."
+    return wrong_format(path, "a data file", f"{advice} If it is text, name its --encoding.")
+
+
+def _unpacked(path: Path, start: bytes) -> bytes:
+    try:
+        if start.startswith(b"\x1f\x8b"):
+            with gzip.open(path) as stream:  # Measured first, so that too much is refused without holding it.
+                if stream.seek(MAX_BYTES + 1) <= MAX_BYTES:
+                    stream.seek(0)
+                    return stream.read()
+        elif path.stat().st_size <= MAX_BYTES:
+            return path.read_bytes()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is cut short or corrupt: {error}. Copy it again.") from error
+    raise InputError(f"{path} holds over {MAX_BYTES >> 30} GiB of text, the limit. Profile a part of it.")
+
+
+def _as_utf8(path: Path, data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """With Unix line ends, and the name of the encoding that it had."""
+    if encoding:
+        try:
+            text = data.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"{path} can't be read as {encoding}: {error}. Check --encoding.") from error
+    else:
+        matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)
+        if not matches:
+            raise _not_data(path)
+        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
+        text, encoding = str(match), match.encoding.replace("_", "-")
+    data = text.removeprefix("\ufeff").encode()
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data, encoding

@@ -1,0 +1,38 @@
+"""What every table reader gives, and the limits that they share."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from fairlap.errors import InputError
+
+MAX_BYTES = 4 << 30  # Of text, once unpacked.
+MAX_COLUMNS = 20_000
+MAX_CELLS = 500_000_000
+MAX_DEPTH = 32
+
+
+@dataclass
+class Table:
+    file_type: str
+    columns: list[pl.Series]  # Names may repeat. Strings are as written, unless the format has types.
+    encoding: str | None = None
+    separator: str | None = None
+    quoted: set[str] = field(default_factory=set)  # Columns that the format itself says are not numbers.
+    notes: list[tuple[str, str]] = field(default_factory=list)  # A warning's code, and its symptom.
+
+
+def has_any(cells: pl.Series, characters: str) -> bool:
+    """Searching the cells joined is several times faster than searching each."""
+    batches = (cells[start : start + 16384].str.join("").item() for start in range(0, len(cells), 16384))
+    return any(character in batch for batch in batches for character in characters)
+
+
+def check_size(path: Path, rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{path} has over {MAX_COLUMNS:,} columns, which is the limit. Save a matrix of numbers as .npy."
+        )
+    if rows * columns > MAX_CELLS:
+        raise InputError(f"{path} has over {MAX_CELLS:,} cells, which is the limit. Profile a part of it.")

@@ -1,0 +1,134 @@
+"""The weights of a .pte or .ptd file, as arrays that map the file."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fairlap.formats import pte, xnnpack
+from fairlap.formats.dtypes import dtype_of
+from fairlap.formats.flatbuffer import mapped
+from fairlap.formats.tensors import Array, from_memory_order
+
+_ADVICE = "Export or copy it again."
+_XNNPACK_DTYPES = {
+    "fp32": "float32", "fp16": "float16", "bf16": "bfloat16", "qint8": "int8", "qcint8": "int8",
+    "quint8": "uint8", "qint32": "int32", "qcint32": "int32", "int32": "int32", "qcint4": "int4",
+    "qbint4": "int4",
+}  # fmt: skip
+_WEIGHTED = ("FullyConnected", "Conv2d", "DepthwiseConv2d", "ConvTranspose2d")
+
+
+@dataclass(frozen=True)
+class Constant:
+    name: str
+    values: Array
+    channel_axis: int | None = None  # Where the output channels are not on the first axis.
+
+
+@dataclass(frozen=True)
+class Unread:
+    """Weights that are left out."""
+
+    reason: str
+
+
+Named = dict[str, memoryview]
+_ELSEWHERE = Unread("their bytes are in a .ptd file that was not given with --weights")
+
+
+def read_ptd(path: Path) -> Iterator[Constant | Unread]:
+    weights = pte.read_weights(path)
+    with mapped(path, _ADVICE) as data:
+        for name, weight in weights.items():
+            if weight.layout:
+                yield Constant(name, _array(_bytes(data, weight.data), weight.layout))
+            else:
+                yield Unread(f"only the model knows their shapes (give MODEL.pte --weights {path.name})")
+
+
+def read_pte(path: Path, weight_files: Sequence[Path]) -> Iterator[Constant | Unread]:
+    """Each constant once, however many methods or partitions share it."""
+    program = pte.read_program(path)
+    named: Named = {}
+    for file in weight_files:
+        weights = pte.read_weights(file)
+        with mapped(file, _ADVICE) as data:
+            named |= {name: _bytes(data, weight.data) for name, weight in weights.items()}
+    with mapped(path, _ADVICE) as data:
+        named |= {name: _bytes(data, span) for name, span in program.named_data.items()}
+        seen: set[object] = set()
+        for plan in program.plans:
+            prefix = f"{plan.name}/" if len(program.plans) > 1 else ""
+            yield from _undelegated(plan, prefix, data, named, seen)
+            for index, partition in enumerate(plan.partitions):
+                if partition.graph:
+                    blob = _bytes(data, partition.blob)
+                    yield from _delegated(partition.graph, f"{prefix}xnnpack{index}/", blob, named, seen)
+                else:
+                    yield Unread(f"they are in {partition.backend}'s own format")
+
+
+def _undelegated(
+    plan: pte.Plan, prefix: str, data: memoryview, named: Named, seen: set[object]
+) -> Iterator[Constant | Unread]:
+    users = {
+        index: plan.operators[step.target].split("::")[-1].split(".")[0]
+        for step in reversed(plan.instructions)
+        if step.kind == "kernel"
+        for index in plan.tensors(step.arguments)
+    }
+    for index, tensor in enumerate(plan.values):
+        if not isinstance(tensor, pte.Tensor) or not (tensor.data or tensor.external):
+            continue
+        if (key := (tensor.data or tensor.name, tensor.shape)) not in seen:
+            seen.add(key)
+            stored = _bytes(data, tensor.data) if tensor.data else named.get(tensor.name)
+            name = tensor.name or f"{prefix}{users.get(index, 'constant')}#{index}"
+            yield _ELSEWHERE if stored is None else Constant(name, _array(stored, tensor))
+
+
+def _delegated(
+    graph: xnnpack.Graph, prefix: str, blob: memoryview, named: Named, seen: set[object]
+) -> Iterator[Constant | Unread]:
+    for place, node in enumerate(graph.nodes):
+        for position, value in enumerate(graph.values[index] for index in node.inputs):
+            if value.constant is None:
+                continue
+            constant = graph.constants[value.constant]
+            if (key := (constant.key or (prefix, value.constant), value.shape)) in seen:
+                continue
+            seen.add(key)
+            inline = blob[constant.offset : constant.offset + constant.size]
+            stored = named.get(constant.key) if constant.key else inline
+            role = ("input", "weight", "bias")[position] if node.op in _WEIGHTED else f"input{position}"
+            if stored is None:
+                yield _ELSEWHERE
+            elif value.dtype not in _XNNPACK_DTYPES:
+                yield Unread(f"they have XNNPACK's type {value.dtype}")
+            else:
+                axis = 3 if (node.op, role) == ("DepthwiseConv2d", "weight") else None
+                yield Constant(f"{prefix}{node.op}#{place}.{role}", _xnnpack_array(stored, value), axis)
+
+
+def _xnnpack_array(stored: memoryview, value: xnnpack.Value) -> Array:
+    dtype = _XNNPACK_DTYPES[value.dtype]
+    if dtype != "int4":
+        return _array(stored, pte.Tensor(dtype, value.shape, ()))
+    # Two to a byte, the low half first, each offset by 8. A row starts on a new byte.
+    width = math.prod(value.shape[1:])
+    pairs = _array(stored, pte.Tensor("uint8", (value.shape[0], (width + 1) // 2), ()))
+    halves = np.stack([pairs & 15, pairs >> 4], axis=-1).reshape(len(pairs), -1)[:, :width]
+    return (halves.view(np.int8) - 8).reshape(value.shape).astype(dtype_of("int4"))
+
+
+def _bytes(data: memoryview, span: pte.Span) -> memoryview:
+    return data[span.offset : span.offset + span.size]
+
+
+def _array(stored: memoryview, tensor: pte.Tensor) -> Array:
+    if len(stored) < tensor.size:
+        raise ValueError("the bytes of a weight are not all there")
+    return from_memory_order(stored[: tensor.size], tensor.dtype, tensor.shape, tensor.dim_order)

@@ -1,0 +1,1 @@
+"""Makes the profile of a data file."""

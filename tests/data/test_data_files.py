@@ -1,0 +1,268 @@
+"""A table gives the same statistics however it was saved, or a message that says why not."""
+
+import csv
+import gzip
+import io
+import json
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+import fastavro
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fairlap.errors import InputError
+from fairlap.formats.tables import files
+from fairlap.formats.tables.delimited import read_delimited
+from fairlap.formats.tables.nested import read_json
+
+pytestmark = pytest.mark.data
+
+HEADER = ["zip", "city", "price", "count", "day"]
+ROWS = [
+    ["00501", "Zürich", 1234.5, 3, date(2026, 3, 4)],
+    ["02134", 'São "Paulo", BR', -0.25, None, date(2026, 1, 31)],
+    ["10001", "Köln", 12.75, 9007199254740993, date(2025, 12, 1)],
+]
+OBJECTS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+
+
+def as_csv(number=str, day=str, **dialect):
+    text = io.StringIO()
+    rows = [[code, city, number(price), count, day(when)] for code, city, price, count, when in ROWS]
+    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows([HEADER, *rows])
+    return text.getvalue()
+
+
+def as_json(value):
+    return json.dumps(value, default=str)
+
+
+def as_parquet(frame):
+    stream = io.BytesIO()
+    frame.write_parquet(stream)
+    return stream.getvalue()
+
+
+def as_avro():
+    types = ["string", "string", "double", ["null", "long"], {"type": "int", "logicalType": "date"}]
+    fields = [{"name": name, "type": kind} for name, kind in zip(HEADER, types, strict=True)]
+    stream = io.BytesIO()
+    fastavro.writer(stream, {"type": "record", "name": "row", "fields": fields}, OBJECTS, codec="deflate")
+    return stream.getvalue()
+
+
+def essence(report, ignored=("format", "null_types", "null_types_index")):
+    return {name: {k: v for k, v in found.items() if k not in ignored} for name, found in report["stats"].items()}
+
+
+CLEAN = as_csv()
+GERMAN = str.maketrans(",.", ".,")
+SAVED = {
+    "semicolons.csv": as_csv(delimiter=";"),
+    "tabs.txt": as_csv(delimiter="\t").encode("utf-16"),
+    "pipes.dat": as_csv(delimiter="|"),
+    "windows.csv": as_csv(lineterminator="\r\n").encode("cp1252"),
+    "mac.csv": as_csv(lineterminator="\r").replace("ü", "u\u0308"),
+    "marked.csv": CLEAN.encode("utf-8-sig"),
+    "quoted.csv": as_csv(quoting=csv.QUOTE_ALL),
+    "spaced.csv": as_csv(delimiter="|", quoting=csv.QUOTE_ALL).replace("|", ", "),
+    "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "title.csv": "Sales report,,,,\n,,,,\n" + CLEAN,
+    "bare title.csv": "Sales, by city\n\n" + CLEAN,
+    "comments.csv": "# Exported: today\n# By: a script\n" + CLEAN,
+    "groups.csv": "Place,,Sale,,When\n" + CLEAN,
+    "hint.csv": "sep=;\n" + as_csv(delimiter=";"),
+    "blank lines.csv": CLEAN.replace("\n", "\n \n\n"),
+    "trailing.csv": CLEAN.replace("\n", ",\n"),
+    "bare separators.csv": CLEAN + ",,,,\n,,,,\n",
+    "totals.csv": CLEAN + "Total,,1247,,\n",
+    "german.csv": as_csv(lambda x: f"{x:,}".translate(GERMAN), "{:%d.%m.%Y}".format, delimiter=";"),
+    "american.csv": as_csv(lambda x: f"${x:,}" if x > 0 else f"(${-x})", "{:%m/%d/%Y}".format),
+    "british.csv": as_csv(lambda x: f"{x:E}".replace("-2", "−2"), "{:%d/%m/%y}".format),
+    "month names.csv": as_csv(day="{:%b %d, %Y}".format),
+    "zones.csv": as_csv(day="{}T05:30:00+05:30".format),
+    "rows.json": as_json(OBJECTS),
+    "wrapped.json": as_json({"version": 1, "data": OBJECTS}),
+    "columns.json": as_json({name: [row[name] for row in OBJECTS] for name in HEADER}),
+    "pandas.json": as_json({name: dict(enumerate(row[name] for row in OBJECTS)) for name in HEADER}),
+    "split.json": as_json({"columns": HEADER, "data": ROWS}),
+    "lines.jsonl": "\n".join(as_json({k: v for k, v in row.items() if v}) for row in OBJECTS),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_saved_another_way(profile, name):
+    assert essence(profile(SAVED[name], name)) == essence(profile(CLEAN))
+
+
+@pytest.mark.parametrize("content", [as_parquet(pl.DataFrame(OBJECTS)), as_avro()], ids=["parquet", "avro"])
+def test_binary_formats(profile, content):
+    ignored = ("format", "null_types", "null_types_index", "precision")
+    report = profile(content, "part-[0]*")
+    assert essence(report, ignored) == essence(profile(CLEAN), ignored)
+    assert "precision" not in report["stats"]["price"]
+
+
+def test_the_clean_file(profile):
+    report = profile(CLEAN)
+    found = report["stats"]
+    assert [column["type"] for column in found.values()] == ["string", "string", "float", "int", "datetime"]
+    assert found["zip"]["categories"] == ["00501", "02134", "10001"]
+    assert (found["count"]["max"], found["count"]["null_count"]) == (9007199254740993, 1)
+    assert (found["day"]["min"], found["day"]["max"]) == ("2025-12-01", "2026-03-04")
+    assert not report["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [("title.csv", "title-rows"), ("totals.csv", "footer-rows"), ("bare separators.csv", "footer-rows"),
+     ("windows.csv", "encoding-guessed")],
+)  # fmt: skip
+def test_what_was_assumed_is_said(profile, name, code):
+    assert list(profile(SAVED[name], name)["warned"]) == [code]
+
+
+def test_ragged_rows_are_kept_counted_and_located(profile):
+    report = profile('a,b\n1,"two\nlines"\n2\n3,x,extra\n4,y\n')
+    assert report["stats"]["a"]["sum"] == 10 and report["stats"]["b"]["null_count"] == 1
+    assert "2 rows don't have 2 cells. The first is on line 4" in report["warned"]["ragged-rows"]
+
+
+def test_a_stray_quote_swallows_no_rows(profile):
+    report = profile('a\tb\n1\t"Hello\n2\tand\n3\tgoodbye"\n4\t5" pipe\n', "t.tsv")
+    assert report["stats"]["b"]["samples"] == ['"Hello', "and", 'goodbye"', '5" pipe']
+    with pytest.raises(InputError, match="line 2: a cell opens with a quote"):
+        profile('a,b\n1,"x,y\n2,z\n')
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("1,2.5\n3,4.5\n", ["column_1", "column_2"], 2),
+        ("1.0e+00 2.0e+00\n3.0e+00 4.0e+00\n", ["column_1", "column_2"], 2),
+        ("0,1\n0.5,0.25\n", ["0", "1"], 1),
+        (",a\n0,x\n", ["column_1", "a"], 1),
+        ("land,2024,2025\nx,1,2\n", ["land", "2024", "2025"], 1),
+        ("a,a,a_2\n1,2,3\n", ["a", "a_2", "a_2_2"], 1),
+        ("price\n1,5\n2,25\n", ["price"], 2),
+        ("prompt\nHello, you\nOne, two, three\nNo comma\n", ["prompt"], 3),
+        ("x\n1\n\n3\n", ["x"], 3),
+        ("a,b\n", ["a", "b"], 0),
+        ("a,b\n,\n1,2\n,\n", ["a", "b"], 3),
+    ],
+)
+def test_headers(profile, text, names, rows):
+    report = profile(text)
+    assert (list(report["stats"]), report["global"]["row_count"]) == (names, rows)
+    assert ("no-header" in report["warned"]) == (names == ["column_1", "column_2"])
+
+
+def test_options_override_what_is_worked_out(profile):
+    assert profile("a,b\nc,d\n", header_line=0)["global"]["row_count"] == 2
+    assert list(profile("x;y;z\n5,7\n1,2\n", header_line=2)["stats"]) == ["5", "7"]
+    assert profile("a\nМосква\n".encode("cp1251"), encoding="cp1251")["stats"]["a"]["samples"] == ["Москва"]
+    assert profile("a,b\n1,2\n", format="text")["global"]["file_type"] == "text"
+
+
+CELLS = st.text('ab1 ,;\t"\né', max_size=5).map(str.strip)
+
+
+@given(st.lists(st.tuples(CELLS, CELLS, CELLS), max_size=6), st.sampled_from(",;\t|"), st.sampled_from([0, 1]))
+def test_whatever_csv_writes_is_read_back(rows, separator, quoting):
+    rows = [("a", "b", "c"), *((f"x{a}", b, c) for a, b, c in rows)]
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, quoting=quoting, lineterminator="\n").writerows(rows)
+    table = read_delimited(Path("t.csv"), text.getvalue().encode(), None)
+    assert (pl.DataFrame(table.columns).rows(), table.notes) == (rows[1:], [])
+
+
+@given(st.text('a1,;" \n#.\t', min_size=1, max_size=30))
+def test_any_text_is_a_table_or_a_message(text):
+    try:
+        table = read_delimited(Path("t.csv"), text.encode(), None)
+    except InputError as error:
+        assert "t.csv" in str(error)
+    else:
+        assert len({len(column) for column in table.columns}) == 1
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\r\ufeff"), min_size=1))
+def test_utf8_is_never_taken_for_another_encoding(text):
+    data = f"a,b\n{text}".encode()
+    assert files._as_utf8(Path("t.csv"), data, None) == (data, "utf-8")
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["a", "0", "data"]), inner),
+)
+
+
+@given(st.lists(JSON, min_size=1, max_size=3))
+def test_any_json_is_a_table_or_a_message(values):
+    try:
+        table = read_json(Path("t.json"), "\n".join(map(json.dumps, values)).encode())
+    except InputError as error:
+        assert "holds no values" in str(error)
+    else:
+        (rows,) = {len(column) for column in table.columns}
+        assert len(values) in (1, rows)
+
+
+def test_nested_values(profile):
+    rows = '{"user": {"age": 30}, "tags": [1, 2], "x": NaN}\n{"user": null, "tags": [], "x": 1.50, "n": "12"}'
+    report = profile(rows, "t.jsonl")
+    found = report["stats"]
+    assert list(found) == ["user.age", "tags", "x", "n"]
+    assert (found["tags"]["samples"], found["x"]["null_types"], found["n"]["type"]) == (
+        ["[1, 2]", "[]"],
+        ["NaN"],
+        "string",
+    )
+    assert "Column n holds numbers that the file stores as strings" in report["warned"]["left-as-text"]
+
+
+def test_parquet_types(profile):
+    frame = pl.DataFrame(
+        {
+            "user": [{"age": 30}], "tags": [[1, 2]], "cost": [Decimal("1.25")], "raw": [b"\xff"], "ok": [True],
+            "took": [timedelta(seconds=1.5)], "at": [datetime(2026, 1, 2, 3, 4, 5)], "none": [None],
+        }
+    ).with_columns(pl.col("at").dt.replace_time_zone("Asia/Tokyo"), half=pl.lit(0.1, pl.Float32))  # fmt: skip
+    found = {name: column.get("samples") for name, column in profile(as_parquet(frame))["stats"].items()}
+    assert found == {
+        "user.age": ["30"], "tags": ["[1, 2]"], "cost": ["1.25"], "raw": ["ff"], "ok": ["true"], "took": ["1.5"],
+        "at": ["2026-01-01T18:04:05"], "none": None, "half": ["0.10000000149011612"],
+    }  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("t.csv", " \n\n", "only blank lines"),
+        ("t.csv", bytes(range(256)), "not a data file"),
+        ("t.xlsx", b"PK\x03\x04...", "Save the sheet as CSV"),
+        ("t.csv.gz", gzip.compress(CLEAN.encode())[:-20], "cut short"),
+        ("t.parquet", as_parquet(pl.DataFrame(OBJECTS))[:-20], "can't be read as Parquet"),
+        ("t.avro", as_avro()[:-30], "can't be read as Avro"),
+        ("t.jsonl", '{"a": 1}\n{"a": }', "line 2, column 7"),
+        ("t.json", '["\\ud800"]', "half a character"),
+        ("t.json", "[" * 100_000, "nests deeper"),
+        ("t.json", '{"a": ' * 50 + "1" + "}" * 50, "nests deeper"),
+        ("t.csv", "a," * 20_001, "over 20,000 columns"),
+    ],
+    ids=lambda value: value[:12] if isinstance(value, str) else "",
+)
+def test_bad_files(profile, name, content, cause):
+    with pytest.raises(InputError, match=f"{name}.*{cause}"):
+        profile(content, name)
+
+
+def test_what_unpacks_to_too_much_is_refused(profile, monkeypatch):
+    monkeypatch.setattr(files, "MAX_BYTES", 1000)
+    with pytest.raises(InputError, match="the limit"):
+        profile(gzip.compress(b"1\n" * 501), "t.csv.gz")
