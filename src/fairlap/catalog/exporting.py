@@ -1,0 +1,49 @@
+from fairlap.catalog.entry import Entry
+
+ENTRIES = [
+    Entry(
+        "layers",
+        "term",
+        "Per-module table",
+        "The signal-to-noise ratio of a quantized model against its float original after each module, on the "
+        "export's example input. Each row includes the noise of every layer before it.",
+        "The values are PyTorch's simulation of the quantized model, not the runtime's. A batch norm counts as "
+        "part of the convolution that it is folded into.",
+        unit="dB",
+    ),
+    Entry(
+        "own_sqnr_db",
+        "statistic",
+        "Own noise",
+        "A module's signal-to-noise ratio when it is given the float model's values as its inputs. It holds "
+        "only the rounding of that module's weights and output, so the lowest one names the layer to look at.",
+        "Later layers may amplify or absorb that noise.",
+        unit="dB",
+    ),
+    Entry(
+        "first_fall",
+        "term",
+        "First fall",
+        "The first module after which the signal-to-noise ratio is under 20 dB: noise of a tenth of the "
+        "signal's amplitude.",
+        "A deep model can fall this far by many small steps, and still give good outputs.",
+    ),
+    Entry(
+        "uncalibrated",
+        "warning",
+        "Not calibrated",
+        "Static int8 fixes the range of each activation from samples. With only the example, the model's speed "
+        "is right, but other inputs are clipped, and its agreement on that same example flatters it.",
+        advice="Before you judge its accuracy, export it with --calibration and a few dozen real samples.",
+    ),
+    Entry(
+        "quantization-hurt",
+        "warning",
+        "Quantization hurt",
+        "A quantized export is further from the float model than the tolerance, and PyTorch's simulation of it "
+        "is about as far. So the loss comes from quantization, not from the export.",
+        "A 4-bit language model often has logits this noisy, and still writes well.",
+        advice="PyTorch's simulation agrees, so the export is sound. Judge it on your own task, or keep more "
+        "precision: --quantize int8-dynamic or none.",
+    ),
+]

@@ -1,0 +1,87 @@
+"""Reads one job from stdin, and ends when stdin does: the export never outlives its host."""
+
+import os
+import random
+import shutil
+import signal
+import sys
+import threading
+import traceback
+from pathlib import Path
+
+import msgspec
+
+from fairlap.errors import InputError
+from fairlap.formats.export_job import Done, Event, Failed, Job, Refused, Send, Step
+
+
+def export(job: Job, send: Send) -> Done:
+    # Each import takes seconds, so it waits until the source is known to need it.
+    send(Step("Loading the model"))
+    import numpy as np
+    import torch
+
+    # So that every variant of a model with random weights or inputs gets the same ones.
+    for seed in (random.seed, np.random.seed, torch.manual_seed):
+        seed(0)
+    if job.kind == "function":
+        from fairlap.runners.export import function
+
+        subject = function.load(Path(job.source), job.function)
+    elif job.kind == "archive":
+        from fairlap.runners.export import archive
+
+        subject = archive.load(Path(job.source))
+    else:
+        from fairlap.runners.export import hub
+
+        config = hub.read_config(job.source)
+        if hub.is_llama_style(config):
+            from fairlap.runners.export import text_model
+
+            with torch.no_grad():
+                return text_model.export(job, config, send)
+        subject = hub.load(job.source, config, job.tokens, send)
+    from fairlap.runners.export import graph_model
+
+    with torch.no_grad():
+        return graph_model.export(job, subject, send)
+
+
+def describe(error: BaseException) -> str:
+    """The first lines of an error, and the last place in code that is neither fairlap's nor a library's."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    text = f"{type(error).__name__}: {' '.join(lines[:2])[:400]}".rstrip(": ")
+    libraries = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[2]), "<")
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(libraries)]
+    return f"{text}\n  at {frames[-1].filename}:{frames[-1].lineno}: {frames[-1].line}" if frames else text
+
+
+def end_with_host(channel: int, job: Job) -> None:
+    os.read(channel, 1)
+    shutil.rmtree(job.folder, ignore_errors=True)  # The host was killed, or it would have ended this process first.
+    os.killpg(0, signal.SIGKILL)
+
+
+def main() -> None:
+    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
+    threading.Thread(target=end_with_host, args=(os.dup(0), job), daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    # Libraries and users' code print to stdout, so the events take it for themselves.
+    channel = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+
+    def send(event: Event) -> None:
+        channel.write(msgspec.json.encode(event) + b"\n")
+        channel.flush()
+
+    try:
+        send(export(job, send))
+    except InputError as error:
+        send(Refused(str(error)))
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        send(Failed(describe(error)))
+
+
+main()

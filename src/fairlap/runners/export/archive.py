@@ -1,0 +1,173 @@
+"""A .pt2 from torch.export.save, loaded without running anything that it holds.
+
+torch.export.load unpickles weights, evaluates size expressions and guards, imports the modules that the
+calling convention names, loads compiled libraries, and pastes names into Python source. So this
+vets the graph's JSON, reads the weights as raw bytes, and hands only those to PyTorch's deserializer.
+"""
+
+import ast
+import io
+import json
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch._export.serde import schema, serialize
+from torch.utils import _pytree as pytree
+
+from fairlap.errors import InputError
+from fairlap.formats.sniff import wrong_format
+from fairlap.runners.export.subject import Subject
+
+MAX_GRAPH_BYTES = 512 << 20
+MAX_UNPACKED_BYTES = 64 << 30
+_OWN_FUNCTION = "If you trust it, load it in a function of your own and export file.py:function."
+_NAME = re.compile(r"\w*")
+_WEIGHT_NAME = re.compile(r"(?!(.*\.)?__)[\w.-]+")
+_WEIGHT_KEYS = ("parameter_name", "buffer_name", "tensor_constant_name")
+_OPERATOR = re.compile(
+    r"torch\.ops\.(aten|prims|quantized_decomposed|torchao)\.(?!from_file|save)\w+\.(?!_)\w+"
+    r"|torch\.ops\.higher_order\.(cond|map_impl|scan|while_loop|wrap_with_autocast|wrap_with_set_grad_enabled)"
+    r"|_operator\.(getitem|add|sub|mul|floordiv|truediv|mod|pow|neg|pos|eq|ne|lt|le|gt|ge|and_|or_)"
+    r"|torch\.sym_(int|float|ite|max|min|not|sqrt)|math\.trunc"
+)
+_SIZE_FUNCTIONS = {
+    "Symbol", "Integer", "Float", "Rational", "Add", "Mul", "Pow", "Max", "Min", "Mod", "PythonMod", "FloorDiv",
+    "CleanDiv", "CeilDiv", "CeilToInt", "FloorToInt", "TruncToInt", "ToFloat", "IntTrueDiv", "FloatTrueDiv",
+    "Equality", "Unequality", "LessThan", "StrictLessThan", "GreaterThan", "StrictGreaterThan", "And", "Or", "Not",
+}  # fmt: skip
+_KEPT_METADATA = ("stack_trace", "nn_module_stack", "torch_fn")
+
+
+class _UnsafeError(Exception):
+    pass
+
+
+def load(path: Path) -> Subject:
+    if not zipfile.is_zipfile(path):
+        raise wrong_format(path, "a whole .pt2 archive", "Save it again with torch.export.save.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            program, inputs = _read(archive)
+    except _UnsafeError as error:
+        raise InputError(f"{path} holds {error}, which could run code when loaded. {_OWN_FUNCTION}") from error
+    except Exception as error:  # The deserializer has no error class of its own for a damaged graph.
+        raise InputError(
+            f"{path} can't be read as an exported program ({type(error).__name__}: {error}). "
+            f"Save it with torch.export.save from torch {torch.__version__}, not with torch.save."
+        ) from error
+    return Subject(program.module(check_guards=False), inputs, bounds=_bounds(program))
+
+
+def _read(archive: zipfile.ZipFile) -> tuple[Any, tuple[Any, ...]]:
+    members = {member.filename.partition("/")[2]: member for member in archive.infolist()}
+    if "models/model.json" not in members:
+        raise ValueError("it holds no graph")
+    if sum(m.file_size for m in members.values()) > MAX_UNPACKED_BYTES or any(
+        member.file_size > MAX_GRAPH_BYTES for name, member in members.items() if name.endswith(".json")
+    ):
+        raise ValueError(
+            f"it is over the limit of {MAX_UNPACKED_BYTES >> 30} GiB, or {MAX_GRAPH_BYTES >> 20} MiB of graph"
+        )
+
+    def read(name: str) -> bytes:
+        return archive.read(members[name])
+
+    graph = json.loads(read("models/model.json"))
+    inputs = _example_inputs(read("data/sample_inputs/model.pt"))
+    graph["guards_code"], graph["verifiers"], graph["torch_version"] = [], ["TRAINING"], ""
+    module = graph["graph_module"]
+    module["module_call_graph"], module["treespec_namedtuple_fields"] = [], {}
+    _vet(graph)
+    module["module_call_graph"] = [_flat_call(module["signature"], len(inputs))]
+    weights, constants = (_tensors(read, kind) for kind in ("weights", "constants"))
+    stored = serialize._dict_to_dataclass(schema.ExportedProgram, graph)
+    return serialize.ExportedProgramDeserializer().deserialize(stored, weights, constants, (inputs, {})), inputs
+
+
+def _example_inputs(data: bytes) -> tuple[Any, ...]:
+    if not data:
+        raise ValueError("it holds no example inputs")
+    # With weights_only, PyTorch builds tensors and plain containers, and refuses all else.
+    if torch.serialization.get_unsafe_globals_in_checkpoint(io.BytesIO(data)):
+        raise _UnsafeError("example inputs that are pickled Python objects")
+    inputs = tuple(pytree.tree_leaves(torch.load(io.BytesIO(data), weights_only=True, map_location="cpu")))
+    _vet([value for value in inputs if isinstance(value, str)])
+    return inputs
+
+
+def _tensors(read: Any, kind: str) -> dict[str, Any]:
+    tensors, storages = {}, {}
+    for name, entry in json.loads(read(f"data/{kind}/model_{kind}_config.json"))["config"].items():
+        _vet(name, "parameter_name")
+        if entry["use_pickle"]:
+            raise _UnsafeError(f"a pickle for {name}")
+        meta, file = serialize._dict_to_dataclass(schema.TensorMeta, entry["tensor_meta"]), entry["path_name"]
+        dtype, shape = serialize.deserialize_scalar_type(meta.dtype), serialize.deserialize_size(meta.sizes)
+        if file not in storages:
+            storages[file] = bytearray(read(f"data/{kind}/{file}"))
+        tensor = torch.zeros(shape, dtype=dtype) if 0 in shape else torch.frombuffer(storages[file], dtype=dtype)
+        tensor = tensor.as_strided(shape, serialize.deserialize_stride(meta.strides), meta.storage_offset.as_int)
+        tensors[name] = torch.nn.Parameter(tensor, requires_grad=False) if entry["is_param"] else tensor
+    return tensors
+
+
+def _vet(value: Any, key: str = "", in_node: bool = False) -> None:
+    """Leaves no text but plain names, known operators, arithmetic on sizes, and operators' own arguments."""
+    if isinstance(value, dict):
+        if key == "metadata":
+            for name in set(value) - set(_KEPT_METADATA):
+                del value[name]
+            return
+        for name, item in value.items():
+            _vet(name)
+            _vet(item, name, in_node or name == "nodes")
+    elif isinstance(value, list):
+        for item in value:
+            _vet(item, key, in_node)
+    elif not isinstance(value, str) or (in_node and key in ("as_string", "as_strings")):
+        return
+    elif key in ("target", "as_operator"):
+        if not _OPERATOR.fullmatch(value):
+            raise _UnsafeError(f"a call to {value[:80]!r}")
+    elif key == "expr_str":
+        if not _is_arithmetic(ast.parse(value, mode="eval").body):
+            raise _UnsafeError(f"the size expression {value[:80]!r}")
+    elif not (_WEIGHT_NAME if key in _WEIGHT_KEYS else _NAME).fullmatch(value):
+        raise _UnsafeError(f"the name {value[:80]!r}")
+
+
+def _is_arithmetic(node: ast.expr) -> bool:
+    match node:
+        case ast.Constant(str(text)):  # sympy evaluates the text that its functions are given.
+            return bool(re.fullmatch(r"[a-z]{1,3}\d+|-?[\d.]+(e[+-]?\d+)?", text))
+        case ast.Constant() | ast.Name("true" | "false" | "oo"):
+            return True
+        case ast.UnaryOp(ast.USub(), operand):
+            return _is_arithmetic(operand)
+        case ast.Call(ast.Name(function), args, keywords) if function in _SIZE_FUNCTIONS:
+            return all(map(_is_arithmetic, [*args, *(keyword.value for keyword in keywords)]))
+    return False
+
+
+def _flat_call(signature: dict[str, Any], inputs: int) -> dict[str, Any]:
+    """ExecuTorch flattens arguments and results anyway, so the stored convention isn't needed."""
+    outputs = sum("user_output" in spec for spec in signature["output_specs"])
+    takes, gives = (
+        pytree.treespec_dumps(pytree.tree_structure(tree)) for tree in (((0,) * inputs, {}), (0,) * outputs)
+    )
+    return {"fqn": "", "signature": {"inputs": [], "outputs": [], "in_spec": takes, "out_spec": gives}}
+
+
+def _bounds(program: Any) -> dict[tuple[int, int], int | None]:
+    names = program.graph_signature.user_inputs
+    values = [node.meta["val"] for node in program.graph.find_nodes(op="placeholder") if node.name in names]
+    bounds = {}
+    for i, tensor in enumerate(filter(torch.is_tensor, values)):
+        for axis, size in enumerate(tensor.shape):
+            if isinstance(size, torch.SymInt):
+                upper = program.range_constraints[size.node.expr].upper
+                bounds[i, axis] = int(upper) if upper.is_Integer else None
+    return bounds

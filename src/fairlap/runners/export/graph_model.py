@@ -1,0 +1,73 @@
+"""The steps for any model that is exported as it stands."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from fairlap.errors import InputError
+from fairlap.formats.companions import companion
+from fairlap.formats.export_job import LARGEST, Done, Job, Send, Step
+from fairlap.record.files import describe_file
+from fairlap.record.layers import Layers
+from fairlap.runners.export.layers import compare_layers, sqnr_db
+from fairlap.runners.export.lower import lower
+from fairlap.runners.export.quantize import quantize
+from fairlap.runners.export.samples import read_samples, write_sample
+from fairlap.runners.export.subject import Sample, Subject
+
+
+def export(job: Job, subject: Subject, send: Send) -> Done:
+    if job.quantize == "8da4w":
+        raise InputError("8da4w is for Llama-style models from Hugging Face. Use --quantize int8 or int8-dynamic.")
+    scheme = None if job.quantize == "none" else job.quantize
+    done = Done(name=job.name_for(scheme), quantize=scheme)
+    path = Path(job.folder, f"{done.name}.pte")
+    if job.example:
+        first = next(read_samples(Path(job.example), subject, any_shape=True))
+        subject.args, subject.kwargs = subject.arguments(first)
+    subject.make_dynamic(job.dynamic)
+
+    send(Step("Running the model in PyTorch"))
+    trials = {path: subject.example}
+    if subject.bounds:
+        trials[path.parent / LARGEST / path.name] = subject.largest()
+    expected = {model: _write_example(subject, sample, model) for model, sample in trials.items()}
+    send(Step("Tracing"))
+    program = subject.trace(subject.module)
+    if scheme is None:
+        send(Step("Lowering"))
+        lower(program, path, delegate=job.delegate)
+        return done
+
+    send(Step("Quantizing"))
+    original, quantized = quantize(subject, program, _calibration(job, subject, done), dynamic=scheme != "int8")
+    layers = compare_layers(subject, original, quantized)
+    for model, sample in trials.items():
+        pairs = zip(expected[model], subject.call(quantized, sample), strict=True)
+        done.simulated.append([sqnr_db(*pair) for pair in pairs])
+    program = subject.trace(quantized)
+    send(Step("Lowering"))
+    lower(program, path, delegate=job.delegate)
+    sha256 = describe_file("model", path).sha256
+    table = Layers(values="simulation", model_sha256=sha256, layers=layers, output_sqnr_db=done.simulated[0])
+    companion(path, "layers").write_bytes(msgspec.json.encode(table))
+    return done
+
+
+def _write_example(subject: Subject, sample: Sample, model: Path) -> Sample:
+    expected = subject.call(subject.module, sample)
+    if not expected:
+        raise InputError("The model returns no tensor, so there is nothing to compute. Return its results.")
+    write_sample(companion(model, "inputs"), sample)
+    write_sample(companion(model, "expected"), expected)
+    return expected
+
+
+def _calibration(job: Job, subject: Subject, done: Done) -> Iterator[Sample]:
+    if not job.calibration:
+        yield subject.example
+    for path in job.calibration:
+        for sample in read_samples(Path(path), subject):
+            done.calibration_samples = (done.calibration_samples or 0) + 1
+            yield sample

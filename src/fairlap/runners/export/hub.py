@@ -1,0 +1,132 @@
+"""Hugging Face models: weights from safetensors, code from transformers alone."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+
+from fairlap.errors import InputError
+from fairlap.formats.export_job import Notice, Send
+from fairlap.runners.export.subject import Subject
+
+DEFAULT_TOKENS = 128
+TEXT = (
+    "The ferry left the harbour at six, an hour before sunrise. Most of the passengers slept, "
+    "but two children stood at the rail and counted the lights along the coast. "
+)
+_OWN_FUNCTION = "Build it in a function of your own, and export file.py:function."
+
+
+def read_config(source: str) -> Any:
+    try:
+        return transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        if "trust_remote_code" in str(error):
+            raise InputError(f"{source} needs code from the hub, which fairlap never runs. {_OWN_FUNCTION}") from error
+        raise InputError(
+            f"{source} is no file, and can't be read as a Hugging Face model: {str(error).splitlines()[0]} "
+            "Check the name and the network; for a private or gated model, run `hf auth login`."
+        ) from error
+
+
+def is_llama_style(config: Any) -> bool:
+    families = ("Llama", "Mistral", "Qwen2", "Qwen3")
+    return config.architectures in [[f"{family}ForCausalLM"] for family in families]
+
+
+def load_model(source: str, config: Any) -> Any:
+    """As the class that the checkpoint was saved from, so with its head."""
+    named = getattr(transformers, (config.architectures or [""])[0], None)
+    is_model = isinstance(named, type) and issubclass(named, transformers.PreTrainedModel)
+    config.use_cache = False
+    try:
+        model, loading = (named if is_model else transformers.AutoModel).from_pretrained(
+            source, config=config, dtype=torch.float32, output_loading_info=True,
+            use_safetensors=True, trust_remote_code=False,
+        )  # fmt: skip
+    except OSError as error:
+        raise InputError(
+            f"The weights of {source} can't be read: {str(error).splitlines()[0]} "
+            "fairlap takes only safetensors, because other checkpoints can run code."
+        ) from error
+    if missing := sorted(loading["missing_keys"]):
+        raise InputError(f"{source} lacks {len(missing)} of its model's weights, such as {missing[0]}. {_OWN_FUNCTION}")
+    return model.eval()
+
+
+def load_tokenizer(source: str, config: Any) -> Any:
+    advice = "Put the model's own tokenizer.json beside its config.json."
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    except Exception as error:  # The tokenizers library raises the base class.
+        raise InputError(f"{source} has no tokenizer that can be read. {advice}") from error
+    # With no files, transformers makes up a tokenizer that has only its special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError(f"{source} has no tokenizer. {advice}")
+    if len(tokenizer) > config.vocab_size:
+        raise InputError(
+            f"The tokenizer of {source} has {len(tokenizer):,} tokens and its model only {config.vocab_size:,}. "
+            + advice
+        )
+    return tokenizer
+
+
+def token_count(source: str, config: Any, asked: int | None, default: int) -> int:
+    most: int = getattr(config, "max_position_embeddings", None) or asked or default
+    if asked and asked > most:
+        raise InputError(f"{source} takes at most {most} tokens. Lower --tokens.")
+    return asked or min(default, most)
+
+
+def load(source: str, config: Any, tokens: int | None, send: Send) -> Subject:
+    model = load_model(source, config)
+    if model.main_input_name == "pixel_values" and not model.can_generate():
+        if tokens:
+            raise InputError(f"{source} takes pictures, so --tokens doesn't apply. Leave it out.")
+        return _picture_model(source, model)
+    if model.main_input_name == "input_ids" and not config.is_encoder_decoder and not config.sub_configs:
+        if model.can_generate():
+            send(Notice("Only Llama-style models get a KV cache. This one is exported as one pass over a prompt."))
+        return _text_model(source, model, token_count(source, config, tokens, DEFAULT_TOKENS))
+    raise InputError(
+        f"{source} is a {type(model).__name__}, and fairlap can make up inputs only for a model that "
+        f"takes one picture or one text. {_OWN_FUNCTION}"
+    )
+
+
+def _picture_model(source: str, model: Any) -> Subject:
+    try:
+        processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{source} doesn't say how to prepare its pictures. Put its preprocessor_config.json beside config.json."
+        ) from error
+
+    def encode(picture: Any) -> list[Any]:
+        return [processor(images=picture, return_tensors="pt")["pixel_values"].contiguous()]
+
+    return Subject(model, (), {"pixel_values": encode(_clouds())[0]}, from_picture=encode)
+
+
+def _text_model(source: str, model: Any, tokens: int) -> Subject:
+    tokenizer = load_tokenizer(source, model.config)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    names = [name for name in inspect.signature(model.forward).parameters if name in tokenizer.model_input_names]
+
+    def encode(text: str) -> list[Any]:
+        encoded = tokenizer(text, padding="max_length", truncation=True, max_length=tokens, return_tensors="pt")
+        return [encoded[name] for name in names]
+
+    return Subject(model, (), dict(zip(names, encode(TEXT * tokens), strict=True)), from_text=encode)
+
+
+def _clouds(size: int = 256) -> Any:
+    """Noise with a photograph's spectrum: white noise excites a trained network as no picture does."""
+    frequency = np.hypot(np.fft.fftfreq(size)[:, None], np.fft.rfftfreq(size)) + 1 / size
+    field = np.fft.irfft2(np.fft.rfft2(np.random.default_rng(0).normal(size=(4, size, size))) / frequency**1.3)
+    colours = field[0] + field[1:] / 2
+    pixels = 120 + 55 * (colours - colours.mean()) / colours.std()
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8).transpose(1, 2, 0))

@@ -1,0 +1,35 @@
+"""8-bit quantization for XNNPACK, by PyTorch's own quantizer."""
+
+import copy
+from collections.abc import Iterable
+from typing import Any
+
+from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
+from torchao.quantization.pt2e import ObserverBase
+from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+from fairlap.errors import InputError
+from fairlap.runners.export.subject import Sample, Subject
+
+
+def quantize(subject: Subject, program: Any, samples: Iterable[Sample], *, dynamic: bool) -> tuple[Any, Any]:
+    """The float graph and the quantized one. Both have batch norms folded, so their nodes match by name."""
+    config = xnnpack_quantizer.get_symmetric_quantization_config(is_per_channel=True, is_dynamic=dynamic)
+    quantizer = xnnpack_quantizer.XNNPACKQuantizer().set_global(config)
+    prepared = prepare_pt2e(copy.deepcopy(program.module(check_guards=False)), quantizer)
+    original = copy.deepcopy(prepared)
+    if not _remove_observers(original):
+        raise InputError("The model has no layer that XNNPACK can quantize. Export it without --quantize.")
+    for sample in samples:
+        subject.call(prepared, sample)
+    return original, convert_pt2e(prepared)
+
+
+def _remove_observers(module: Any) -> int:
+    calls = module.graph.find_nodes(op="call_module")
+    observers = [node for node in calls if isinstance(module.get_submodule(node.target), ObserverBase)]
+    for node in observers:
+        node.replace_all_uses_with(node.args[0])
+        module.graph.erase_node(node)
+    module.recompile()
+    return len(observers)

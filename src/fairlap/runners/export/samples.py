@@ -1,0 +1,143 @@
+"""The user's example and calibration samples: tensors, pictures or lines of text."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from charset_normalizer import from_path
+from PIL import Image, ImageOps
+
+from fairlap.errors import InputError
+from fairlap.formats.dtypes import dtype_of
+from fairlap.formats.sniff import read_start
+from fairlap.formats.tensors import SUFFIXES, Array, is_tensor_file, read_tensors, write_tensors
+from fairlap.runners.export.subject import Sample, Subject
+
+MAX_TEXT_BYTES = 64 << 20
+
+
+def read_samples(path: Path, subject: Subject, *, any_shape: bool = False) -> Iterator[Sample]:
+    """One at a time, so that calibration needs no more memory for more files."""
+    suffixes = {*SUFFIXES, *(Image.registered_extensions() if subject.from_picture else [])}
+    suffixes |= {".txt"} if subject.from_text else set()
+    files = [path]
+    if path.is_dir():
+        found = (file for file in path.rglob("*") if file.suffix.lower() in suffixes and file.is_file())
+        files = sorted(f for f in found if not any(part.startswith(".") for part in f.relative_to(path).parts))
+    count = 0
+    for file in files:
+        for sample in _read_file(file, subject, any_shape):
+            count += 1
+            yield sample
+    if not count:
+        raise InputError(f"{path} holds no samples. This model takes {_accepted(subject)}.")
+
+
+def write_sample(path: Path, sample: Sample) -> None:
+    write_tensors(path, {str(i): to_array(tensor) for i, tensor in enumerate(sample)})
+
+
+def to_array(tensor: Any) -> Array:
+    flat = tensor.detach().reshape(-1).contiguous().view(torch.uint8).numpy()
+    array: Array = flat.view(dtype_of(str(tensor.dtype).removeprefix("torch."))).reshape(tuple(tensor.shape))
+    return array
+
+
+def _accepted(subject: Subject) -> str:
+    other = (
+        "pictures, or "
+        if subject.from_picture
+        else "a .txt file with a sample a line, or "
+        if subject.from_text
+        else ""
+    )
+    return f"{other}tensors in .npy, .npz or .safetensors files"
+
+
+def _read_file(path: Path, subject: Subject, any_shape: bool) -> Iterator[Sample]:
+    read_start(path)
+    if is_tensor_file(path):
+        yield from _tensor_samples(path, subject, any_shape)
+    elif subject.from_picture:
+        try:
+            with Image.open(path) as stored:
+                picture = ImageOps.exif_transpose(stored).convert("RGB")
+        except (OSError, ValueError, Image.DecompressionBombError) as error:
+            raise InputError(f"{path} can't be read as a picture: {error}. Remove or replace it.") from error
+        yield subject.from_picture(picture)
+    elif subject.from_text and path.suffix.lower() == ".txt":
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MiB. A few hundred lines are enough.")
+        if (text := from_path(path).best()) is None:
+            raise InputError(f"{path} is not text. Save it as UTF-8.")
+        yield from (subject.from_text(line.strip()) for line in str(text).splitlines() if line.strip())
+    else:
+        raise InputError(f"{path} is not a kind of sample that this model takes. Give {_accepted(subject)}.")
+
+
+def _tensor_samples(path: Path, subject: Subject, any_shape: bool) -> Iterator[Sample]:
+    example = subject.example
+    arrays = _in_input_order(path, dict(read_tensors(path)), subject)
+    columns = []
+    for i, (array, like) in enumerate(zip(arrays, example, strict=True)):
+        if (array.dtype.kind in "biu") == like.is_floating_point():
+            wanted = str(like.dtype).removeprefix("torch.")
+            raise InputError(
+                f"{path} holds {array.dtype} for input {i}, which is {wanted}. Save it as the model gets it."
+            )
+        stack = array[None] if any_shape and array.ndim == like.ndim else _stacked(array, tuple(like.shape), subject, i)
+        if stack is None:
+            raise InputError(
+                f"{path} has shape {list(array.shape)} for input {i}, which is {list(like.shape)}. "
+                "Give that shape, or several such samples along a first axis."
+            )
+        columns.append(stack)
+    if len({len(column) for column in columns}) > 1:
+        raise InputError(f"{path} has more samples for one input than for another. Give as many for each.")
+    for row in zip(*columns, strict=True):
+        sample = [_like(tensor, values) for tensor, values in zip(example, row, strict=True)]
+        if any(tensor.isnan().any() or tensor.isposinf().any() for tensor in sample):
+            raise InputError(f"{path} holds NaN or infinity, from which no range can be taken. Remove those samples.")
+        yield sample
+
+
+def _in_input_order(path: Path, arrays: dict[str, Array], subject: Subject) -> list[Array]:
+    count = len(subject.example)
+    if len(arrays) == count == 1:
+        return list(arrays.values())
+    numbers = [str(i) for i in range(count)]
+    for names in (numbers, [f"arr_{i}" for i in numbers], list(subject.kwargs)):
+        if len(names) == count and set(names) == set(arrays):
+            return [arrays[name] for name in names]
+    raise InputError(
+        f"{path} holds tensors named {', '.join(list(arrays)[:8])}, and the model takes {count}. "
+        f"Name them {', '.join(numbers)}, in the order of its inputs."
+    )
+
+
+def _stacked(array: Array, shape: tuple[int, ...], subject: Subject, index: int) -> Array | None:
+    """With samples along the first axis, whether it held one, a stack of them, or one long batch."""
+
+    def fits(sizes: tuple[int, ...]) -> bool:
+        return len(sizes) == len(shape) and all(
+            size == shape[axis] or 0 < size <= (subject.bounds.get((index, axis)) or 0)
+            for axis, size in enumerate(sizes)
+        )
+
+    if fits(array.shape):
+        return array[None]
+    if array.ndim and fits(array.shape[1:]):
+        return array
+    if shape and fits((1, *array.shape)):
+        return array[None, None]
+    if array.ndim and shape and fits((shape[0], *array.shape[1:])) and len(array) % shape[0] == 0:
+        return array.reshape(-1, shape[0], *array.shape[1:])
+    return None
+
+
+def _like(example: Any, values: Array) -> Any:
+    wide = np.array(values, np.float64 if example.is_floating_point() else np.int64, order="C")
+    tensor = torch.from_numpy(wide).to(example.dtype)
+    return torch.empty_like(example).copy_(tensor) if tensor.shape == example.shape else tensor

@@ -1,0 +1,89 @@
+"""A model with example inputs, whatever it came from."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from fairlap.errors import InputError
+from fairlap.formats.export_job import DynamicAxis
+
+Sample = list[torch.Tensor]  # The tensors among a call's arguments, in order.
+
+
+@dataclass
+class Subject:
+    module: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    bounds: dict[tuple[int, int], int | None] = field(default_factory=dict)  # By tensor and dynamic axis.
+    from_picture: Callable[[Any], Sample] | None = None
+    from_text: Callable[[str], Sample] | None = None
+
+    @property
+    def example(self) -> Sample:
+        return _tensors((self.args, self.kwargs))
+
+    def arguments(self, sample: Sample) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The example's arguments, with copies of these tensors: a model may write to its inputs."""
+        tensors = iter(sample)
+        args, kwargs = pytree.tree_map_only(
+            torch.Tensor, lambda _: next(tensors).detach().clone(), (self.args, self.kwargs)
+        )
+        return args, kwargs
+
+    def call(self, module: Any, sample: Sample) -> Sample:
+        """The outputs in the order that ExecuTorch gives them."""
+        args, kwargs = self.arguments(sample)
+        with state_kept(module):
+            leaves = pytree.tree_leaves(module(*args, **kwargs))
+            return [torch.as_tensor(leaf).clone() for leaf in leaves if leaf is not None]
+
+    def make_dynamic(self, axes: list[DynamicAxis]) -> None:
+        shapes = [list(tensor.shape) for tensor in self.example]
+        for asked in axes:
+            inputs = [i for i, shape in enumerate(shapes) if asked.input in (None, i) and asked.axis < len(shape)]
+            if not inputs:
+                raise InputError(f"--dynamic names an axis that no input has. The inputs' shapes are {shapes}.")
+            if any(shapes[i][asked.axis] > asked.max for i in inputs):
+                raise InputError(f"The example inputs, of shapes {shapes}, are larger than --dynamic allows. Raise it.")
+            self.bounds |= {(i, asked.axis): asked.max for i in inputs}
+        for (i, axis), bound in self.bounds.items():
+            if bound is None:
+                raise InputError(
+                    f"Axis {axis} of input {i} has no upper bound, and ExecuTorch plans its memory ahead. "
+                    f"Give one with --dynamic {i}:{axis}=MAX."
+                )
+
+    def largest(self) -> Sample:
+        """The example, repeated along each dynamic axis up to its bound."""
+        sample = self.example
+        for (i, axis), bound in self.bounds.items():
+            sample[i] = sample[i].index_select(axis, torch.arange(bound) % sample[i].shape[axis])
+        return sample
+
+    def trace(self, module: Any) -> Any:
+        # torch.export takes an axis of size 1 for a constant, so a dynamic model is traced at its largest.
+        args, kwargs = self.arguments(self.largest())
+        tensors, shapes = _tensors((args, kwargs)), torch.export.ShapesCollection()
+        for i, axis in self.bounds:
+            shapes[tensors[i]][axis] = torch.export.Dim.DYNAMIC(max=self.bounds[i, axis])
+        with state_kept(module):
+            return torch.export.export(module, args, kwargs, dynamic_shapes=shapes if self.bounds else None)
+
+
+def _tensors(arguments: Any) -> Sample:
+    return [leaf for leaf in pytree.tree_leaves(arguments) if torch.is_tensor(leaf)]
+
+
+@contextmanager
+def state_kept(module: Any) -> Iterator[None]:
+    """Every call starts from the state that the exported file will start from."""
+    # A quantizer's observers keep what they have seen in buffers too.
+    state = [(b, b.clone()) for name, b in module.named_buffers() if "activation_post_process" not in name]
+    yield
+    for buffer, value in state:
+        buffer.copy_(value)

@@ -1,0 +1,89 @@
+"""The steps for a Llama-style language model."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from executorch.runtime import Runtime
+
+from fairlap.errors import InputError
+from fairlap.formats.companions import companion
+from fairlap.formats.export_job import Done, Job, Notice, Send, Step
+from fairlap.record.observations import Output
+from fairlap.runners.export import hub, llama
+from fairlap.runners.export.layers import sqnr_db
+from fairlap.runners.export.samples import write_sample
+from fairlap.stats.agreement import difference
+
+DEFAULT_CONTEXT = 2048
+SECONDS_PER_LAYER = 16
+SAME_MODEL_DB = 60
+
+
+def export(job: Job, config: Any, send: Send) -> Done:
+    if job.quantize == "int8" or job.dynamic or job.example:
+        raise InputError(
+            f"{job.source} is a language model: it takes prompts of any length, and needs no samples. "
+            "Leave out --dynamic and --example, and use --quantize 8da4w, int8-dynamic or none."
+        )
+    scheme = None if job.quantize == "none" else job.quantize or "8da4w"
+    path = Path(job.folder, f"{job.name_for(scheme)}.pte")
+    context = hub.token_count(job.source, config, job.tokens, DEFAULT_CONTEXT)
+    if not 8 <= context <= (getattr(config, "sliding_window", None) or context):
+        raise InputError("The context must be at least 8 tokens, and within the model's sliding window. Set --tokens.")
+    tokenizer = hub.load_tokenizer(job.source, config)
+    tokenizer.backend_tokenizer.save(str(companion(path, "tokenizer")))
+    if (minutes := round(config.num_hidden_layers * SECONDS_PER_LAYER / 60)) > 1:
+        send(
+            Notice(
+                f"Its {config.num_hidden_layers} layers will take about {minutes} minutes, most of them in lowering."
+            )
+        )
+    original = hub.load_model(job.source, config)
+
+    send(Step("Running the model in PyTorch"))
+    prompt = tokenizer(hub.TEXT, return_tensors="pt").input_ids[:, : min(32, context - 1)]
+    expected = original(prompt).logits[0, -2:]
+    write_sample(companion(path, "inputs"), [prompt, torch.tensor([0])])
+    write_sample(companion(path, "expected"), [expected[-1:]])
+    model, metadata = llama.rebuild(original, context), llama.describe(original, tokenizer, context)
+    del original
+    if not _matches(model, prompt, expected):
+        raise InputError(
+            f"{job.source} has a feature that ExecuTorch's Llama model lacks: rebuilt, it computes other logits. "
+            "Export it with ExecuTorch's own export_llm."
+        )
+    if scheme:
+        send(Step("Quantizing"))
+        llama.quantize(model, four_bits=scheme == "8da4w")
+    simulated = _prefill_and_decode(_eager(model), prompt)
+    send(Step("Tracing"))
+    program = llama.trace(model, context)
+    send(Step("Lowering"))
+    llama.lower(program, path, metadata, delegate=job.delegate)
+
+    send(Step("Checking against PyTorch"))
+    forward = Runtime.get().load_program(path).load_method("forward")
+    actual = _prefill_and_decode(lambda *inputs: forward.execute(inputs)[0], prompt)
+    found = difference([(expected.numpy(), actual.numpy())])
+    logits = Output(dtype="float32", shape=(1, actual.shape[1]), sha256="", from_expected=found)
+    ratios = [[sqnr_db(expected, simulated)]] if scheme else []
+    return Done(name=path.stem, quantize=scheme, simulated=ratios, logits=logits)
+
+
+def _matches(model: Any, prompt: Any, expected: Any) -> bool:
+    if any(weight.is_meta for weight in model.parameters()):
+        return False
+    noise = _prefill_and_decode(_eager(model), prompt) - expected
+    return bool(noise.norm() <= expected.norm() * 10 ** (-SAME_MODEL_DB / 20))
+
+
+def _eager(model: Any) -> Any:
+    return lambda tokens, position: model(tokens, {"input_pos": position})
+
+
+def _prefill_and_decode(forward: Any, prompt: Any) -> Any:
+    """The logits after the last two tokens. The second can be right only if the cache works."""
+    last = prompt.shape[1] - 1
+    prefilled = forward(prompt[:, :last].contiguous(), torch.tensor([0])).clone()
+    return torch.cat([prefilled, forward(prompt[:, last:].contiguous(), torch.tensor([last]))])

@@ -1,0 +1,96 @@
+"""Calibration samples, as people save them."""
+
+import numpy as np
+import pytest
+
+from fairlap.errors import InputError
+from fairlap.formats.export_job import DynamicAxis
+
+torch = pytest.importorskip("torch")
+from PIL import Image  # noqa: E402
+
+from fairlap.runners.export.samples import read_samples  # noqa: E402
+from fairlap.runners.export.subject import Subject  # noqa: E402
+
+pytestmark = pytest.mark.export
+VALUES = np.arange(24.0).reshape(4, 1, 2, 3)
+
+
+def one_input():
+    return Subject(None, (torch.zeros(1, 2, 3),))
+
+
+def read(path, subject, **options):
+    return [[tensor.tolist() for tensor in sample] for sample in read_samples(path, subject, **options)]
+
+
+@pytest.mark.parametrize(
+    "array", [VALUES, VALUES[:, 0], VALUES.astype(">f4"), np.asfortranarray(VALUES), VALUES.astype("float16")]
+)
+def test_stacks_and_batches_give_the_same_samples(tmp_path, array):
+    np.save(tmp_path / "x.npy", array)
+    assert read(tmp_path / "x.npy", one_input()) == [[sample] for sample in VALUES.tolist()]
+
+
+def test_a_folder_is_read_in_order_without_its_clutter(tmp_path):
+    np.save(tmp_path / "a.npy", VALUES[0])
+    np.save(tmp_path / "b.npy", VALUES[1, 0])
+    for clutter in ("._a.npy", "Thumbs.db", "README.md"):
+        (tmp_path / clutter).write_text("no tensor")
+    assert read(tmp_path, one_input()) == [[sample] for sample in VALUES[:2].tolist()]
+
+
+@pytest.mark.parametrize("names", [("0", "1"), ("arr_0", "arr_1"), ("ids", "mask")])
+def test_several_inputs_go_by_name_not_by_stored_order(tmp_path, names):
+    subject = Subject(None, (), {"ids": torch.zeros(1, 2, dtype=torch.int64), "mask": torch.zeros(1, 2)})
+    np.savez(tmp_path / "x.npz", **{names[1]: [[1.0, 0.0]], names[0]: [[7, 8]]})
+    assert read(tmp_path / "x.npz", subject) == [[[[7, 8]], [[1.0, 0.0]]]]
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (np.zeros((4, 3, 2)), r"shape \[4, 3, 2\] for input 0, which is \[1, 2, 3\]"),
+        (np.zeros((1, 2, 3), "uint8"), "holds uint8 for input 0, which is float32"),
+        (np.full((1, 2, 3), np.nan), "NaN or infinity"),
+        (np.zeros((0, 2, 3)), "holds no samples"),
+    ],
+)
+def test_unfit_samples_are_refused(tmp_path, array, cause):
+    np.save(tmp_path / "x.npy", array)
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path / "x.npy", one_input())
+
+
+def test_an_example_may_change_the_shape_and_a_dynamic_axis_may_vary(tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((1, 5, 3)))
+    assert np.shape(read(tmp_path / "x.npy", one_input(), any_shape=True)) == (1, 1, 1, 5, 3)
+    subject = one_input()
+    subject.make_dynamic([DynamicAxis(None, 1, 8)])
+    assert np.shape(read(tmp_path / "x.npy", subject)) == (1, 1, 1, 5, 3)
+
+
+@pytest.mark.parametrize(("axis", "cause"), [(DynamicAxis(1, 0, 8), "no input has"), (DynamicAxis(0, 2, 2), "larger")])
+def test_impossible_dynamic_axes_are_refused(axis, cause):
+    with pytest.raises(InputError, match=cause):
+        one_input().make_dynamic([axis])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_text_is_a_sample_a_line(tmp_path, encoding):
+    subject = Subject(None, (), from_text=lambda text: [torch.tensor(list(map(ord, text)))])
+    (tmp_path / "lines.txt").write_bytes("un café\r\n\r\nthe ferry \r\n".encode(encoding))
+    lines = ["".join(map(chr, codes)) for (codes,) in read(tmp_path / "lines.txt", subject)]
+    assert lines == ["un café", "the ferry"]
+
+
+def test_pictures_are_upright_and_in_colour(tmp_path):
+    subject = Subject(None, (), from_picture=lambda picture: [torch.tensor(np.shape(picture))])
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    Image.new("L", (4, 2)).save(tmp_path / "A.JPG", exif=turned)
+    Image.new("RGBA", (4, 2)).save(tmp_path / "b.png")
+    assert read(tmp_path, subject) == [[[4, 2, 3]], [[2, 4, 3]]]
+    (tmp_path / "c.png").write_bytes(b"\x89PNG cut short")
+    with pytest.raises(InputError, match=r"c\.png can't be read as a picture"):
+        read(tmp_path, subject)
