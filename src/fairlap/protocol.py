@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from fairlap.errors import FairlapError, MeasureError
 from fairlap.record.observations import File, Runtime
+from fairlap.record.trace import TracedRuns
 
 VERSION = 1
 
@@ -79,6 +80,7 @@ class Runner:
     inputs: Mapping[int, Fields] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)
     files: list[File] = field(default_factory=list)  # Those that the runner reads, besides the model.
+    read_trace: Callable[[Path], TracedRuns] | None = None  # Reads the file that `trace` writes.
 
 
 class Channel(Protocol):

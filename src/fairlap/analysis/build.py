@@ -20,11 +20,12 @@ def build_report(record: Record) -> Report:
     criteria = header.criteria or Criteria()
     cases = {case.label: case for case in header.cases}
     reports = {label: report_case(record, case, criteria) for label, case in cases.items()}
+    devices = [header.device, *(case.device for case in header.cases)]
     report = Report(
         cases=list(reports.values()),
         comparisons=[],
         warnings=[found for case in header.cases for found in not_delegated(case.method, case.label)],
-        devices=[header.device] if header.device else [],
+        devices=list({repr(device): device for device in devices if device}.values()),
         records=[str(record.path)] if record.path else [],
     )
     for label, case in cases.items():

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from fairlap.analysis.layers import LayersReport
 from fairlap.catalog import CATALOG
 from fairlap.record.model import Method
 from fairlap.record.observations import Device, Difference, File, Inputs, Runtime, State
@@ -18,6 +19,7 @@ class Metric(Struct, kw_only=True, omit_defaults=True):
     low: float | None = None
     high: float | None = None
     statistic: str | None = None  # "mean" where another tool gave only that.
+    mean: float | None = None  # Of imported samples, where `value` is their median.
     count: int | None = None
     min: float | None = None
     max: float | None = None
@@ -56,6 +58,7 @@ class CaseReport(Struct, kw_only=True, omit_defaults=True):
     inputs: Inputs | None = None
     launches: int | None = None
     histogram: Histogram | None = None
+    layers: LayersReport | None = None
 
 
 class Comparison(Struct, kw_only=True, omit_defaults=True):

@@ -5,6 +5,7 @@ import statistics
 import numpy as np
 from msgspec.structs import asdict
 
+from fairlap.analysis.layers import report_layers
 from fairlap.analysis.outputs import report_outputs
 from fairlap.analysis.report import CaseReport, Histogram, Metric, metric
 from fairlap.catalog import CATALOG
@@ -23,6 +24,8 @@ def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
         samples = record.array(series.samples)
         found = metrics.setdefault(name, metric(name, float(np.median(samples))))
         found.count, found.min, found.max = len(samples), float(samples.min()), float(samples.max())
+        if found.statistic == "median":  # Imported: the tool that took the samples reports their mean.
+            found.mean = float(samples.mean())
     histogram = None
     if "latency" in case.series:
         samples = record.array(case.series["latency"].samples)
@@ -30,7 +33,7 @@ def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
         for name, quantile in _TAILS.items():
             if len(samples) >= samples_needed(quantile):
                 metrics[name] = metric(name, float(np.quantile(samples, quantile, method="inverted_cdf")))
-    device, failure = record.header.device, case.failure
+    device, failure = case.device or record.header.device, case.failure
     return CaseReport(
         label=case.label,
         device=device.name if device else "unknown",
@@ -45,6 +48,7 @@ def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
         launches=len(case.launches) or None,
         metrics={name: metrics[name] for name in CATALOG if name in metrics},
         histogram=histogram,
+        layers=report_layers(case.layers) if case.layers else None,
         outputs=report_outputs(record.header.cases, case, criteria),
     )
 

@@ -32,7 +32,7 @@ class Run:
     case: Case
 
     def hardware(self) -> dict[str, object]:
-        device = self.record.header.device
+        device = self.case.device or self.record.header.device
         names = ("name", "model", "system", "architecture", "cpu", "cpus", "cpu_limit", "context")
         return {name.replace("name", "device"): getattr(device, name, None) for name in names}
 
@@ -48,6 +48,10 @@ class Run:
             "inputs": case.inputs and case.inputs.sha256[:12],
             **case.settings,
         }
+
+    def side(self) -> str:
+        """Equal for runs that are evidence about one side. Imports have no launches to pool, so each stands alone."""
+        return str(id(self.case)) if self.record.header.command == "import" else self.identity()
 
     def identity(self) -> str:
         """Equal for runs of one case. Machines of one kind count as one, as a CI service's do."""
@@ -113,9 +117,9 @@ def _sides(arguments: Sequence[Sequence[Run]]) -> tuple[list[Side], list[Side]]:
         keys = [(run.record.header.created, run.case.label) for run in argument]
         fresh.append([run for run, key in zip(argument, keys, strict=True) if key not in seen])
         seen.update(keys)
-    in_base = {run.identity() for run in fresh[0]}
+    in_base = {run.side() for run in fresh[0]}
     rest = [run for argument in fresh[1:] for run in argument]
-    repeated = [a for a in fresh[1:] if all(run.identity() in in_base for run in a)]
+    repeated = [a for a in fresh[1:] if all(run.side() in in_base for run in a)]
     if len(repeated) == len(fresh) - 1:
         return _by_case(fresh[0]), [side for argument in arguments[1:] for side in _by_case(argument)]
     again = [run for argument in repeated for run in argument]
@@ -125,7 +129,7 @@ def _sides(arguments: Sequence[Sequence[Run]]) -> tuple[list[Side], list[Side]]:
 def _by_case(runs: Sequence[Run]) -> list[Side]:
     groups: dict[str, Side] = {}
     for run in runs:
-        groups.setdefault(run.identity(), []).append(run)
+        groups.setdefault(run.side(), []).append(run)
     sides = [[run for run in group if not run.case.failure] or group for group in groups.values()]
     return [sorted(side, key=lambda run: run.record.header.created) for side in sides]
 
@@ -136,7 +140,8 @@ def _baseline_for(new: Side, bases: list[Side]) -> Side:
     by_settings = [
         base for base in bases if (base[-1].case.threads, base[-1].case.settings) == (case.threads, case.settings)
     ]
-    for found in (bases, by_label, by_settings):
+    by_test = [base for base in bases if base[-1].case.settings.get("test") == case.settings.get("test", "")]
+    for found in (bases, by_label, by_settings, by_test):
         if len(found) == 1:
             return found[0]
     raise InputError(

@@ -14,15 +14,17 @@ from fairlap.record.observations import Criteria
 from fairlap.record.store import Record, is_record
 
 
-def compare(sides: Sequence[StrPath], settings: Settings, criteria: Criteria) -> Report:
+def compare(sides: Sequence[StrPath], settings: Settings, criteria: Criteria, layers: bool = False) -> Report:
     """Is each later side faster than the first, and still right? A side is a model, a record or a folder of records."""
     paths = [Path(side) for side in sides]
     saved = {i: load_records([path]) for i, path in enumerate(paths) if path.is_dir() or is_record(path)}
     if not saved:
-        job = settings.job(paths, compared=True)
+        job = replace(settings.job(paths, compared=True), layers=layers)
         if len(job.targets) < 2 and (len(job.threads) < 2 or criteria.gate is not None):
             raise InputError("There is nothing to compare with. Give a second model or record, or two --runtime.")
         return build_report(measure_and_save("compare", job, settings, criteria))
+    if layers:
+        raise InputError("--layers compares two exported models, not records. Give the .pte files.")
     for index, records in saved.items():
         if not all(record.header.cases for record in records):
             raise InputError(f"{paths[index]} holds a data profile. Compare those with `fairlap data --against`.")

@@ -1,6 +1,6 @@
 """Every metric, statistic and warning, defined once. All output takes its words from here."""
 
-from fairlap.catalog import comparing, data, importing, measuring, profiling, text
+from fairlap.catalog import comparing, data, exporting, importing, measuring, profiling, text
 from fairlap.catalog.entry import Entry
 
 __all__ = ["CATALOG", "TOPICS", "Entry"]
@@ -10,6 +10,7 @@ TOPICS: dict[str, list[Entry]] = {
     "Comparing": comparing.ENTRIES,
     "Profiling": profiling.ENTRIES,
     "Text generation": text.ENTRIES,
+    "Exporting": exporting.ENTRIES,
     "Imported results": importing.ENTRIES,
     "Data": data.ENTRIES,
 }

@@ -9,6 +9,7 @@ from fairlap.cli import options
 @click.argument("sides", nargs=-1, required=True, metavar="BASE NEW...")
 @options.gate
 @options.tolerance
+@click.option("--layers", is_flag=True, help="For an fp32 and int8 pair from `export`: the noise after each module.")
 @options.method
 @options.inputs
 @options.measuring
@@ -19,6 +20,7 @@ def command(
     gate: float | None,
     margin: float,
     tolerance: Any,
+    layers: bool,
     form: str | None,
     **settings: Any,
 ) -> None:
@@ -33,5 +35,5 @@ def command(
 
     criteria = Criteria(gate=gate, margin=margin, tolerance=tolerance)
     with output.progress() as progress:
-        report = compare(sides, Settings(progress=progress, **settings), criteria)
+        report = compare(sides, Settings(progress=progress, **settings), criteria, layers)
     output.finish(report, form)

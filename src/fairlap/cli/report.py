@@ -8,7 +8,15 @@ from fairlap.cli import options
 @options.forms
 def command(records: tuple[str, ...], form: str | None) -> None:
     """Show saved records again."""
+    from fairlap.analysis.report import Report
     from fairlap.api.report import report
     from fairlap.cli import output
+    from fairlap.render.data import render_data
 
-    output.show_report(report(records), form)
+    found = report(records)
+    if isinstance(found, Report):
+        output.show_report(found, form)
+    elif form == "markdown":
+        raise click.UsageError("A data profile has no Markdown form. Use --json.")
+    else:
+        output.show(found, form, render_data)

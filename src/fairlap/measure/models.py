@@ -10,6 +10,7 @@ from fairlap.devices import Device
 from fairlap.errors import InputError
 from fairlap.formats.tensors import write_tensors
 from fairlap.measure.cases import Side, default_timeout, make_cases
+from fairlap.measure.exported import layers_against
 from fairlap.measure.inference import Inference
 from fairlap.measure.inputs import Feed, Source, choose_source, write_feed
 from fairlap.measure.outputs import Results, check_baseline, check_expected, observe_outputs
@@ -34,6 +35,7 @@ class Job:
     timeout: float | None = None
     seed: int = 0
     save_outputs: Path | None = None
+    layers: bool = False  # Each later target's per-module table against the first goes in the record.
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
         feds: list[_Fed] = []
         for target in job.targets:
             feds.append(_feed(job, target, feds[0] if job.compared and feds else None, Path(scratch)))
+        base, *others = (target.model for target in job.targets)
+        tables = {model: layers_against(base, model) for model in others if job.layers}
         with device.exclusive(lambda: progress("Waiting for another fairlap command to finish", None)):
             sides = [
                 Side(target, fed.method, runtime_for(target.model).prepare(target, fed.method))
@@ -65,6 +69,7 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
                     subjects.append(Subject(case, side.runner, workload, job.timeout or default_timeout(case)))
                     results.append((fed, Results(fed.method, workload)))
                     case.inputs = fed.feed.inputs
+                    case.layers = tables.get(side.target.model)
                     case.files += fed.files
                     case.notes += [fed.note] if fed.note else []
             measure(subjects, device, record, job.seconds, job.seed, progress)

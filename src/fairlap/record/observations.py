@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from fairlap.record.data import DataProfile
 from fairlap.record.generation import Generation
+from fairlap.record.layers import Layers
 from fairlap.record.model import Method
 from fairlap.record.trace import Trace
 
@@ -110,6 +111,7 @@ class Note(Struct, kw_only=True, omit_defaults=True):
 class Case(Struct, kw_only=True, omit_defaults=True):
     label: str
     runtime: Runtime
+    device: "Device | None" = None  # Where the cases of one import ran on several, and the header names none.
     method: Method | None = None
     files: list[File] = []
     inputs: Inputs | None = None
@@ -124,6 +126,7 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     outputs: list[Output] = []
     trace: Trace | None = None
     generation: Generation | None = None
+    layers: Layers | None = None
     notes: list[Note] = []
     failure: Failure | None = None
 

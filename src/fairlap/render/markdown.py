@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from fairlap.analysis.report import CaseReport, Comparison, Report
 from fairlap.catalog import CATALOG
 from fairlap.render import words
+from fairlap.render.layers import about_layers
 from fairlap.render.text import change, plain, quantity
 
 _MARKS = {"pass": "✅", "fail": "❌", "undecided": "❔"}
@@ -73,6 +74,8 @@ def _pair(base: CaseReport, new: CaseReport, comparisons: list[Comparison]) -> I
     )
     yield grid(("", "Base", "New", "Change", "95% interval", "Verdict"), [1, 2, 3], rows)
     yield _outputs(new)
+    if new.layers:
+        yield escape(" ".join(about_layers(new.layers)))
     yield escape(
         f"Base: {words.about_case(base)}. New: {words.about_case(new)}. Inputs: {words.about_inputs(new) or 'unknown'}."
     )

@@ -8,6 +8,7 @@ from rich.text import Text
 from fairlap.analysis.report import CaseReport, Comparison, Report, Warning
 from fairlap.catalog import CATALOG
 from fairlap.render import words
+from fairlap.render.layers import render_layers
 from fairlap.render.text import cell, change, count_of, indented, plain, quantity, sparkline, table
 
 STYLES = {
@@ -27,6 +28,7 @@ def render_report(report: Report) -> RenderableType:
     paired = {case.label for base, new, _ in pairs for case in (base, new)}
     sections = [Group(*_case(case)) for case in report.cases if case.label not in paired]
     sections += [Group(*_pair(*pair)) for pair in pairs]
+    sections += [Group(*render_layers(case.label, case.layers)) for case in report.cases if case.layers]
     if report.sweeps:
         sections.append(Group(*(cell(words.about_sweep(sweep), "bold") for sweep in report.sweeps)))
     if report.warnings:

@@ -5,6 +5,7 @@ from fairlap.catalog import CATALOG
 from fairlap.record.observations import Device
 from fairlap.render.text import change, count_of, number, quantity, span
 
+_SETTINGS_SHOWN = 4  # llama-bench has dozens. JSON lists them all.
 GATE_WORDS = {"pass": "Gate passed", "fail": "Gate failed", "undecided": "Gate undecided"}
 
 
@@ -25,7 +26,8 @@ def about_case(case: CaseReport) -> str:
     facts = [
         case.method,
         case.threads and count_of(case.threads, "thread"),
-        *(f"{name}={value}" for name, value in case.settings.items()),
+        *[f"{name}={value}" for name, value in case.settings.items()][:_SETTINGS_SHOWN],
+        (more := len(case.settings) - _SETTINGS_SHOWN) > 0 and count_of(more, "more setting"),
         case.runtime and f"{case.runtime.name} {case.runtime.version or ''}".strip(),
     ]
     return ", ".join(fact for fact in facts if fact)
@@ -34,7 +36,7 @@ def about_case(case: CaseReport) -> str:
 def about_device(device: Device) -> str:
     facts = [device.model, device.cpu, device.cpus and count_of(device.cpus, "CPU")]
     facts.append(" ".join(filter(None, (device.system, device.architecture))))
-    known = ", ".join(fact for fact in facts if fact)
+    known = ", ".join(fact for fact in facts if fact and fact != device.name)
     return f"{device.name} ({known})" if known else device.name
 
 
@@ -58,6 +60,8 @@ def about_metric(metric: Metric) -> str:
         facts.append(metric.statistic + (f" of {metric.count:,}" if metric.count else ""))
     elif metric.count and metric.count > 1:
         facts.append(f"median of {metric.count:,}")
+    if metric.mean is not None:
+        facts.append(f"mean {quantity(metric.mean, metric.unit)}")
     if metric.stddev is not None:
         facts.append(f"deviation {quantity(metric.stddev, metric.unit)}")
     if metric.min is not None and metric.max is not None and metric.min != metric.max:

@@ -12,3 +12,4 @@ class Target:
     install: Path | None = None  # Another Python environment, or an ExecuTorch folder.
     libraries: tuple[Path, ...] = ()
     keep_state: bool = False
+    etrecord: Path | None = None  # Names the modules in a trace. Default: the one beside the model.
