@@ -6,9 +6,7 @@ from fairlap.record.observations import Summary
 
 
 def test_each_subject_keeps_its_samples_in_order(tmp_path):
-    log = (
-        observer("add", "2", "ms") + observer("mul", 7, "ns") + observer("add", 1500) + observer("add", "nan")
-    )
+    log = observer("add", "2", "ms") + observer("mul", 7, "ns") + observer("add", 1500) + observer("add", "nan")
     assert {run.name: run.samples for run in read(tmp_path, log)} == {
         "add": {"latency": [2e6, 1.5e6]},
         "mul": {"latency": [7]},
@@ -47,9 +45,7 @@ def test_a_mean_is_marked_as_one(tmp_path):
     assert (run.summaries, run.samples) == ({"latency": Summary(value=3e6, statistic="mean")}, {})
     summary = '"num_runs": 9, "summary": {"mean": 5, "p0": 4, "p50": 4.5, "p100": 8, "stdev": 1, "cv": null}'
     [run] = read(tmp_path, f'PyTorchObserver {{"type": "NET", "metric": "latency", "unit": "ms", {summary}}}')
-    assert run.summaries["latency"] == Summary(
-        value=5e6, statistic="mean", count=9, min=4e6, max=8e6, stddev=1e6
-    )
+    assert run.summaries["latency"] == Summary(value=5e6, statistic="mean", count=9, min=4e6, max=8e6, stddev=1e6)
     assert values(run)["median_latency"] == 4.5e6
 
 

@@ -8,10 +8,7 @@ LATENCY = Summary(value=5e6, statistic="mean", count=50, min=4.8e6, max=5.6e6, s
 
 
 def operators(run):
-    return [
-        (o.op or o.kernel, o.backend, o.delegated, pytest.approx(o.mean, rel=1e-4))
-        for o in run.trace.operators
-    ]
+    return [(o.op or o.kernel, o.backend, o.delegated, pytest.approx(o.mean, rel=1e-4)) for o in run.trace.operators]
 
 
 def test_a_whole_log(tmp_path):
@@ -31,9 +28,7 @@ def test_a_whole_log(tmp_path):
     assert run.settings == {"model": "models/net.tflite", "delegate": "XNNPACK"}
 
 
-@pytest.mark.parametrize(
-    "keep", ["", "count=", "Inference timings", "INFO: Inference|count=", "Graph|timings"]
-)
+@pytest.mark.parametrize("keep", ["", "count=", "Inference timings", "INFO: Inference|count=", "Graph|timings"])
 def test_runs_are_told_apart_in_a_filtered_log(tmp_path, keep):
     log = litert().replace("INFO: STARTING!\n", "") + litert().replace("5000", "6000")
     words = [*keep.split("|"), "Running" if keep == "count=" else keep]
@@ -57,9 +52,7 @@ def test_older_summaries(tmp_path, line, mean):
 
 
 def test_the_android_app_repeats_the_summary(tmp_path):
-    [run] = read(
-        tmp_path, litert() + "Average inference timings in us: Warmup: 5200.5, Init: 12500, Inference: 5000"
-    )
+    [run] = read(tmp_path, litert() + "Average inference timings in us: Warmup: 5200.5, Init: 12500, Inference: 5000")
     assert run.summaries["latency"] == LATENCY
 
 
@@ -88,9 +81,7 @@ Overall footprint:    3.50 MB
 WHEEL = (
     "2026-01-01 10:00:00 INFO benchmark_litert_model: Model:           net.tflite\n"
     "2026-01-01 10:00:00 INFO benchmark_litert_model: Num threads:     2\n"
-    + RESULTS.replace(
-        "========== BENCHMARK RESULTS ==========", f"{'=' * 40}\n BENCHMARK RESULTS\n{'=' * 40}"
-    )
+    + RESULTS.replace("========== BENCHMARK RESULTS ==========", f"{'=' * 40}\n BENCHMARK RESULTS\n{'=' * 40}")
 )
 
 
@@ -108,6 +99,11 @@ def test_a_warm_up_is_never_taken_for_the_result(tmp_path):
     assert (values(run)["first_inference"], codes(run)) == (7e6, ["incomplete-result"])
 
 
+def test_a_summary_cut_within_a_number_gives_way_to_the_line_above(tmp_path):
+    [run] = read(tmp_path, litert().partition("00\nINFO: Memory")[0])
+    assert run.summaries["latency"] == LATENCY
+
+
 def test_a_failed_benchmark_has_no_result(tmp_path):
     with pytest.raises(InputError, match="Benchmarking failed"):
         read(tmp_path, litert() + "ERROR: Benchmarking failed.\n")
@@ -116,9 +112,7 @@ def test_a_failed_benchmark_has_no_result(tmp_path):
 
 
 def test_an_unused_delegate_is_flagged(tmp_path):
-    unused = (
-        "Though GPU delegate is explicitly applied, the model graph will not be executed by the delegate.\n"
-    )
+    unused = "Though GPU delegate is explicitly applied, the model graph will not be executed by the delegate.\n"
     [run] = read(tmp_path, litert().replace("INFO: The input", unused + "The input"))
     assert codes(run) == ["reported-failure"]
 

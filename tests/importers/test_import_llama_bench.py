@@ -8,6 +8,7 @@ from tool_logs import LLAMA_CSV, LLAMA_MARKDOWN, LLAMA_SAMPLES, LLAMA_TEST, code
 from fairlap.record.observations import Summary
 
 JSON = json.dumps(LLAMA_TEST | LLAMA_SAMPLES, indent=2)
+ROW = LLAMA_CSV.splitlines()[1]
 
 
 def test_the_mean_is_of_rates_and_the_samples_are_kept(tmp_path):
@@ -25,15 +26,19 @@ def test_json_with_stderr_mixed_in_and_no_end(tmp_path):
 def test_csv_reads_as_json_does(tmp_path, delimiter, mark):
     header, row = csv.reader(LLAMA_CSV.splitlines())
     saved = io.StringIO()
-    csv.writer(saved, delimiter=delimiter).writerows(
-        [header, row[:-2] + [v.replace(".", mark) for v in row[-2:]]]
-    )
+    csv.writer(saved, delimiter=delimiter).writerows([header, row[:-2] + [v.replace(".", mark) for v in row[-2:]]])
     assert read(tmp_path, saved.getvalue()) == read(tmp_path, json.dumps(LLAMA_TEST))
 
 
-def test_a_csv_row_that_is_cut_is_left_out(tmp_path):
-    [run] = read(tmp_path, LLAMA_CSV + LLAMA_CSV[:-5])
+@pytest.mark.parametrize("row", [ROW[:-5], ROW[:20], ROW.replace("150.0", "nan"), ROW.replace("150.0", "n/a")])
+def test_a_damaged_csv_row_is_left_out(tmp_path, row):
+    [run] = read(tmp_path, LLAMA_CSV + row)
     assert codes(run) == ["damaged-result"]
+
+
+def test_what_spreadsheets_add_changes_nothing(tmp_path):
+    saved = LLAMA_CSV.replace('"100","0","0"', "100.0,0.0,0.0") + ",,,,,,,,,,,,,,\nTotal,77,,,,4,0,100,0,0,,1,1,150,1\n"
+    assert read(tmp_path, saved) == read(tmp_path, LLAMA_CSV)
 
 
 def test_markdown(tmp_path):

@@ -5,7 +5,7 @@ import math
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from tool_logs import CLEAN, codes, litert, observer, read, text_json
+from tool_logs import CLEAN, LLAMA_CSV, codes, litert, observer, onnx_profile, read, text_json
 
 from fairlap import importers
 from fairlap.catalog import CATALOG
@@ -65,9 +65,7 @@ def test_tools_may_share_a_file(tmp_path):
 def test_a_damaged_log_gives_defined_finite_metrics_or_a_message(tmp_path, text, data):
     start = data.draw(st.integers(0, len(text)))
     end = start + data.draw(st.sampled_from([0, 1, 3, 20, len(text)]))
-    insert = data.draw(
-        st.sampled_from(["", "\n", "0", "-", "e99", "9" * 400, "nan", '"', "{", "]", "|", "\0"])
-    )
+    insert = data.draw(st.sampled_from(["", "\n", "0", "-", "e99", "9" * 400, "nan", '"', "{", "]", "|", "\0"]))
     try:
         runs = read(tmp_path, text[:start] + insert + text[end:])
     except InputError as error:
@@ -92,6 +90,20 @@ def test_a_broken_line_is_reported(tmp_path):
         read(tmp_path, broken)
     [run] = read(tmp_path, observer("NET", 1) + observer("NET", 2)[:-4])
     assert (run.samples, codes(run)) == ({"latency": [1000]}, ["damaged-result"])
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        text_json(SCALING_FACTOR_UNITS_PER_SECOND=0),
+        text_json(prompt_tokens=10**400),
+        onnx_profile(("model_run", 0, 1e99)),
+        LLAMA_CSV.replace('"100"', "9" * 400),
+    ],
+)
+def test_impossible_numbers_are_damage(tmp_path, log):
+    with pytest.raises(InputError, match="not as the tool writes them"):
+        read(tmp_path, log)
 
 
 def test_a_soak_test_becomes_one_case(tmp_path):

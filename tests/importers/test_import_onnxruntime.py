@@ -6,9 +6,7 @@ from tool_logs import ONNX_LOAD, codes, onnx_profile, onnx_run, read, values
 PROFILE = onnx_profile(*ONNX_LOAD, *onnx_run(1000, 9), *onnx_run(2000), *onnx_run(3000, 2))
 
 
-@pytest.mark.parametrize(
-    "text", [PROFILE, json.dumps({"traceEvents": json.loads(PROFILE)}, indent=1, sort_keys=True)]
-)
+@pytest.mark.parametrize("text", [PROFILE, json.dumps({"traceEvents": json.loads(PROFILE)}, indent=1, sort_keys=True)])
 def test_the_first_run_is_reported_by_itself(tmp_path, text):
     [run] = read(tmp_path, text)
     assert (values(run), codes(run)) == ({"load_time": 500e3, "first_inference": 180e3}, ["traced-latency"])

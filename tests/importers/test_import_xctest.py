@@ -27,9 +27,7 @@ def test_the_clock_measures_what_the_test_does(tmp_path):
     load, generate = read(
         tmp_path,
         xctest("GenericTests test_load_net_pte_iOS_18_0_iPhone15_4", CLOCK, *memory)
-        + xctest(
-            "LLMTests test_generate_llm_pte_iOS_18_0_iPhone15_4", CLOCK, ("Tokens Per Second, t/s", [30])
-        ),
+        + xctest("LLMTests test_generate_llm_pte_iOS_18_0_iPhone15_4", CLOCK, ("Tokens Per Second, t/s", [30])),
     )
     assert load.samples == {
         "load_time": [0.25e9, 0.5e9],

@@ -151,14 +151,10 @@ INFO: Memory footprint delta from the start of the tool (MB): init=2 overall=3.5
 def onnx_profile(*events):
     """Events are (name, start, duration) and perhaps an operator type and a thread."""
     lines = []
-    for name, start, duration, op, thread in (
-        (*event, None, 1)[:5] if len(event) == 3 else event for event in events
-    ):
+    for name, start, duration, op, thread in ((*event, None, 1)[:5] if len(event) == 3 else event for event in events):
         event = {"cat": "Node" if op else "Session", "tid": thread, "dur": duration, "ts": start, "ph": "X"}
         args = {"op_name": op, "provider": "CPUExecutionProvider", "input_type_shape": [{"float": [1, 8]}]}
-        lines.append(
-            json.dumps(event | {"name": name + "_kernel_time" * bool(op), "args": args if op else {}})
-        )
+        lines.append(json.dumps(event | {"name": name + "_kernel_time" * bool(op), "args": args if op else {}}))
     return "[\n" + ",\n".join(lines) + "\n]\n"
 
 
@@ -191,9 +187,7 @@ LLAMA_TEST = {
     "stddev_ts": 70.710678,
 }
 LLAMA_SAMPLES = {"samples_ns": [500_000_000, 1_000_000_000], "samples_ts": [200, 100]}
-LLAMA_CSV = (
-    ",".join(LLAMA_TEST) + "\n" + ",".join(f'"{0 if v is False else v}"' for v in LLAMA_TEST.values()) + "\n"
-)
+LLAMA_CSV = ",".join(LLAMA_TEST) + "\n" + ",".join(f'"{0 if v is False else v}"' for v in LLAMA_TEST.values()) + "\n"
 LLAMA_MARKDOWN = """\
 | model        |       size | backend | threads | fa |         test |           t/s |
 | ------------ | ---------: | ------- | ------: | -: | -----------: | ------------: |
@@ -210,9 +204,7 @@ CLEAN = {
     "fai-pep": observer("NET", "1500") + observer("NET", "1600"),
     "xctest": xctest("Tests testRun", ("Time, seconds", [0.25, 0.5])),
     "xcresulttool": XCRESULT + "\n",
-    "litert": litert(
-        tables=litert_table(("CONV_2D", 3, 1, "[conv]:0"), ("Add (ND, F32)", 1, 1, "Delegate/Add:1"))
-    ),
+    "litert": litert(tables=litert_table(("CONV_2D", 3, 1, "[conv]:0"), ("Add (ND, F32)", 1, 1, "Delegate/Add:1"))),
     "onnxruntime": onnx_profile(*ONNX_LOAD, *onnx_run(1000, 3), *onnx_run(2000)),
     "llama-bench json": json.dumps([LLAMA_TEST | LLAMA_SAMPLES], indent=2) + "\n",
     "llama-bench jsonl": json.dumps(LLAMA_TEST | LLAMA_SAMPLES) + "\n",

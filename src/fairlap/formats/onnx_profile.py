@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -27,7 +28,7 @@ class Event(msgspec.Struct, gc=False):
     cat: str
     name: str
     ts: float
-    dur: float
+    dur: Annotated[float, msgspec.Meta(ge=0, le=1e12)]
     tid: int = 0
     args: Arguments = msgspec.field(default_factory=Arguments)
 

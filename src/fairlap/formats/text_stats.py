@@ -1,13 +1,17 @@
 """The statistics of ExecuTorch's text runner (its `PyTorchObserver` JSON), as the catalog's metrics."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+Count = Annotated[int, Meta(ge=0, le=10**12)]
 
 
 class TextStats(Struct, kw_only=True):
     """One generation. Stamps are readings of the wall clock, and 0 where the runner never took them."""
 
-    prompt_tokens: int
-    generated_tokens: int  # Without the token that prefill makes.
+    prompt_tokens: Count
+    generated_tokens: Count  # Without the token that prefill makes.
     model_load_start_ms: float = 0
     model_load_end_ms: float = 0
     inference_start_ms: float = 0
@@ -16,7 +20,7 @@ class TextStats(Struct, kw_only=True):
     inference_end_ms: float = 0
     aggregate_sampling_time_ms: float = 0
     aggregate_model_execution_time_ms: float = 0
-    SCALING_FACTOR_UNITS_PER_SECOND: float = 1000
+    SCALING_FACTOR_UNITS_PER_SECOND: Annotated[float, Meta(ge=1)] = 1000
 
 
 def text_metrics(stats: TextStats) -> dict[str, float]:

@@ -4,12 +4,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import PurePath
+from statistics import median
 
 import numpy as np
 
 from fairlap.importers.run import Run
 from fairlap.record.files import without_home
-from fairlap.record.observations import Case, Failure, File, Note, Series
+from fairlap.record.observations import Case, Failure, File, Note, Series, Summary
 from fairlap.record.store import Record
 
 # A log may come from anyone's machine.
@@ -34,6 +35,9 @@ def add_cases(record: Record, found: list[Found]) -> None:
         case.notes = [Note(code=note.code, message=_private(note.message)) for note in run.notes]
         for metric, samples in run.samples.items():
             case.series[metric] = Series(samples=record.add_array(metric, np.array(samples, np.float64)))
+            # Listing records reads no arrays.
+            summary = Summary(value=median(samples), statistic="median" if len(samples) > 1 else "value")
+            case.summaries.setdefault(metric, summary)
         if case.trace and run.traced:
             case.trace.times = record.add_array("operators", run.traced[0])
             case.trace.totals = record.add_array("totals", run.traced[1])

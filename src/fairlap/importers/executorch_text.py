@@ -38,9 +38,7 @@ Metrics = dict[str, float]
 
 
 def read(log: Log) -> Iterator[Run]:
-    reports = (
-        (place, "json", text_metrics(stats)) for place, stats in log.objects("prompt_eval_end_ms", TextStats)
-    )
+    reports = ((place, "json", text_metrics(stats)) for place, stats in log.objects("prompt_eval_end_ms", TextStats))
     context = ((match.start(), name, match) for name, match in log.scan(_CONTEXT))
     unpaired: defaultdict[tuple[str, float, float], deque[Run]] = defaultdict(deque)
     runs: list[Run] = []
@@ -91,13 +89,11 @@ def _is_of_the_next_launch(run: Run, kind: str, match: re.Match[str]) -> bool:
 
 def _add_context(run: Run, kind: str, match: re.Match[str]) -> None:
     if kind == "model":
-        run.name, run.settings["model"] = base_name(match[1]), match[1]
+        run.name_after(match[1])
     elif kind == "threads":
         run.threads = int(match[1]) or None
     elif kind == "memory":
-        run.add_value(
-            "peak_memory", round(float(match[1]) * MIB)
-        )  # It is ru_maxrss, so the last is the peak.
+        run.add_value("peak_memory", round(float(match[1]) * MIB))  # It is ru_maxrss, so the last is the peak.
 
 
 def _take_twin(waiting: deque[Run], metrics: Metrics) -> Run | None:

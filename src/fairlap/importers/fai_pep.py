@@ -122,7 +122,5 @@ class _Launch:
 
 def _add_summary(run: Run, line: _Line, scale: float) -> None:
     given = {name: value * scale for name, value in line.summary.items() if value is not None}
-    run.add_mean(
-        "latency", given.get("mean", 0), line.num_runs, given.get("p0"), given.get("p100"), given.get("stdev")
-    )
+    run.add_mean("latency", given.get("mean", 0), line.num_runs, given.get("p0"), given.get("p100"), given.get("stdev"))
     run.add_value("median_latency", given.get("p50", 0))

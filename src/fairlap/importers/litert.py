@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from fairlap.importers.litert_tables import Table, read_table, trace_of
 from fairlap.importers.log import NUMBER, Log
-from fairlap.importers.run import MIB, Run, base_name
+from fairlap.importers.run import MIB, Run
 from fairlap.record.observations import Runtime
 
 TITLE = "LiteRT's benchmark_model logs"
@@ -27,14 +27,14 @@ _PATTERNS = {
         "start": r"STARTING!",
         "parameter": r": \[([^\[\]\n]{0,1000})\] *(?:\n|$)",
         "wheel": r"benchmark_litert_model: (Model|Num threads|Accelerators): +(.+)",
-        "model": r"Load(?:ed model|ing model from:) (.+\.(?:tflite|lite))",
+        "model": r"Load(?:ed model|ing model from:) (.{1,1000}\.(?:tflite|lite))",
         "xnnpack": r"Created TensorFlow Lite XNNPACK delegate",
         "delegate": r"Explicitly applied (\S+) delegate",
         "unused": r"Though (\S+) delegate is explicitly applied",
         "size": rf"The input model file size \(MB\): ({NUMBER})\s",
         "loaded": rf"Initialized session in ({NUMBER}) ?ms",
         "phase": r"Running benchmark for ",
-        "statistics": r"count=(?<!\): count=)\d+ (?:first|curr)=.*\n",
+        "statistics": r"count=(?<!\): count=)\d+ (?:first|curr)=.{0,300}(?:\n|std=\d+)",
         "timings": r"Inference timings in us: (.*)",
         "old timings": r"Average inference timings in us: (.*Init: .*)",
         "results": r"BENCHMARK RESULTS[\s=]*+([^=]{0,4000})",
@@ -43,7 +43,7 @@ _PATTERNS = {
         "load tables": r"Profiling Info for Benchmark Initialization",
         "run tables": r"Profiling Info for Regular Benchmark Runs",
         "table": r"= Run Order =+((?:[^=S]++|=(?!====)|S(?!TARTING!))*+)",
-        "table end": r"Timings \(microseconds\): (count=.*)\n",
+        "table end": r"Timings \(microseconds\): (count=.{0,300}(?:\n|std=\d+))",
         "failed": r"Benchmarking failed",
     }.items()
 }
@@ -136,10 +136,10 @@ def _starts_another(launch: _Launch, kind: str, parameter: str) -> bool:
 def _set(run: Run, name: str, value: str) -> None:
     if name == "threads":
         run.threads = int(value) or None if re.fullmatch(r"\d{1,4}", value) else run.threads
+    elif name == "model":
+        run.name_after(value)
     elif value and (value != "0" or name == "use_xnnpack"):  # Verbose logs list every default.
         run.settings[name] = {"0": False, "1": True}.get(value, value)
-        if name == "model":
-            run.name = base_name(value)
 
 
 def _add(launch: _Launch, kind: str, match: re.Match[str]) -> None:
@@ -211,7 +211,7 @@ def _finish(launch: _Launch) -> Iterator[Run]:
     }
     # A phase's own line has more figures and more digits than the summary, which only says which phase it is.
     if timed:
-        if phases and _agree(phases[-1], timed):
+        if len(phases) == 2 or (phases and _agree(phases[0], timed)):
             timed |= phases.pop()
         if phases and _agree(phases[0], warm_up):
             warm_up |= phases[0]
@@ -245,9 +245,7 @@ def _add_trace(launch: _Launch) -> None:
     run, tables = launch.run, [table for table in launch.tables if table.rows]
     if not tables:
         return
-    run.trace = trace_of(
-        tables, xnnpack="xnnpack" in launch.seen or run.settings.get("delegate") == "XNNPACK"
-    )
+    run.trace = trace_of(tables, xnnpack="xnnpack" in launch.seen or run.settings.get("delegate") == "XNNPACK")
     latency = run.summaries.get("latency")
     # The table's own total is only the sum of its rows. The latency is of the same runs, and of all of each.
     if latency and run.trace.runs in (None, latency.count):

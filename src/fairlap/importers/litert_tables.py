@@ -7,9 +7,7 @@ from fairlap.importers.log import NUMBER
 from fairlap.record.trace import Operator, Trace
 
 # From [avg ms] on. Before it stand the type, [start] in older versions, and [first].
-_ROW = re.compile(
-    rf"[\s,]({NUMBER})[\s,]++({NUMBER})%[\s,]++{NUMBER}%[\s,]++{NUMBER}[\s,]++(\d{{1,9}})[\s,]++(\S.*)"
-)
+_ROW = re.compile(rf"[\s,]({NUMBER})[\s,]++({NUMBER})%[\s,]++{NUMBER}%[\s,]++{NUMBER}[\s,]++(\d{{1,9}})[\s,]++(\S.*)")
 _TYPE = re.compile(r"(?:.*\t)??\s*+([^\t]*?[^\s,])(?:[\s,]++-?[\d.]+(?:e[-+]\d+)?){1,2}[\s,]*+")
 _DELEGATE = re.compile(r"TfLite(\w+?)Delegate\w*|DELEGATE|(\w+?) ?[Dd]elegate")
 _CONTROL_FLOW = {"WHILE", "IF", "CALL_ONCE", "STABLEHLO_WHILE", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE"}
@@ -38,11 +36,7 @@ class Table:
 def read_table(text: str) -> Table:
     table = Table()
     for line in text.split("\n"):
-        if (
-            "%" in line
-            and (row := _ROW.search(line))
-            and (kind := _TYPE.fullmatch(line[: row.start()][-300:]))
-        ):
+        if "%" in line and (row := _ROW.search(line)) and (kind := _TYPE.fullmatch(line[: row.start()][-300:])):
             call = round(float(row[1]) * 1e6)
             table.rows.append(Row(kind[1], row[4].strip(), call, int(row[3]), float(row[2]) / 100))
     return table
@@ -68,9 +62,7 @@ def trace_of(tables: list[Table], xnnpack: bool) -> Trace:
             operators.append(Operator(kernel=row.type, backend=backend, delegated=True, mean=mean))
         elif backend:
             if backend != opened and not (in_line and backend == _XNNPACK):
-                operators.append(
-                    Operator(op=row.type, name=_name(row), backend=backend, delegated=True, mean=mean)
-                )
+                operators.append(Operator(op=row.type, name=_name(row), backend=backend, delegated=True, mean=mean))
         elif graphs == 1 or row.type.partition("/")[0] not in _CONTROL_FLOW:
             delegated = False if delegates or in_line else None
             operators.append(Operator(op=row.type, name=_name(row), delegated=delegated, mean=mean))

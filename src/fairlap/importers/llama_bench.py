@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from fairlap.formats.text_stats import Count
 from fairlap.importers.log import Log
 from fairlap.importers.run import Run, base_name
 from fairlap.record.observations import Device, Runtime
@@ -17,6 +18,8 @@ MARKS = ("avg_ts", "t/s |", "t/s|")
 _TEST = re.compile(r"(?:pp ?(\d+))?\+?(?:tg ?(\d+))?(?: ?@ ?d(\d+))?")
 # Whatever stands between the two numbers is "±", which consoles garble in many ways.
 _RATE = re.compile(r"(\d+[.,]\d\d?)(?:\s*[^\d\s.,]{1,8}\s*(\d+[.,]\d\d?))?")
+_LINE = re.compile(r".+")
+_CSV_HEADER = re.compile(r'avg_ts"? *([,;\t])')
 _MARKDOWN = {"row": re.compile(r"\|.*"), "build": re.compile(r"build: (\w+) \((\d{1,9})\)")}
 _COLUMNS = {
     "model": "model_type",
@@ -43,18 +46,22 @@ _COLUMNS = {
 class _Test(msgspec.Struct):
     """The fields that are not settings."""
 
-    n_prompt: int
-    n_gen: int
+    n_prompt: Count
+    n_gen: Count
     avg_ts: float  # The mean of the runs' rates, which is not the tokens over their mean time.
     stddev_ts: float = 0
+    n_depth: int = 0
     samples_ns: list[float] = []
-    n_threads: int | None = None
+    n_threads: Count | None = None
     cpu_info: str = ""
     build_commit: str = ""
     build_number: int | None = None
 
 
-_NOT_SETTINGS = {*_Test.__struct_fields__, "samples_ts", "avg_ns", "stddev_ns", "test_time", "test", "t/s"}
+_NOT_SETTINGS = {
+    *_Test.__struct_fields__,
+    *("samples_ts", "avg_ns", "stddev_ns", "test_time", "test", "t/s", "model_type", "model_n_params", "params"),
+}
 
 Row = dict[str, Any]
 
@@ -63,8 +70,12 @@ def read(log: Log) -> Iterator[Run]:
     for source in (_from_json, _from_csv, _from_markdown):
         for row in source(log):
             try:
-                yield _run(row)
+                run = _run(row)
             except msgspec.ValidationError:
+                run = None
+            if run and run.measured:
+                yield run
+            else:
                 log.damaged += 1
 
 
@@ -82,32 +93,32 @@ def _from_json(log: Log) -> Iterator[Row]:
 
 
 def _from_csv(log: Log) -> Iterator[Row]:
-    if not re.search(r'avg_ts"? *[,;\t]', log.text):
+    if not (first := _CSV_HEADER.search(log.text)):
         return
     header: list[str] = []
-    delimiter = ","
-    for match in re.finditer(r".+", log.text):
-        if found := re.search(r'avg_ts"? *([,;\t])', match[0]):
+    delimiter = first[1]
+    for match in _LINE.finditer(log.text, log.text.rfind("\n", 0, first.start()) + 1):
+        line = match[0].strip(" ")
+        if found := _CSV_HEADER.search(line):
             delimiter = found[1]
-        elif not header or match[0].count(delimiter) < len(header) / 2 or not re.search(r"\d", match[0]):
-            continue
-        try:
-            cells = [cell.strip() for cell in next(csv.reader([match[0].strip(" ")], **_dialect(delimiter)))]
-        except csv.Error:
-            cells = []
-        if found:
-            header = cells
-        elif len(cells) == len(header):
-            row = dict(zip(header, cells, strict=True))
-            # A spreadsheet that separates by anything but commas may have made them the decimal mark.
-            rates = {name: row[name].replace(",", ".") for name in ("avg_ts", "stddev_ts") if name in row}
-            yield row if delimiter == "," else row | rates
-        else:
-            log.damaged += 1
+            header = _cells(line, delimiter)
+        elif (line.startswith('"') and '","' in line) or line.count(delimiter) >= len(header) / 2:
+            cells = _cells(line, delimiter)
+            row = dict(zip(header, cells, strict=False))
+            if len(cells) != len(header):
+                log.damaged += not line.startswith(("{", "["))
+            elif row.get("model_type", True):  # A spreadsheet's blank rows and totals name no model.
+                # One that separates by anything but commas may have made them the decimal mark.
+                rates = {name: row[name].replace(",", ".") for name in ("avg_ts", "stddev_ts") if name in row}
+                yield row if delimiter == "," else row | rates
 
 
-def _dialect(delimiter: str) -> dict[str, Any]:
-    return {"delimiter": delimiter, "strict": True, "skipinitialspace": True}
+def _cells(line: str, delimiter: str) -> list[str]:
+    try:
+        [cells] = csv.reader([line], delimiter=delimiter, strict=True, skipinitialspace=True)
+    except csv.Error:
+        return []
+    return [cell.strip() for cell in cells]
 
 
 def _from_markdown(log: Log) -> Iterator[Row]:
@@ -137,9 +148,7 @@ def _run(row: Row) -> Run:
     row = {name: value for name, value in row.items() if name and value != "" and value is not None}
     test = msgspec.convert(row, _Test, strict=False)
     version = None if test.build_number is None else f"b{test.build_number}"
-    runtime = Runtime(
-        name="llama.cpp", version=version, build=test.build_commit or None, runner="llama-bench"
-    )
+    runtime = Runtime(name="llama.cpp", version=version, build=test.build_commit or None, runner="llama-bench")
     run = Run(runtime, threads=test.n_threads)
     if test.cpu_info:
         run.device = Device(name=test.cpu_info, cpu=test.cpu_info)
@@ -148,9 +157,9 @@ def _run(row: Row) -> Run:
             # JSON has numbers and booleans where the other forms have digits.
             whole = isinstance(value, bool) or re.fullmatch(r"-?\d{1,18}", str(value))
             run.settings[name] = int(value) if whole else value
-    depth = run.settings.pop("n_depth", 0)
+    depth = f" @ d{test.n_depth}" if test.n_depth else ""
     parts = {f"pp{test.n_prompt}": test.n_prompt, f"tg{test.n_gen}": test.n_gen}
-    run.settings["test"] = "+".join(name for name in parts if parts[name]) + (f" @ d{depth}" if depth else "")
+    run.settings["test"] = "+".join(name for name in parts if parts[name]) + depth
     model = row.get("model_type") or base_name(str(row.get("model_filename", "")))
     run.name = f"{model} {run.settings['test']}".strip()
     metric = "combined_rate" if all(parts.values()) else "prefill_rate" if test.n_prompt else "decode_rate"

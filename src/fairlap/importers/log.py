@@ -60,7 +60,7 @@ class Log:
 
     def objects(self, key: str, kind: type[T]) -> Iterator[tuple[int, T]]:
         """The JSON objects that hold a key, with their places, whatever stands around and between them."""
-        key, decoder, place = f'"{key}"', msgspec.json.Decoder(kind), 0
+        key, decoder, place = f'"{key}"', msgspec.json.Decoder(kind, strict=False), 0
         self.damaged += self.text.count(key)
         last = self.text.rfind(key)
         while place < last and (match := JSON_OBJECT.search(self.text, place)):

@@ -69,9 +69,7 @@ def _run(entries: list[_Entry]) -> Run:
     run = Run(_RUNTIME, name="_".join(filter(None, (model.name, model.backend, model.quantization))))
     if name := f"{phone.device} {phone.arch}".strip():
         system, _, release = phone.os.partition(" ")
-        run.device = Device(
-            name=name, model=name, system=system or None, release=release or None, context="app"
-        )
+        run.device = Device(name=name, model=name, system=system or None, release=release or None, context="app")
     left_out = []
     for entry in entries:
         name, unit = re.findall(r"([^(]*)\(?([^)]*)", entry.metric)[0]

@@ -15,9 +15,7 @@ def pool_repeats(runs: list[Run]) -> list[Run]:
     groups: defaultdict[str, list[Run]] = defaultdict(list)
     for run in runs:
         workload = [run.summaries.get(name) for name in _WORKLOAD]
-        groups[
-            repr((run.runtime, run.name, run.device, run.threads, run.settings, workload, run.failure))
-        ].append(run)
+        groups[repr((run.runtime, run.name, run.device, run.threads, run.settings, workload, run.failure))].append(run)
     pooled = []
     for group in groups.values():
         pooled += [_pool(group)] if len(group) > MAX_REPEATS else group

@@ -34,6 +34,11 @@ class Run:
     def measured(self) -> bool:
         return bool(self.summaries or self.samples or self.trace)
 
+    def name_after(self, model: str) -> None:
+        self.name = base_name(model)
+        if self.name != model:
+            self.settings["model"] = model
+
     def add_value(self, metric: str, value: float) -> None:
         if _is_measurement(metric, value):
             self.summaries[metric] = Summary(value=value)
@@ -48,6 +53,7 @@ class Run:
         stddev: float | None = None,
     ) -> None:
         if _is_measurement(metric, value):
+            least, most, stddev = (x if x is None or math.isfinite(x) else None for x in (least, most, stddev))
             self.summaries[metric] = Summary(
                 value=value, statistic="mean", count=count, min=least, max=most, stddev=stddev
             )

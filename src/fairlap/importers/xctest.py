@@ -112,7 +112,7 @@ def _ended(test: str, metrics: list[_Metric], outcome: str) -> Iterator[Run]:
 
 def _run(test: str, metrics: list[_Metric]) -> Run:
     *owner, name = re.split(r"[ /]", test.strip("-[]()"))
-    run, action = Run(Runtime(name="unknown", runner="XCTest"), name), ""
+    run, action = Run(Runtime(name="XCTest", runner="XCTest"), name), ""
     if owner:
         run.settings["suite"] = owner[-1].rpartition(".")[2]
     if found := _APP_TEST.fullmatch(name):

@@ -1,0 +1,33 @@
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairlap.analysis.build import build_report
+from fairlap.analysis.report import Report
+from fairlap.api.saving import StrPath, new_record, save_record
+from fairlap.errors import InputError
+from fairlap.importers import read_runs
+from fairlap.importers.cases import add_cases
+from fairlap.record.files import describe_file
+
+
+def import_results(files: Sequence[StrPath], save: StrPath | None = None) -> Report:
+    """Reads other tools' results into one record. Nothing is saved unless every file gives a result."""
+    paths = list(dict.fromkeys(map(Path, files)))
+    if not paths:
+        raise InputError("There is nothing to import. Give at least one file.")
+    record = new_record("import", save)
+    found, refusals = [], []
+    for path in paths:
+        try:
+            runs = read_runs(path)
+        except InputError as error:
+            refusals.append(str(error))
+        else:
+            file = describe_file("log", path)
+            found += [(file, run) for run in runs]
+    if refusals:
+        others = ["Nothing was saved. Import the other files by themselves."] if found else []
+        raise InputError("\n".join(refusals + others))
+    add_cases(record, found)
+    save_record(record, save, paths[0].name)
+    return build_report(record)

@@ -1,0 +1,19 @@
+import click
+
+from fairlap.cli import options
+
+
+@click.command("import")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.save
+@options.forms
+def command(files: tuple[str, ...], save: str | None, form: str | None) -> None:
+    """Read another tool's results into a record.
+
+    It knows the output of ExecuTorch's text runners and benchmark apps, FAI-PEP, XCTest, LiteRT's
+    benchmark_model, ONNX Runtime's profiler and llama-bench, and tells them apart by content.
+    """
+    from fairlap.api.importing import import_results
+    from fairlap.cli import output
+
+    output.finish(import_results(files, save), form)
