@@ -44,6 +44,22 @@ ENTRIES: list[Entry] = [
         unit="ns",
         better="lower",
     ),
+    Entry(
+        "token_latency_p95",
+        "metric",
+        "95th percentile token latency",
+        "The time that 95% of the decoded tokens stayed within, over all generations. Nothing is trimmed.",
+        caveat="Absent below 59 tokens. It holds both noise and the slowing as the context fills.",
+        unit="ns",
+    ),
+    Entry(
+        "token_latency_p99",
+        "metric",
+        "99th percentile token latency",
+        "The time that 99% of the decoded tokens stayed within, over all generations. Nothing is trimmed.",
+        caveat="Absent below 299 tokens. It holds both noise and the slowing as the context fills.",
+        unit="ns",
+    ),
     Entry("prompt_tokens", "metric", "Prompt tokens", "The tokens that prefill read.", unit="count"),
     Entry(
         "decoded_tokens",
@@ -57,7 +73,8 @@ ENTRIES: list[Entry] = [
         "metric",
         "Sampling time",
         "The time that one generation spent choosing tokens from the model's scores, all tokens together.",
-        caveat="The text runner adds up whole milliseconds, so it is rough where a token takes less.",
+        caveat="The text runner adds up whole milliseconds, so one generation's figure is rough. `llm` gives "
+        "the mean of all its generations, and nothing if they add up to under 10 ms.",
         unit="ns",
     ),
     Entry(
@@ -67,5 +84,39 @@ ENTRIES: list[Entry] = [
         "The time that one generation spent inside the model, prefill and decoding together.",
         caveat="The text runner adds up whole milliseconds, and older versions don't report it.",
         unit="ns",
+    ),
+    Entry(
+        "tokenizer_load_time",
+        "metric",
+        "Tokenizer load time",
+        "The time to construct the text runner, which reads the tokenizer and the model's metadata.",
+        caveat="An app waits for both this and the load time. The runner's own statistics leave it out.",
+        unit="ns",
+        better="lower",
+    ),
+    Entry(
+        "context_slowdown",
+        "statistic",
+        "Context slowdown",
+        "Token latency in the last quarter of a generation's decoded tokens, over that in the first quarter. "
+        "Each launch gives one ratio, and the interval is over launches.",
+        caveat="Absent below 8 decoded tokens. For a wider range, sweep --prompt-tokens.",
+        unit="ratio",
+    ),
+    Entry(
+        "parting",
+        "term",
+        "Parting",
+        "The first new token at which a model's text differs from the baseline's, on one prompt with greedy sampling.",
+        caveat="Sound exports of the same weights part too, where two tokens score nearly alike. So it fails no "
+        "gate: read the texts.",
+    ),
+    Entry(
+        "ended-early",
+        "warning",
+        "Ended early",
+        "The model chose an end-of-text token before it had made --new-tokens. Counts and rates are of the "
+        "tokens that it made.",
+        advice="For a longer run, give a prompt that asks for a longer answer, or another --prompt-tokens.",
     ),
 ]

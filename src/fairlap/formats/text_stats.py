@@ -1,10 +1,12 @@
 """The statistics of ExecuTorch's text runner (its `PyTorchObserver` JSON), as the catalog's metrics."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 Count = Annotated[int, Meta(ge=0, le=10**12)]
+_FEWEST_TICKS = 100  # In a shorter span, one tick is over 1%: more than the margin of a verdict.
 
 
 class TextStats(Struct, kw_only=True):
@@ -23,20 +25,26 @@ class TextStats(Struct, kw_only=True):
     SCALING_FACTOR_UNITS_PER_SECOND: Annotated[float, Meta(ge=1)] = 1000
 
 
-def text_metrics(stats: TextStats) -> dict[str, float]:
-    """Leaves out what can't be computed. A runner's later generations repeat the load time of its first."""
-    tick = 1e9 / stats.SCALING_FACTOR_UNITS_PER_SECOND
+def text_metrics(stats: TextStats, token_times: Sequence[int] = ()) -> dict[str, float]:
+    """Leaves out what can't be computed. A runner's later generations repeat the load time of its first.
 
-    def between(start: float, end: float) -> float:
+    `token_times` are the ns from the start to each new token. They stand in for spans too short for the stamps.
+    """
+    tick = 1e9 / stats.SCALING_FACTOR_UNITS_PER_SECOND
+    first, rest = (token_times[0], token_times[-1] - token_times[0]) if token_times else (None, None)
+
+    def between(start: float, end: float, finer: int | None = None) -> float:
+        if finer is not None and finer < _FEWEST_TICKS * tick:
+            return finer
         return (end - start) * tick if start > 0 else 0
 
     return metrics_of_durations(
         stats.prompt_tokens,
         stats.generated_tokens,
         load=between(stats.model_load_start_ms, stats.model_load_end_ms),
-        first_token=between(stats.inference_start_ms, stats.first_token_ms),
-        prefill=between(stats.inference_start_ms, stats.prompt_eval_end_ms),
-        decode=between(stats.prompt_eval_end_ms, stats.inference_end_ms),
+        first_token=between(stats.inference_start_ms, stats.first_token_ms, first),
+        prefill=between(stats.inference_start_ms, stats.prompt_eval_end_ms, first),
+        decode=between(stats.prompt_eval_end_ms, stats.inference_end_ms, rest),
         sampling=stats.aggregate_sampling_time_ms * tick,
         execution=stats.aggregate_model_execution_time_ms * tick,
     )

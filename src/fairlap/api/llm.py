@@ -1,0 +1,64 @@
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairlap.analysis.build import build_report
+from fairlap.analysis.report import Report
+from fairlap.api.saving import StrPath, new_record, save_record
+from fairlap.api.settings import MAX_CASES, Settings
+from fairlap.devices import open_device
+from fairlap.errors import InputError
+from fairlap.measure.generation import Prompt
+from fairlap.measure.text_models import BUILT_IN, Request, measure_text
+from fairlap.record.observations import Criteria
+
+MAX_PROMPT_CHARACTERS = 4_000_000
+
+
+def llm(
+    models: Sequence[StrPath],
+    settings: Settings,
+    criteria: Criteria | None = None,
+    *,
+    tokenizers: Sequence[StrPath] = (),
+    prompt: str | None = None,
+    prompt_file: StrPath | None = None,
+    prompt_tokens: Sequence[int] = (),
+    new_tokens: int | None = None,
+    temperature: float = 0,
+) -> Report:
+    """How fast does each model read and write text? The first is the baseline of the others."""
+    job = settings.job(models, compared=True)
+    if criteria and criteria.gate is not None and len(job.targets) < 2:
+        raise InputError("--gate needs something to compare with. Give a second model, or two --runtime.")
+    if not 0 <= temperature <= 1 or min([*prompt_tokens, 1 if new_tokens is None else new_tokens]) < 1:
+        raise InputError("The temperature must be from 0 to 1, and numbers of tokens at least 1.")
+    prompts = _prompts(prompt, prompt_file, prompt_tokens)
+    if len(job.targets) * len(job.threads or [1]) * len(prompts) > MAX_CASES:
+        raise InputError(f"That is over the limit of {MAX_CASES} cases in one command. Split it into several.")
+    record = new_record("llm", settings.save)
+    record.header.criteria = criteria
+    request = Request([Path(path) for path in tokenizers], prompts, new_tokens, temperature)
+    measure_text(job, request, open_device(settings.device), record, settings.progress)
+    if any(case.launches for case in record.header.cases):
+        save_record(record, settings.save, job.targets[-1].model.name)
+    return build_report(record)
+
+
+def _prompts(text: str | None, file: StrPath | None, lengths: Sequence[int]) -> list[Prompt]:
+    if (text is not None) + (file is not None) + bool(lengths) > 1:
+        raise InputError("--prompt, --prompt-file and --prompt-tokens each give the prompt. Use one of them.")
+    source = "--prompt" if file is None else Path(file).name
+    try:
+        if file is not None:
+            with Path(file).open(encoding="utf-8-sig") as stream:
+                text = stream.read(MAX_PROMPT_CHARACTERS + 1)
+        if text is None:
+            return [Prompt(BUILT_IN, tokens=length) for length in sorted(set(lengths))]
+        if b"\0" in text.encode():
+            raise UnicodeError
+    except UnicodeError:
+        raise InputError(f"{file or source} is not UTF-8 text. Save it as UTF-8.") from None
+    if not 0 < len(text) <= MAX_PROMPT_CHARACTERS:
+        problem = f"over the limit of {MAX_PROMPT_CHARACTERS:,} characters" if text else "empty"
+        raise InputError(f"{file or source} is {problem}. Give another prompt, or --prompt-tokens.")
+    return [Prompt(source, text=text)]

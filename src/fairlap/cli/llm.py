@@ -1,0 +1,47 @@
+from typing import Any
+
+import click
+
+from fairlap.cli import options
+
+MAX_TOKENS = 1_000_000
+
+
+@click.command()
+@click.argument("models", nargs=-1, required=True, metavar="MODEL...")
+@click.option(
+    "--tokenizer",
+    "tokenizers",
+    metavar="FILE",
+    multiple=True,
+    help="One for all the models, or one for each. Default: NAME.tokenizer.json beside NAME.pte.",
+)
+@click.option("--prompt", metavar="TEXT", help="Goes to the model as it is, with no chat template.")
+@click.option("--prompt-file", metavar="FILE", help="A UTF-8 file that holds the prompt.")
+@click.option(
+    "--prompt-tokens",
+    type=options.counts(MAX_TOKENS),
+    default=(),
+    help="A built-in prompt of exactly this length. A list is a sweep. Default: 128.",
+)
+@click.option("--new-tokens", type=click.IntRange(1, MAX_TOKENS), metavar="N", help="Tokens to make. Default: 64.")
+@click.option("--temperature", type=click.FloatRange(0, 1), metavar="T", default=0.0, help="Default: 0, greedy.")
+@options.gate
+@options.measuring
+@options.save
+@options.forms
+def command(models: tuple[str, ...], gate: float | None, margin: float, form: str | None, **settings: Any) -> None:
+    """Measure how fast a language model reads and writes text.
+
+    With several models, the others are compared with the first.
+    """
+    from fairlap.api.llm import llm
+    from fairlap.api.settings import Settings
+    from fairlap.cli import output
+    from fairlap.record.observations import Criteria
+
+    names = ("tokenizers", "prompt", "prompt_file", "prompt_tokens", "new_tokens", "temperature")
+    request = {name: settings.pop(name) for name in names}
+    with output.progress() as progress:
+        report = llm(models, Settings(progress=progress, **settings), Criteria(gate=gate, margin=margin), **request)
+    output.finish(report, form)

@@ -1,0 +1,85 @@
+"""Measures language models: from their files and prompts to a record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairlap.devices import Device
+from fairlap.errors import InputError
+from fairlap.measure.cases import Side, default_timeout, make_cases
+from fairlap.measure.generation import Generating, Prompt, fit_new_tokens
+from fairlap.measure.models import Job
+from fairlap.measure.rounds import Progress, Subject, measure
+from fairlap.record.observations import Case
+from fairlap.record.store import Record
+from fairlap.runtimes.executorch.text import TextModel, describe_text_model, find_tokenizer, prepare_text
+
+USUAL_PROMPT_TOKENS = 128
+BUILT_IN = "built-in text"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the models are to generate."""
+
+    tokenizers: Sequence[Path] = ()  # One for all the models, or one for each.
+    prompts: Sequence[Prompt] = ()  # Several are a sweep.
+    new_tokens: int | None = None
+    temperature: float = 0
+
+
+def measure_text(job: Job, request: Request, device: Device, record: Record, progress: Progress) -> None:
+    models = [describe_text_model(target.model) for target in job.targets]
+    tokenizers = _tokenizers(models, request.tokenizers)
+    tightest = min(models, key=lambda model: (model.context, model.longest_prompt))
+    prompts = request.prompts or [usual_prompt(tightest, request.new_tokens)]
+    for model in models:
+        for prompt in prompts:
+            fit_new_tokens(model, prompt.tokens or 1, request.new_tokens)
+    sides = [
+        Side(target, model.method, prepare_text(target, model, tokenizer))
+        for target, model, tokenizer in zip(job.targets, models, tokenizers, strict=True)
+    ]
+    tables = [make_cases(sides, job.threads, job.compared) for _ in prompts]
+    subjects, workloads = [], []
+    for row, side in enumerate(sides):
+        for prompt, table in zip(prompts, tables, strict=True):
+            for case in table[row]:
+                _describe(case, prompt, request, swept=len(prompts) > 1)
+                workloads.append(Generating(prompt, request.new_tokens, request.temperature, tightest))
+                timeout = job.timeout or default_timeout(case) + _generation_allowance(prompt, request)
+                subjects.append(Subject(case, side.runner, workloads[-1], timeout))
+    with device.exclusive(lambda: progress("Waiting for another fairlap command to finish", None)):
+        measure(subjects, device, record, job.seconds, job.seed, progress)
+    for subject, workload in zip(subjects, workloads, strict=True):
+        if subject.case.launches:
+            workload.observe(subject.case, record)
+
+
+def usual_prompt(model: TextModel, new_tokens: int | None) -> Prompt:
+    room = model.context - new_tokens if new_tokens else model.context // 2
+    return Prompt(BUILT_IN, tokens=max(1, min(USUAL_PROMPT_TOKENS, model.longest_prompt, room)))
+
+
+def _tokenizers(models: Sequence[TextModel], given: Sequence[Path]) -> list[Path]:
+    if len(given) > 1 and len(given) != len(models):
+        raise InputError(f"There are {len(given)} tokenizers for {len(models)} models. Give one, or one for each.")
+    each: Sequence[Path | None] = given if len(given) > 1 else [given[0] if given else None] * len(models)
+    return [find_tokenizer(model.path, path) for model, path in zip(models, each, strict=True)]
+
+
+def _describe(case: Case, prompt: Prompt, request: Request, swept: bool) -> None:
+    if prompt.tokens:
+        case.settings["prompt_tokens"] = prompt.tokens
+    if request.temperature:
+        case.settings["temperature"] = request.temperature
+    if swept:
+        ending = f", prompt {prompt.tokens}"
+        case.label += ending
+        case.baseline = case.baseline and case.baseline + ending
+        case.sweep = case.sweep and case.sweep + ending
+
+
+def _generation_allowance(prompt: Prompt, request: Request) -> float:
+    """Seconds for one generation of a large model on a slow machine."""
+    return (prompt.tokens or len(prompt.text or "") / 4) / 5 + (request.new_tokens or 0)

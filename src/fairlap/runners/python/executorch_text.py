@@ -1,0 +1,117 @@
+"""ExecuTorch's text runner."""
+
+import base64
+import codecs
+import gc
+import json
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter_ns
+from typing import Any
+
+from .executorch_bindings import set_up, text_runner_module
+from .prompts import exact_prompt, load_tokenizer
+from .protocol import Answer, Command, Refusal
+
+
+class Worker:
+    abilities = ["generate"]  # noqa: RUF012
+    verbs: tuple[str, ...] = ("setup", "load", "construction", "prompt", "generate")
+
+    def __init__(self) -> None:
+        self._module: Any = None
+        self._runner: Any = None
+        self._tokenizer: Any = None
+        self._construction = 0
+
+    def setup(self, command: Command) -> Answer:
+        if self._runner:
+            raise Refusal("InvalidState", "setup comes before load")
+        self._module = text_runner_module()
+        return set_up(command)
+
+    def load(self, command: Command) -> Answer:
+        if self._runner or not self._module:
+            raise Refusal("InvalidState", "a launch loads one model, after setup")
+        if command.number("verify"):
+            # The runner keeps its own to itself. A second one costs memory, so timed launches go without.
+            self._tokenizer = load_tokenizer(Path(command.text("tokenizer")))
+            if self._tokenizer.vocab_size() not in range(*command.numbers("vocabulary")):
+                raise Refusal("TokenizerMismatch", str(self._tokenizer.vocab_size()))
+        start = perf_counter_ns()
+        try:
+            runner = self._module.TextLLMRunner(
+                command.text("model"), command.text("tokenizer"), *command.all("weights")
+            )
+        except RuntimeError as error:
+            raise Refusal("RunnerFailed", str(error)) from None
+        self._runner, self._construction = runner, perf_counter_ns() - start
+        # It loads the model in its first generation, and echoes the prompt once it has.
+        return {"time": self._generate("a", echo=True, max_new_tokens=1, temperature=0)["times"][0]}
+
+    def construction(self, command: Command) -> Answer:
+        return {"time": self._construction}
+
+    def prompt(self, command: Command) -> Answer:
+        """Counts the tokens of `text`, or makes a text of that many `tokens`."""
+        if not self._tokenizer:
+            raise Refusal("InvalidState", "prompt needs load with verify=1")
+        text = command.text("text") if command.all("text") else exact_prompt(self._count, command.number("tokens", 1))
+        return {"text": text, "tokens": self._count(text)}
+
+    def generate(self, command: Command) -> Answer:
+        if not self._runner:
+            raise Refusal("InvalidState", "no model is loaded")
+        tokens, temperature = command.number("tokens", 1), float(command.text("temperature"))
+        return self._generate(command.text("prompt"), echo=False, max_new_tokens=tokens, temperature=temperature)
+
+    def _count(self, text: str) -> int:
+        try:
+            return len(self._tokenizer.encode(text))
+        except RuntimeError as error:
+            raise Refusal("BadPrompt", str(error)) from None
+
+    def _generate(self, prompt: str, **settings: Any) -> Answer:
+        times: list[int] = []
+        pieces: list[str] = []
+        stats: dict[str, float] = {}
+
+        def on_token(piece: str) -> None:
+            times.append(perf_counter_ns())
+            pieces.append(piece)
+
+        config = self._module.GenerationConfig(**settings)
+        self._runner.reset()
+        start = _undisturbed(
+            lambda: self._runner.generate(prompt, config, on_token, lambda found: stats.update(_fields(found)))
+        )
+        return {
+            "stats": stats,
+            "times": [time - start for time in times],
+            "pieces": [base64.b64encode(piece.encode(errors="surrogateescape")).decode() for piece in pieces],
+        }
+
+
+def _undisturbed(generate: Callable[[], None]) -> int:
+    """Runs a generation, and returns when it began."""
+    # The bindings decode each token strictly, so one that holds part of a character would end the generation.
+    strict = codecs.lookup_error("strict")
+    codecs.register_error("strict", codecs.lookup_error("surrogateescape"))
+    gc.disable()
+    try:
+        start = perf_counter_ns()
+        generate()
+    except RuntimeError as error:
+        raise Refusal("RunnerFailed", str(error)) from None
+    finally:
+        gc.enable()
+        codecs.register_error("strict", strict)
+    return start
+
+
+def _fields(stats: Any) -> dict[str, float]:
+    """Its JSON has fields that its attributes lack, and the other way round. Its rates follow from the rest."""
+    printed = json.loads(stats.to_json_string())
+    held = {name.removeprefix("num_"): getattr(stats, name) for name in dir(stats) if not name.startswith("_")}
+    fields = printed | {name: value for name, value in held.items() if not callable(value)}
+    return {name: value for name, value in fields.items() if not name.endswith("_per_sec")}

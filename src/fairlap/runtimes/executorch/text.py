@@ -1,0 +1,154 @@
+"""Language models, on ExecuTorch's text runner in a Python worker."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from fairlap.errors import FairlapError, InputError, MeasureError
+from fairlap.formats import pte
+from fairlap.formats.companions import companion, find_companion
+from fairlap.formats.dtypes import is_float
+from fairlap.formats.sniff import read_start
+from fairlap.protocol import Refusal, Runner, log_ending
+from fairlap.record.files import describe_file
+from fairlap.record.model import Method
+from fairlap.record.observations import Runtime
+from fairlap.runtimes import executorch
+from fairlap.runtimes.executorch.install import find_install
+from fairlap.runtimes.executorch.model import check_weights
+from fairlap.runtimes.target import Target
+from fairlap.runtimes.workers import installed_version, worker_program
+
+_OWN_TOKENIZER = "Give the one that the model was trained with."
+
+
+@dataclass(frozen=True)
+class TextModel:
+    """What the text runner will find in a file."""
+
+    path: Path
+    method: Method
+    vocabulary: int
+    context: int  # The most tokens that it holds, old and new.
+    longest_prompt: int
+
+
+def describe_text_model(path: Path) -> TextModel:
+    program = pte.read_program(path)
+    methods = {method.name: method for method in executorch.describe(path).methods}
+    method = methods.get("forward") or methods.get("prefill")
+    if not method or not _takes_tokens(method):
+        found = f"it takes {_listed(method.inputs)} and gives {_listed(method.outputs)}" if method else None
+        raise InputError(
+            f"{path} is not a text model: {found or 'it has no method called forward'}. A text model takes token "
+            "ids and gives a score for each possible next token. Measure this one with `fairlap run`."
+        )
+    constants = {
+        plan.name: value
+        for plan in program.plans
+        if plan.outputs and not plan.inputs and isinstance(value := plan.values[plan.outputs[0]], int)
+    }
+    if "get_max_seq_len" not in constants:
+        raise InputError(
+            f"{path} is not a text model that ExecuTorch's runner can use: it has no method get_max_seq_len. "
+            "Export it with `fairlap export` or ExecuTorch's export_llm, or measure it with `fairlap run`."
+        )
+    at_once, declared = (method.inputs[0].shape or (0,))[-1], constants["get_max_seq_len"]
+    context = constants.get("get_max_context_len", declared)
+    if len(method.inputs) == 1:  # Without a cache, each step reads the whole text again.
+        context = min(context, at_once + 1)
+    # The runner cuts a prompt into chunks of the declared length, which some exports can't take.
+    too_few = constants.get("enable_dynamic_shape") and at_once < declared
+    longest = min(at_once, context - 1) if too_few else context - 1
+    return TextModel(path, method, (method.outputs[0].shape or (0,))[-1], context, longest)
+
+
+def find_tokenizer(model: Path, given: Path | None) -> Path:
+    path = given or find_companion(model, "tokenizer")
+    if path is None:
+        nearby = [each for each in sorted(model.parent.glob("*tokenizer*")) if each.suffix != ".pte"]
+        hint = f" Beside the model: {', '.join(map(str, nearby[:5]))}." if nearby else ""
+        raise InputError(
+            f"{model} needs a tokenizer, and there is no {companion(model, 'tokenizer').name} beside it. "
+            f"Give its tokenizer.json or tokenizer.model with --tokenizer.{hint}"
+        )
+    path = next((inner for name in ("tokenizer.json", "tokenizer.model") if (inner := path / name).is_file()), path)
+    read_start(path)
+    return path
+
+
+def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
+    if len(target.weights) > 1:
+        raise InputError("ExecuTorch's text runner takes one file of weights. Give --weights once.")
+    program = pte.read_program(model.path)
+    plan = next(plan for plan in program.plans if plan.name == model.method.name)
+    check_weights(model.path, program, plan, target.weights)
+    installed_version(target.install, "torch", "torch", "llm")
+    install = find_install(target.install)
+    return Runner(
+        runtime=Runtime(name="ExecuTorch", version=install.version, build=install.build, runner="python"),
+        program=worker_program(target.install, "executorch_text"),
+        explain=partial(_explain, model, tokenizer),
+        setup={"library": list(target.libraries)},
+        load={
+            "model": model.path,
+            "tokenizer": tokenizer,
+            "weights": list(target.weights),
+            "vocabulary": _fitting_sizes(model.vocabulary),
+        },
+        files=[describe_file("tokenizer", tokenizer)]
+        + [describe_file("weights", path) for path in target.weights]
+        + [describe_file("library", path) for path in target.libraries],
+    )
+
+
+def _takes_tokens(method: Method) -> bool:
+    if len(method.inputs) not in (1, 2) or len(method.outputs) != 1:
+        return False
+    tokens, scores = method.inputs[0], method.outputs[0]
+    positions_fit = all(slot.dtype == "int64" and len(slot.shape or ()) == 1 for slot in method.inputs[1:])
+    scores_fit = scores.dtype is not None and is_float(scores.dtype) and len(scores.shape or ()) in (2, 3)
+    return tokens.dtype == "int64" and len(tokens.shape or ()) == 2 and positions_fit and scores_fit
+
+
+def _listed(slots: Sequence[object]) -> str:
+    return ", ".join(map(str, slots[:4])) + ", ..." * (len(slots) > 4) or "nothing"
+
+
+def _fitting_sizes(vocabulary: int) -> tuple[int, int]:
+    """Models pad their tables by up to a few percent, and some tokenizers list an image token that has no row."""
+    return vocabulary - max(128, vocabulary // 20), vocabulary + 2
+
+
+def _explain(model: TextModel, tokenizer: Path, refusal: Refusal, log: str) -> FairlapError:
+    """All that the runner itself says is "Generation failed". The cause is in its log."""
+    mismatch = f"{tokenizer} turned out not to be this model's tokenizer"
+    match refusal.error:
+        case "BadTokenizer":
+            return InputError(
+                f"{tokenizer} turned out not to be a tokenizer that ExecuTorch reads, or is damaged. Give a "
+                "Hugging Face tokenizer.json, or a SentencePiece or tiktoken tokenizer.model."
+            )
+        case "TokenizerMismatch":
+            sizes = f"it has {int(refusal.message):,} tokens, and the model has {model.vocabulary:,}"
+            return InputError(f"{mismatch}: {sizes}. {_OWN_TOKENIZER}")
+        case "NoExactPrompt":
+            return InputError(f"{tokenizer} made no text of exactly {refusal.message} tokens. Give --prompt.")
+        case "BadPrompt":
+            return InputError(f"{tokenizer} had no tokens for some of it. Give another --prompt.")
+        case "NoTextRunner":
+            return InputError(f"the ExecuTorch in {refusal.message} had no text runner. Install its wheel from PyPI.")
+        case "RunnerFailed":
+            pass
+        case _:
+            return executorch.explain(refusal, log)
+    if "Missing operator" in log:
+        return executorch.explain(Refusal("OperatorMissing"), log)
+    if backend := re.search(r"Backend (\S+) is not registered", log):
+        return executorch.explain(Refusal("BackendMissing", backend[1]), log)
+    if "Tokenizers error code" in log:
+        return InputError(f"{mismatch}: the model chose a token that it doesn't have. {_OWN_TOKENIZER}")
+    advice = "Export the model again with this version of ExecuTorch."
+    return MeasureError(f"the model failed in the text runner. {advice}{log_ending(log)}")
