@@ -55,6 +55,17 @@ class Outputs(Struct):
     outputs: list[Written | None]
 
 
+class Prompt(Struct):
+    text: str
+    tokens: int
+
+
+class Generated(Struct):
+    stats: dict[str, float]  # The text runner's own, by its names.
+    times: list[int]  # From the start to each new token.
+    pieces: list[bytes]
+
+
 class Done(Struct):
     done: bool
 

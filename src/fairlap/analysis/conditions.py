@@ -3,6 +3,7 @@
 import math
 import statistics
 
+from fairlap.analysis.generation import generation_warnings
 from fairlap.analysis.report import CaseReport, Warning, warning
 from fairlap.analysis.summary import block_medians
 from fairlap.catalog import CATALOG
@@ -40,6 +41,7 @@ def case_warnings(record: Record, case: Case, report: CaseReport) -> list[Warnin
         if series.taken:
             symptom = f"The record keeps {report.metrics[name].count:,} of {series.taken:,} samples, chosen at random."
             found.append(warning("sampled", symptom, case.label))
+    found += generation_warnings(case)
     if main := main_metric(report):
         found += _drift(record, case, main)
     return found

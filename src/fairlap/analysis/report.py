@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from fairlap.analysis.generation_report import GenerationReport
 from fairlap.analysis.layers import LayersReport
 from fairlap.catalog import CATALOG
 from fairlap.record.model import Method
@@ -57,7 +58,8 @@ class CaseReport(Struct, kw_only=True, omit_defaults=True):
     files: list[File] = []
     inputs: Inputs | None = None
     launches: int | None = None
-    histogram: Histogram | None = None
+    histogram: Histogram | None = None  # Of latency, or of token latency.
+    generation: GenerationReport | None = None
     layers: LayersReport | None = None
 
 

@@ -5,6 +5,7 @@ import statistics
 import numpy as np
 from msgspec.structs import asdict
 
+from fairlap.analysis.generation import report_generation
 from fairlap.analysis.layers import report_layers
 from fairlap.analysis.outputs import report_outputs
 from fairlap.analysis.report import CaseReport, Histogram, Metric, metric
@@ -14,8 +15,9 @@ from fairlap.record.observations import Case, Criteria
 from fairlap.record.store import Record
 from fairlap.stats.intervals import median_bounds, samples_needed
 
-_TAILS = {"latency_p95": 0.95, "latency_p99": 0.99}
+_TAILS = {"p95": 0.95, "p99": 0.99}
 _BINS = 24
+_ORDER = ("time_to_first_token", "prefill_rate", "decode_rate", "token_latency", *CATALOG)
 
 
 def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
@@ -27,11 +29,12 @@ def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
         if found.statistic == "median":  # Imported: the tool that took the samples reports their mean.
             found.mean = float(samples.mean())
     histogram = None
-    if "latency" in case.series:
-        samples = record.array(case.series["latency"].samples)
+    for each in case.series.keys() & {"latency", "token_latency"}:
+        samples = record.array(case.series[each].samples)
         histogram = _histogram(samples)
-        for name, quantile in _TAILS.items():
+        for tail, quantile in _TAILS.items():
             if len(samples) >= samples_needed(quantile):
+                name = f"{each}_{tail}"
                 metrics[name] = metric(name, float(np.quantile(samples, quantile, method="inverted_cdf")))
     device, failure = case.device or record.header.device, case.failure
     return CaseReport(
@@ -46,8 +49,9 @@ def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
         files=case.files,
         inputs=case.inputs,
         launches=len(case.launches) or None,
-        metrics={name: metrics[name] for name in CATALOG if name in metrics},
+        metrics={name: metrics[name] for name in _ORDER if name in metrics},
         histogram=histogram,
+        generation=report_generation(record, case),
         layers=report_layers(case.layers) if case.layers else None,
         outputs=report_outputs(record.header.cases, case, criteria),
     )

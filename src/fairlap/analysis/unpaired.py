@@ -9,6 +9,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from fairlap.analysis.conditions import case_warnings, not_delegated
+from fairlap.analysis.generation import parting
 from fairlap.analysis.outputs import judge, output_warnings
 from fairlap.analysis.report import CaseReport, Check, OutputReport, Report, metric, warning
 from fairlap.analysis.summary import launch_values, report_case
@@ -83,6 +84,8 @@ def compare_runs(arguments: Sequence[Sequence[Run]], criteria: Criteria) -> Repo
     for base, new in pairs:
         before, after = reports[id(base)], reports[id(new)]
         after.outputs = _compare_outputs(base[-1], new[-1], before.label, criteria) or after.outputs
+        if after.generation:
+            after.generation.parting = parting(base[-1].case, new[-1].case, before.label)
         # Only these two cases' runs say how they drift: a steadier model would lend them its calm.
         identities = {base[0].identity(), new[0].identity()}
         repeats = [[run for run in runs if run.identity() == identity] for identity in identities]
@@ -155,7 +158,7 @@ def _report_side(side: Side, label: str, criteria: Criteria) -> CaseReport:
     report = report_case(side[-1].record, case, criteria)
     if len(side) > 1 and case.launches:
         report.histogram, report.launches = None, sum(len(run.case.launches) for run in side)
-        report.metrics = {name: found for name, found in report.metrics.items() if not name.startswith("latency_p")}
+        report.metrics = {name: found for name, found in report.metrics.items() if "latency_p" not in name}
         for name in case.launches[0].values:
             values = _run_medians(side, name)
             report.metrics[name] = metric(name, statistics.median(values), *(median_bounds(values) or ()))

@@ -33,16 +33,13 @@ def judge_pair(
         check("measured", "undecided", f"{(new if base.status == 'ok' else base).label} could not be measured.")
         return found
     across = _across_runners(base, new)
-    for name, entry in CATALOG.items():
+    for name in new.metrics:
+        entry = CATALOG[name]
         # Runners differ in what they hold before any model, so only what a model adds can be compared.
-        if (
-            not entry.better
-            or name not in base.metrics
-            or name not in new.metrics
-            or (across and name == "peak_memory")
-        ):
+        if not entry.better or name not in base.metrics or (across and name == "peak_memory"):
             continue
-        gated = entry.gated or (across and name == "model_memory")
+        # In the text runner's peak, hundreds of MB of torch would hide a model that has grown.
+        gated = entry.gated or (name == "model_memory" and (across or new.generation is not None))
         if min(base.metrics[name].value, new.metrics[name].value) <= 0:
             if gated:
                 check(name, "undecided", f"{entry.title} is too small to give a ratio.")

@@ -63,7 +63,9 @@ class Settings:
     def job(self, models: Sequence[StrPath], compared: bool = False, save_outputs: StrPath | None = None) -> Job:
         targets = self.targets(models)
         if save_outputs is not None:
-            _check_outputs_path(Path(save_outputs), len(targets) * len(self.threads or [1]))
+            _check_outputs_path(
+                Path(save_outputs), len(targets) * len(self.threads or [1]), [*self.inputs, *self.expect]
+            )
         return Job(
             targets=targets,
             compared=compared,
@@ -77,7 +79,9 @@ class Settings:
         )
 
 
-def _check_outputs_path(path: Path, cases: int) -> None:
+def _check_outputs_path(path: Path, cases: int, read: list[StrPath]) -> None:
+    if any(path.resolve() == Path(name).resolve() for spec in read for name in (spec, str(spec).rpartition(":")[0])):
+        raise InputError(f"--save-outputs {path} would overwrite a file that this command reads. Give another name.")
     if cases > 1:
         raise InputError("--save-outputs takes one case. Give one model and one thread count.")
     if path.suffix.lower() not in (".npy", ".npz", ".safetensors"):

@@ -18,6 +18,7 @@ COMMANDS = {
     "run": "run",
     "compare": "compare",
     "inspect": "inspect",
+    "llm": "llm",
     "import": "importing",
     "export": "export",
     "data": "data",

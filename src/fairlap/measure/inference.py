@@ -28,7 +28,9 @@ class Inference:
 
     def pilot(self, talk: Conversation, alone: bool) -> Pace:
         first = self.start(talk)
-        samples = _run(talk, "warming up", 12, duration=3000 * MS)
+        samples = _run(talk, "warming up", 5, duration=15_000 * MS)
+        if sum(samples) < 500 * MS:
+            samples += _run(talk, "warming up", 7)
         if sum(samples) < 10 * MS:
             samples += _run(talk, "warming up", MAX_WARM_UP_SAMPLES, duration=10 * MS)
         latency = max(1, statistics.median(samples[len(samples) * 2 // 3 :]))
@@ -38,7 +40,8 @@ class Inference:
         # Another case's block has just emptied the caches. Past 100 ms, refilling them is lost in the noise.
         self._lead_in = 0 if alone or latency > 100 * MS else min(math.ceil(0.3 * MS / latency), 100)
         wanted = round((10 if alone else 4) * MS / latency)
-        self._timed = min(max(wanted, 2 if self._lead_in else 1), MAX_BLOCK_SAMPLES)
+        # The median of three shrugs off one spike, where that of two is their mean.
+        self._timed = min(max(wanted, 3 if self._lead_in else 1), MAX_BLOCK_SAMPLES)
         return Pace(
             warm_up=(first + self._warm_up * latency) / 1e9,
             block=(self._lead_in + self._timed) * latency / 1e9,

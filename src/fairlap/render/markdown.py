@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from fairlap.analysis.report import CaseReport, Comparison, Report
 from fairlap.catalog import CATALOG
 from fairlap.render import words
+from fairlap.render.generation import SWEEP_HEADERS, about_generation, prompt_sweep
 from fairlap.render.layers import about_layers
 from fairlap.render.text import change, plain, quantity
 
@@ -22,6 +23,8 @@ def render_markdown(report: Report) -> str:
         blocks.append("\n".join(f"- {_MARKS[c.result]} {code(c.new)}: {escape(c.reason)}" for c in report.gate))
     blocks += [block for pair in pairs for block in _pair(*pair)]
     blocks += [block for case in report.cases if case.label not in paired for block in _case(case)]
+    if lengths := prompt_sweep(report):
+        blocks.append(grid(SWEEP_HEADERS, [1, 2, 3], lengths))
     blocks += [escape(words.about_sweep(sweep)) for sweep in report.sweeps]
     for warning in report.warnings:
         subject = f" {code(warning.case)}" if warning.case else ""
@@ -88,4 +91,6 @@ def _outputs(case: CaseReport) -> str:
         for each in (output, output.expected)
         if each and each.against
     ]
-    return "\n".join(escape(f"- Output {i} {words.output_verdict(o)}: {words.about_output(o)}") for i, o in checked)
+    lines = [f"- Output {i} {words.output_verdict(o)}: {words.about_output(o)}" for i, o in checked]
+    lines += [f"- {name.strip()}: {sentence}" for name, sentence in about_generation(case)]
+    return "\n".join(map(escape, lines))

@@ -8,6 +8,7 @@ from rich.text import Text
 from fairlap.analysis.report import CaseReport, Comparison, Report, Warning
 from fairlap.catalog import CATALOG
 from fairlap.render import words
+from fairlap.render.generation import SWEEP_HEADERS, about_generation, prompt_sweep
 from fairlap.render.layers import render_layers
 from fairlap.render.text import cell, change, count_of, indented, plain, quantity, sparkline, table
 
@@ -19,7 +20,7 @@ STYLES = {
     "unclear": "yellow",
     "undecided": "yellow",
 }
-_TAILS = {"latency_p95": "p95", "latency_p99": "p99"}
+_TAILS = {f"{name}_{tail}": tail for name in ("latency", "token_latency") for tail in ("p95", "p99")}
 _OF_THE_RUNNER = ("call_overhead", "base_memory")
 
 
@@ -29,6 +30,11 @@ def render_report(report: Report) -> RenderableType:
     sections = [Group(*_case(case)) for case in report.cases if case.label not in paired]
     sections += [Group(*_pair(*pair)) for pair in pairs]
     sections += [Group(*render_layers(case.label, case.layers)) for case in report.cases if case.layers]
+    if lengths := prompt_sweep(report):
+        rows = table(*SWEEP_HEADERS, right=[1, 2, 3])
+        for row in lengths:
+            rows.add_row(*map(cell, row))
+        sections.append(Group(rows))
     if report.sweeps:
         sections.append(Group(*(cell(words.about_sweep(sweep), "bold") for sweep in report.sweeps)))
     if report.warnings:
@@ -68,7 +74,8 @@ def _case(case: CaseReport) -> Iterator[RenderableType]:
     if rows.row_count:
         yield indented(rows)
     details = table("", "")
-    if case.launches and (latency := case.metrics.get("latency")):
+    latency = case.metrics.get("latency") or case.metrics.get("token_latency")
+    if case.launches and latency and latency.count:
         tails = [f"{short} {quantity(case.metrics[n].value, 'ns')}" for n, short in _TAILS.items() if n in case.metrics]
         counts = f"{latency.count:,} in {count_of(case.launches, 'launch')}"
         details.add_row("Samples", cell(", ".join([counts, *tails])))
@@ -85,6 +92,8 @@ def _case(case: CaseReport) -> Iterator[RenderableType]:
 def _inputs_and_outputs(case: CaseReport) -> Iterator[tuple[str, Text]]:
     if inputs := words.about_inputs(case):
         yield "Inputs", cell(inputs)
+    for name, sentence in about_generation(case):
+        yield name, cell(sentence)
     for index, output in enumerate(case.outputs):
         if index >= 8 and not output.against:
             yield "", cell(f"and {len(case.outputs) - index} more")

@@ -40,7 +40,7 @@ def _method(program: pte.Program, plan: pte.Plan) -> Method:
         if slot.dtype and not is_float(slot.dtype):
             slot.index_limit = dataflow.index_limit(plan, index)
     outputs = [_slot(plan.values[index]) for index in plan.outputs]
-    for slot in outputs:
+    for slot in outputs if plan.instructions else []:
         slot.value = None  # A scalar output may be computed.
     state = [plan.values[index] for index in dataflow.state_tensors(plan)]
     kernels = Counter(plan.operators[step.target] for step in plan.instructions if step.kind == "kernel")

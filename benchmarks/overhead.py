@@ -1,0 +1,87 @@
+"""What fairlap itself costs, beside a bare C++ loop and ExecuTorch's Python bindings. For Linux.
+
+`python benchmarks/overhead.py` takes a minute. With `--long` it also measures a 2 µs model for 10 minutes.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from subjects import model
+
+from fairlap.runtimes.executorch.build import compile_command
+from fairlap.runtimes.executorch.install import find_install
+
+FAIRLAP = [sys.executable, "-m", "fairlap"]
+
+
+def output_of(*command: object) -> str:
+    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
+
+
+def seconds(*command: object) -> float:
+    began = time.perf_counter()
+    output_of(*command)
+    return time.perf_counter() - began
+
+
+def side_by_side(bare: Path, name: str, count: int, record: Path) -> dict[str, tuple[float, float]]:
+    """For latency and peak memory: fairlap's median and the loop's, over 5 alternations."""
+    ours, theirs = [], []
+    for _ in range(5):
+        report = output_of(*FAIRLAP, "run", model(name), "--threads=1", "--time=1", "--json", "--save", record)
+        ours.append(json.loads(report)["cases"][0]["metrics"])
+        theirs += [list(map(int, output_of(bare, model(name), count).split())) for _ in range(3)]
+    return {
+        metric: (statistics.median(m[metric]["value"] for m in ours), statistics.median(t[i] for t in theirs) * scale)
+        for i, (metric, scale) in enumerate((("latency", 1), ("peak_memory", 1024)))
+    }
+
+
+def host_cost(budget: int, record: Path) -> tuple[int, int]:
+    """The host's peak memory and the record's size."""
+    command = [*FAIRLAP, "run", str(model("mlp")), "--threads=1", f"--time={budget}", "--save", str(record)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as host:
+        _, status, usage = os.wait4(host.pid, 0)
+    assert status == 0
+    return usage.ru_maxrss * 1024, record.stat().st_size
+
+
+def main(scratch: Path) -> bool:
+    results = []
+
+    def row(figure: str, found: str, target: str, met: bool) -> None:
+        results.append(met)
+        print(f"| {figure} | {found} | {target} | {'met' if met else 'MISSED'} |", flush=True)
+
+    record = scratch / "record.fairlap"
+    if "--only-long" not in sys.argv:
+        bare = scratch / "bare_loop"
+        sources = [Path(__file__).with_name("bare_loop.cpp")]
+        output_of(*compile_command(find_install(None), sources), "-Werror", "-o", bare)
+        ours, theirs = side_by_side(bare, "mlp", 50_000, record)["latency"]
+        found = f"{ours:.0f} ns against {theirs:.0f}: {ours / theirs:.3f}"
+        row("Latency of a small MLP", found, "within 10% of the loop", abs(ours / theirs - 1) <= 0.10)
+        ours, theirs = side_by_side(bare, "mobilenet", 10, record)["peak_memory"]
+        found = f"{ours / 1e6:.1f} MB against {theirs / 1e6:.1f}: {ours / theirs:.3f}"
+        row("Peak memory of MobileNetV2", found, "within 15% of the loop", abs(ours / theirs - 1) <= 0.15)
+        ours = min(seconds(*FAIRLAP, "--help") for _ in range(5))
+        theirs = min(seconds(sys.executable, "-c", "import executorch.runtime") for _ in range(3))
+        found = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f}: {theirs / ours:.0f} times"
+        row("`fairlap --help`", found, "15 times faster than `import executorch.runtime`", theirs / ours >= 15)
+    if {"--long", "--only-long"} & set(sys.argv):
+        short, long = host_cost(10, record), host_cost(600, record)
+        for name, before, after in zip(("Host's memory", "Record's size"), short, long, strict=True):
+            found = f"{after / 1e6:.1f} MB after 10 minutes, {before / 1e6:.1f} after 10 s"
+            row(name, found, "bounded: under 1.5 times", after < 1.5 * before)
+    return all(results)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(not main(Path(folder)))

@@ -1,0 +1,128 @@
+"""Records on disk, and as the sides of a comparison."""
+
+import json
+import random
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from scipy import stats
+from scripted import MS, Script, ScriptedDevice, latency_ratio, record_of
+
+from fairlap.analysis.build import build_report
+from fairlap.analysis.unpaired import Run, compare_runs
+from fairlap.errors import InputError
+from fairlap.record import store
+from fairlap.record.files import write_atomically
+from fairlap.record.observations import Criteria, Device
+
+
+def saved(name, label, script, **options):
+    store.save(record_of({label: script}, seconds=0.3, **options), Path(name))
+    return name
+
+
+def latency_of(outcome):
+    return next(each for each in outcome.json["comparisons"] if each["metric"] == "latency")
+
+
+def test_a_saved_record_gives_the_same_report(tmp_path):
+    record = record_of({"a": lambda call: 2 * MS + call.on_device, "b": 3 * MS}, gate=0.05)
+    store.save(record, tmp_path / "r")
+    loaded = store.load(tmp_path / "r")
+    assert not loaded.arrays
+    assert build_report(loaded) == build_report(record)
+    with np.load(tmp_path / "r") as archive:
+        assert archive[record.header.cases[1].series["latency"].samples][0] == 3 * MS
+
+
+def test_a_record_from_a_newer_fairlap_says_to_upgrade(fairlap):
+    with zipfile.ZipFile("new.fairlap", "w") as archive:
+        archive.writestr("header.json", json.dumps({"format": 99, "cases": "of another form"}))
+    outcome = fairlap("report", "new.fairlap")
+    assert outcome.exit_code == 2 and "Upgrade" in outcome.stderr
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@given(st.floats(0, 1, exclude_max=True), st.integers(0, 255))
+def test_a_damaged_record_is_refused_or_unchanged(tmp_path, where, flip):
+    path = tmp_path / "r.fairlap"
+    store.save(record_of({"a": 2 * MS}, seconds=0.1), path)
+    whole, data = build_report(store.load(path)), bytearray(path.read_bytes())
+    data[int(where * len(data))] ^= flip
+    path.write_bytes(data if flip else data[: int(where * len(data))])
+    try:
+        assert build_report(store.load(path)) == whole
+    except InputError as error:
+        assert str(path) in str(error)
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "r").write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt), write_atomically(tmp_path / "r") as stream:
+        stream.write(b"half")
+        raise KeyboardInterrupt
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"r": b"old"}
+
+
+def test_several_records_get_unique_labels(fairlap):
+    outcome = fairlap("report", saved("1", "a", 2 * MS), saved("2", "a", 3 * MS), "--json")
+    assert [case["label"] for case in outcome.json["cases"]] == ["a", "a #2"]
+
+
+def test_one_record_a_side_gets_the_stated_allowance(fairlap):
+    sides = saved("old", "a", 2 * MS), saved("new", "b", 2.1 * MS)
+    outcome = fairlap("compare", *sides, "--json", "--gate", "3%", "--tolerance", "off")
+    found = latency_of(outcome)
+    assert np.log(found["high"] / found["ratio"]) == pytest.approx(1.96 * 0.10 * 2**0.5, rel=1e-3)
+    assert (found["verdict"], outcome.exit_code, outcome.warnings) == ("unclear", 4, ["separate-runs"])
+    assert "10%" in outcome.json["warnings"][0]["message"]
+
+
+def test_three_records_a_side_give_scipys_t_test(fairlap):
+    old, new = [2.00, 2.02, 1.99], [2.10, 2.13, 2.09]
+    names = [saved(f"old/{i}.fairlap", "a", ms * MS) for i, ms in enumerate(old)]
+    names += [saved(f"new/{i}.fairlap", "b", ms * MS) for i, ms in enumerate(new)]
+    expected = np.exp(stats.ttest_ind(np.log(new), np.log(old)).confidence_interval())
+    for sides in (names, ["old", "new"], [*names, names[0], names[-1]]):
+        found = latency_of(fairlap("compare", *sides, "--json"))
+        assert (found["low"], found["high"]) == pytest.approx(expected) and found["verdict"] == "worse"
+
+
+def test_estimated_drift_covers_the_truth():
+    noise, misses = random.Random(0), 0
+    pool = [record_of({"a": 2 * MS * noise.lognormvariate(0, 0.04)}, seconds=0.1) for _ in range(400)]
+    others = [record_of({"b": 2 * MS * noise.lognormvariate(0, 0.04)}, seconds=0.1) for _ in range(100)]
+    for trial, other in enumerate(others):
+        sides = [[Run(r, r.header.cases[0]) for r in side] for side in (pool[trial::100], [other])]
+        found = latency_ratio(compare_runs(sides, Criteria()))
+        misses += not found.low <= 1 <= found.high
+    assert 1 <= misses <= 11
+
+
+def test_two_runs_of_one_case_can_be_compared(fairlap):
+    outcome = fairlap("compare", saved("1", "a", 2 * MS), saved("2", "a", 4 * MS), "--json")
+    assert (latency_of(outcome)["new"], latency_of(outcome)["verdict"]) == ("a #2", "worse")
+
+
+@pytest.mark.parametrize("change", [{"context": "app"}, {"cpu": "Another"}, {"name": "adb:1"}])
+def test_another_kind_of_device_is_named_and_passes_no_gate(fairlap, change):
+    other = ScriptedDevice(facts=Device(**{"name": "local", "cpu": "Scripted", "cpus": 8, "context": "shell"} | change))
+    sides = saved("old", "a", 4 * MS), saved("new", "b", 2 * MS, device=other)
+    outcome = fairlap("compare", *sides, "--json", "--gate", "50%", "--tolerance", "off")
+    unlike = next(warning for warning in outcome.json["warnings"] if warning["code"] == "unlike")
+    assert outcome.exit_code == 4 and next(iter(change.values())) in unlike["message"]
+
+
+def test_other_settings_are_named(fairlap):
+    outcome = fairlap("compare", saved("old", "a", 2 * MS), saved("new", "b", Script(MS, threads=4)))
+    assert "threads (1 against 4)" in outcome.stdout
+
+
+def test_a_saved_comparison_can_be_judged_again(fairlap):
+    store.save(record_of({"a": 2 * MS, "b": 2.1 * MS}), Path("both"))
+    assert [fairlap("compare", "both", "--gate", gate, "--tolerance=off").exit_code for gate in ("3%", "6%")] == [1, 0]
+    assert "nothing to compare" in fairlap("compare", saved("one", "a", MS)).stderr

@@ -1,0 +1,70 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fairlap.render.markdown import code, escape
+from fairlap.render.text import plain, quantity, span
+
+HOSTILE = "[red]a|b`c <img src=x> \x1b[2J\n@team.pte"
+
+
+@pytest.mark.parametrize(
+    ("value", "unit", "text"),
+    [
+        (999, "ns", "999 ns"),
+        (999_700, "ns", "1.00 ms"),
+        (4_451_000, "ns", "4.45 ms"),
+        (1.5e12, "ns", "1,500 s"),
+        (34e6, "bytes", "34.0 MB"),
+        (0, "bytes", "0 B"),
+        (0.027, "share", "2.7%"),
+    ],
+)
+def test_quantities(value, unit, text):
+    assert quantity(value, unit) == text
+
+
+def test_an_intervals_ends_are_told_apart():
+    assert span(4_451_000, 4_454_000, "ns") == "4.451 to 4.454 ms"
+    assert span(990_000, 1_020_000, "ns") == "990 µs to 1.02 ms"
+
+
+@given(st.text())
+def test_text_stays_on_its_line(text):
+    for written in (plain(text), escape(text), code(text)):
+        assert not set(written) & set("\x1b\n\r\x9b\u202e")
+
+
+def test_names_stay_text(fairlap, zoo):
+    shutil.copy(zoo / "mlp.pte", HOSTILE)
+    shown = fairlap("compare", zoo / "mlp.pte", HOSTILE, "--time=0.05", "--gate=5%", "--save=r").stdout
+    assert "[red]a|b`c <img src=x> \\x1b[2J\\n@team.pte" in shown and "\x1b" not in shown
+    assert "`` [red]a|b`c <img src=x> \\x1b[2J\\n@team.pte ``" in fairlap("report", "r", "--markdown").stdout
+    assert escape("<b>|@a") == "\\<b\\>\\|@\u2060a"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
+def test_a_pipe_gets_plain_text_in_80_columns(zoo, tmp_path, encoding):
+    command = [sys.executable, "-m", "fairlap", "compare", zoo / "cnn.pte", zoo / "cnn_int8.pte", "--time=0.05"]
+    environment = os.environ | {"PYTHONIOENCODING": encoding, "COLUMNS": "80"}
+    done = subprocess.run(command, capture_output=True, cwd=tmp_path, env=environment, text=True, check=True)
+    *lines, _device, _record = done.stdout.splitlines()
+    assert "Latency" in done.stdout and "\x1b" not in done.stdout + done.stderr and max(map(len, lines)) <= 80
+    assert "Round 1" in done.stderr and "Round" not in done.stdout
+
+
+def test_help_loads_nothing_heavy():
+    program = "import sys; from fairlap.cli.main import cli; cli(['-h'], standalone_mode=False); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert "Measure" in loaded and not {"numpy", "rich", "scipy", "torch"} & set(loaded)
+
+
+def test_windows_is_told_plainly(fairlap, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    outcome = fairlap("explain")
+    assert outcome.exit_code == 2 and "Windows isn't supported" in outcome.stderr

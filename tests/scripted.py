@@ -1,0 +1,178 @@
+"""A device whose runners follow a script on a clock of their own, so that tests of timing are exact."""
+
+import json
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
+from urllib.parse import unquote
+
+from conftest import strict_json
+from msgspec.json import encode
+
+from fairlap.analysis.build import build_report
+from fairlap.errors import MeasureError
+from fairlap.measure.inference import Inference
+from fairlap.measure.inputs import Feed
+from fairlap.measure.rounds import Subject, measure
+from fairlap.protocol import Runner
+from fairlap.record.observations import FORMAT, Case, Criteria, Device, File, Header, Inputs, Runtime, State
+from fairlap.record.store import Record
+
+MS = 1_000_000
+MINUTES = count()
+
+
+@dataclass
+class Call:
+    """What a script is told about the inference whose time it gives."""
+
+    on_device: int  # Inferences so far, of all launches.
+    in_launch: int
+    launch: int  # Launches of this case so far. The pilot is 0.
+    threads: int
+
+
+@dataclass
+class Script:
+    latency: object  # ns, or a function of a Call.
+    memory: int = 50_000_000
+    overhead: int = 20
+    runner: str = "native"
+    threads: int = 1
+    launches: int = 0
+
+
+@dataclass
+class ScriptedDevice:
+    facts: Device = field(default_factory=lambda: Device(name="local", cpu="Scripted", cpus=8, context="shell"))
+    state: State = field(default_factory=State)
+    memory: int = 10**10
+    clock: float = 0
+    calls: int = 0
+    channels: list = field(default_factory=list)
+    blocks: list = field(default_factory=list)  # The launch behind each `run`, and those that were awake beside it.
+
+    def describe(self):
+        return self.facts
+
+    def exclusive(self, on_wait):
+        return nullcontext()
+
+    def watch(self):
+        return lambda: self.state
+
+    def free_memory(self):
+        return self.memory
+
+    def stage(self, path):
+        return str(path)
+
+    def start(self, runner, threads):
+        self.channels.append(ScriptedChannel(self, *runner.program))
+        return self.channels[-1]
+
+    def now(self):
+        return self.clock
+
+
+class ScriptedChannel:
+    def __init__(self, device, label, script):
+        self.device, self.label, self.script = device, label, script
+        self.launch, self.calls, self.loaded, self.paused, self.closed = script.launches, 0, False, False, False
+        self.line = None
+        script.launches += 1
+
+    def send(self, line):
+        self.line = line.decode()
+
+    def receive(self, timeout):
+        assert not self.paused, "a paused runner can't answer"
+        if self.line is None:
+            return b'{"protocol":1,"runner":"scripted","abilities":["run","overhead"]}'
+        verb, *words = self.line.split()
+        fields = {key: unquote(value) for key, _, value in (word.partition("=") for word in words)}
+        return json.dumps(getattr(self, f"on_{verb}")(**fields)).encode()
+
+    def on_setup(self, threads):
+        self.threads = int(threads)
+        return {"threads": self.threads}
+
+    def on_load(self, verify=None):
+        self.loaded = True
+        self.device.clock += 0.01
+        return {"time": 10 * MS}
+
+    def on_memory(self):
+        held = 5_000_000 + self.script.memory * self.loaded
+        return {"current": held, "peak": held}
+
+    def on_run(self, count, duration="inf"):
+        awake = [other for other in self.device.channels if other is not self and not (other.paused or other.closed)]
+        self.device.blocks.append((self, awake))
+        samples, total, latency = [], 0, self.script.latency
+        while len(samples) < int(count) and total < float(duration):
+            call = Call(self.device.calls, self.calls, self.launch, self.threads)
+            samples.append(round(latency(call) if callable(latency) else latency))
+            total, self.calls, self.device.calls = total + samples[-1], self.calls + 1, self.device.calls + 1
+        self.device.clock += total / 1e9
+        return {"samples": samples}
+
+    def on_overhead(self):
+        return {"time": self.script.overhead}
+
+    def on_outputs(self, prefix):
+        return {"outputs": []}
+
+    def on_quit(self):
+        return {"done": True}
+
+    def pause(self):
+        self.paused = True
+
+    def resume(self):
+        self.paused = False
+
+    def log(self):
+        return "the last words"
+
+    def close(self):
+        self.closed = True
+
+
+def record_of(scripts, *, device=None, seconds=2, seed=0, compared=True, sweep=None, **criteria):
+    """Measures scripts by their labels, with the first as the others' baseline."""
+    device, subjects = device or ScriptedDevice(), []
+    inputs = Inputs(timed=[], generated=True, sha256="0")
+    for label, script in scripts.items():
+        script = script if isinstance(script, Script) else Script(script)
+        runtime = Runtime(name="Scripted", runner=script.runner)
+        case = Case(
+            label=label,
+            runtime=runtime,
+            files=[File(role="model", path=label, size=1000, sha256=label)],
+            inputs=inputs,
+            threads=script.threads,
+            baseline=subjects[0].case.label if compared and subjects and not sweep else None,
+            sweep=sweep,
+        )
+        runner = Runner(runtime, [label, script], lambda refusal, log: MeasureError(refusal.message))
+        subjects.append(Subject(case, runner, Inference(Feed([[]], inputs, []), Path("unused")), timeout=60))
+    created = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=next(MINUTES))
+    record = Record(Header(format=FORMAT, fairlap="0", command="compare", created=created))
+    record.header.criteria = Criteria(**{"tolerance": "off", **criteria})
+    measure(subjects, device, record, seconds, seed, lambda doing, done: None)
+    return record
+
+
+def report_of(scripts, **options):
+    return build_report(record_of(scripts, **options))
+
+
+def codes(report):
+    return [warning["code"] for warning in strict_json(encode(report))["warnings"]]
+
+
+def latency_ratio(report, new=None):
+    return next(c for c in report.comparisons if c.metric == "latency" and new in (None, c.new))
