@@ -140,7 +140,7 @@ def main():
     ids = torch.randint(0, 50, (1, 12))
     export("text", Text().eval(), (ids, torch.zeros_like(ids), torch.ones_like(ids)))
     channels_last = (torch.randn(1, 3, 4, 5).to(memory_format=torch.channels_last),)
-    export("channels_last", Function(lambda x: (x * 2, x.mean((2, 3)))), channels_last, delegate=False)
+    export("channels_last", Function(lambda x: (x + x, x.contiguous())), channels_last, delegate=False)
     size = torch.export.Dim("size", min=2, max=32)
     sizes = {"input": {2: size, 3: size}}
     export("dynamic", nn.Conv2d(3, 4, 1).eval(), (torch.randn(2, 3, 8, 8),), dynamic=sizes)

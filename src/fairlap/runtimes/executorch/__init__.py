@@ -69,6 +69,7 @@ def prepare(target: Target, method: Method) -> Runner:
 
 def explain(refusal: Refusal, log: str) -> FairlapError:
     """The runtime returns a bare code, and leaves the reason in its log."""
+    log = re.sub(r"^(I \d.*|.*\] arg \d+ with type id \d+)\n", "", log, flags=re.M)  # These would crowd it out.
     if refusal.error == "BackendMissing":
         return InputError(f"this runtime has no backend {refusal.message}. {_ADD_IT}")
     if refusal.error == "BadLibrary":
