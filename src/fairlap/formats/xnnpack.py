@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fairlap.formats.flatbuffer import Table
 
 BACKEND = "XnnpackBackend"
+NO_HANDLE = 65535  # Of a node that export inserted, and that stands for nothing in the model.
 
 _DTYPES = (
     "invalid", "fp32", "fp16", "qint8", "quint8", "qint32", "qcint8", "qcint32", "qcint4", "qdint8",
@@ -37,6 +38,7 @@ class Value:
     dtype: str
     shape: tuple[int, ...]  # Upper bounds, where the model is dynamic.
     constant: int | None  # An index into the graph's constants.
+    argument: int = 0  # For an input or an output, its place among the delegate's arguments.
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Node:
     debug_handle: int
     inputs: tuple[int, ...]  # Ids of values.
     output: int | None
+    clamped: bool = False  # It holds the bounds of a Clamp, or of an activation that export merged into it.
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class Graph:
     nodes: list[Node]
     values: dict[int, Value]
     inputs: tuple[int, ...]
+    outputs: tuple[int, ...]  # In the order of the delegate's arguments.
     constants: list[Constant]
 
 
@@ -75,6 +79,7 @@ def read_graph(blob: memoryview) -> Graph:
         nodes=[_node(table, values) for table in graph.tables(1)],
         values=values,
         inputs=graph.numbers(4, "I"),
+        outputs=tuple(sorted((i for i in graph.numbers(5, "I") if i in values), key=lambda i: values[i].argument)),
         constants=[
             Constant(table.text(2), constants_start + table.scalar(0, "Q"), table.scalar(1, "Q"))
             for table in graph.tables(8)
@@ -87,7 +92,10 @@ def _value(table: Table) -> tuple[int, Value]:
     tensor = table.required(1).required(0) if quantized else table.required(1)
     code = tensor.scalar(0, "H")
     dtype = _DTYPES[code] if code < len(_DTYPES) else f"type{code}"
-    return tensor.scalar(6, "I"), Value(dtype, tensor.numbers(2, "I"), tensor.scalar(3, "I") or None)
+    shape = tensor.numbers(2, "I")
+    if len(shape) > 64:
+        raise ValueError("a tensor has an impossible shape")
+    return tensor.scalar(6, "I"), Value(dtype, shape, tensor.scalar(3, "I") or None, tensor.scalar(4, "I"))
 
 
 def _node(table: Table, values: dict[int, Value]) -> Node:
@@ -97,4 +105,6 @@ def _node(table: Table, values: dict[int, Value]) -> Node:
     name, (input_fields, output_field) = _NODES[code - 1]
     fields = table.required(1)
     inputs = (fields.scalar(field, "I") for field in input_fields)
-    return Node(name, handle, tuple(i for i in inputs if i in values), fields.scalar(output_field, "I"))
+    output = fields.scalar(output_field, "I")
+    known = tuple(i for i in inputs if i in values)
+    return Node(name, handle, known, output if output in values else None, table.table(3) is not None)

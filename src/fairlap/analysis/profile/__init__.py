@@ -1,0 +1,1 @@
+"""From a trace to where the time and the memory go."""

@@ -1,0 +1,192 @@
+"""ExecuTorch's ETRecord: a zip with the graph that a model was made from. Only its JSON is read, never its pickles."""
+
+import math
+import re
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from fairlap.errors import InputError
+from fairlap.formats.sniff import read_start, wrong_format
+
+MAX_JSON_BYTES = 256 << 20  # A language model with 30 layers has about 10 MB.
+_GRAPH = "edge_dialect_exported_program"
+_ADVICE = "Give the ETRecord that was saved with the model, or export both again."
+_FRAME = re.compile(r'^ *File "(.*)", line (\d+)', re.M)
+
+Member = TypeVar("Member")
+
+
+@dataclass(frozen=True)
+class Node:
+    """One operator of the graph that was handed to the backends."""
+
+    op: str  # Such as "convolution".
+    origin: str | None  # The operator that it came from, before export broke that up.
+    module: str | None
+    source: str | None
+    elements: tuple[int | None, ...]  # Of each output. None where the shape is dynamic.
+    reads: int | None  # The debug handle of the node that made its first input.
+
+
+class Delegate(Struct):
+    name: str
+    delegate_map: dict[str, list[int] | int] | None = None  # Debug handles, by the name of the delegate's event.
+
+
+@dataclass(frozen=True)
+class ETRecord:
+    """What it says about one method."""
+
+    nodes: dict[int, list[Node]]  # By debug handle. The pieces of one operator share it.
+    handles: dict[int, list[int]]  # By instruction.
+    delegates: dict[int, Delegate]  # By instruction.
+
+
+class _Name(Struct, gc=False):
+    name: str
+
+
+class _Subgraph(Struct):
+    graph: "_Graph"
+
+
+class _Argument(Struct, gc=False):
+    as_tensor: _Name | None = None
+    as_tensors: list[_Name] | None = None
+    as_graph: _Subgraph | None = None
+
+
+class _Input(Struct, gc=False):
+    arg: _Argument
+
+
+class _Metadata(Struct, gc=False):
+    debug_handle: str = ""
+    nn_module_stack: str = ""
+    stack_trace: str = ""
+    from_node: str = ""
+
+
+class _Node(Struct, gc=False):
+    target: str
+    inputs: list[_Input]
+    outputs: list[_Argument]
+    metadata: _Metadata
+
+
+class _Size(Struct, gc=False):
+    as_int: int | None = None
+
+
+class _Tensor(Struct, gc=False):
+    sizes: list[_Size]
+
+
+class _Graph(Struct):
+    nodes: list[_Node]
+    tensor_values: dict[str, _Tensor]
+
+
+class _Program(Struct):
+    graph_module: _Subgraph
+
+
+def read_etrecord(path: Path, method: str) -> ETRecord:
+    if not read_start(path).startswith(b"PK"):
+        raise wrong_format(path, "an ETRecord", _ADVICE)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+            if "ETRECORD_V0" not in names:
+                raise InputError(f"{path} is a zip archive, but not an ETRecord. {_ADVICE}")
+            handles = _member(archive, "debug_handle_map", dict[str, dict[int, list[int | None] | int | None]])
+            # Before ExecuTorch kept a graph for each method, the only one had no name.
+            graph = next((name for name in (f"{_GRAPH}/{method}", _GRAPH) if name in names), None)
+            if method not in handles or not graph or (graph == _GRAPH and sum(map(bool, handles.values())) > 1):
+                raise InputError(f"{path} has no graph for method {method!r}: it belongs to another model. {_ADVICE}")
+            delegates = _member(archive, "delegate_map", dict[str, dict[int, Delegate]])
+            nodes = defaultdict(list)
+            for handle, node in _nodes(_member(archive, graph, _Program).graph_module.graph):
+                nodes[handle].append(node)
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError) as error:
+        raise InputError(f"{path} is cut short or corrupt ({str(error)[:200]}). {_ADVICE}") from error
+    by_instruction = {index: as_handles(found) for index, found in handles[method].items()}
+    return ETRecord(dict(nodes), by_instruction, delegates.get(method, {}))
+
+
+def as_handles(found: list[int | None] | list[int] | int | None) -> list[int]:
+    return [handle for handle in (found if isinstance(found, list) else [found]) if handle is not None]
+
+
+def _member(archive: zipfile.ZipFile, name: str, kind: type[Member]) -> Member:
+    entry = archive.getinfo(name)
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # The others unpack without bound.
+        raise ValueError(f"{name} is compressed in a way that ExecuTorch doesn't use")
+    if entry.file_size > MAX_JSON_BYTES:
+        raise ValueError(f"{name} is over the limit of {MAX_JSON_BYTES >> 20} MiB")
+    with archive.open(entry) as member:
+        text = member.read(entry.file_size + 1)
+    # Python writes an infinite argument, such as an attention mask's, in a way that JSON doesn't allow.
+    return msgspec.json.decode(re.sub(rb"(?<=[ \[:,])(?:-?Infinity|NaN)(?=[,\]}])", b"null", text), type=kind)
+
+
+def _nodes(graph: _Graph) -> Iterator[tuple[int, Node]]:
+    makers: dict[str, int] = {}
+    for node in graph.nodes:
+        for each in node.inputs:
+            if each.arg.as_graph:  # A branch or a loop's body.
+                yield from _nodes(each.arg.as_graph.graph)
+        if not node.metadata.debug_handle.isdecimal():
+            continue
+        handle = int(node.metadata.debug_handle)
+        outputs = [tensor.name for each in node.outputs for tensor in _tensors(each)]
+        inputs = [tensor.name for each in node.inputs[:1] for tensor in _tensors(each.arg)]
+        origins = re.findall(r'"target": "([^"]*)"', node.metadata.from_node)
+        yield (
+            handle,
+            Node(
+                op=_op(node.target),
+                origin=_op(origins[-1]) if origins else None,
+                module=_module(node.metadata.nn_module_stack),
+                source=_source(node.metadata.stack_trace),
+                elements=tuple(_elements(graph.tensor_values.get(name)) for name in outputs),
+                reads=makers.get(inputs[0]) if inputs else None,
+            ),
+        )
+        makers |= dict.fromkeys(outputs, handle)
+
+
+def _tensors(argument: _Argument) -> list[_Name]:
+    return [argument.as_tensor] if argument.as_tensor else argument.as_tensors or []
+
+
+def _op(target: str) -> str:
+    """aten.add.Tensor is add, and _operator.getitem is getitem."""
+    words = target.split(".")
+    return words[-2] if len(words) > 2 else words[-1]
+
+
+def _elements(tensor: _Tensor | None) -> int | None:
+    sizes = [size.as_int for size in tensor.sizes[:64] if size.as_int is not None] if tensor else []
+    return math.prod(sizes) if tensor and len(sizes) == len(tensor.sizes) else None
+
+
+def _module(stack: str) -> str | None:
+    """Each level is key,path,class. The path of a slice of a container has commas of its own."""
+    fields = re.split(r",(?! )", stack.rpartition(";")[2])
+    return fields[1] if len(fields) == 3 else None
+
+
+def _source(stack: str) -> str | None:
+    """The innermost line outside PyTorch: every convolution's innermost is the same line of conv.py."""
+    frames = [(re.sub(r".*(?:site|dist)-packages/", "", file, count=1), line) for file, line in _FRAME.findall(stack)]
+    own = [frame for frame in frames if not frame[0].startswith(("torch/", "<"))] or frames
+    return ":".join(own[-1]) if own else None

@@ -1,0 +1,137 @@
+"""Where in the user's model an instruction or a delegate's node came from."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from fairlap.errors import InputError
+from fairlap.formats import pte, xnnpack
+from fairlap.formats.companions import find_companion
+from fairlap.formats.etrecord import ETRecord, Node, as_handles, read_etrecord
+from fairlap.record.files import without_home
+from fairlap.runtimes.executorch.alignment import PRODUCTS
+
+Fact = TypeVar("Fact")
+
+
+@dataclass(frozen=True)
+class Origin:
+    module: str | None = None
+    source: str | None = None
+    part_of: str | None = None
+
+
+def agreed(facts: Iterable[Fact]) -> Fact | None:
+    """A wrong name is worse than none."""
+    first, *others = list(facts) or [None]
+    return first if all(other == first for other in others) else None
+
+
+def op_of(operator: str) -> str:
+    """Of aten::add.out, it is add."""
+    return operator.rpartition("::")[2].partition(".")[0]
+
+
+def is_quantizing(op: str) -> bool:
+    return op.startswith(("quantize_", "dequantize_", "choose_qparams"))
+
+
+class Origins:
+    """Knows nothing without an ETRecord. `notes` then says why."""
+
+    def __init__(self, record: ETRecord | None = None, notes: dict[str, str] | None = None) -> None:
+        self.notes = notes or {}
+        self._record = record or ETRecord({}, {}, {})
+        self._activations = {
+            node.reads: handle
+            for handle, nodes in self._record.nodes.items()
+            for node in nodes
+            if node.op in ("relu", "hardtanh")
+        }
+
+    def of_instruction(self, index: int) -> Origin:
+        return self.of(*self._record.handles.get(index, ()))
+
+    def of_event(self, index: int, name: str) -> Origin:
+        """For a backend that told the ETRecord what its events stand for."""
+        delegate = self._record.delegates.get(index)
+        return self.of(*as_handles((delegate and delegate.delegate_map or {}).get(name)))
+
+    def of_activation(self, handle: int) -> Origin:
+        """The activation that follows a node."""
+        return self.of(self._activations[handle]) if handle in self._activations else Origin()
+
+    def of(self, *handles: int) -> Origin:
+        nodes = [node for handle in dict.fromkeys(handles) for node in self._own_nodes(handle)]
+        source = agreed(node.source for node in nodes)
+        return Origin(
+            module=agreed(node.module for node in nodes),
+            source=source and without_home(source),
+            part_of=agreed(node.origin for node in nodes) if len(nodes) > 1 and len(set(handles)) == 1 else None,
+        )
+
+    def _own_nodes(self, handle: int) -> list[Node]:
+        """Quantizing nodes take their neighbour's handle, and belong to no module."""
+        nodes = self._record.nodes.get(handle, []) if handle != xnnpack.NO_HANDLE else []
+        return [node for node in nodes if not is_quantizing(node.op) and node.op != "getitem"]
+
+
+def find_origins(model: Path, plan: pte.Plan, etrecord: Path | None) -> Origins:
+    """A bad ETRecord that was asked for is refused. One that only lies beside the model is passed over."""
+    path = etrecord or find_companion(model, "etrecord")
+    if not path:
+        return Origins(notes={"no-modules": "There is no ETRecord beside the model, so operators have no module."})
+    try:
+        record = read_etrecord(path, plan.name)
+        if difference := next(_differences(plan, record), None):
+            raise InputError(
+                f"{path} belongs to another model than {model}: {difference}. "
+                "Give the ETRecord that was saved with this model."
+            )
+    except InputError as error:
+        if etrecord:
+            raise
+        return Origins(notes={"no-modules": without_home(f"The ETRecord beside the model is not used. {error}")})
+    return Origins(record)
+
+
+def _differences(plan: pte.Plan, record: ETRecord) -> Iterator[str]:
+    """The two files share no identifier, so their structure is compared."""
+    steps = dict(enumerate(plan.instructions))
+    backends = {index: plan.partitions[step.target].backend for index, step in steps.items() if step.kind == "delegate"}
+    if backends != {index: delegate.name for index, delegate in record.delegates.items()}:
+        yield "they call their delegates at different steps"
+    if not record.handles.keys() <= steps.keys():
+        yield f"it has more steps than the model's {len(steps):,}"
+    kernels = alike = 0
+    for index, step in steps.items():
+        handles = record.handles.get(index, [])
+        if step.kind == "delegate" and (graph := plan.partitions[step.target].graph):
+            yield from _graph_differences(graph, set(handles), record)
+        elif step.kind == "kernel" and plan.operators[step.target].startswith("aten::"):
+            op = op_of(plan.operators[step.target])
+            nodes = [node for handle in handles for node in record.nodes.get(handle, []) if node.op == op]
+            # The last passes of export add and replace a few kernels, such as the copies that update a buffer.
+            kernels, alike = kernels + (op != "copy_"), alike + bool(nodes)
+            results = [plan.values[result] for result in plan.tensors(step.arguments[-1:])]
+            if nodes and results and isinstance(results[0], pte.Tensor) and not _makes(nodes, results[0].shape):
+                yield f"{op} at step {index} gives results of different sizes"
+    if 2 * alike < kernels:
+        yield f"only {alike:,} of the model's {kernels:,} kernel calls are in it"
+
+
+def _graph_differences(graph: xnnpack.Graph, handles: set[int], record: ETRecord) -> Iterator[str]:
+    for node in graph.nodes:
+        if node.debug_handle == xnnpack.NO_HANDLE or node.op == "Convert" or node.output is None:
+            continue
+        if node.debug_handle not in handles:
+            yield f"it lacks one of the model's {node.op} nodes"
+        nodes = record.nodes.get(node.debug_handle)
+        if node.op in PRODUCTS and nodes and not _makes(nodes, graph.values[node.output].shape):
+            yield f"a {node.op} node gives results of different sizes"
+
+
+def _makes(nodes: list[Node], shape: tuple[int, ...]) -> bool:
+    return any(elements in (None, math.prod(shape)) for node in nodes for elements in node.elements)
