@@ -4,7 +4,8 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from fairlap.errors import InputError
+from fairlap.errors import FairlapError, InputError, MeasureError
+from fairlap.protocol import Refusal, log_ending
 from fairlap.runtimes.environments import find_python
 
 _MAIN = Path(__file__).parent.parent / "runners" / "python" / "__main__.py"
@@ -38,3 +39,15 @@ def installed_version(install: Path | None, module: str, package: str, extra: st
         raise InputError(f"Running this model needs {package}, which is not installed. {advice}")
     reason = "".join(found.stderr.strip().splitlines()[-1:])
     raise InputError(f"--runtime {install} can't run this model: {reason}. Give an environment with {package}.")
+
+
+def explain(runtime: str, refusal: Refusal, log: str) -> FairlapError:
+    """The refusals that don't depend on the runtime."""
+    if refusal.error == "AcceleratorMissing":
+        return InputError(f"this {runtime} has no accelerator {refusal.message}. Give another build with --runtime.")
+    if refusal.error == "AcceleratorUnused":
+        return InputError(
+            f"{runtime} put no operator on the accelerator {refusal.message}, so the time would be the CPU's. "
+            f"Check its hardware and drivers, or leave out --accelerator.{log_ending(log)}"
+        )
+    return MeasureError(f"the runtime failed ({refusal.error}: {refusal.message}){log_ending(log)}")

@@ -40,3 +40,9 @@ else:
     def reset_peak_memory() -> None:
         with contextlib.suppress(OSError):  # Some sandboxes lack the file.
             Path("/proc/self/clear_refs").write_text("5")
+
+
+def physical_cores() -> int:
+    """Hardware threads of one core count once."""
+    siblings = Path("/sys/devices/system/cpu").glob("cpu[0-9]*/topology/thread_siblings_list")
+    return len({path.read_bytes() for path in siblings}) or os.cpu_count() or 1

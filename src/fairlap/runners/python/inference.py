@@ -1,0 +1,127 @@
+"""The commands of `run`, `compare` and `profile`, for any runtime that has an `Engine`."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter_ns
+from typing import Protocol
+
+from .protocol import Answer, Command, Refusal, chosen_threads
+from .timing import time_calls
+
+Call = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Input:
+    dtype: str
+    shape: list[int]
+    file: Path
+    size: int
+
+    def read_into(self, memory: memoryview) -> None:
+        with self.file.open("rb") as stream:
+            stream.readinto(memory[: self.size])
+
+
+class Engine(Protocol):
+    """A runtime with at most one model."""
+
+    def own_threads(self) -> int: ...
+
+    def start(self, threads: int, accelerator: str) -> None:
+        """Does what a process does once, whatever the model, so that none of it counts as the model's."""
+
+    def load(self, command: Command) -> None: ...
+
+    def placement(self) -> tuple[int, int]:
+        """How many operators the accelerator took, and how many there are."""
+
+    def set_input(self, index: int, given: Input) -> None: ...
+
+    def inference(self) -> Call:
+        """One inference on the inputs that are set. When it returns, the outputs are there for the CPU to read."""
+
+    def empty_call(self) -> Call:
+        """Like `inference`, with no work to do."""
+
+    def outputs(self) -> Iterator[tuple[list[int], bytes] | None]:
+        """The shape and the bytes of each. None for one that isn't numbers."""
+
+    def trace(self, command: Command, file: Path) -> list[int]:
+        """Times inferences as `run` does, and writes their events."""
+
+
+class InferenceWorker:
+    verbs: tuple[str, ...] = ("setup", "load", "input", "run", "trace", "outputs", "overhead")
+
+    def __init__(self, engine: Engine) -> None:
+        self.abilities = ["run", "overhead", "trace"]
+        self._engine = engine
+        self._accelerator = "cpu"
+        self._done: set[str] = set()
+
+    def setup(self, command: Command) -> Answer:
+        if "load" in self._done:
+            raise Refusal("InvalidState", "setup comes before load")
+        threads = chosen_threads(command, self._engine.own_threads())
+        self._accelerator = (command.all("accelerator") or ["cpu"])[-1]
+        self._engine.start(threads, self._accelerator)
+        self._done.add("setup")
+        return {"threads": threads}
+
+    def load(self, command: Command) -> Answer:
+        if "load" in self._done:
+            raise Refusal("InvalidState", "a launch loads one model")
+        self._after("setup")
+        start = perf_counter_ns()
+        self._engine.load(command)
+        answer = {"time": perf_counter_ns() - start}
+        if self._accelerator != "cpu":
+            taken, operators = self._engine.placement()
+            if not taken:  # The runtimes fall back on the CPU, and say so only in their logs.
+                raise Refusal("AcceleratorUnused", self._accelerator)
+            answer["left_to_cpu"] = operators - taken
+        self._done |= {"load", "load with trace=1"} if command.number("trace") else {"load"}
+        return answer
+
+    def input(self, command: Command) -> Answer:
+        self._after("load")
+        dtype, shape, file = command.text("dtype"), command.numbers("shape"), Path(command.text("file"))
+        bits = re.search(r"\d+", dtype)
+        size = math.prod(shape) * (int(bits[0]) // 8 if bits else 1)
+        if file.stat().st_size != size:
+            raise Refusal("InvalidArgument", f"{file} doesn't hold exactly {size} bytes")
+        self._engine.set_input(command.number("index"), Input(dtype, shape, file, size))
+        self._done.discard("run")
+        return {}
+
+    def run(self, command: Command) -> Answer:
+        self._after("load")
+        samples = time_calls(command, self._engine.inference())
+        self._done.add("run")
+        return {"samples": samples}
+
+    def trace(self, command: Command) -> Answer:
+        self._after("load with trace=1")
+        return {"samples": self._engine.trace(command, Path(command.text("file")))}
+
+    def outputs(self, command: Command) -> Answer:
+        self._after("run")
+        written: list[Answer | None] = []
+        for index, output in enumerate(self._engine.outputs()):
+            if output:
+                Path(f"{command.text('prefix')}{index}").write_bytes(output[1])
+            written.append({"shape": output[0]} if output else None)
+        return {"outputs": written}
+
+    def overhead(self, command: Command) -> Answer:
+        self._after("setup")
+        samples = time_calls(Command(b"run count=1001"), self._engine.empty_call())
+        return {"time": sorted(samples)[len(samples) // 2]}
+
+    def _after(self, step: str) -> None:
+        if step not in self._done:
+            raise Refusal("InvalidState", f"{step} must come first")

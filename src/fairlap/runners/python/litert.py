@@ -1,0 +1,167 @@
+"""LiteRT's compiled model, through its C API: the Python one has no operator times, and costs more a call."""
+
+import ctypes
+import json
+import os
+from collections.abc import Iterator
+from ctypes import c_int, c_int32, c_size_t, c_void_p
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from . import litert_api as api
+from .inference import Call, InferenceWorker, Input
+from .litert_api import call, get
+from .protocol import Command, Refusal
+from .timing import time_calls
+
+_CPU = api.ACCELERATORS["cpu"]
+_OPERATOR_EVENTS = 2 | 4 | 8  # A node, and the two kinds of operator inside a delegate.
+
+
+class LiteRtEngine:
+    def __init__(self) -> None:
+        self._given: dict[int, Input] = {}
+        self._inputs: dict[int, c_void_p] = {}
+        self._outputs: list[c_void_p] | None = None  # Made once the inputs' shapes are known.
+
+    def own_threads(self) -> int:
+        return 1
+
+    def start(self, threads: int, accelerator: str) -> None:
+        if accelerator not in api.ACCELERATORS:
+            raise Refusal("AcceleratorMissing", f"{accelerator}. It has: {', '.join(api.ACCELERATORS)}")
+        self._threads, self._accelerator_name, self._accelerator = threads, accelerator, api.ACCELERATORS[accelerator]
+        self._environment = api.create_environment(self._accelerator | _CPU)
+
+    def load(self, command: Command) -> None:
+        self._command, self._index = command, command.number("signature")
+        self._input_places, self._output_places = command.numbers("inputs"), command.numbers("outputs")
+        self._model = get("CreateModelFromFile", self._environment, os.fsencode(command.text("model")))
+        self._signature = get("GetModelSignature", self._model, self._index)
+        self._compile()
+
+    def _compile(self) -> None:
+        options = api.create_options(self._accelerator | _CPU, self._threads, bool(self._command.number("trace")))
+        try:
+            self._compiled = get("CreateCompiledModel", self._environment, self._model, options)
+        except Refusal:
+            if self._accelerator == _CPU:
+                raise
+            raise Refusal("AcceleratorUnused", self._accelerator_name) from None
+        # With free axes, the shapes in the file may be ones that the model can't take.
+        if not self._command.number("free_axes"):
+            self._output_layouts()
+
+    def placement(self) -> tuple[int, int]:
+        metrics, taken = get("CompiledModelGetDelegationMetrics", self._compiled), 0
+        for index in range(get("GetNumDelegationMetricsAccelerators", metrics, kind=c_size_t).value):
+            entry = get("GetDelegationMetricsAccelerator", metrics, index)
+            if get("GetAcceleratorDelegationMetricsHardwareType", entry, kind=c_int).value & self._accelerator:
+                taken += get("GetAcceleratorDelegationMetricsDelegatedNodeCount", entry, kind=c_int).value
+        return taken, get("GetDelegationMetricsTotalNodeCount", metrics, kind=c_int).value
+
+    def set_input(self, index: int, given: Input) -> None:
+        where = self._compiled, self._index, self._input_places[index]
+        layout = partial(get, "GetCompiledModelInputTensorLayout", *where, kind=api.Layout)
+        if layout().shape != given.shape:
+            call("CompiledModelResizeInputTensor", *where, (c_int32 * len(given.shape))(*given.shape), len(given.shape))
+        buffer = self._create_buffer("Input", where[2], layout())
+        with api.locked(buffer, api.WRITE) as memory:
+            given.read_into(memory)
+        for stale in [self._inputs.get(where[2]), *(self._outputs or [])]:
+            if stale:
+                api.LIBRARY.LiteRtDestroyTensorBuffer(stale)
+        self._given[index], self._inputs[where[2]], self._outputs = given, buffer, None
+
+    def _create_buffer(self, side: str, place: int, layout: api.Layout) -> c_void_p:
+        tensor = get(f"GetSignature{side}TensorByIndex", self._signature, place)
+        kind = get("GetRankedTensorType", tensor, kind=api.TensorType)
+        kind.layout = layout
+        needs = get(f"GetCompiledModel{side}BufferRequirements", self._compiled, self._index, place)
+        buffer: c_void_p = get(
+            "CreateManagedTensorBufferFromRequirements", self._environment, ctypes.byref(kind), needs
+        )
+        return buffer
+
+    def _output_layouts(self) -> list[api.Layout]:
+        """Allocates the tensors, if their shapes have changed."""
+        layouts = (api.Layout * len(self._output_places))()
+        call("GetCompiledModelOutputTensorLayouts", self._compiled, self._index, len(layouts), layouts, False)
+        return list(layouts)
+
+    def inference(self) -> Call:
+        if len(self._inputs) != len(self._input_places):
+            raise Refusal("InvalidState", "every input must be set first")
+        if self._outputs is None:
+            self._planned = self._output_layouts()
+            self._outputs = [self._create_buffer("Output", *each) for each in enumerate(self._planned)]
+        self._check_shapes()
+        inputs, outputs = [self._inputs[place] for place in sorted(self._inputs)], self._outputs
+        infer = _checked(api.LIBRARY.LiteRtRunCompiledModel, self._compiled, self._index, inputs, outputs)
+
+        def infer_and_wait() -> None:
+            infer()
+            for buffer in outputs:
+                with api.locked(buffer, api.READ):
+                    pass
+
+        return infer if self._accelerator == _CPU else infer_and_wait
+
+    def empty_call(self) -> Call:
+        return _checked(ctypes.CDLL(None).labs, c_void_p(), 0, [], [])
+
+    def outputs(self) -> Iterator[tuple[list[int], bytes] | None]:
+        if self._command.number("fresh_state"):  # Nothing else puts variables back.
+            api.LIBRARY.LiteRtDestroyCompiledModel(self._compiled)
+            self._compile()
+            for index, given in list(self._given.items()):
+                self.set_input(index, given)
+            self.inference()()
+        assert self._outputs is not None
+        self._check_shapes()
+        for place in self._output_places:
+            with api.locked(self._outputs[place], api.READ) as memory:
+                data = bytes(memory)
+            yield self._planned[place].shape, data
+
+    def _check_shapes(self) -> None:
+        if [layout.shape for layout in self._output_layouts()] != [layout.shape for layout in self._planned]:
+            raise Refusal("Rejected", "an output's shape depends on the values")
+
+    def trace(self, command: Command, file: Path) -> list[int]:
+        """Writes JSON: the inputs' shapes, each run's time in ns, and its events as [tag, type, µs, node, graph]."""
+        profiler = get("CompiledModelGetProfiler", self._compiled)
+        runs: list[list[tuple[str, int, int, int, int]]] = []
+
+        def collect() -> None:
+            events = (api.Event * get("GetNumProfilerEvents", profiler, kind=c_int).value)()
+            if len(events):
+                call("GetProfilerEvents", profiler, len(events), events)
+            wanted = (event for event in events if event.type & _OPERATOR_EVENTS)
+            runs.append([(e.tag.decode(errors="replace"), e.type, e.duration, e.node, e.graph) for e in wanted])
+            call("StartProfiler", profiler)  # It also empties it.
+
+        samples = time_calls(command, self.inference(), collect)
+        collect()
+        shapes = [self._given[self._input_places.index(place)].shape for place in sorted(self._inputs)]
+        file.write_text(json.dumps({"shapes": shapes, "totals": samples, "runs": runs[1:]}))
+        return samples
+
+
+def _checked(function: Any, model: c_void_p, index: int, inputs: list[c_void_p], outputs: list[c_void_p]) -> Call:
+    """Converts the arguments beforehand, off the clock."""
+    run = partial(function, model, c_size_t(index), *_counted(inputs), *_counted(outputs))
+
+    def infer() -> None:
+        if status := run():
+            raise api.failure("RunCompiledModel", status)
+
+    return infer
+
+
+def _counted(buffers: list[c_void_p]) -> tuple[c_size_t, Any]:
+    return c_size_t(len(buffers)), (c_void_p * len(buffers))(*buffers)
+
+
+Worker = partial(InferenceWorker, LiteRtEngine())

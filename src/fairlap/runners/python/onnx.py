@@ -1,0 +1,160 @@
+"""ONNX Runtime, through an I/O binding: the clock sees no conversion to or from numpy."""
+
+import ctypes
+import mmap
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import onnxruntime as ort
+
+from . import system
+from .inference import Call, InferenceWorker, Input
+from .protocol import Command, Refusal
+from .timing import time_calls
+
+_CPU, _SUFFIX = "CPUExecutionProvider", "ExecutionProvider"
+# onnx.proto's numbers, from 1.
+_TYPES = (
+    "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "string", "bool", "float16", "float64", "uint32",
+    "uint64", "complex64", "complex128", "bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2",
+    "float8_e5m2fnuz",
+)  # fmt: skip
+
+
+def _empty_model() -> bytes:
+    """y = Identity(x), for one float."""
+
+    def field(number: int, *parts: bytes) -> bytes:
+        return bytes([number << 3 | 2, sum(map(len, parts))]) + b"".join(parts)
+
+    one_float = field(2, field(1, b"\x08\x01", field(2)))
+    node = field(1, field(1, b"x"), field(2, b"y"), field(4, b"Identity"))
+    ports = field(11, field(1, b"x"), one_float), field(12, field(1, b"y"), one_float)
+    return b"\x08\x08" + field(7, node, field(2, b"empty"), *ports) + field(8, b"\x10\x0d")
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    """The runtime has a class for each status. Through a binding it raises RuntimeError."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.startswith("onnxruntime") or isinstance(error, RuntimeError | UnicodeError):
+            raise Refusal("Rejected", str(error)) from error
+        raise
+
+
+class OnnxEngine:
+    def __init__(self) -> None:
+        self._session: Any = None
+        self._inputs: dict[int, mmap.mmap] = {}  # The binding only points to them.
+
+    def own_threads(self) -> int:
+        return system.physical_cores()
+
+    def start(self, threads: int, accelerator: str) -> None:
+        ort.disable_telemetry_events()
+        offered = {name.removesuffix(_SUFFIX).lower(): name for name in ort.get_available_providers()}
+        if accelerator not in offered:
+            raise Refusal("AcceleratorMissing", f"{accelerator}. It has: {', '.join(sorted(offered))}")
+        self._threads, self._provider = threads, offered[accelerator]
+        self.empty_call()()  # The first session registers every operator and kernel.
+
+    def load(self, command: Command) -> None:
+        options = _options(self._threads)
+        if self._provider != _CPU:
+            options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+        # From its name alone, the runtime would take a model called a.ort for its other format.
+        options.add_session_config_entry("session.load_model_format", "ONNX")
+        if not command.number("trace"):
+            self._open(command.text("model"), options)
+            return
+        # The profile is open from the start, so its name can go at once, and a killed worker leaves nothing.
+        with tempfile.TemporaryDirectory(prefix="fairlap-") as folder:
+            options.enable_profiling, options.profile_file_prefix = True, f"{folder}/profile"
+            self._open(command.text("model"), options)
+            self._profile = next(Path(folder).iterdir()).open("rb")
+
+    def _open(self, model: str, options: Any) -> None:
+        with _refusals():
+            providers = list(dict.fromkeys([self._provider, _CPU]))
+            self._session = ort.InferenceSession(model, options, providers, enable_fallback=False)
+        self._binding = self._session.io_binding()
+        self._numeric = [
+            output.type.startswith("tensor(") and "string" not in output.type for output in self._session.get_outputs()
+        ]
+        self._bind_outputs()
+
+    def placement(self) -> tuple[int, int]:
+        parts = [(part.ep_name, len(part.get_nodes())) for part in self._session.get_provider_graph_assignment_info()]
+        return sum(nodes for name, nodes in parts if name == self._provider), sum(nodes for _, nodes in parts)
+
+    def set_input(self, index: int, given: Input) -> None:
+        memory = mmap.mmap(-1, given.size + 128, mmap.MAP_PRIVATE)  # Aligned, with room for kernels that read on.
+        given.read_into(memoryview(memory))
+        with _refusals():
+            _bind(self._binding, self._session.get_inputs()[index].name, given.dtype, given.shape, memory)
+        self._inputs[index] = memory
+        self._bind_outputs()
+
+    def _bind_outputs(self) -> None:
+        """The next inference allocates them, in the shapes that its inputs give. Later ones reuse them."""
+        self._binding.clear_binding_outputs()
+        for output, numeric in zip(self._session.get_outputs(), self._numeric, strict=True):
+            if numeric:
+                self._binding.bind_output(output.name)
+
+    def inference(self) -> Call:
+        return _checked(self._session, self._binding)
+
+    def empty_call(self) -> Call:
+        session = ort.InferenceSession(_empty_model(), _options(1), [_CPU])
+        binding, self._empty_input = session.io_binding(), mmap.mmap(-1, 4)
+        _bind(binding, "x", "float32", [], self._empty_input)
+        binding.bind_output("y")
+        return _checked(session, binding)
+
+    def outputs(self) -> Iterator[tuple[list[int], bytes] | None]:
+        values = iter(self._binding.get_outputs())
+        for numeric in self._numeric:
+            value = next(values) if numeric else None
+            size = value.tensor_size_in_bytes() if value else 0
+            yield (value.shape(), ctypes.string_at(value.data_ptr(), size) if size else b"") if value else None
+
+    def trace(self, command: Command, file: Path) -> list[int]:
+        samples = time_calls(command, self.inference())
+        self._session.end_profiling()
+        with file.open("wb") as stream:
+            shutil.copyfileobj(self._profile, stream)
+        return samples
+
+
+def _options(threads: int) -> Any:
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    return options
+
+
+def _bind(binding: Any, name: str, dtype: str, shape: list[int], memory: mmap.mmap) -> None:
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    binding.bind_input(name, "cpu", 0, _TYPES.index(dtype) + 1, shape, address)
+
+
+def _checked(session: Any, binding: Any) -> Call:
+    run = session.run_with_iobinding
+
+    def infer() -> None:
+        try:
+            run(binding)
+        except RuntimeError as error:
+            raise Refusal("Rejected", str(error)) from error
+
+    return infer
+
+
+Worker = partial(InferenceWorker, OnnxEngine())
