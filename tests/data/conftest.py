@@ -1,9 +1,6 @@
-import json
-
-import msgspec
 import pytest
 
-from fairlap.api.data import data
+from fairlap.errors import InputError
 
 
 @pytest.fixture
@@ -17,13 +14,18 @@ def write(tmp_path):
 
 
 @pytest.fixture
-def profile(tmp_path, write):
+def profile(fairlap, write):
     """The JSON report on a file, or on text saved under `name`, with shortcuts to its parts."""
 
     def profile(source, name="t.csv", **options):
-        path = write(name, source) if isinstance(source, str | bytes) else source
-        options.setdefault("save", tmp_path / "saved.fairlap")
-        report = json.loads(msgspec.json.encode(data(path, **options)))
+        arguments = [write(name, source) if isinstance(source, str | bytes) else source]
+        for option, value in ({"save": "saved.fairlap"} | options).items():
+            if value is not False:
+                arguments.append(f"--{option.replace('_', '-')}{'' if value is True else f'={value}'}")
+        outcome = fairlap("data", *arguments, "--json")
+        if outcome.exit_code == 2:
+            raise InputError(outcome.stderr)
+        report = outcome.json
         report["stats"] = {c["name"]: c["statistics"] | {"type": c["type"]} for c in report["columns"]}
         report["warned"] = {warning["code"]: warning["message"] for warning in report["warnings"]}
         return report

@@ -30,6 +30,8 @@ def test_integers_stay_exact(column):
     found = column(1, 4, "null", 9007199254740993)
     assert (found["type"], found["null_count"], found["max"]) == ("int", 1, 9007199254740993)
     assert found["sum"] == 9007199254740998
+    assert column("1.0", "", "9007199254740993.0")["max"] == 9007199254740993
+    assert column("１２", "−3")["sum"] == 9
     assert column(1, 2**64 - 1)["sum"] == 2**64
 
 
@@ -61,6 +63,7 @@ def test_categories(column):
     assert column(*[*range(11)] * 5)["categorical"] and not column(*[*range(11)] * 4)["categorical"]
     assert column("TRUE", "false", "true")["categorical_count"] == {"true": 2, "false": 1}
     assert column("0.0", "-0.0", "1e0", "1.00")["categorical_count"] == {"0.0": 2, "1.0": 2}
+    assert list(column("open", "Open.", "shut")["warned"]) == ["similar-categories"]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +90,8 @@ def test_ambiguous_numbers(column, profile):
     assert "ambiguous-number" in profile("a;b\n1.234;5\n")["warned"]
 
 
-def test_ambiguous_dates(column):
+def test_ambiguous_dates(column, profile):
+    assert list(profile("order_date\n45321\n")["warned"]) == ["serial-dates"]
     found = column("01/01/2026", "03/04/2026")
     assert found["type"] == "string" and "03/04/2026" in found["warned"]["ambiguous-date"]
     assert column("03/04/2026", dates="dmy")["min"] == "2026-04-03"

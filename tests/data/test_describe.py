@@ -163,6 +163,11 @@ def test_stability_index_by_its_textbook_formula():
     assert stability_index(decile_bins(numbers(base), numbers(new))) == pytest.approx(right, rel=0.05)
 
 
+def test_large_samples_of_one_distribution_are_alike_by_their_percentiles():
+    for base, new in np.random.default_rng(4).standard_t(5, (6, 2, 100_000)):
+        assert stability_index(decile_bins(numbers(base), numbers(new))) < 0.005
+
+
 @pytest.mark.parametrize(
     ("base", "new"),
     [

@@ -87,6 +87,8 @@ _COLUMNS = [
         "Cells that are empty, null, None, NaN, NA, N/A, NaT, \\N or a spreadsheet's error; among numbers or "
         "dates, also a dash, a dot or a question mark.", "",
         "Codes such as -999 are values. So is NA among two-letter codes.", "count"),
+    _statistic("null_ratio", "Null share", "The share of cells that are null.", "nulls / cells",
+        "Codes such as -999 are values.", "share"),
     _statistic("null_types", "Null spellings", "How the nulls are written.", "",
         "A format's own null, and an absent key, are listed as null."),
     _statistic("null_types_index", "Null rows", "For each spelling of null, its rows, from 0.", "",
@@ -200,15 +202,15 @@ _TENSORS = [
         "Channels lie on the first axis longer than 1, unless --channel-axis says. Past 4,096, they aren't "
         "listed."),
     *(
-        _statistic(f"sqnr_{name}{suffix}", f"{name} signal-to-noise ratio{title}",
+        _statistic(f"sqnr_{name}{suffix}", f"Signal to noise, {name}{title}",
             f"What symmetric rounding to {name} would keep, with one scale for {scope}. Each 6 dB is a bit.",
             _SQNR.format(levels), _SQNR_CAVEAT, "dB")
-        for suffix, title, scope in (("", "", "the tensor"), ("_per_channel", " per channel", "each channel"))
+        for suffix, title, scope in (("", "", "the tensor"), ("_per_channel", " by channel", "each channel"))
         for name, levels in (("int8", 127), ("int4", 7))
     ),
     _statistic("quantization_rank", "Quantization rank", "1 for the tensor that would lose most in int8.",
-        "by sqnr_int8_per_channel, or sqnr_int8 where there are no channels",
-        "Takes no account of how much the model's output depends on the tensor."),
+        "by sqnr_int8, lowest first",
+        "A scale for each channel may cure it. Takes no account of how much the output depends on the tensor."),
 ]
 
 _DRIFT = [
@@ -257,6 +259,10 @@ _WARNINGS = [
     _warning("ambiguous-date", "An ambiguous date",
         "Nothing in the column says whether 03/04/2026 is in March.",
         "It was left as text. Give --dates dmy or --dates mdy."),
+    _warning("serial-dates", "Dates as numbers", "A column named as dates holds numbers near 45,000.",
+        "They were read as numbers. Format the cells as dates, and save the file again."),
+    _warning("similar-categories", "Categories that look alike", "One category may be spelled in several ways.",
+        "They were counted apart. If they mean the same, spell them the same."),
     _warning("left-as-text", "A column left as text",
         "It looks like numbers or dates, but can't all be read so.",
         "It was left as text, so its statistics are of lengths. Correct the cells if they are meant as "

@@ -60,13 +60,14 @@ def read_pte(path: Path, weight_files: Sequence[Path]) -> Iterator[Constant | Un
     with mapped(path, _ADVICE) as data:
         named |= {name: _bytes(data, span) for name, span in program.named_data.items()}
         seen: set[object] = set()
+        several = sum(bool(plan.instructions) for plan in program.plans) > 1
         for plan in program.plans:
-            prefix = f"{plan.name}/" if len(program.plans) > 1 else ""
+            prefix = f"{plan.name}/" if several or not plan.instructions else ""
             yield from _undelegated(plan, prefix, data, named, seen)
             for index, partition in enumerate(plan.partitions):
                 if partition.graph:
                     blob = _bytes(data, partition.blob)
-                    yield from _delegated(partition.graph, f"{prefix}xnnpack{index}/", blob, named, seen)
+                    yield from _delegated(partition.graph, f"{prefix}xnn{index}/", blob, named, seen)
                 else:
                     yield Unread(f"they are in {partition.backend}'s own format")
 
@@ -103,14 +104,14 @@ def _delegated(
             seen.add(key)
             inline = blob[constant.offset : constant.offset + constant.size]
             stored = named.get(constant.key) if constant.key else inline
-            role = ("input", "weight", "bias")[position] if node.op in _WEIGHTED else f"input{position}"
+            role = (".input", "", ".bias")[position] if node.op in _WEIGHTED else f".input{position}"
             if stored is None:
                 yield _ELSEWHERE
             elif value.dtype not in _XNNPACK_DTYPES:
                 yield Unread(f"they have XNNPACK's type {value.dtype}")
             else:
-                axis = 3 if (node.op, role) == ("DepthwiseConv2d", "weight") else None
-                yield Constant(f"{prefix}{node.op}#{place}.{role}", _xnnpack_array(stored, value), axis)
+                axis = 3 if (node.op, position) == ("DepthwiseConv2d", 1) else None
+                yield Constant(f"{prefix}{node.op}#{place}{role}", _xnnpack_array(stored, value), axis)
 
 
 def _xnnpack_array(stored: memoryview, value: xnnpack.Value) -> Array:

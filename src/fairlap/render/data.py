@@ -148,9 +148,9 @@ def _details(column: ColumnReport) -> Table:
         if found.token_lengths:
             _add_spread(rows, "Tokens", found.token_lengths)
     for name in _DETAILS:
-        if (value := getattr(found, name)) and (column.type in _NUMERIC or CATALOG[name].unit):
-            unit = CATALOG[name].unit
-            rows.add_row(cell(CATALOG[name].title), cell(quantity(value, unit) if unit else _value(value)))
+        if (value := getattr(found, name)) and (column.type in _NUMERIC or CATALOG[name].unit == "count"):
+            written = {"share": _share, "dB": "{:.1f} dB".format}.get(CATALOG[name].unit, _value)
+            rows.add_row(cell(CATALOG[name].title), cell(written(value)))
     if channels := found.channel_ranges:
         ranges = f"{_value(channels.narrowest)} to {_value(channels.widest)} wide, on axis {channels.axis}"
         rows.add_row(cell(CATALOG["channel_ranges"].title), cell(ranges))
@@ -187,17 +187,24 @@ def _against(against: Against) -> Iterator[RenderableType]:
 
 
 def _moved(drift: Drift) -> str:
-    prefix = "token_lengths." * (drift.basis == "tokens")
-    names = {"type": "type"}
-    if drift.basis != "categories":
-        unit = {"lengths": " length", "tokens": " tokens"}.get(drift.basis or "", "")
-        names |= {f"{prefix}median": f"median{unit}", f"{prefix}stddev": "stddev"}
+    """The few changes that tell most."""
+    titles = {
+        "values": {"median": "median", "stddev": "stddev"},
+        "lengths": {"median": "median length"},
+        "tokens": {"token_lengths.median": "median tokens"},
+    }.get(drift.basis or "", {})
+    if drift.changes["type"].new == "bool":
+        titles = {"mean": "share true"}
+    titles |= {"type": "type", "null_ratio": "nulls", "num_nans": "NaNs", "num_infinities": "infinities"}
     facts = []
-    for name, title in (names | {"null_count": "nulls", "num_nans": "NaNs", "num_infinities": "infinities"}).items():
-        if (change := drift.changes.get(name)) and _value(change.base) != _value(change.new):
-            facts.append(f"{title} {_value(change.base) or 'none'} → {_value(change.new) or 'none'}")
-    counts = {"new": drift.new_categories, "lost": drift.lost_categories}
-    return ", ".join(facts + [f"{count:,} {kind} in categories" for kind, count in counts.items() if count])
+    for name, title in titles.items():
+        if change := drift.changes.get(name):
+            sides = (change.base, change.new)
+            old, now = (_share(float(x or 0)) if name == "null_ratio" else _value(x) or "none" for x in sides)
+            facts += [f"{title} {old} → {now}"] * (old != now)
+    if drift.new_categories or drift.lost_categories:
+        facts.append(f"categories: {drift.new_categories:,} new, {drift.lost_categories:,} lost")
+    return ", ".join(facts)
 
 
 def _value(value: float | str | None) -> str:
@@ -213,7 +220,7 @@ def _share(share: float) -> str:
 
 
 def _nulls(found: Statistics) -> Text:
-    return cell(_share(found.null_count / found.sample_size) if found.null_count else "")
+    return cell(_share(found.null_ratio) if found.null_ratio else "")
 
 
 def _shape(found: Statistics) -> str:

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterable
+from fractions import Fraction
 
 import numpy as np
 
@@ -39,8 +40,15 @@ def _estimated_rank(numbers: Numbers, point: Number) -> tuple[float, float]:
         return 0, 0
     low, high = numbers.percentiles[above - 1 : above + 1]
     start, end = numbers.ranks[above - 1][1], numbers.ranks[above][0]
-    part = (point - low) / (high - low)
-    rank = start + (end - start) * (part if math.isfinite(part) else 0.5)
+    part = float((Fraction(point) - Fraction(low)) / (Fraction(high) - Fraction(low)))
+    # Tails thin out. A straight line there would put far too many values beyond the baseline's range.
+    if low == numbers.percentiles[0] and end > start:
+        rank = start * (end / start) ** part
+    elif high == numbers.percentiles[-1] and end > start:
+        rank = numbers.count - (numbers.count - start) * ((numbers.count - end) / (numbers.count - start)) ** part
+    else:
+        rank = start + (end - start) * part
+    rank = min(max(rank, start), end)
     return rank, rank
 
 

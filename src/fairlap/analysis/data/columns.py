@@ -72,6 +72,7 @@ def _cells(column: Column) -> Fields:
     count = present(column)
     fields: Fields = {
         "null_count": column.size - count,
+        "null_ratio": (column.size - count) / column.size if column.size else None,
         "null_types": list(column.null_counts),
         "null_types_index": column.null_rows,
     }

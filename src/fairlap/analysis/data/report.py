@@ -36,6 +36,7 @@ class Statistics(Distribution, kw_only=True, omit_defaults=True):
     unique_count: int
     unique_ratio: float | None = None
     null_count: int | None = None
+    null_ratio: float | None = None
     null_types: list[str] | None = None
     null_types_index: dict[str, list[int]] | None = None
     data_type_representation: dict[str, float] | None = None

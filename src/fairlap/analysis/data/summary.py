@@ -58,14 +58,11 @@ def _global(data: DataSet) -> Global:
 
 
 def _ranked(columns: list[ColumnReport]) -> list[ColumnReport]:
-    def kept(column: ColumnReport) -> float | None:
-        found = column.statistics
-        return found.sqnr_int8_per_channel if found.channel_ranges else found.sqnr_int8
-
-    lossy = sorted((column for column in columns if kept(column) is not None), key=lambda c: kept(c) or 0)
+    lossy = [column for column in columns if column.statistics.sqnr_int8 is not None]
+    lossy.sort(key=lambda column: column.statistics.sqnr_int8 or 0)
     for rank, column in enumerate(lossy, 1):
         column.statistics.quantization_rank = rank
-    return lossy + [column for column in columns if kept(column) is None]
+    return lossy + [column for column in columns if not column.statistics.quantization_rank]
 
 
 def _strong_correlations(data: DataSet) -> list[Pair]:

@@ -13,23 +13,21 @@ _DIGITS = {
 _SPELLINGS = {mark: f"^[-+]?({digits}){_EXPONENT}$" for mark, digits in _DIGITS.items()}
 _INFINITY = r"(?i)^[-+]?inf(inity)?$"
 _UNIT = r"[$€£¥%]"
-_ROUGHLY = rf"^[-−+(]?{_UNIT}? ?[-−]?[\d.,][\d.,\s'’]*([eE][-+]?\d+)?[-)]?\s?{_UNIT}?\)?$|{_INFINITY}"
+_ROUGHLY = rf"^[-+(]?{_UNIT}? ?-?[0-9.,][0-9., '’]*{_EXPONENT}[-)]? ?{_UNIT}?\)?$|{_INFINITY}"
+# The typographic minus, no-break and thin spaces, and full-width forms.
+_PLAIN = {"−": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " "} | {chr(ord(c) + 0xFEE0): c for c in "0123456789+-.,"}
 _MEASURE = rf" ?({_UNIT}|[mµunk]?s|[kKMG]i?B|[mck]?[mg]|°[CF])| \p{{L}}{{1,4}}"
 WITH_UNIT = rf"^[-−+(]?{_UNIT}? ?[\d.,]*\d{_EXPONENT}\)?({_MEASURE})?$"
 
 
 def respelled(cells: pl.Series) -> dict[str, pl.Series]:
     """The cells as plain numbers, under each decimal mark that fits all of them."""
-    if not (cells[:50].str.contains(_ROUGHLY).all() and cells.str.contains(_ROUGHLY).all()):
+    if not cells[:50].str.replace_many(_PLAIN).str.contains(_ROUGHLY).all():
         return {}
+    cells = cells.str.replace_many(_PLAIN)
     if cells.str.extract(_UNIT, 0).drop_nulls().n_unique() > 1:  # Dollars and euros don't add up.
         return {}
-    bare = (
-        cells.str.normalize("NFKC")
-        .str.replace(rf" ?{_UNIT} ?", "")
-        .str.replace("−", "-", literal=True)
-        .str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")
-    )
+    bare = cells.str.replace(rf" ?{_UNIT} ?", "").str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")
     readings = {}
     for name, mark in MARKS.items():
         if bare.str.contains(f"{_SPELLINGS[name]}|{_INFINITY}").all():

@@ -28,6 +28,7 @@ class Conventions:
     decimal: str | None
     dates: str | None
     semicolons: bool
+    written: bool  # False where the format stores numbers and dates in binary.
 
 
 @dataclass
@@ -83,7 +84,10 @@ def _as_numbers(typed: Typed, floats: pl.Series, quoted: bool, conventions: Conv
         return False
     if written is not typed.values:
         floats = written.cast(pl.Float64)
-    whole = not has_any(written, ".eEnN")
+    counts = _number_counts(floats)
+    if counts["int"] == len(written) and conventions.written and has_any(written, "."):
+        written = written.str.replace(r"^([-+]?[0-9]+)\.0*$", "${1}")  # pandas writes 12.0 beside a null.
+    whole = counts["int"] == len(written) and not has_any(written, ".eE")
     if whole and (written.str.starts_with("0") & (written.str.len_bytes() > 1)).any():  # An identifier.
         return False
     if quoted:
@@ -96,7 +100,7 @@ def _as_numbers(typed: Typed, floats: pl.Series, quoted: bool, conventions: Conv
             typed.notes.append(("left-as-text", "holds integers of over 64 bits, as identifiers are."))
             return False
     typed.type, typed.values, typed.written = ("int", integers, written) if whole else ("float", floats, written)
-    typed.type_counts = _number_counts(floats)
+    typed.type_counts = counts
     return True
 
 
@@ -109,10 +113,10 @@ def _plain_numbers(typed: Typed, floats: pl.Series, conventions: Conventions) ->
         return next(iter(readings.values()), cells if plain else None)
     if conventions.decimal:
         return readings[conventions.decimal]
-    row = (readings["point"] != readings["comma"]).arg_max() or 0
+    row = _row(typed, readings["point"] != readings["comma"])
     outcome = "It was read with a decimal point." if plain else "It was left as text."
-    symptom = f"has {cells[row]}, where the mark may set off thousands or decimals. {outcome}"
-    typed.notes.append(("ambiguous-number", symptom))
+    symptom = f"has numbers whose mark may set off thousands or decimals, as in {'1.234' if plain else '1,234'}"
+    typed.notes.append(("ambiguous-number", f"{symptom}; the first is in row {row}. {outcome}"))
     return cells if plain else None
 
 
@@ -135,8 +139,8 @@ def _as_dates(typed: Typed, conventions: Conventions) -> bool:
         return False
     other = readings[-1].micros
     if not other.has_nulls() and not other.equals(best.micros):
-        example = cells[(other != best.micros).arg_max() or 0]
-        typed.notes.append(("ambiguous-date", f"has {example}, where day or month may come first."))
+        symptom = "has dates whose day or month may come first, as in 03/04/2026; the first is in row"
+        typed.notes.append(("ambiguous-date", f"{symptom} {_row(typed, other != best.micros)}."))
         return False
     typed.type, typed.values, typed.formats = "datetime", best.micros, best.formats
     typed.type_counts = {"datetime": len(cells)}

@@ -1,6 +1,8 @@
 """The profile of one column of a table."""
 
 import hashlib
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -52,9 +54,21 @@ def profile_column(name: str, typed: Typed, baseline: Column | None, tokenizer: 
     if categorical and tally is not None:
         shares = tally["count"].to_numpy() / len(values)
         column.gini_impurity = float(np.sort(shares * (1 - shares)).sum())  # Sorted, to be repeatable.
+    typed.notes += _doubts(column, tally if categorical else None)
     if show_personal or typed.label not in PERSONAL:
         _add_values(column, values, tally, show_personal)
     return column
+
+
+def _doubts(column: Column, categories: pl.DataFrame | None) -> Iterator[tuple[str, str]]:
+    if column.type == "string" and categories is not None:
+        bare = categories["value"].str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+        if alike := len(bare) - bare.n_unique():
+            yield "similar-categories", f"has {alike:,} value(s) that differ from another only in case or form."
+    if column.numbers and column.type in ("int", "float") and re.search(r"(?i)(\b|_)date(\b|_)", column.name):
+        low, high = column.numbers.percentiles[::100]
+        if low >= 20_000 and high <= 60_000:  # 1954 to 2064
+            yield "serial-dates", "holds numbers that may be a spreadsheet's count of days."
 
 
 def _described(values: Array, baseline: Numbers | None = None) -> Numbers | None:

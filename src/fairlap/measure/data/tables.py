@@ -31,6 +31,7 @@ def profile_table(path: Path, options: Options, baseline: DataSet | None) -> Dat
         decimal=(options.decimal or decimal_mark(table.columns)) if delimited else "point",
         dates=options.dates,
         semicolons=table.separator == ";",
+        written=table.file_type not in ("parquet", "avro"),
     )
     names = _distinct_names([column.name for column in table.columns], options.show_personal)
     unread = dict(enumerate(table.columns))
@@ -39,7 +40,7 @@ def profile_table(path: Path, options: Options, baseline: DataSet | None) -> Dat
     def profile(index: int) -> tuple[Typed, Column]:
         raw = unread.pop(index)  # So that each column's text is freed once it is parsed.
         typed = _lines(raw) if free_text else type_column(raw, raw.name in table.quoted, conventions)
-        if table.file_type in ("parquet", "avro"):
+        if not conventions.written:
             typed.written, typed.formats = None, []
         before = counterparts.get(names[index])
         column = profile_column(names[index], typed, before, tokenizer, options.show_personal)
