@@ -17,7 +17,7 @@ import tool_logs
 SIZE = 100_000_000
 NOISE = "01-02 03:04:05.678  1234  1240 I ActivityManager: Start proc 4321:org.example/u0a1 for {service}\n"
 PEER = "import sys\nfor line in open(sys.argv[1], encoding=sys.argv[2]): 'Observer' in line"
-TARGET = 60  # Times the peer, which takes about 0.15 s: "seconds".
+TARGET = 60  # Times the peer, which takes about 0.2 s.
 
 
 def logs():

@@ -14,10 +14,14 @@ MARKS = ('_kernel_time"', '"model_run"', '"session_initialization"')
 
 def read(log: Log) -> Iterator[Run]:
     session: list[Event] = []
+    first: dict[str, Event] = {}
     for _, event in log.objects("cat", Event):
         if session and event.name.startswith("model_loading"):
             yield _run(session)
             session = []
+        # Each run repeats the names and shapes of the last. Sharing them saves most of the memory.
+        if (earlier := first.setdefault(event.name, event)).args == event.args:
+            event.name, event.args = earlier.name, earlier.args
         session.append(event)
     if session:
         yield _run(session)
