@@ -25,8 +25,9 @@ def tokenizer():
 def language_model(family="Llama", **changes):
     torch.manual_seed(0)
     settings = {
-        "vocab_size": 288, "hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 1, "num_attention_heads": 4,
-        "num_key_value_heads": 2, "max_position_embeddings": 512, "bos_token_id": 0, "eos_token_id": 1, "initializer_range": 0.1,
+        "vocab_size": 288, "hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 1,
+        "num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": 512,
+        "bos_token_id": 0, "eos_token_id": 1, "initializer_range": 0.1,
     }  # fmt: skip
     config = getattr(transformers, f"{family}Config")(**settings | changes)
     return getattr(transformers, f"{family}ForCausalLM")(config).eval()

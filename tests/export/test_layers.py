@@ -1,5 +1,8 @@
 """The per-module table, against forward hooks, a planted fault and the real runtime."""
 
+import copy
+import functools
+
 import pytest
 
 from fairlap.analysis.layers import report_layers
@@ -32,6 +35,12 @@ def no_gradients():
 
 
 def graphs(dynamic=False):
+    subject, original, quantized = quantized_once(dynamic)
+    return subject, original, copy.deepcopy(quantized)
+
+
+@functools.cache
+def quantized_once(dynamic):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Conv2d(3, 8, 3), Block(), Block(), nn.Flatten(), nn.Linear(8 * 6 * 6, 10)).eval()
     subject = Subject(model, (torch.randn(1, 3, 8, 8),))
@@ -55,6 +64,7 @@ def test_a_sound_model_has_a_row_for_each_call_and_never_falls():
     rows = [("input", "input"), ("0", "conv2d"), *blocks, ("3", "flatten"), ("4", "linear")]
     assert [(layer.module, layer.op) for layer in found.layers] == rows
     assert found.first_fall is None
+    assert [layer.module for layer in found.layers if layer.own_sqnr_db is None] == ["3"]
     (x,) = subject.example
     assert found.layers[-1].sqnr_db == pytest.approx(decibels(subject.module(x), quantized(x)), abs=0.02)
 

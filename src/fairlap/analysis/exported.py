@@ -45,7 +45,8 @@ def export_warnings(trials: list[list[OutputReport]], done: Done) -> list[Warnin
     hurt = [in_words(i, output) for outputs in trials for i, output in enumerate(outputs) if _hurt(output)]
     if done.quantize and hurt:
         return [*found, warning("quantization-hurt", hurt[0])]
-    return found + next(filter(None, (output_warnings(f"{done.name}.pte", outputs) for outputs in trials)), [])
+    others = next(filter(None, (output_warnings(f"{done.name}.pte", outputs) for outputs in trials)), [])
+    return found + [each for each in others if not (done.quantize and each.code == "outputs-borderline")]
 
 
 def _hurt(output: OutputReport) -> bool:

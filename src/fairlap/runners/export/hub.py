@@ -41,7 +41,11 @@ def load_model(source: str, config: Any) -> Any:
     """As the class that the checkpoint was saved from, so with its head."""
     named = getattr(transformers, (config.architectures or [""])[0], None)
     is_model = isinstance(named, type) and issubclass(named, transformers.PreTrainedModel)
-    config.use_cache = False
+    if getattr(config, "quantization_config", None):
+        raise InputError(f"{source} is already quantized, for another runtime. Export its float original.")
+    # Whatever trust_remote_code says, a config can name kernels to fetch and run, and a pickle for its weights.
+    config._attn_implementation = config._experts_implementation = config.transformers_weights = None
+    config.use_cache, config.return_dict = False, True
     try:
         model, loading = (named if is_model else transformers.AutoModel).from_pretrained(
             source, config=config, dtype=torch.float32, output_loading_info=True,

@@ -3,6 +3,7 @@
 The runtime shows no values inside a delegate, and adding outputs to see them would undo its fusions.
 """
 
+import itertools
 from collections import defaultdict
 from typing import Any
 
@@ -40,11 +41,16 @@ def compare_layers(subject: Subject, original: Any, quantized: Any) -> list[Laye
 
     _run(subject, quantized, taps, pass_on)
     _run(subject, quantized, taps, put_right)
-    return [
-        Layer(module=module, op=op, sqnr_db=_lowest(total[name]), own_sqnr_db=_lowest(own[name]))
+    layers = {
+        name: Layer(module=module, op=op, sqnr_db=_lowest(total[name]), own_sqnr_db=_lowest(own[name]))
         for name, (module, op) in ends.items()
         if name in total
-    ]
+    }
+    # A dropout or a reshape rounds again as the layer before it did, which adds nothing: it isn't to blame.
+    for before, name in itertools.pairwise(layers):
+        if layers[name].sqnr_db == layers[before].sqnr_db and exact[name].flatten().equal(exact[before].flatten()):
+            layers[name].own_sqnr_db = None
+    return list(layers.values())
 
 
 def _lowest(ratios: list[float | None]) -> float | None:

@@ -12,10 +12,22 @@ from fairlap.errors import InputError
 from fairlap.runners.export.subject import Sample, Subject
 
 
+class _Quantizer(xnnpack_quantizer.XNNPACKQuantizer):  # type: ignore[misc]
+    def transform_for_annotation(self, model: Any) -> Any:
+        """The original turns every scalar in a sum or product into a float, which breaks arithmetic on indices."""
+        dtypes = {node: getattr(node.meta.get("val"), "dtype", None) for node in model.graph.nodes}
+        whole = {node: node.args for node, dtype in dtypes.items() if dtype and not dtype.is_floating_point}
+        model = super().transform_for_annotation(model)
+        for node, args in whole.items():
+            node.args = args
+        model.recompile()
+        return model
+
+
 def quantize(subject: Subject, program: Any, samples: Iterable[Sample], *, dynamic: bool) -> tuple[Any, Any]:
     """The float graph and the quantized one. Both have batch norms folded, so their nodes match by name."""
     config = xnnpack_quantizer.get_symmetric_quantization_config(is_per_channel=True, is_dynamic=dynamic)
-    quantizer = xnnpack_quantizer.XNNPACKQuantizer().set_global(config)
+    quantizer = _Quantizer().set_global(config)
     prepared = prepare_pt2e(copy.deepcopy(program.module(check_guards=False)), quantizer)
     original = copy.deepcopy(prepared)
     if not _remove_observers(original):

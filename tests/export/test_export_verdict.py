@@ -1,0 +1,38 @@
+"""Which differences from PyTorch stop an export, and which are quantization's own."""
+
+import pytest
+
+from fairlap.analysis.exported import export_warnings, find_fault
+from fairlap.analysis.report import OutputReport
+from fairlap.formats.export_job import Done
+
+pytestmark = pytest.mark.export
+
+
+def output(sqnr_db, result, tolerance_db=15.0, **more):
+    facts = {"dtype": "float32", "shape": (1,), "against": "expected"}
+    return OutputReport(sqnr_db=sqnr_db, result=result, tolerance_db=tolerance_db, **facts, **more)
+
+
+@pytest.mark.parametrize(
+    ("runtime", "simulated", "fault", "warnings"),
+    [
+        (output(30, "pass"), 31, None, []),
+        (output(16, "undecided"), 16, None, []),
+        (output(2, "fail"), 3, None, ["quantization-hurt"]),
+        (output(10, "undecided"), 30, "simulation of the quantized model gives 30.0 dB", None),
+        (output(None, "fail", mismatch="3 of its values are NaN"), 30, "NaN", None),
+    ],
+)
+def test_a_quantized_model_is_held_to_its_simulation(runtime, simulated, fault, warnings):
+    done = Done(name="m", quantize="int8-dynamic", simulated=[[simulated]])
+    found = find_fault([[runtime]], done)
+    if fault:
+        assert fault in found
+    else:
+        assert (found, [warning.code for warning in export_warnings([[runtime]], done)]) == (None, warnings)
+
+
+def test_a_float_model_that_is_wrong_only_at_its_bounds_fails():
+    trials = [[output(120, "pass", 80.0)], [output(20, "fail", 80.0)]]
+    assert "dynamic axes at their bounds" in find_fault(trials, Done(name="m", quantize=None))
