@@ -36,6 +36,11 @@ class Timed(Struct):
     time: int
 
 
+class Loaded(Struct):
+    time: int
+    left_to_cpu: int = 0  # Operators that the accelerator, where one was asked for, didn't take.
+
+
 class Samples(Struct):
     samples: list[int]
 
@@ -92,6 +97,7 @@ class Runner:
     environment: Mapping[str, str] = field(default_factory=dict)
     files: list[File] = field(default_factory=list)  # Those that the runner reads, besides the model.
     read_trace: Callable[[Path], TracedRuns] | None = None  # Reads the file that `trace` writes.
+    fallback: "Runner | None" = None  # Takes over if the pilot launch is refused.
 
 
 class Channel(Protocol):

@@ -150,16 +150,17 @@ def lucky(seed, spread, base=2 * MS, jitter=0.02):
 
 def test_the_interval_is_scipys_t_interval_over_rounds():
     a, b = lucky(1, 0.03, jitter=0), lucky(2, 0.03, jitter=0)
-    record = record_of({"a": a, "b": b})
+    record = record_of({"a": a, "b": b}, seconds=0.9)
     logs = np.log([[launch.values["latency"] for launch in case.launches] for case in record.header.cases])
     found = latency_ratio(build_report(record))
     assert (found.low, found.high) == pytest.approx(np.exp(stats.ttest_rel(logs[1], logs[0]).confidence_interval()))
 
 
-def test_intervals_cover_the_truth_when_launches_differ():
+@pytest.mark.parametrize("seconds", [0.6, 2])  # Six rounds, and enough to be trimmed.
+def test_intervals_cover_the_truth_when_launches_differ(seconds):
     misses = naive_misses = median_misses = 0
     for seed in range(200):
-        record = record_of({"a": lucky(seed, 0.03), "b": lucky(seed + 1000, 0.03)}, seconds=0.6, seed=seed)
+        record = record_of({"a": lucky(seed, 0.03), "b": lucky(seed + 1000, 0.03)}, seconds=seconds, seed=seed)
         report = build_report(record)
         found, latency = latency_ratio(report), report.cases[0].metrics["latency"]
         misses += not found.low <= 1 <= found.high
@@ -171,7 +172,7 @@ def test_intervals_cover_the_truth_when_launches_differ():
 
 
 def test_several_new_cases_widen_each_interval():
-    record = record_of({label: lucky(seed, 0.03, jitter=0) for seed, label in enumerate("abcd")})
+    record = record_of({label: lucky(seed, 0.03, jitter=0) for seed, label in enumerate("abcd")}, seconds=1)
     logs = np.log([[launch.values["latency"] for launch in case.launches] for case in record.header.cases])
     found = latency_ratio(build_report(record), "c")
     expected = stats.ttest_rel(logs[2], logs[0]).confidence_interval(1 - 0.05 / 3)

@@ -27,6 +27,20 @@ def test_mean_interval_is_scipys(values, confidence):
     assert (found.center - found.half_width, found.center + found.half_width) == pytest.approx((low, high), abs=1e-6)
 
 
+@given(st.lists(numbers, min_size=10, max_size=60, unique=True))
+def test_the_trimmed_interval_is_scipys_yuen_test_against_a_constant(values):
+    found = intervals.trimmed_interval(values)
+    low, high = stats.ttest_ind(values, [0.0] * 10, equal_var=False, trim=0.2).confidence_interval()
+    assert (found.center - found.half_width, found.center + found.half_width) == pytest.approx((low, high), abs=1e-6)
+
+
+@pytest.mark.parametrize("rounds", [6, 10, 14, 40])
+@pytest.mark.parametrize("degrees", [2, 1000])
+def test_the_trimmed_interval_covers_normal_and_heavy_tailed_noise(rounds, degrees):
+    found = [intervals.trimmed_interval(row) for row in np.random.default_rng(0).standard_t(degrees, (1000, rounds))]
+    assert 20 <= sum(abs(each.center) > each.half_width for each in found) <= 70
+
+
 @given(st.lists(numbers, min_size=3, max_size=60, unique=True))
 def test_trend_is_scipys(values):
     times = [i**1.5 for i in range(len(values))]

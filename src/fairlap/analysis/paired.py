@@ -10,7 +10,7 @@ from fairlap.analysis.summary import block_medians
 from fairlap.catalog import CATALOG
 from fairlap.record.observations import Case
 from fairlap.record.store import Record
-from fairlap.stats.intervals import Interval, mean_interval, shared_confidence
+from fairlap.stats.intervals import Interval, shared_confidence, trimmed_interval
 
 _CLIFF = 1.5
 
@@ -25,7 +25,7 @@ def log_ratio(record: Record, base: Case, new: Case, confidence: float, name: st
         pairs = [(before[turn], after[turn]) for turn in before.keys() & after.keys()]
         if logs := [math.log(b / a) for a, b in pairs if a > 0 and b > 0]:
             rounds.append(statistics.median(logs))
-    return mean_interval(rounds, confidence) if len(rounds) >= 2 else None
+    return trimmed_interval(rounds, confidence) if len(rounds) >= 2 else None
 
 
 def _by_launch(case: Case, name: str) -> dict[int, dict[int, float]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
 from fairlap.api.saving import StrPath
@@ -28,6 +29,7 @@ class Settings:
     expect: Sequence[StrPath] = ()
     threads: Sequence[int] = ()
     runtimes: Sequence[StrPath] = ()
+    accelerators: Sequence[str] = ()
     libraries: Sequence[StrPath] = ()
     keep_state: bool = False
     time: float | None = None
@@ -38,14 +40,17 @@ class Settings:
     progress: Progress = silent
 
     def targets(self, models: Sequence[StrPath]) -> list[Target]:
-        """One runtime serves all the models. Several go one to a model, or all to the only one."""
-        installs: Sequence[StrPath | None] = self.runtimes or [None]
-        if len(installs) == 1:
-            installs = list(installs) * len(models)
-        elif len(models) == 1:
-            models = list(models) * len(installs)
-        if len(installs) != len(models):
-            raise InputError(f"There are {len(models)} models and {len(installs)} runtimes. Give one, or one for each.")
+        """One model, runtime or accelerator serves every side. Several go one to a side."""
+        counts = {"models": len(models), "runtimes": len(self.runtimes), "accelerators": len(self.accelerators)}
+        several = {what: count for what, count in counts.items() if count > 1}
+        if len(set(several.values())) > 1:
+            found = " and ".join(f"{count} {what}" for what, count in several.items())
+            raise InputError(f"There are {found}. Give one, or one for each.")
+        sides = max(counts.values()) if models else 0
+        installs: list[StrPath | None] = list(islice(cycle(self.runtimes or [None]), sides))
+        names = [name.strip().lower().removesuffix("executionprovider") for name in self.accelerators]
+        accelerators: list[str | None] = list(islice(cycle(names or [None]), sides))
+        models = list(islice(cycle(models), sides))
         if len(models) * len(self.threads or [1]) > MAX_CASES:
             raise InputError(f"That is over the limit of {MAX_CASES} cases in one command. Split it into several.")
         return [
@@ -56,8 +61,9 @@ class Settings:
                 install=None if install is None else Path(install),
                 libraries=tuple(map(Path, self.libraries)),
                 keep_state=self.keep_state,
+                accelerator=accelerator,
             )
-            for model, install in zip(models, installs, strict=True)
+            for model, install, accelerator in zip(models, installs, accelerators, strict=True)
         ]
 
     def job(self, models: Sequence[StrPath], compared: bool = False, save_outputs: StrPath | None = None) -> Job:

@@ -6,7 +6,8 @@ ENTRIES = [
         "statistic",
         "Ratio",
         "New over base. Each round gives one ratio; for latency, the median over pairs of blocks that ran "
-        "back to back. The result is the geometric mean of the rounds, with a t interval over them. With "
+        "back to back. The result is the geometric mean of the rounds (from ten on, of their middle 60%), with a "
+        "t interval over them. With "
         "several comparisons the intervals widen, so that together they still hold 95% of the time.",
         "It comes from pairs, so it can differ a little from the ratio of the two medians.",
         unit="ratio",

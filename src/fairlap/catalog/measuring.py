@@ -93,8 +93,8 @@ ENTRIES = [
         "call_overhead",
         "metric",
         "Call overhead",
-        "What the runner adds to each timed inference. In the native runner that is reading the clock. In a "
-        "Python worker it is the time of a model that does nothing, called the same way.",
+        "What the runner adds to each timed inference. In the native runner that is reading the clock. For LiteRT "
+        "it is a call from Python to a C function that does nothing, and for ONNX Runtime to such a model.",
         "It is shown and never subtracted. Between unlike runners it widens the ratio's interval.",
         unit="ns",
     ),
@@ -190,6 +190,14 @@ ENTRIES = [
         "are often 10 to 100 times slower than XNNPACK's.",
         advice="Export it with `fairlap export`, or pass partitioner=[XnnpackPartitioner()] to "
         "to_edge_transform_and_lower.",
+    ),
+    Entry(
+        "partly-accelerated",
+        "warning",
+        "Partly accelerated",
+        "The accelerator took only some of the operators. The rest ran on the CPU, and the time includes moving "
+        "tensors between the two.",
+        advice="`fairlap profile` shows which ran where.",
     ),
     Entry(
         "noisy-machine",

@@ -90,6 +90,13 @@ measuring = group(
         help="Another Python environment or ExecuTorch install.",
     ),
     click.option(
+        "--accelerator",
+        "accelerators",
+        metavar="NAME",
+        multiple=True,
+        help="cpu, gpu or npu for LiteRT, or an ONNX Runtime provider such as coreml. One for all, or one a side.",
+    ),
+    click.option(
         "--library",
         "libraries",
         metavar="FILE",

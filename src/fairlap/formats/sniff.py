@@ -10,6 +10,7 @@ _IDENTIFIERS = {
     b"FT01": "an ExecuTorch weights file (.ptd), which goes after --weights",
     b"BP08": "an ExecuTorch bundled program (.bpte), not the .pte inside it",
     b"TFL3": "a LiteRT model",
+    b"ORTM": "in ONNX Runtime's own format (.ort), not the .onnx that it was made from",
 }
 _STARTS = {
     b"PK\x03\x04": "a zip archive, as PyTorch checkpoints, ETRecords and .npz files are",

@@ -33,7 +33,7 @@ def make_cases(sides: Sequence[Side], threads: Sequence[int], compared: bool) ->
                 method=side.method,
                 files=list(files),
                 threads=count,
-                settings={"keep_state": True} if side.target.keep_state else {},
+                settings=_settings(side.target),
                 baseline=table[0][column].label if compared and table else None,
                 sweep=name if len(counts) > 1 else None,
             )
@@ -48,10 +48,19 @@ def default_timeout(case: Case) -> float:
     return 60 + sum(file.size for file in case.files) / 5e6
 
 
+def _settings(target: Target) -> dict[str, bool | int | float | str]:
+    settings: dict[str, bool | int | float | str] = {"keep_state": True} if target.keep_state else {}
+    if target.accelerator and target.accelerator != "cpu":
+        settings["accelerator"] = target.accelerator
+    return settings
+
+
 def _labels(sides: Sequence[Side]) -> list[str]:
     labels = shortest_names([side.target.model for side in sides])
     versions = [side.runner.runtime.version for side in sides]
     if len({side.target.install for side in sides}) > 1:
         names = versions if len(set(versions)) > 1 else [side.target.install for side in sides]
         labels = [f"{label} on {name}" for label, name in zip(labels, names, strict=True)]
+    if len({side.target.accelerator for side in sides}) > 1:
+        labels = [f"{label} on {side.target.accelerator}" for label, side in zip(labels, sides, strict=True)]
     return unique([without_home(label) for label in labels])

@@ -37,8 +37,7 @@ class Inference:
         slow = len(list(takewhile(lambda sample: sample > 1.1 * latency, samples)))
         usual = max(4, math.ceil(5 * MS / latency)) if latency < 50 * MS else int(latency < 1000 * MS)
         self._warm_up = min(max(slow, usual), MAX_WARM_UP_SAMPLES)
-        # Another case's block has just emptied the caches. Past 100 ms, refilling them is lost in the noise.
-        self._lead_in = 0 if alone or latency > 100 * MS else min(math.ceil(0.3 * MS / latency), 100)
+        self._lead_in = 0 if alone else _lead_in(latency)
         wanted = round((10 if alone else 4) * MS / latency)
         # The median of three shrugs off one spike, where that of two is their mean.
         self._timed = min(max(wanted, 3 if self._lead_in else 1), MAX_BLOCK_SAMPLES)
@@ -73,6 +72,13 @@ class Inference:
 
     def prefix(self, sample: int) -> Path:
         return Path(f"{self.outputs_prefix}-{sample}-")
+
+
+def _lead_in(latency: float) -> int:
+    """Untimed inferences that refill the caches after another case's block. A cache takes a few passes to settle."""
+    if latency > 10 * MS:  # Here it costs more, and matters less.
+        return int(latency < 100 * MS)
+    return min(max(3, math.ceil(0.3 * MS / latency)), 100)
 
 
 def _run(talk: Conversation, phase: str, count: int, duration: int | None = None) -> list[int]:

@@ -11,6 +11,7 @@ from fairlap.errors import InputError
 from fairlap.formats.companions import find_companion
 from fairlap.formats.tensors import Array, to_memory_order
 from fairlap.measure.generators import default_generator
+from fairlap.measure.pairing import counterparts
 from fairlap.measure.specs import Tensor, describe, misfit, resolve, samples_of
 from fairlap.protocol import Value
 from fairlap.record.files import describe_file
@@ -59,9 +60,11 @@ def choose_source(model: Path, method: Method, inputs: Sequence[str], expect: Se
     return source
 
 
-def write_feed(source: Source, method: Method, folder: Path, may_transpose: bool = False) -> Feed:
-    """`method` may be another than the source's own, as when two models get the same inputs."""
+def write_feed(source: Source, method: Method, folder: Path, lent: bool = False) -> Feed:
+    """`lent` inputs are another method's, and are put in this one's order, layout and width of integers."""
     places = [index for index, slot in enumerate(method.inputs) if slot.kind == "tensor"]
+    lenders = [slot for slot in source.method.inputs if slot.kind == "tensor"]
+    order = counterparts([method.inputs[index] for index in places], lenders)
     digest, transposed = hashlib.sha256(), False
     samples: list[list[dict[str, Value]]] = []
     timed: list[Input] = []
@@ -71,13 +74,14 @@ def write_feed(source: Source, method: Method, folder: Path, may_transpose: bool
         if len(tensors) != len(places):
             raise InputError(f"it takes {len(places)} tensors, not {len(tensors)}.")
         commands: list[dict[str, Value]] = []
-        for index, tensor in zip(places, tensors, strict=True):
+        for tensor in tensors:
+            digest.update(describe(tensor.values).encode() + tensor.values.tobytes())
+        for index, tensor in zip(places, (tensors[place] for place in order), strict=True):
             slot = method.inputs[index]
-            values = _other_layout(tensor.values, slot) if may_transpose else tensor.values
+            values = _other_layout(_other_width(tensor.values, slot), slot) if lent else tensor.values
             if problem := misfit(values, slot):
                 raise InputError(f"input {index} is {slot}, and {tensor.source} is {describe(values)}: {problem}")
-            transposed |= values is not tensor.values
-            digest.update(describe(tensor.values).encode() + tensor.values.tobytes())
+            transposed |= values.shape != tensor.values.shape
             data = to_memory_order(_quantized(values, slot), slot.dim_order)
             path = folder / hashlib.sha256(data).hexdigest()
             path.write_bytes(data)
@@ -95,6 +99,14 @@ def write_feed(source: Source, method: Method, folder: Path, may_transpose: bool
         transposed=transposed,
     )
     return Feed(samples, inputs, [describe_file("input", path) for path in paths])
+
+
+def _other_width(values: Array, slot: Slot) -> Array:
+    """Converters for LiteRT turn int64 ids into int32."""
+    if slot.scale or {values.dtype.name, slot.dtype} != {"int32", "int64"}:
+        return values
+    converted = values.astype(slot.dtype)
+    return converted if np.array_equal(converted, values) else values
 
 
 def _other_layout(values: Array, slot: Slot) -> Array:

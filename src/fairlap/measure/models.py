@@ -20,7 +20,8 @@ from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import File, Note
 from fairlap.record.store import Record
-from fairlap.runtimes import choose_method, runtime_for
+from fairlap.runtimes import check_options, choose_method, runtime_for
+from fairlap.runtimes.graphs import check_inputs
 from fairlap.runtimes.target import Target
 
 
@@ -50,6 +51,7 @@ class _Fed:
 @contextmanager
 def measured(job: Job, device: Device, record: Record, progress: Progress) -> Iterator[list[Subject]]:
     """Fills the record. Until the block ends, the device is held and the subjects can be launched again."""
+    check_options(job.targets)
     with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
         feds: list[_Fed] = []
         for target in job.targets:
@@ -81,10 +83,11 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
 
 def _feed(job: Job, target: Target, base: _Fed | None, scratch: Path) -> _Fed:
     method = choose_method(target.model, runtime_for(target.model).describe(target.model), target.method)
+    check_inputs(target.model, method)
     note = None
     if base:
         try:
-            feed = write_feed(base.source, method, scratch, may_transpose=True)
+            feed = write_feed(base.source, method, scratch, lent=True)
             return replace(base, method=method, feed=feed)
         except InputError:
             own, others = (", ".join(map(str, m.inputs)) for m in (method, base.method))
@@ -115,7 +118,7 @@ def _observe(subjects: list[Subject], results: list[tuple[_Fed, Results]], recor
     for case, fed, outputs in finished.values():
         observe_outputs(case, outputs, record)
         if len(fed.method.outputs) == len(fed.source.method.outputs):
-            check_expected(case, outputs, fed.source)
+            check_expected(case, outputs, fed.source, fed.feed.inputs.transposed)
         if case.baseline in finished and not fed.note:
             check_baseline(case, outputs, finished[case.baseline][2], fed.feed.inputs.transposed)
 

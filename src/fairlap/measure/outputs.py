@@ -11,8 +11,9 @@ from fairlap.formats.dtypes import is_float
 from fairlap.formats.tensors import Array, from_memory_order
 from fairlap.measure.inference import Inference
 from fairlap.measure.inputs import Source
+from fairlap.measure.pairing import counterparts
 from fairlap.measure.specs import resolve
-from fairlap.record.model import Method
+from fairlap.record.model import Method, Slot
 from fairlap.record.observations import Case, Difference, Output
 from fairlap.record.store import Record
 from fairlap.stats.agreement import difference
@@ -39,7 +40,7 @@ class Results:
             assert written
             data = Path(f"{self.workload.prefix(sample)}{place}").read_bytes()
             values = from_memory_order(data, written.dtype or slot.dtype or "", written.shape, written.dim_order)
-            yield (np.asarray((values.astype(np.float32) - slot.zero_point) * slot.scale) if slot.scale else values)
+            yield _dequantized(values, slot)
 
 
 def observe_outputs(case: Case, results: Results, record: Record) -> None:
@@ -63,13 +64,14 @@ def observe_outputs(case: Case, results: Results, record: Record) -> None:
         case.outputs.append(output)
 
 
-def check_expected(case: Case, results: Results, source: Source) -> None:
+def check_expected(case: Case, results: Results, source: Source, transposed: bool = False) -> None:
+    slots = source.method.outputs
+    order = counterparts(results.method.outputs, slots)
     for output, place in zip(case.outputs, results.places, strict=True):
-        expected = [resolve(specs, results.method.outputs, "output")[place] for specs in source.expected[:1]]
-        if any(expected):
-            tensors = (resolve(specs, results.method.outputs, "output")[place] for specs in source.expected)
-            right = (tensor.values for tensor in tensors if tensor)
-            output.from_expected = difference(zip(right, results.values(place), strict=True))
+        if any(resolve(specs, slots, "output")[order[place]] for specs in source.expected[:1]):
+            tensors = (resolve(specs, slots, "output")[order[place]] for specs in source.expected)
+            right = (_dequantized(tensor.values, slots[order[place]]) for tensor in tensors if tensor)
+            output.from_expected = _difference(right, results.values(place), transposed)
 
 
 def check_baseline(case: Case, results: Results, baseline: Results, transposed: bool) -> None:
@@ -78,14 +80,28 @@ def check_baseline(case: Case, results: Results, baseline: Results, transposed: 
         for output in case.outputs:
             output.from_baseline = Difference(mismatch=mismatch)
         return
-    for output, place, base_place in zip(case.outputs, results.places, baseline.places, strict=True):
-        pairs = zip(baseline.values(base_place), results.values(place), strict=True)
-        output.from_baseline = difference((a, _laid_out_like(a, b) if transposed else b) for a, b in pairs)
+    order = counterparts(*([side.method.outputs[place] for place in side.places] for side in (results, baseline)))
+    for output, place, other in zip(case.outputs, results.places, order, strict=True):
+        output.from_baseline = _difference(baseline.values(baseline.places[other]), results.values(place), transposed)
+
+
+def _dequantized(values: Array, slot: Slot) -> Array:
+    if not slot.scale or values.dtype.name != slot.dtype:
+        return values
+    return np.asarray((values.astype(np.float32) - slot.zero_point) * slot.scale)
+
+
+def _difference(right: Iterator[Array], actual: Iterator[Array], transposed: bool) -> Difference:
+    return difference((a, _laid_out_like(a, b) if transposed else b) for a, b in zip(right, actual, strict=True))
 
 
 def _laid_out_like(right: Array, actual: Array) -> Array:
     """A model that takes its images in the other layout gives them back in it too."""
-    if actual.ndim != 4 or actual.shape == right.shape:
+    if actual.ndim != 4:
         return actual
-    turned = (actual.transpose(order) for order in ((0, 2, 3, 1), (0, 3, 1, 2)))
-    return next((candidate for candidate in turned if candidate.shape == right.shape), actual)
+    turned = (actual.transpose(order) for order in ((0, 1, 2, 3), (0, 2, 3, 1), (0, 3, 1, 2)))
+    # With as many channels as rows and columns, several fit, and only the values can tell.
+    fitting = [candidate for candidate in turned if candidate.shape == right.shape] or [actual]
+    if len(fitting) > 1:
+        fitting.sort(key=lambda each: float(np.abs(each.astype(np.float64) - right).sum()))
+    return fitting[0]

@@ -13,7 +13,7 @@ from fairlap.errors import FairlapError, InputError
 from fairlap.measure.series import MAX_SAMPLES, Block, Reservoir, SeriesWriter, medians
 from fairlap.protocol import Conversation, Runner
 from fairlap.record.files import without_home
-from fairlap.record.observations import Case, Failure, Launch, Plan, Summary
+from fairlap.record.observations import Case, Failure, Launch, Note, Plan, Summary
 from fairlap.record.store import Record
 
 MIN_ROUNDS = 6  # The fewest that give a median a 95% interval.
@@ -84,7 +84,10 @@ def launch(subject: Subject, device: Device, **load: protocol.Value) -> Iterator
         }
         case.threads = talk.ask("setting up", protocol.Ready, "setup", setup).threads
         base_memory = talk.ask("setting up", protocol.Memory, "memory").current
-        loaded = talk.ask("loading the model", protocol.Timed, "load", {**runner.load, **load})
+        loaded = talk.ask("loading the model", protocol.Loaded, "load", {**runner.load, **load})
+        if loaded.left_to_cpu and all(note.code != "partly-accelerated" for note in case.notes):
+            symptom = f"The accelerator left {loaded.left_to_cpu} of the operators to the CPU."
+            case.notes.append(Note(code="partly-accelerated", message=symptom))
         yield Opened(talk, abilities, {"load_time": loaded.time, "base_memory": base_memory})
 
 
@@ -110,8 +113,11 @@ def measure(
     began = device.now()
     for subject in subjects:
         progress(f"Trying {subject.case.label}", None)
+        if not subject.case.threads:  # Runtimes choose differently, so the baseline's choice holds for both.
+            chosen = {each.case.label: each.case.threads for each in subjects}
+            subject.case.threads = chosen.get(subject.case.baseline or "")
         with failures_kept(subject.case):
-            _pilot(subject, device, alone=len(subjects) == 1)
+            _pilot_or_fall_back(subject, device, alone=len(subjects) == 1)
     record.header.device = device.describe()
     record.header.cases += [subject.case for subject in subjects]
     ready = _sound(subjects)
@@ -146,6 +152,17 @@ def _usable_cpus(device: Device) -> int | None:
     return facts.cpus and max(1, min(facts.cpus, math.floor(facts.cpu_limit or facts.cpus)))
 
 
+def _pilot_or_fall_back(subject: Subject, device: Device, alone: bool) -> None:
+    try:
+        _pilot(subject, device, alone)
+    except InputError:
+        if not subject.runner.fallback:
+            raise
+        subject.runner = subject.runner.fallback
+        _pilot(subject, device, alone)
+        subject.case.runtime = subject.runner.runtime
+
+
 def _pilot(subject: Subject, device: Device, alone: bool) -> None:
     """Not recorded: it checks the file more closely than an app would, and brings it into the file cache."""
     began = device.now()
@@ -170,8 +187,8 @@ def _plan(subjects: list[Subject], seconds: float | None, spent: float) -> tuple
         usual = SECONDS_A_CASE * len(subjects)
         seconds = max(usual, min(spent + 10 * least, 6 * usual))
     budget = seconds - spent
-    # Launches differ more than blocks do, so many short rounds beat a few long ones.
-    rounds = int(budget / max(least, 2 * launching, 0.1)) // 2 * 2
+    # No number of blocks averages out a launch's luck, so many short rounds beat a few long ones.
+    rounds = int(budget / max(least, 2.5 * launching, 0.1)) // 2 * 2
     return min(max(rounds, MIN_ROUNDS), MAX_ROUNDS), budget
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from fairlap.errors import InputError
 from fairlap.formats.dtypes import dtype_of
@@ -49,7 +50,27 @@ def resolve(specs: Sequence[str], slots: Sequence[Slot], what: str, seed: int = 
             f"{len(items)} {'was' if len(items) == 1 else 'were'} given. Give one for each, in order."
         )
     given = {id(slot): item for slot, item in zip(taken, items, strict=True)}
-    return [_tensor(given.get(id(slot)), slot, what, (seed, index)) for index, slot in enumerate(slots)]
+    sizes = _named_sizes(taken, items)
+    return [_tensor(given.get(id(slot)), _sized(slot, sizes), what, (seed, index)) for index, slot in enumerate(slots)]
+
+
+def _named_sizes(slots: Sequence[Slot], items: Sequence[Tensor | str]) -> dict[str, int]:
+    """A shape given for one input also sets the axes of the same name in those that were given none."""
+    sizes: dict[str, int] = {}
+    for slot, item in zip(slots, items, strict=True):
+        shape = item.values.shape if isinstance(item, Tensor) else _split_shape(item)[1] or ()
+        sizes |= {name: shape[axis] for axis, name in slot.free_axes.items() if axis < len(shape) and name != "?"}
+    return sizes
+
+
+def _sized(slot: Slot, sizes: dict[str, int]) -> Slot:
+    shape = (sizes.get(slot.free_axes.get(axis, ""), size) for axis, size in enumerate(slot.shape or ()))
+    return replace(slot, shape=tuple(shape)) if slot.free_axes else slot
+
+
+def _split_shape(spec: str) -> tuple[str, tuple[int, ...] | None]:
+    match = None if Path(spec).is_file() else _SHAPE.fullmatch(spec)
+    return (match[1], tuple(map(int, re.findall(r"\d+", match[2])))) if match else (spec, None)
 
 
 def _files_in(folder: Path) -> list[str]:
@@ -106,10 +127,10 @@ def _tensor(item: Tensor | str | None, slot: Slot, what: str, seed: tuple[int, i
         return None
     if isinstance(item, Tensor):
         return item
-    match = None if Path(item).is_file() else _SHAPE.fullmatch(item)
-    text, shape = (match[1], tuple(map(int, re.findall(r"\d+", match[2])))) if match else (item, slot.shape or ())
+    text, written = _split_shape(item)
+    shape = written or slot.shape or ()
     dtype = slot.dtype or {"int": "int64", "bool": "bool"}.get(slot.kind, "float64")
-    if match and (problem := _shape_problem(shape, slot)):
+    if written and (problem := _shape_problem(shape, slot)):
         raise InputError(f"{what} {seed[1]} is {slot}, and {item} is {dtype}{list(shape)}: {problem}")
     if math.prod(shape) * 8 > MAX_TENSOR_BYTES:
         raise InputError(f"{what} {seed[1]} is over the limit of 2^31 values. Give a smaller shape: normal@1x8.")

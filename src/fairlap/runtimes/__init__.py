@@ -1,5 +1,6 @@
 """The runtimes, and which one a model file is for."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -7,7 +8,7 @@ from fairlap.errors import InputError
 from fairlap.formats.sniff import read_start, wrong_format
 from fairlap.protocol import Runner
 from fairlap.record.model import Method, Model
-from fairlap.runtimes import executorch
+from fairlap.runtimes import executorch, litert, onnx
 from fairlap.runtimes.target import Target
 
 
@@ -25,7 +26,7 @@ class Runtime(Protocol):
         """Refuses what is known not to load, and builds the runner if it must."""
 
 
-RUNTIMES: list[Runtime] = [executorch]
+RUNTIMES: list[Runtime] = [executorch, litert, onnx]
 
 
 def runtime_for(path: Path) -> Runtime:
@@ -35,6 +36,12 @@ def runtime_for(path: Path) -> Runtime:
             return runtime
     suffixes = ", ".join(runtime.SUFFIX for runtime in RUNTIMES)
     raise wrong_format(path, "a model that fairlap can run", f"Give an exported model ({suffixes}).")
+
+
+def check_options(targets: Sequence[Target]) -> None:
+    """An option goes to every model of a command, so one that only ExecuTorch has needs just one such model."""
+    if (targets[0].weights or targets[0].libraries) and all(runtime_for(t.model) is not executorch for t in targets):
+        raise InputError("--weights and --library are for .pte models. ONNX finds its external data beside the model.")
 
 
 def choose_method(path: Path, model: Model, name: str | None) -> Method:

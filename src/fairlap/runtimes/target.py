@@ -12,4 +12,5 @@ class Target:
     install: Path | None = None  # Another Python environment, or an ExecuTorch folder.
     libraries: tuple[Path, ...] = ()
     keep_state: bool = False
+    accelerator: str | None = None  # In lower case. None leaves it to the runtime, which takes the CPU.
     etrecord: Path | None = None  # Names the modules in a trace. Default: the one beside the model.

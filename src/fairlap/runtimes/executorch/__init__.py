@@ -39,6 +39,8 @@ def prepare(target: Target, method: Method) -> Runner:
     program = pte.read_program(target.model)
     plan = next(plan for plan in program.plans if plan.name == method.name)
     check_weights(target.model, program, plan, target.weights)
+    if target.accelerator:
+        _check_accelerator(target, target.accelerator, [partition.backend for partition in plan.partitions])
     install = find_install(target.install)
     executable, compiler = build_runner(install)
     backends = install.backend_libraries({partition.backend for partition in plan.partitions})
@@ -65,6 +67,15 @@ def prepare(target: Target, method: Method) -> Runner:
         files=[describe_file("weights", path) for path in target.weights]
         + [describe_file("library", path) for path in target.libraries],
     )
+
+
+def _check_accelerator(target: Target, accelerator: str, backends: list[str]) -> None:
+    used = sorted({backend.lower().removesuffix("backend") for backend in backends})
+    if accelerator not in used and not (accelerator == "cpu" and used in ([], ["xnnpack"])):
+        raise InputError(
+            f"{target.model} runs on {', '.join(used) or 'the CPU'}, not on {accelerator}: ExecuTorch fixes that on "
+            "export. Export it for that backend, or give each model its own --accelerator."
+        )
 
 
 def explain(refusal: Refusal, log: str) -> FairlapError:
