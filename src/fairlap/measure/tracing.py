@@ -15,6 +15,7 @@ from fairlap.record.store import Record
 from fairlap.record.trace import Trace, TracedRuns
 
 SECONDS_A_CASE = 2.5
+TRACED_SHARE = 1 / 3  # Of the time that a user allows.
 MAX_ROUNDS = 20
 MAX_RUNS_A_LAUNCH = 50  # The runner holds every event in memory.
 

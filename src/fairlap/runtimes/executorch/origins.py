@@ -57,7 +57,7 @@ class Origins:
     def of_event(self, index: int, name: str) -> Origin:
         """For a backend that told the ETRecord what its events stand for."""
         delegate = self._record.delegates.get(index)
-        return self.of(*as_handles((delegate and delegate.delegate_map or {}).get(name)))
+        return self.of(*as_handles(((delegate and delegate.delegate_map) or {}).get(name)))
 
     def of_activation(self, handle: int) -> Origin:
         """The activation that follows a node."""

@@ -3,6 +3,7 @@
 import re
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from fairlap.runtimes.executorch.alignment import align
 from fairlap.runtimes.executorch.memory import memory_plan
 from fairlap.runtimes.executorch.operators import describe_instruction, describe_xnnpack
 from fairlap.runtimes.executorch.origins import Origins, find_origins
+from fairlap.runtimes.target import Target
 
 _RUN = "Method::execute"
 _CALLS = {"OPERATOR_CALL": "kernel", "DELEGATE_CALL": "delegate"}
@@ -97,7 +99,7 @@ class TraceReader:
 
     def _tabulate(self, runs: Runs) -> TracedRuns:
         def summed(columns: list[int]) -> NDArray[np.int64]:
-            return runs.durations[:, columns].sum(axis=1)  # type: ignore[no-any-return]
+            return np.asarray(runs.durations[:, columns].sum(axis=1))
 
         calls, notes = self._calls(runs.events), dict(self._origins.notes)
         operators: list[Operator] = []
@@ -185,6 +187,11 @@ class TraceReader:
         return Operator(kernel=name, backend=partition.backend, delegated=True, **asdict(origin))
 
 
+def read_elsewhere(target: Target, method: str, etdump: Path) -> TracedRuns:
+    plan = next(plan for plan in pte.read_program(target.model).plans if plan.name == method)
+    return TraceReader(target.model, plan, target.etrecord, elsewhere=True)(etdump)
+
+
 def _innermost(events: list[tuple[Event, int]]) -> list[int]:
     """The positions of the events that hold no other. Those with no start of their own hold none."""
     timed = sorted(
@@ -192,5 +199,5 @@ def _innermost(events: list[tuple[Event, int]]) -> list[int]:
         for position, (event, duration) in enumerate(events)
         if event.start and duration
     )
-    holders = {-outer[2] for outer, inner in zip(timed, timed[1:], strict=False) if inner[1] >= outer[1]}
+    holders = {-outer[2] for outer, inner in pairwise(timed) if inner[1] >= outer[1]}
     return [position for position in range(len(events)) if position not in holders]

@@ -1,0 +1,69 @@
+from dataclasses import replace
+from pathlib import Path
+
+from fairlap.analysis.build import build_report
+from fairlap.analysis.report import Report
+from fairlap.api.run import measure_and_save
+from fairlap.api.saving import StrPath, new_record, save_record
+from fairlap.api.settings import Settings
+from fairlap.errors import InputError
+from fairlap.formats.companions import companion
+from fairlap.measure.elsewhere import record_etdump
+from fairlap.record.files import check_writable, write_atomically
+from fairlap.record.observations import Criteria
+from fairlap.render.profile_files import render_chrome_trace, render_csv
+from fairlap.runtimes import executorch, runtime_for
+
+# The settings that mean something when nothing runs.
+_FOR_READING = ("method", "save", "progress")
+
+
+def profile(
+    model: StrPath,
+    settings: Settings,
+    etrecord: StrPath | None = None,
+    etdump: StrPath | None = None,
+    trace: StrPath | None = None,
+    csv: StrPath | None = None,
+) -> Report:
+    """Where does the time go? With `etdump`, reads a trace made elsewhere. `trace` and `csv` are files to write."""
+    if etrecord is not None and runtime_for(Path(model)) is not executorch:
+        raise InputError(f"{model} isn't an ExecuTorch model, so it has no ETRecord. Leave out --etrecord.")
+    forms = [(Path(path), form) for path, form in ((trace, render_chrome_trace), (csv, render_csv)) if path is not None]
+    others = [model, companion(Path(model), "etrecord"), etrecord, etdump, settings.save]
+    _check_outputs([path for path, _ in forms], [*others, *settings.weights, *settings.inputs, *settings.expect])
+    job = settings.job([model])
+    targets = [replace(target, etrecord=None if etrecord is None else Path(etrecord)) for target in job.targets]
+    if etdump is None:
+        record = measure_and_save("profile", replace(job, targets=targets, traced=True), settings, Criteria())
+    else:
+        if given := [name for name, value in vars(settings).items() if _is_for_running(name, value)]:
+            raise InputError(f"With --etdump nothing runs, so there is no use for {', '.join(given)}. Leave that out.")
+        record = new_record("profile", settings.save)
+        record_etdump(targets[0], Path(etdump), record)
+        save_record(record, settings.save, Path(model).name)
+    report = build_report(record)
+    for path, form in forms if any(case.operators for case in report.cases) else []:
+        with write_atomically(path) as stream:
+            stream.write(form(report))
+    return report
+
+
+def _is_for_running(name: str, value: object) -> bool:
+    return name not in _FOR_READING and bool(value) and value != getattr(Settings(), name)
+
+
+def _check_outputs(paths: list[Path], others: list[StrPath | None]) -> None:
+    taken = {Path(other).resolve() for other in others if other is not None}
+    for path in paths:
+        check_writable(path)
+        if path.resolve() in taken:
+            raise InputError(f"{path} is another of this command's files, and would be overwritten. Give another name.")
+        if path.is_file() and _is_binary(path):  # As when --trace is taken for --etdump.
+            raise InputError(f"{path} exists and isn't text. --trace and --csv write files: give another name.")
+        taken.add(path.resolve())
+
+
+def _is_binary(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return b"\0" in stream.read(512)
