@@ -59,7 +59,7 @@ def strict_json(text):
     def note(fields):
         EMITTED.update(fields)
         names = [*fields.get("metrics", ()), *fields.get("statistics", ())]
-        names += [warning["code"] for warning in fields.get("warnings", ())]
+        names += [warning["code"] for warning in [*fields.get("warnings", ()), *fields.get("findings", ())]]
         assert set(names) <= set(CATALOG), "emitted but not defined"
         EMITTED.update(names)
         return fields

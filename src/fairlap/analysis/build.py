@@ -6,6 +6,7 @@ from functools import partial
 from fairlap.analysis.conditions import case_warnings, machine_warnings, not_delegated
 from fairlap.analysis.outputs import output_warnings
 from fairlap.analysis.paired import log_ratio, report_sweeps
+from fairlap.analysis.profile.changes import operator_changes
 from fairlap.analysis.report import Report
 from fairlap.analysis.summary import report_case
 from fairlap.analysis.verdicts import judge_pair
@@ -40,6 +41,7 @@ def build_report(record: Record) -> Report:
         judgement = judge_pair(reports[base.label], reports[new.label], estimate, criteria, duration)
         report.comparisons += judgement.comparisons
         report.warnings += judgement.warnings
+        report.changes += operator_changes((base.label, record, base.trace), (new.label, record, new.trace))
         checks += judgement.checks
     if criteria.gate is not None:
         report.gate = checks
@@ -57,6 +59,7 @@ def join_reports(records: Sequence[Record]) -> Report:
         comparisons=[comparison for part in parts for comparison in part.comparisons],
         warnings=[found for part in parts for found in part.warnings],
         gate=[check for part in parts for check in part.gate or []] or None,
+        changes=[changes for part in parts for changes in part.changes],
         sweeps=[sweep for part in parts for sweep in part.sweeps],
         devices=[device for i, device in enumerate(devices) if device not in devices[:i]],
         records=[path for part in parts for path in part.records],

@@ -4,6 +4,7 @@ import math
 import statistics
 
 from fairlap.analysis.generation import generation_warnings
+from fairlap.analysis.profile.operators import tracing_warnings
 from fairlap.analysis.report import CaseReport, Warning, warning
 from fairlap.analysis.summary import block_medians
 from fairlap.catalog import CATALOG
@@ -31,7 +32,7 @@ def not_delegated(method: Method | None, label: str) -> list[Warning]:
 
 
 def case_warnings(record: Record, case: Case, report: CaseReport) -> list[Warning]:
-    found = [warning(note.code, note.message, case.label) for note in case.notes]
+    found = [warning(note.code, note.message, case.label) for note in case.notes] + tracing_warnings(report)
     device = record.header.device
     cpus = device and device.cpus and min(device.cpus, device.cpu_limit or device.cpus)
     if cpus and case.threads and case.threads > max(cpus, 1):

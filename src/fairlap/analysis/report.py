@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from fairlap.analysis.generation_report import GenerationReport
 from fairlap.analysis.layers import LayersReport
+from fairlap.analysis.profile.report import Changes, Finding, OperatorReport, Portion, Profile, TensorMemory
 from fairlap.catalog import CATALOG
 from fairlap.record.model import Method
 from fairlap.record.observations import Device, Difference, File, Inputs, Runtime, State
@@ -61,6 +62,11 @@ class CaseReport(Struct, kw_only=True, omit_defaults=True):
     histogram: Histogram | None = None  # Of latency, or of token latency.
     generation: GenerationReport | None = None
     layers: LayersReport | None = None
+    operators: list[OperatorReport] = []  # Slowest first.
+    unattributed: Portion | None = None
+    traced_runs: int | None = None
+    findings: list[Finding] = []
+    profile: Profile | None = None
 
 
 class Comparison(Struct, kw_only=True, omit_defaults=True):
@@ -102,6 +108,7 @@ class Report(Struct, kw_only=True, omit_defaults=True):
     warnings: list[Warning]
     gate: list[Check] | None = None
     sweeps: list[Sweep] = []
+    changes: list[Changes] = []
     devices: list[Device] = []
     records: list[str] = []
 
@@ -117,6 +124,7 @@ class Inspection(Struct, kw_only=True, omit_defaults=True):
     runtime: str
     file_size: int
     methods: list[Method]
+    tensor_memory: dict[str, TensorMemory] = {}  # By method.
     warnings: list[Warning]
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 from fairlap.analysis.generation import report_generation
 from fairlap.analysis.layers import report_layers
 from fairlap.analysis.outputs import report_outputs
+from fairlap.analysis.profile.operators import with_profile
 from fairlap.analysis.report import CaseReport, Histogram, Metric, metric
 from fairlap.catalog import CATALOG
 from fairlap.formats.tensors import Array
@@ -37,7 +38,7 @@ def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
                 name = f"{each}_{tail}"
                 metrics[name] = metric(name, float(np.quantile(samples, quantile, method="inverted_cdf")))
     device, failure = case.device or record.header.device, case.failure
-    return CaseReport(
+    report = CaseReport(
         label=case.label,
         device=device.name if device else "unknown",
         status="ok" if not failure else "refused" if failure.fault == "input" else "failed",
@@ -55,6 +56,7 @@ def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
         layers=report_layers(case.layers) if case.layers else None,
         outputs=report_outputs(record.header.cases, case, criteria),
     )
+    return with_profile(record, case, report)
 
 
 def header_metrics(case: Case) -> dict[str, Metric]:

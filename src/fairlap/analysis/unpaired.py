@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from fairlap.analysis.conditions import case_warnings, not_delegated
 from fairlap.analysis.generation import parting
 from fairlap.analysis.outputs import judge, output_warnings
+from fairlap.analysis.profile.changes import operator_changes
 from fairlap.analysis.report import CaseReport, Check, OutputReport, Report, metric, warning
 from fairlap.analysis.summary import launch_values, report_case
 from fairlap.analysis.verdicts import judge_pair
@@ -102,6 +103,9 @@ def compare_runs(arguments: Sequence[Sequence[Run]], criteria: Criteria) -> Repo
             checks.append(Check(check="device", base=before.label, new=after.label, result="undecided", reason=reason))
         report.comparisons += judgement.comparisons
         report.warnings += judgement.warnings
+        report.changes += operator_changes(
+            (before.label, base[-1].record, base[-1].case.trace), (after.label, new[-1].record, new[-1].case.trace)
+        )
         checks += judgement.checks
     for side in sides:
         shown = reports[id(side)]

@@ -14,12 +14,14 @@ from fairlap.record.observations import Criteria
 from fairlap.record.store import Record, is_record
 
 
-def compare(sides: Sequence[StrPath], settings: Settings, criteria: Criteria, layers: bool = False) -> Report:
+def compare(
+    sides: Sequence[StrPath], settings: Settings, criteria: Criteria, layers: bool = False, operators: bool = False
+) -> Report:
     """Is each later side faster than the first, and still right? A side is a model, a record or a folder of records."""
     paths = [Path(side) for side in sides]
     saved = {i: load_records([path]) for i, path in enumerate(paths) if path.is_dir() or is_record(path)}
     if not saved:
-        job = replace(settings.job(paths, compared=True), layers=layers)
+        job = replace(settings.job(paths, compared=True), layers=layers, traced=operators)
         if len(job.targets) < 2 and (len(job.threads) < 2 or criteria.gate is not None):
             raise InputError("There is nothing to compare with. Give a second model or record, or two --runtime.")
         return build_report(measure_and_save("compare", job, settings, criteria))
@@ -28,13 +30,15 @@ def compare(sides: Sequence[StrPath], settings: Settings, criteria: Criteria, la
     for index, records in saved.items():
         if not all(record.header.cases for record in records):
             raise InputError(f"{paths[index]} holds a data profile. Compare those with `fairlap data --against`.")
+        if operators and not all(case.trace for record in records for case in record.header.cases):
+            raise InputError(f"{paths[index]} holds no trace for --operators. Give a record of `fairlap profile`.")
     if len(paths) == 1:
         return _judge_again(paths[0], saved[0], criteria)
     runs = {
         i: [Run(record, case) for record in records for case in record.header.cases] for i, records in saved.items()
     }
     if models := [i for i in range(len(paths)) if i not in saved]:
-        runs |= _measure_like(runs[min(saved)], {i: paths[i] for i in models}, settings, criteria)
+        runs |= _measure_like(runs[min(saved)], {i: paths[i] for i in models}, settings, criteria, operators)
     return compare_runs([runs[i] for i in sorted(runs)], criteria)
 
 
@@ -46,7 +50,7 @@ def _judge_again(path: Path, records: list[Record], criteria: Criteria) -> Repor
 
 
 def _measure_like(
-    saved: list[Run], models: dict[int, Path], settings: Settings, criteria: Criteria
+    saved: list[Run], models: dict[int, Path], settings: Settings, criteria: Criteria, traced: bool
 ) -> dict[int, list[Run]]:
     """Measures models with the saved side's threads, unless others were asked for."""
     if settings.save is not None and any(
@@ -55,6 +59,6 @@ def _measure_like(
         raise InputError(f"--save {settings.save} would overwrite a side of this comparison. Give another name.")
     threads = settings.threads or sorted({run.case.threads for run in saved if run.case.threads})
     job = replace(settings, threads=threads).job(list(models.values()))
-    record = measure_and_save("run", job, settings, Criteria(tolerance=criteria.tolerance))
+    record = measure_and_save("run", replace(job, traced=traced), settings, Criteria(tolerance=criteria.tolerance))
     cases, each = record.header.cases, len(record.header.cases) // len(models)
     return {index: [Run(record, case) for case in cases[n * each : (n + 1) * each]] for n, index in enumerate(models)}

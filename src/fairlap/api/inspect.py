@@ -1,10 +1,12 @@
 from pathlib import Path
 
 from fairlap.analysis.conditions import not_delegated
+from fairlap.analysis.profile.memory import tensor_memory
 from fairlap.analysis.report import Inspection
 from fairlap.api.saving import StrPath
 from fairlap.record.files import without_home
-from fairlap.runtimes import choose_method, runtime_for
+from fairlap.runtimes import choose_method, executorch, runtime_for
+from fairlap.runtimes.executorch.memory import memory_plans
 
 
 def inspect(model: StrPath, method: str | None = None) -> Inspection:
@@ -12,10 +14,12 @@ def inspect(model: StrPath, method: str | None = None) -> Inspection:
     path = Path(model)
     found = runtime_for(path).describe(path)
     methods = [choose_method(path, found, method)] if method else found.methods
+    plans = memory_plans(path) if runtime_for(path) is executorch else {}
     return Inspection(
         label=without_home(path.name),
         runtime=found.runtime,
         file_size=path.stat().st_size,
         methods=methods,
+        tensor_memory={each.name: tensor_memory(plans[each.name]) for each in methods if each.name in plans},
         warnings=[warning for each in methods for warning in not_delegated(each, each.name)],
     )

@@ -10,6 +10,7 @@ from fairlap.cli import options
 @options.gate
 @options.tolerance
 @click.option("--layers", is_flag=True, help="For an fp32 and int8 pair from `export`: the noise after each module.")
+@click.option("--operators", is_flag=True, help="Trace both sides too, and say which modules account for the change.")
 @options.method
 @options.inputs
 @options.measuring
@@ -21,6 +22,7 @@ def command(
     margin: float,
     tolerance: Any,
     layers: bool,
+    operators: bool,
     form: str | None,
     **settings: Any,
 ) -> None:
@@ -35,5 +37,5 @@ def command(
 
     criteria = Criteria(gate=gate, margin=margin, tolerance=tolerance)
     with output.progress() as progress:
-        report = compare(sides, Settings(progress=progress, **settings), criteria, layers)
+        report = compare(sides, Settings(progress=progress, **settings), criteria, layers, operators)
     output.finish(report, form)

@@ -17,6 +17,7 @@ from fairlap.errors import FairlapError
 COMMANDS = {
     "run": "run",
     "compare": "compare",
+    "profile": "profile",
     "inspect": "inspect",
     "llm": "llm",
     "import": "importing",

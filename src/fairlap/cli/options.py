@@ -135,5 +135,10 @@ gate = group(
     click.option("--margin", type=PERCENT, default="1%", help="Differences within it count as the same. Default: 1%."),
 )
 
+by = click.option(
+    "--by",
+    type=click.Choice(["operator", "module", "type", "backend"]),
+    help="Show the whole of this table of a profile, in place of the start of each.",
+)
 json = click.option("--json", "form", flag_value="json", help="Print the report as JSON.")
 forms = group(json, click.option("--markdown", "form", flag_value="markdown", help="Print the report as Markdown."))

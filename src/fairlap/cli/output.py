@@ -28,16 +28,16 @@ def show(result: Result, form: str | None, render: Callable[[Result], Renderable
     sys.stdout.flush()
 
 
-def show_report(report: Report, form: str | None) -> None:
+def show_report(report: Report, form: str | None, by: str | None = None) -> None:
     if form == "markdown":
-        print(render_markdown(report))
+        print(render_markdown(report, by))
     else:
-        show(report, form, render_report)
+        show(report, form, lambda shown: render_report(shown, by))
 
 
-def finish(report: Report, form: str | None) -> None:
+def finish(report: Report, form: str | None, by: str | None = None) -> None:
     """Shows what was just measured, and exits with its code."""
-    show_report(report, form)
+    show_report(report, form, by)
     if form or not sys.stdout.isatty():  # Otherwise the user has just read them.
         for case in report.cases:
             if case.error:

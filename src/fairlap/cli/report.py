@@ -5,8 +5,9 @@ from fairlap.cli import options
 
 @click.command()
 @click.argument("records", nargs=-1, required=True, metavar="RECORD...")
+@options.by
 @options.forms
-def command(records: tuple[str, ...], form: str | None) -> None:
+def command(records: tuple[str, ...], by: str | None, form: str | None) -> None:
     """Show saved records again."""
     from fairlap.analysis.report import Report
     from fairlap.api.report import report
@@ -15,7 +16,7 @@ def command(records: tuple[str, ...], form: str | None) -> None:
 
     found = report(records)
     if isinstance(found, Report):
-        output.show_report(found, form)
+        output.show_report(found, form, by)
     elif form == "markdown":
         raise click.UsageError("A data profile has no Markdown form. Use --json.")
     else:

@@ -16,6 +16,7 @@ from fairlap.measure.inputs import Feed, Source, choose_source, write_feed
 from fairlap.measure.outputs import Results, check_baseline, check_expected, observe_outputs
 from fairlap.measure.rounds import Progress, Subject, measure
 from fairlap.measure.specs import resolve
+from fairlap.measure.tracing import TRACED_SHARE, trace_subjects
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import File, Note
@@ -36,6 +37,7 @@ class Job:
     timeout: float | None = None
     seed: int = 0
     save_outputs: Path | None = None
+    traced: bool = False  # A traced pass follows the timed one.
     layers: bool = False  # Each later target's per-module table against the first goes in the record.
 
 
@@ -74,7 +76,10 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
                     case.layers = tables.get(side.target.model)
                     case.files += fed.files
                     case.notes += [fed.note] if fed.note else []
-            measure(subjects, device, record, job.seconds, job.seed, progress)
+            tracing = job.seconds * TRACED_SHARE if job.seconds and job.traced else 0
+            measure(subjects, device, record, job.seconds and job.seconds - tracing, job.seed, progress)
+            if job.traced:
+                trace_subjects(subjects, device, record, tracing or None, progress)
             _observe(subjects, results, record)
             if job.save_outputs and results[0][1].workload.outputs:
                 _save_outputs(results[0][1], job.save_outputs)

@@ -8,12 +8,13 @@ from fairlap.catalog import CATALOG
 from fairlap.render import words
 from fairlap.render.generation import SWEEP_HEADERS, about_generation, prompt_sweep
 from fairlap.render.layers import about_layers
+from fairlap.render.profile import flat, profile_sheets
 from fairlap.render.text import change, plain, quantity
 
 _MARKS = {"pass": "✅", "fail": "❌", "undecided": "❔"}
 
 
-def render_markdown(report: Report) -> str:
+def render_markdown(report: Report, by: str | None = None) -> str:
     pairs = words.pairs(report)
     paired = {case.label for base, new, _ in pairs for case in (base, new)}
     blocks = []
@@ -25,6 +26,10 @@ def render_markdown(report: Report) -> str:
     blocks += [block for case in report.cases if case.label not in paired for block in _case(case)]
     if lengths := prompt_sweep(report):
         blocks.append(grid(SWEEP_HEADERS, [1, 2, 3], lengths))
+    for sheet in profile_sheets(report, by):
+        blocks.append(f"**{sheet.title}** {escape(sheet.about)}".strip())
+        blocks += [grid(sheet.headers, sheet.right, (map(flat, row) for row in sheet.rows))] if sheet.rows else []
+        blocks += map(escape, sheet.notes)
     blocks += [escape(words.about_sweep(sweep)) for sweep in report.sweeps]
     for warning in report.warnings:
         subject = f" {code(warning.case)}" if warning.case else ""

@@ -8,6 +8,7 @@ from rich.text import Text
 from fairlap.analysis.report import Inspection
 from fairlap.catalog import CATALOG
 from fairlap.record.model import Method, Slot
+from fairlap.render.profile import memory_sheet, render_sheet
 from fairlap.render.terminal import render_warnings, spaced
 from fairlap.render.text import cell, count_of, indented, quantity, table
 
@@ -19,7 +20,10 @@ def render_inspection(report: Inspection) -> RenderableType:
     sections = [Group(Text.assemble(cell(report.label, "bold"), cell(about, "dim")))]
     # Language models keep their settings as methods that only return a number.
     constant = [m for m in report.methods if not m.inputs and not m.operators and not m.delegates]
-    sections += [Group(*_method(method)) for method in report.methods if method not in constant]
+    for method in (method for method in report.methods if method not in constant):
+        sections.append(Group(*_method(method)))
+        if memory := report.tensor_memory.get(method.name):
+            sections.append(Group(indented(render_sheet(memory_sheet(memory)))))
     if constant:
         rows = table("", "")
         for method in constant:

@@ -10,6 +10,7 @@ from fairlap.catalog import CATALOG
 from fairlap.render import words
 from fairlap.render.generation import SWEEP_HEADERS, about_generation, prompt_sweep
 from fairlap.render.layers import render_layers
+from fairlap.render.profile import profile_sheets, render_sheet
 from fairlap.render.text import cell, change, count_of, indented, plain, quantity, sparkline, table
 
 STYLES = {
@@ -24,7 +25,7 @@ _TAILS = {f"{name}_{tail}": tail for name in ("latency", "token_latency") for ta
 _OF_THE_RUNNER = ("call_overhead", "base_memory")
 
 
-def render_report(report: Report) -> RenderableType:
+def render_report(report: Report, by: str | None = None) -> RenderableType:
     pairs = words.pairs(report)
     paired = {case.label for base, new, _ in pairs for case in (base, new)}
     sections = [Group(*_case(case)) for case in report.cases if case.label not in paired]
@@ -35,6 +36,7 @@ def render_report(report: Report) -> RenderableType:
         for row in lengths:
             rows.add_row(*map(cell, row))
         sections.append(Group(rows))
+    sections += map(render_sheet, profile_sheets(report, by))
     if report.sweeps:
         sections.append(Group(*(cell(words.about_sweep(sweep), "bold") for sweep in report.sweeps)))
     if report.warnings:

@@ -12,6 +12,7 @@ from fairlap.record.observations import Runtime
 from fairlap.runtimes.executorch.build import build_runner
 from fairlap.runtimes.executorch.install import find_install
 from fairlap.runtimes.executorch.model import check_weights, describe
+from fairlap.runtimes.executorch.trace import TraceReader
 from fairlap.runtimes.target import Target
 
 __all__ = ["SUFFIX", "describe", "explain", "prepare", "recognises"]
@@ -56,6 +57,7 @@ def prepare(target: Target, method: Method) -> Runner:
         ),
         program=[executable],
         explain=explain,
+        read_trace=TraceReader(target.model, plan, target.etrecord),
         setup={"library": [*backends, *target.libraries]},
         load={
             "model": target.model,
