@@ -22,7 +22,7 @@ _ORDER = ("time_to_first_token", "prefill_rate", "decode_rate", "token_latency",
 
 
 def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
-    metrics = header_metrics(case)
+    metrics = {name: found for name in CATALOG if (found := header_metric(case, name))}
     for name, series in case.series.items():
         samples = record.array(series.samples)
         found = metrics.setdefault(name, metric(name, float(np.median(samples))))
@@ -59,19 +59,16 @@ def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
     return with_profile(record, case, report)
 
 
-def header_metrics(case: Case) -> dict[str, Metric]:
-    """All that can be said without reading an array."""
-    metrics = {}
-    for name in dict.fromkeys(name for launch in case.launches for name in launch.values):
-        values = launch_values(case, name)
-        metrics[name] = metric(name, statistics.median(values), *(median_bounds(values) or ()))
-    for name, summary in case.summaries.items():
-        metrics[name] = Metric(unit=CATALOG[name].unit, **asdict(summary))
-        if summary.statistic == "value":
-            metrics[name].statistic = None
-    if size := sum(file.size for file in case.files if file.role in ("model", "weights")):
-        metrics["file_size"] = metric("file_size", size)
-    return metrics
+def header_metric(case: Case, name: str) -> Metric | None:
+    """What can be said without reading an array."""
+    if name == "file_size" and (size := sum(file.size for file in case.files if file.role in ("model", "weights"))):
+        return metric(name, size)
+    if summary := case.summaries.get(name):
+        found = Metric(unit=CATALOG[name].unit, **asdict(summary))
+        found.statistic = None if summary.statistic == "value" else summary.statistic
+        return found
+    values = launch_values(case, name)
+    return metric(name, statistics.median(values), *(median_bounds(values) or ())) if values else None
 
 
 def launch_values(case: Case, name: str) -> list[float]:

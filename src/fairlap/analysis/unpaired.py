@@ -17,6 +17,7 @@ from fairlap.analysis.summary import launch_values, report_case
 from fairlap.analysis.verdicts import judge_pair
 from fairlap.catalog import CATALOG
 from fairlap.errors import InputError
+from fairlap.record import identity
 from fairlap.record.labels import unique
 from fairlap.record.observations import Case, Criteria, Difference, Output
 from fairlap.record.store import Record
@@ -34,22 +35,13 @@ class Run:
     case: Case
 
     def hardware(self) -> dict[str, object]:
-        device = self.case.device or self.record.header.device
-        names = ("name", "model", "system", "architecture", "cpu", "cpus", "cpu_limit", "context")
-        return {name.replace("name", "device"): getattr(device, name, None) for name in names}
+        return identity.hardware(self.record.header, self.case)
 
     def conditions(self) -> dict[str, object]:
         """All that should be alike on two sides."""
         case, device = self.case, self.record.header.device
-        return self.hardware() | {
-            "machine": device and device.identity,
-            "governor": device and device.governor,
-            "runner": case.runtime.runner,
-            "threads": case.threads,
-            "method": case.method and case.method.name,
-            "inputs": case.inputs and case.inputs.sha256[:12],
-            **case.settings,
-        }
+        machine = {"machine": device and device.identity, "governor": device and device.governor}
+        return self.hardware() | machine | identity.settings(case) | {"inputs": case.inputs and case.inputs.sha256[:12]}
 
     def side(self) -> str:
         """Equal for runs that are evidence about one side. Imports have no launches to pool, so each stands alone."""
@@ -57,12 +49,17 @@ class Run:
 
     def identity(self) -> str:
         """Equal for runs of one case. Machines of one kind count as one, as a CI service's do."""
-        files = [file.sha256 for file in self.case.files if file.role in ("model", "weights", "library")]
         runtime = (self.case.runtime.name, self.case.runtime.version, self.case.runtime.build)
-        return repr((files or self.case.label, runtime, self.conditions() | {"machine": None}))
+        return repr((identity.contents(self.case) or self.case.label, runtime, self.conditions() | {"machine": None}))
 
 
 Side = list[Run]  # Runs of one case, oldest first.
+
+
+def allowance_for(name: str) -> float:
+    if name == "file_size":
+        return 0
+    return MEMORY_ALLOWANCE if CATALOG[name].unit == "bytes" else TIME_ALLOWANCE
 
 
 def compare_runs(arguments: Sequence[Sequence[Run]], criteria: Criteria) -> Report:
@@ -89,7 +86,7 @@ def compare_runs(arguments: Sequence[Sequence[Run]], criteria: Criteria) -> Repo
             after.generation.parting = parting(base[-1].case, new[-1].case, before.label)
         # Only these two cases' runs say how they drift: a steadier model would lend them its calm.
         identities = {base[0].identity(), new[0].identity()}
-        repeats = [[run for run in runs if run.identity() == identity] for identity in identities]
+        repeats = [[run for run in runs if run.identity() == each] for each in identities]
         repeats = [group for group in repeats if len(group) >= _RUNS_FOR_DRIFT]
         estimate = partial(_log_ratio, base, new, repeats, shared_confidence(len(pairs)))
         judgement = judge_pair(before, after, estimate, criteria)
@@ -191,8 +188,7 @@ def _log_ratio(base: Side, new: Side, repeats: list[Side], confidence: float, na
         variances = [max(between, variance) for variance in within]
     else:
         degrees = math.inf
-        allowance = MEMORY_ALLOWANCE if CATALOG[name].unit == "bytes" else TIME_ALLOWANCE
-        variances = [allowance**2 + variance for variance in within]
+        variances = [allowance_for(name) ** 2 + variance for variance in within]
     error = math.sqrt(sum(variance / len(logs) for variance, logs in zip(variances, results, strict=True)))
     return Interval(
         statistics.fmean(results[1]) - statistics.fmean(results[0]), t_quantile(degrees, confidence) * error

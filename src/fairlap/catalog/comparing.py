@@ -47,6 +47,30 @@ ENTRIES = [
         unit="dB",
     ),
     Entry(
+        "run_noise",
+        "statistic",
+        "Noise between runs",
+        "In `history`, the standard deviation of one run's result, from the changes between neighbouring runs "
+        "less the largest fifth of them.",
+        "Absent below four runs.",
+        unit="share",
+    ),
+    Entry(
+        "step",
+        "term",
+        "Step",
+        "In `history`, a change of level that is over 1%, over twice the noise between runs, and unlikely to be "
+        "chance given how many runs there are. Until the noise is known to be less, it is taken as 10% in time and "
+        "2% in memory.",
+        "One odd run between ordinary ones is no step. Nor can a step say why: confirm it with `compare`.",
+    ),
+    Entry(
+        "record-skipped",
+        "warning",
+        "Record skipped",
+        "A file in the folder is damaged, or from a newer fairlap. The others are shown.",
+    ),
+    Entry(
         "outputs-borderline",
         "warning",
         "Borderline outputs",

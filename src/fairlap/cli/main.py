@@ -20,10 +20,11 @@ COMMANDS = {
     "profile": "profile",
     "inspect": "inspect",
     "llm": "llm",
-    "import": "importing",
     "export": "export",
     "data": "data",
+    "import": "importing",
     "report": "report",
+    "history": "history",
     "devices": "devices",
     "explain": "explain",
 }

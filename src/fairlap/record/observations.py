@@ -48,7 +48,7 @@ class Runtime(Struct, kw_only=True, omit_defaults=True):
     compiler: str | None = None
 
 
-class Launch(Struct, kw_only=True, omit_defaults=True):
+class Launch(Struct, kw_only=True, omit_defaults=True, gc=False):
     round: int
     started: int  # Since the first round began.
     values: dict[str, float]  # By metric. For a metric with samples, their median: listing reads no arrays.
@@ -150,7 +150,7 @@ class Device(Struct, kw_only=True, omit_defaults=True):
     context: str | None = None  # shell or app: phones schedule them differently.
 
 
-class State(Struct, kw_only=True, omit_defaults=True):
+class State(Struct, kw_only=True, omit_defaults=True, gc=False):
     """A device over one round."""
 
     other_load: float | None = None  # CPUs kept busy by other programs, or taken by a hypervisor.

@@ -80,7 +80,10 @@ def load(path: Path) -> Record:
         if archive.getinfo(HEADER).file_size > MAX_HEADER_BYTES:
             raise ValueError(f"its header is over the limit of {MAX_HEADER_BYTES >> 20} MiB")
         text = archive.read(HEADER)
-        version = msgspec.json.decode(text, type=_Version).format
+        # The format comes first, so the usual case needs no second pass over the header.
+        version = (
+            FORMAT if text.startswith(b'{"format":%d,' % FORMAT) else msgspec.json.decode(text, type=_Version).format
+        )
         if version > FORMAT:
             raise InputError(
                 f"{path} has record format {version}, and this fairlap reads up to {FORMAT}. Upgrade fairlap."

@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 CONFIDENCE = 0.95
@@ -22,12 +23,17 @@ class Interval:
 
 def median_bounds(values: Sequence[float]) -> tuple[float, float] | None:
     """The two values that hold the true median between them, whatever the distribution. It takes 6."""
-    count, rank, outside = len(values), 0, 0
+    ordered, rank = sorted(values), _bound_rank(len(values))
+    return (ordered[rank - 1], ordered[-rank]) if rank else None
+
+
+@cache
+def _bound_rank(count: int) -> int:
+    rank = outside = 0
     while 2 * (outside + math.comb(count, rank)) / 2**count <= 1 - CONFIDENCE:
         outside += math.comb(count, rank)
         rank += 1
-    ordered = sorted(values)
-    return (ordered[rank - 1], ordered[-rank]) if rank else None
+    return rank
 
 
 def samples_needed(quantile: float) -> int:

@@ -1,0 +1,89 @@
+"""What `history` shows, and its JSON for github-action-benchmark."""
+
+import msgspec
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from fairlap.analysis.history import HistoryReport, Line, Point, Step, Trend
+from fairlap.catalog import CATALOG
+from fairlap.render.terminal import STYLES, render_warnings, spaced
+from fairlap.render.text import cell, change, count_of, indented, quantity, span, sparkline, table
+from fairlap.render.words import about_device
+
+_SPARK_POINTS = 24
+_LISTED_POINTS = 5
+
+
+def render_history(report: HistoryReport) -> RenderableType:
+    warnings = [Group(*render_warnings(report.warnings))] if report.warnings else []
+    return spaced([*map(_line, report.lines), *warnings])
+
+
+def about_line(line: Line) -> str:
+    facts = [line.threads and count_of(line.threads, "thread"), line.runtime]
+    facts += [f"{name}={value}" for name, value in line.settings.items()][:4]
+    return ", ".join(fact for fact in [*facts, line.device and about_device(line.device)] if fact)
+
+
+def about_point(point: Point) -> str:
+    commit = f" {point.commit.hash[:8]}{'+' * point.commit.dirty}" if point.commit else ""
+    return f"{point.created:%Y-%m-%d %H:%M}{commit}"
+
+
+def about_step(trend: Trend, step: Step) -> str:
+    cause = f"; the {' and '.join(step.changed)} changed" if step.changed else ""
+    alone = "; one run so far" if step.point == len(trend.points) - 1 else ""
+    return (
+        f"{CATALOG[trend.metric].title} {change(step.ratio)} at {about_point(trend.points[step.point])}{cause}{alone}"
+    )
+
+
+def _line(line: Line) -> Group:
+    trends = table("", "latest", f"last {_SPARK_POINTS} runs", "range", right=[1])
+    for trend in line.trends:
+        values = [point.value for point in trend.points[-_SPARK_POINTS:]]
+        low, high = min(values), max(values)
+        # At least 10% from bottom to top, so that a steady case looks steady.
+        heights = [1 + 7 * (value - low) / (max(high - low, abs(low) / 10) or 1) for value in values]
+        bars = sparkline([*map(round, heights), 8])[:-1]
+        title, latest = CATALOG[trend.metric].title, quantity(values[-1], trend.unit)
+        trends.add_row(title, latest, cell(bars, "cyan"), span(low, high, trend.unit) if low < high else "")
+    first = line.trends[0]
+    points = table("", "", "", right=[1])
+    for point in first.points[-_LISTED_POINTS:]:
+        bounds = span(point.low, point.high, first.unit) if point.low is not None and point.high is not None else ""
+        points.add_row(cell(about_point(point), "dim"), quantity(point.value, first.unit), cell(bounds, "dim"))
+    steps = [
+        indented(cell(f"Step: {about_step(trend, step)}", STYLES.get(step.verdict or "", "")))
+        for trend in line.trends
+        for step in trend.steps[-_LISTED_POINTS:]
+    ]
+    return Group(
+        Text.assemble(cell(line.label, "bold"), cell(f"  {count_of(len(first.points), 'run')}", "dim")),
+        indented(cell(about_line(line), "dim")),
+        indented(trends),
+        "",
+        indented(points),
+        *(steps or [indented("No step beyond the noise between runs.")]),
+    )
+
+
+def render_action_benchmark(report: HistoryReport) -> bytes:
+    """Each trend's latest point, as `customSmallerIsBetter`. So a rate becomes the time for one token."""
+    entries = []
+    for line in report.lines:
+        for trend in line.trends:
+            point, rate = trend.points[-1], trend.unit == "1/s"
+            if rate and point.value <= 0:
+                continue
+            value = 1e9 / point.value if rate else point.value
+            entry = {
+                "name": f"{line.label.partition(' #')[0]} ({about_line(line)}) {trend.metric}",
+                "unit": "ns/token" if rate else trend.unit,
+                "value": value,
+                "extra": about_point(point),
+            }
+            if point.low and point.high and point.value:
+                entry["range"] = f"± {(point.high - point.low) / 2 / point.value * value:.0f}"
+            entries.append(entry)
+    return msgspec.json.format(msgspec.json.encode(entries)) + b"\n"
