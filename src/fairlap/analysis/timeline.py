@@ -1,0 +1,42 @@
+"""A case's samples in time order, launch by launch, few enough to draw."""
+
+import numpy as np
+from msgspec import Struct
+
+from fairlap.formats.tensors import Array
+from fairlap.record.observations import Series
+from fairlap.record.store import Record
+
+_POINTS = 400
+
+
+class LaunchSamples(Struct, kw_only=True, omit_defaults=True):
+    """Where there are too many samples, a point stands for a stretch of them, and keeps its extremes."""
+
+    round: int | None = None  # Absent for another tool's samples.
+    count: int
+    median: float
+    points: list[float]  # The median of each stretch.
+    min: list[float] = []  # Empty where each point is one sample.
+    max: list[float] = []
+
+
+def report_timeline(record: Record, series: Series) -> list[LaunchSamples]:
+    samples = record.array(series.samples)
+    if not series.blocks:
+        return [_thinned(None, samples, _POINTS)]
+    rounds, _, counts = record.array(series.blocks).T
+    indices, starts = np.unique(np.repeat(rounds, counts), return_index=True)
+    points = max(1, _POINTS // len(indices))
+    launches = zip(indices.tolist(), np.split(samples, starts[1:]), strict=True)
+    return [_thinned(index, own, points) for index, own in launches]
+
+
+def _thinned(index: int | None, samples: Array, points: int) -> LaunchSamples:
+    stretches = np.array_split(samples, min(points, len(samples)))
+    medians = [float(np.median(stretch)) for stretch in stretches]
+    launch = LaunchSamples(round=index, count=len(samples), median=float(np.median(samples)), points=medians)
+    if len(samples) > points:
+        launch.min = [float(stretch.min()) for stretch in stretches]
+        launch.max = [float(stretch.max()) for stretch in stretches]
+    return launch
