@@ -176,8 +176,10 @@ def test_labels(column, label, cells):
 
 
 def test_a_name_tells_what_bare_digits_are(profile):
-    found = profile("homePhone,SSN,phone_latency,hotel\n4155550123,123456789,4155550,4155550\n")["stats"]
-    assert [column.get("data_label") for column in found.values()] == ["phone", "ssn", None, None]
+    found = profile("homePhone,SSN,phone_latency,hotel,ns_mobile\n4155550123,123456789,4155550,4155550,4155550\n")[
+        "stats"
+    ]
+    assert [column.get("data_label") for column in found.values()] == ["phone", "ssn", None, None, None]
 
 
 @pytest.mark.parametrize("cell", [cell for cells in PERSONAL.values() for cell in cells])

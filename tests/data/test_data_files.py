@@ -161,6 +161,11 @@ def test_headers(profile, text, names, rows):
     assert ("no-header" in report["warned"]) == (names == ["column_1", "column_2"])
 
 
+def test_a_txt_file_is_text_unless_it_is_plainly_a_table(profile):
+    texts = {"1.5\n2e3\n": "csv", "a,b\n1,2\n": "csv", "Yes, please\nNo, thanks\n": "text", "One\nTwo\n": "text"}
+    assert {text: profile(text, "t.txt")["global"]["file_type"] for text in texts} == texts
+
+
 def test_options_override_what_is_worked_out(profile):
     assert profile("a,b\nc,d\n", header_line=0)["global"]["row_count"] == 2
     assert list(profile("x;y;z\n5,7\n1,2\n", header_line=2)["stats"]) == ["5", "7"]
@@ -245,7 +250,7 @@ def test_parquet_types(profile):
     [
         ("t.csv", " \n\n", "only blank lines"),
         ("t.csv", bytes(range(256)), "not a data file"),
-        ("t.xlsx", b"PK\x03\x04...", "Save the sheet as CSV"),
+        ("t.xlsx", b"PK\x03\x04...", "Save a sheet as CSV"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-20], "cut short"),
         ("t.parquet", as_parquet(pl.DataFrame(OBJECTS))[:-20], "can't be read as Parquet"),
         ("t.avro", as_avro()[:-30], "can't be read as Avro"),

@@ -75,10 +75,12 @@ def centred(values: Array, centre: Number, exponent: int) -> Array:
         scaled -= math.ldexp(centre, -exponent)
         return scaled
     if exponent <= 52:
-        return (values.astype(np.float64) - centre) * 2.0**-exponent
-    high, low = _halves(values)
-    centre_high, centre_low = divmod(int(centre), 1 << 32)
-    return np.asarray((high - centre_high) * 2.0**32 + (low - centre_low)) * 2.0**-exponent
+        scaled = values.astype(np.float64) - centre
+    else:
+        (high, low), (centre_high, centre_low) = _halves(values), divmod(int(centre), 1 << 32)
+        scaled = (high - centre_high) * 2.0**32 + (low - centre_low)
+    scaled *= 2.0**-exponent
+    return scaled
 
 
 def exponent_of(low: Number, high: Number) -> int:

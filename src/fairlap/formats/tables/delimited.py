@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from fairlap.errors import InputError
-from fairlap.formats.tables.layout import NO_SEPARATOR, Layout, find_layout, find_separator
+from fairlap.formats.tables.layout import NO_SEPARATOR, Layout, find_layout, find_separator, from_line, is_number_list
 from fairlap.formats.tables.table import Table, check_size
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
@@ -21,17 +21,15 @@ def looks_delimited(data: bytes) -> bool:
     separator, share = find_separator(data)
     start, mark = data[: 1 << 16], separator.encode()
     prose = separator in ",;" and 2 * start.count(mark + b" ") >= start.count(mark)
-    return share >= 0.9 and start.count(b"\n") > 1 and not prose
+    return (share >= 0.9 and start.count(b"\n") > 1 and not prose) or is_number_list(data)
 
 
 def read_delimited(path: Path, data: bytes, header_line: int | None) -> Table:
     layout = find_layout(data, header_line)
     if layout is None:
         raise InputError(f"{path} has no cells{f' from line {header_line} on' if header_line else ''}.")
-    start = 0
-    for _ in range(layout.first.line - 1):
-        start = data.index(b"\n", start) + 1
-    body = data[start:].rstrip(b"\n") if data.endswith(b"\n\n") else data[start:]
+    body = from_line(data, layout.first.line)
+    body = body.rstrip(b"\n") if body.endswith(b"\n\n") else body
     check_size(path, body.count(b"\n"), layout.width)
     table = Table("tsv" if layout.separator == "\t" else "csv", [], separator=layout.separator)
     frame = _read_regular(body, layout)

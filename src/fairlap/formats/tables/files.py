@@ -36,7 +36,9 @@ def read_table(path: Path, file_type: str | None, encoding: str | None, header_l
     if start.startswith(b"Obj\x01"):
         return read_avro(path)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{path} is a spreadsheet or an archive. Save the sheet as CSV, or unpack it.")
+        raise InputError(
+            f"{path} is a spreadsheet or an archive. Save a sheet as CSV, and a checkpoint as .safetensors."
+        )
     data, found = _as_utf8(path, _unpacked(path, start), encoding)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".parquet", ".avro") or len(_CONTROLS.findall(data, 0, 4096)) > 8 + min(len(data), 4096) / 20:
@@ -83,7 +85,9 @@ def _as_utf8(path: Path, data: bytes, encoding: str | None) -> tuple[bytes, str]
         except (LookupError, UnicodeError) as error:
             raise InputError(f"{path} can't be read as {encoding}: {error}. Check --encoding.") from error
     else:
-        matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)
+        matches = charset_normalizer.from_bytes(
+            data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+        )
         if not matches:
             raise _not_data(path)
         match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))

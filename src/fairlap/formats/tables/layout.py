@@ -12,6 +12,7 @@ NO_SEPARATOR = "\x1f"
 _SAMPLE_BYTES = 1 << 20
 _SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 50
+_MAX_NAME = 250  # Also bounds the time that the patterns below take.
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?|nan|-?inf")
 # A number, a date, an address or a code: nobody names a column like that.
 _CODE = r"\S+@\S+\.\w+|\w+://\S+|([0-9a-fA-F][:.-]?){12,}|[0-9a-fA-F:]*::[0-9a-fA-F:]+"
@@ -40,20 +41,25 @@ class Layout:
     titles: int  # Rows with text above it.
 
 
+def from_line(data: bytes, line: int) -> bytes:
+    lines = io.BytesIO(data)
+    return data[sum(map(len, islice(lines, min(line - 1, len(data))))) :]
+
+
 def sample_rows(data: bytes, separator: str) -> list[Row]:
     end = data.find(b"\n", _SAMPLE_BYTES)
     text = (data[:end] if end > 0 else data).decode()
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows, line = [], 1
     for cells in islice(reader, _SAMPLE_ROWS):
-        rows.append(Row(line, [cell.strip() for cell in cells]))
+        rows.append(Row(line, [cell.strip()[:_MAX_NAME] for cell in cells]))
         line = reader.line_num + 1
     return rows
 
 
 def find_separator(data: bytes) -> tuple[str, float]:
     """The separator, and the share of rows that it cuts into the usual number of cells."""
-    if hint := re.match(rb'"?sep=([ -~\t])"?\n', data):
+    if hint := re.match(rb'"?sep=([,;:|^~ \t])"?\n', data):
         return hint[1].decode(), 1.0
     best, best_share = NO_SEPARATOR, 0.0
     for separator in _SEPARATORS:
@@ -73,6 +79,12 @@ def _is_matrix(data: bytes) -> bool:
     return regular and all(map(_NUMBER.fullmatch, cells)) and any("." in cell for cell in cells)
 
 
+def is_number_list(data: bytes) -> bool:
+    """A number on each line, perhaps below a name."""
+    rows = _content(sample_rows(data, NO_SEPARATOR))[1:]
+    return bool(rows) and all(_NUMBER.fullmatch(row.cells[0]) for row in rows)
+
+
 def _content(rows: list[Row]) -> list[Row]:
     filled = [row for row in rows if row.filled]
     return [row for row in filled if not row.cells[0].startswith("#")] or filled
@@ -90,8 +102,7 @@ def _one_column(rows: list[Row]) -> bool:
 def find_layout(data: bytes, header_line: int | None) -> Layout | None:
     """None where there is no table. A `header_line` of 0 says that there is no header."""
     skipped = header_line - 1 if header_line else 0
-    for _ in range(min(skipped, len(data))):
-        data = data[data.find(b"\n") + 1 :] if b"\n" in data else b""
+    data = from_line(data, skipped + 1)
     separator, _share = find_separator(data)
     rows = [Row(row.line + skipped, row.cells) for row in sample_rows(data, separator) if row.filled]
     if rows and rows[0].cells[0].startswith("sep="):
@@ -108,9 +119,10 @@ def find_layout(data: bytes, header_line: int | None) -> Layout | None:
 
 
 def _is_title(rows: list[Row], width: int) -> bool:
+    """Whether the first row is a comment, or holds less than the rows below and stands apart from the data."""
     row, following = rows[:2]
-    if row.cells[0].startswith(("#", "```")) and (len(row.cells) != width or row.filled == 1):
-        return row.cells[0] != "#" or row.filled == 1
+    if row.cells[0].startswith("#") and (len(row.cells) != width or row.filled == 1):
+        return True
     if _NUMBER.fullmatch(row.cells[0]) or width == 1:
         return False
     apart = following.line > row.line + 1

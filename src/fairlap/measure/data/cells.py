@@ -23,11 +23,12 @@ _LONG_TEXT = 255
 
 @dataclass(frozen=True)
 class Conventions:
-    """How the file, or the user, says that ambiguous cells are meant."""
+    """How ambiguous cells are meant."""
 
-    decimal: str | None
+    decimal: str | None  # By the user's word, or the format's.
     dates: str | None
-    semicolons: bool
+    decimal_seen: str | None  # In other cells of the file.
+    semicolons: bool  # They hint at a decimal comma.
     written: bool  # False where the format stores numbers and dates in binary.
 
 
@@ -106,18 +107,20 @@ def _as_numbers(typed: Typed, floats: pl.Series, quoted: bool, conventions: Conv
 
 def _plain_numbers(typed: Typed, floats: pl.Series, conventions: Conventions) -> pl.Series | None:
     cells, plain = typed.values, not floats.has_nulls()
-    if plain and conventions.decimal != "comma" and (conventions.decimal or not conventions.semicolons):
+    mark = conventions.decimal or conventions.decimal_seen
+    if plain and (mark == "point" or not (mark or conventions.semicolons)):
         return cells
     readings = numbers.respelled(cells)
     if len(readings) < 2 or readings["point"].equals(readings["comma"]):
         return next(iter(readings.values()), cells if plain else None)
-    if conventions.decimal:
-        return readings[conventions.decimal]
+    if mark and (conventions.decimal or not plain):
+        return readings[mark]
+    mark = mark or ("point" if plain else None)
     row = _row(typed, readings["point"] != readings["comma"])
-    outcome = "It was read with a decimal point." if plain else "It was left as text."
+    outcome = f"It was read as having a decimal {mark}." if mark else "It was left as text."
     symptom = f"has numbers whose mark may set off thousands or decimals, as in {'1.234' if plain else '1,234'}"
     typed.notes.append(("ambiguous-number", f"{symptom}; the first is in row {row}. {outcome}"))
-    return cells if plain else None
+    return readings[mark] if mark else None
 
 
 def _number_counts(floats: pl.Series) -> dict[str, int]:

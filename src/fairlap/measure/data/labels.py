@@ -30,11 +30,8 @@ _PATTERNS = {
 }
 # Bare digits could be anything, so these take the column's name as evidence.
 _BY_NAME = {
-    "phone": (
-        r"(phone|tel|mobile|cell|fax|msisdn)[ _-]?(no|num|number)?[ _-]?\d?$",
-        r"[+(]?[0-9][0-9 ()./-]{6,19}",
-    ),
-    "ssn": (r"(ssn|social[ _-]?security)[ _-]?(no|num|number)?$", "[0-9]{7,9}"),
+    "phone": (r"^(mobile|cell)$|(phone|(\b|_)(tel|fax|msisdn)|(mobile|cell)(?=_?n))", r"[+(]?[0-9][0-9 ()/-]{6,19}"),
+    "ssn": (r"(\b|_)ssn|social_security", "[0-9]{7,9}"),
 }
 # Within text, a match starts and ends at the edge of a word. "+" and "(" are edges themselves.
 _EDGE = r"(?-u:\b)"
@@ -68,9 +65,10 @@ def _valid(label: str, found: pl.Series) -> int:
 def count_labels(name: str, cells: pl.Series, numeric: bool) -> dict[str, int]:
     """How many cells are wholly of each kind. Few kinds pass for a plain number, so `numeric` is faster."""
     patterns = {label: _PATTERNS[label] for label in (("card_number", "phone") if numeric else _PATTERNS)}
-    for label, (names, pattern) in _BY_NAME.items():
-        if re.search(rf"(\b|_|home|work|tele){names}", re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()):
-            patterns = {label: f"{_PATTERNS[label]}|{pattern}"} | {k: v for k, v in patterns.items() if k != label}
+    words = re.sub("(?<=[a-z])(?=[A-Z])|[ -]", "_", name).lower()
+    for label, (names, digits) in _BY_NAME.items():
+        if re.search(rf"({names})_?(no|num|number)?_?\d?$", words):
+            patterns = {label: ""} | patterns | {label: rf"{_PATTERNS[label]}|{digits}(\.0)?"}  # Tried first.
     counts = {}
     cells = cells.filter(cells.str.contains(f"^(?:{'|'.join(patterns.values())})$"))
     for label, pattern in patterns.items():

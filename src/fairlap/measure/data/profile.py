@@ -78,10 +78,11 @@ def without_values(profile: DataProfile) -> DataProfile:
     categorical = {c.name for side in sides for c in side.columns if c.gini_impurity is not None}
 
     def stripped(data: DataSet) -> DataSet:
-        def counts(name: str, found: dict[str, int]) -> dict[str, int]:
-            return found if name in categorical or (categorical and len(data.columns) == 1) else {}
-
-        columns = [replace(c, values=None, category_counts=counts(c.name, c.category_counts)) for c in data.columns]
+        columns = []
+        for column in data.columns:
+            wanted = column.name in categorical or (categorical and len(data.columns) == 1)
+            counts = column.category_counts if wanted and column.type == "string" else {}
+            columns.append(replace(column, values=None, category_counts=counts))
         return replace(data, columns=columns)
 
     return DataProfile(data=stripped(profile.data), baseline=stripped(profile.baseline) if profile.baseline else None)

@@ -28,7 +28,8 @@ def profile_table(path: Path, options: Options, baseline: DataSet | None) -> Dat
     read = time.perf_counter_ns()
     free_text, delimited = table.file_type == "text", table.separator is not None
     conventions = Conventions(
-        decimal=(options.decimal or decimal_mark(table.columns)) if delimited else "point",
+        decimal=options.decimal if delimited else "point",
+        decimal_seen=decimal_mark(table.columns) if delimited else None,
         dates=options.dates,
         semicolons=table.separator == ";",
         written=table.file_type not in ("parquet", "avro"),
