@@ -60,7 +60,10 @@ def report_sweeps(record: Record, reports: dict[str, CaseReport]) -> tuple[list[
             for (fewer, more), x in sorted(worse.items(), key=lambda item: item[1].center)
             if fewer < more and x.center >= math.log(_CLIFF) and x.center > x.half_width
         }
-        sweeps.append(Sweep(label=label, metric=name, best=best, as_good=sorted(as_good), cliffs=sorted(cliffs)))
+        labels = [case.label for case in cases]
+        sweeps.append(
+            Sweep(label=label, metric=name, best=best, as_good=sorted(as_good), cliffs=sorted(cliffs), cases=labels)
+        )
         for count, (before, drop) in sorted(cliffs.items()):
             symptom = f"On {count} threads it is {math.exp(drop.center):.1f} times as slow as on {before}."
             warnings.append(warning("thread-cliff", symptom, label))

@@ -7,6 +7,7 @@ from msgspec import Struct
 from fairlap.analysis.generation_report import GenerationReport
 from fairlap.analysis.layers import LayersReport
 from fairlap.analysis.profile.report import Changes, Finding, OperatorReport, Portion, Profile, TensorMemory
+from fairlap.analysis.timeline import LaunchSamples
 from fairlap.catalog import CATALOG
 from fairlap.record.model import Method
 from fairlap.record.observations import Device, Difference, File, Inputs, Runtime, State
@@ -60,6 +61,7 @@ class CaseReport(Struct, kw_only=True, omit_defaults=True):
     inputs: Inputs | None = None
     launches: int | None = None
     histogram: Histogram | None = None  # Of latency, or of token latency.
+    timeline: list[LaunchSamples] = []  # Of the same.
     generation: GenerationReport | None = None
     layers: LayersReport | None = None
     operators: list[OperatorReport] = []  # Slowest first.
@@ -86,6 +88,7 @@ class Check(Struct, kw_only=True, omit_defaults=True):
     new: str
     result: Result
     reason: str
+    allowed: float | None = None  # For a metric: the largest worsening that passes, as a share.
 
 
 class Sweep(Struct, kw_only=True, omit_defaults=True):
@@ -94,6 +97,7 @@ class Sweep(Struct, kw_only=True, omit_defaults=True):
     best: int  # Threads
     as_good: list[int]  # Thread counts that can't be told from the best.
     cliffs: list[int]
+    cases: list[str]  # Their labels, from the fewest threads to the most.
 
 
 class Warning(Struct, kw_only=True, omit_defaults=True):

@@ -10,6 +10,7 @@ from fairlap.analysis.layers import report_layers
 from fairlap.analysis.outputs import report_outputs
 from fairlap.analysis.profile.operators import with_profile
 from fairlap.analysis.report import CaseReport, Histogram, Metric, metric
+from fairlap.analysis.timeline import report_timeline
 from fairlap.catalog import CATALOG
 from fairlap.formats.tensors import Array
 from fairlap.record.observations import Case, Criteria
@@ -29,10 +30,10 @@ def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
         found.count, found.min, found.max = len(samples), float(samples.min()), float(samples.max())
         if found.statistic == "median":  # Imported: the tool that took the samples reports their mean.
             found.mean = float(samples.mean())
-    histogram = None
+    histogram, timeline = None, []
     for each in case.series.keys() & {"latency", "token_latency"}:
         samples = record.array(case.series[each].samples)
-        histogram = _histogram(samples)
+        histogram, timeline = _histogram(samples), report_timeline(record, case.series[each])
         for tail, quantile in _TAILS.items():
             if len(samples) >= samples_needed(quantile):
                 name = f"{each}_{tail}"
@@ -52,6 +53,7 @@ def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
         launches=len(case.launches) or None,
         metrics={name: metrics[name] for name in _ORDER if name in metrics},
         histogram=histogram,
+        timeline=timeline,
         generation=report_generation(record, case),
         layers=report_layers(case.layers) if case.layers else None,
         outputs=report_outputs(record.header.cases, case, criteria),

@@ -50,6 +50,7 @@ def judge_pair(
         found.comparisons.append(comparison)
         if gated and criteria.gate is not None:
             check(name, *_gate(comparison, criteria.gate))
+            found.checks[-1].allowed = criteria.gate
     if not any(CATALOG[each.metric].gated and each.metric != "peak_memory" for each in found.comparisons):
         check("speed", "undecided", "The sides have no measure of speed in common.")
     # Text generation has no outputs to compare: sound exports of one model write different texts.

@@ -20,6 +20,7 @@ from fairlap.cli import options
 @click.option("--keep-values", is_flag=True, help="Keep samples, categories and words in the record.")
 @options.save
 @options.json
+@options.html
 def command(form: str | None, **given: Any) -> None:
     """Describe a table, a text or tensors, and what changed.
 

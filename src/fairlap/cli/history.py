@@ -11,6 +11,7 @@ from fairlap.cli import options
 @click.option("--match", metavar="TEXT", default="", help="Only the models whose path holds this.")
 @click.option("--benchmark-json", metavar="FILE", help="Write the latest results for github-action-benchmark.")
 @options.json
+@options.html
 def command(
     folders: tuple[str, ...], metrics: tuple[str, ...], match: str, benchmark_json: str | None, form: str | None
 ) -> None:

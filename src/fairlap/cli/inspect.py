@@ -7,6 +7,7 @@ from fairlap.cli import options
 @click.argument("model")
 @click.option("--method", metavar="NAME", help="Show only this method.")
 @options.json
+@options.html
 def command(model: str, method: str | None, form: str | None) -> None:
     """Show what is in a model file, without running it."""
     from fairlap.api.inspect import inspect

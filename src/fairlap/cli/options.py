@@ -141,4 +141,21 @@ by = click.option(
     help="Show the whole of this table of a profile, in place of the start of each.",
 )
 json = click.option("--json", "form", flag_value="json", help="Print the report as JSON.")
-forms = group(json, click.option("--markdown", "form", flag_value="markdown", help="Print the report as Markdown."))
+markdown = click.option("--markdown", "form", flag_value="markdown", help="Print the report as Markdown.")
+
+
+def _note_page(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+    """Checks the path before anything is measured, and leaves it for `output` to write to."""
+    if value is not None:
+        from pathlib import Path
+
+        from fairlap.render.html.files import check_page_path
+
+        ctx.meta["html"] = Path(value)
+        check_page_path(ctx.meta["html"])
+
+
+html = click.option(
+    "--html", metavar="FILE", callback=_note_page, expose_value=False, help="Write the report as one offline page too."
+)
+forms = group(json, markdown, html)

@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import click
 import msgspec
 from rich.console import RenderableType
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -26,11 +27,22 @@ def show(result: Result, form: str | None, render: Callable[[Result], Renderable
             terminal.print(render(result), crop=False)
         sys.stdout.writelines(line.rstrip(" ") + "\n" for line in captured.get().splitlines())
     sys.stdout.flush()
+    _write_page(result)
+
+
+def _write_page(result: Any) -> None:
+    if path := click.get_current_context().meta.get("html"):
+        from fairlap.render.html.files import write_page
+        from fairlap.render.html.page import render_page
+
+        write_page(render_page(result), path)
+        print(f"Page: {plain(str(path))}", file=sys.stderr)
 
 
 def show_report(report: Report, form: str | None, by: str | None = None) -> None:
     if form == "markdown":
         print(render_markdown(report, by))
+        _write_page(report)
     else:
         show(report, form, lambda shown: render_report(shown, by))
 
