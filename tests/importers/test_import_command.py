@@ -122,3 +122,9 @@ def test_a_log_is_never_overwritten_and_a_record_is_not_a_log():
     assert Path("a.log").read_text() == litert()
     command("import", "a.log", "--save", "r.fairlap")
     assert "fairlap report" in command("import", "r.fairlap", exit_code=2).stderr
+
+
+@pytest.mark.parametrize(("log", "shares"), [("litert", [0.6, 0.2]), ("onnxruntime", [0.5, 0.25])])
+def test_operators_are_shares_of_the_whole_run(log, shares):
+    [case] = report_of("import", write("a.log", CLEAN[log]))["cases"]
+    assert [operator["share"] for operator in case["operators"]] == pytest.approx(shares)
