@@ -17,6 +17,7 @@ from subjects import model
 from fairlap.runtimes.executorch.build import compile_command
 from fairlap.runtimes.executorch.install import find_install
 
+HERE = Path(__file__).parent
 FAIRLAP = [sys.executable, "-m", "fairlap"]
 
 
@@ -43,6 +44,20 @@ def side_by_side(bare: Path, name: str, count: int, record: Path) -> dict[str, t
     }
 
 
+def timer_cost(bare: Path) -> tuple[float, float]:
+    """The small MLP's latency in the bare loop, with XNNPACK's timers and without."""
+    shim = bare.with_name("no_timers.so")
+    output_of("c++", "-std=c++17", "-O2", "-Wall", "-Werror", "-shared", "-fPIC", HERE / "no_timers.cpp", "-o", shim)
+    pairs = [
+        [
+            int(output_of("env", f"LD_PRELOAD={preload}", bare, model("mlp"), 50_000).split()[0])
+            for preload in ("", shim)
+        ]
+        for _ in range(15)
+    ]
+    return statistics.median(pair[0] for pair in pairs), statistics.median(pair[1] for pair in pairs)
+
+
 def host_cost(budget: int, record: Path) -> tuple[int, int]:
     """The host's peak memory and the record's size."""
     command = [*FAIRLAP, "run", str(model("mlp")), "--threads=1", f"--time={budget}", "--save", str(record)]
@@ -62,7 +77,7 @@ def main(scratch: Path) -> bool:
     record = scratch / "record.fairlap"
     if "--only-long" not in sys.argv:
         bare = scratch / "bare_loop"
-        sources = [Path(__file__).with_name("bare_loop.cpp")]
+        sources = [HERE / "bare_loop.cpp"]
         output_of(*compile_command(find_install(None), sources), "-Werror", "-o", bare)
         ours, theirs = side_by_side(bare, "mlp", 50_000, record)["latency"]
         found = f"{ours:.0f} ns against {theirs:.0f}: {ours / theirs:.3f}"
@@ -70,6 +85,11 @@ def main(scratch: Path) -> bool:
         ours, theirs = side_by_side(bare, "mobilenet", 10, record)["peak_memory"]
         found = f"{ours / 1e6:.1f} MB against {theirs / 1e6:.1f}: {ours / theirs:.3f}"
         row("Peak memory of MobileNetV2", found, "within 15% of the loop", abs(ours / theirs - 1) <= 0.15)
+        print(
+            "| XNNPACK's own timers, on the MLP's two operators | {:.0f} ns with, {:.0f} without |".format(
+                *timer_cost(bare)
+            )
+        )
         ours = min(seconds(*FAIRLAP, "--help") for _ in range(5))
         theirs = min(seconds(sys.executable, "-c", "import executorch.runtime") for _ in range(3))
         found = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f}: {theirs / ours:.0f} times"

@@ -91,7 +91,7 @@ def cnn(seed=0):
 
 def to_numpy(tensor):
     if tensor.dtype == torch.bfloat16:
-        return tensor.detach().float().numpy().astype(ml_dtypes.bfloat16)
+        return tensor.detach().float().numpy().astype(ml_dtypes.bfloat16, order="C")
     return np.array(tensor.detach().numpy(), order="C")
 
 
@@ -148,7 +148,8 @@ def main():
     export("total", Total(), (torch.randn(4),), passes=[InitializedMutableBufferPass(["total"])])
     export("unplanned", mlp(), vector, memory_planning_pass=UNPLANNED)
     in_place = Function(lambda x: x.add_(1) * 2)
-    export("in_place", in_place, (torch.randn(4),), delegate=False, memory_planning_pass=UNPLANNED)
+    with_input = Function(lambda x: (x.add_(1), x * 2))  # ExecuTorch returns a changed input too.
+    export("in_place", with_input, (torch.randn(4),), source=in_place, delegate=False, memory_planning_pass=UNPLANNED)
     scalars = Function(lambda x, n, f, b: (x * n + f if b else x, n))
     export("scalars", scalars, (torch.randn(4), 3, 0.5, True), delegate=False)
     dtypes = "float16 bfloat16 float32 float64 int8 int16 int32 int64 uint8 bool"

@@ -156,7 +156,7 @@ def test_the_interval_is_scipys_t_interval_over_rounds():
     assert (found.low, found.high) == pytest.approx(np.exp(stats.ttest_rel(logs[1], logs[0]).confidence_interval()))
 
 
-@pytest.mark.parametrize("seconds", [0.6, 2])  # Six rounds, and enough to be trimmed.
+@pytest.mark.parametrize("seconds", [0.6, 1.3])  # Six rounds, and enough to be trimmed.
 def test_intervals_cover_the_truth_when_launches_differ(seconds):
     misses = naive_misses = median_misses = 0
     for seed in range(200):

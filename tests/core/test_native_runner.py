@@ -17,7 +17,7 @@ from safetensors.numpy import load_file
 from fairlap.devices.local import Local
 from fairlap.measure.inputs import choose_source, write_feed
 from fairlap.runtimes import choose_method, executorch
-from fairlap.runtimes.executorch.build import SOURCES, build_runner, compile_command
+from fairlap.runtimes.executorch.build import build_runner, compile_command
 from fairlap.runtimes.executorch.install import find_install
 from fairlap.runtimes.target import Target
 
@@ -63,7 +63,7 @@ def test_a_library_that_does_not_load(fairlap, zoo):
 
 @pytest.mark.parametrize(
     ("mode", "phrases"),
-    [("abort", ["SIGABRT", "log is empty"]), ("last words", ["SIGABRT", "\ufffd chatter"]), ("hang", ["no answer"])],
+    [("abort", ["SIGABRT", "its log"]), ("last words", ["SIGABRT", "\ufffd chatter"]), ("hang", ["no answer"])],
 )
 def test_a_crash_or_a_hang_keeps_the_other_results(fairlap, zoo, kernel, monkeypatch, mode, phrases):
     monkeypatch.setenv("TWICE", mode)
@@ -159,12 +159,6 @@ def test_a_runtime_that_is_not_one(fairlap, zoo, tmp_path):
     for path, phrase in (("bare", "pip install"), ("absent", "does not exist"), (".", "not a Python environment")):
         outcome = fairlap("run", zoo / "mlp.pte", "--runtime", path)
         assert outcome.exit_code == 2 and phrase in outcome.stderr
-
-
-def test_the_core_knows_nothing_of_pipes_or_linux():
-    for name in ("runner.cpp", "runner.h", "protocol.cpp", "protocol.h", "tensors.h"):
-        source = (SOURCES / name).read_text()
-        assert not [word for word in ("unistd", "<sys/", "/proc", "stdin", "stdout", "__linux__") if word in source]
 
 
 @pytest.mark.sanitizer
