@@ -1,0 +1,132 @@
+"""Cases as tables: all of them at a glance, and one's numbers, outputs and setup."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from fairlap.analysis.report import CaseReport, Metric, OutputReport, Report
+from fairlap.catalog import CATALOG
+from fairlap.render import words
+from fairlap.render.html.answer import is_wrong, main_metric
+from fairlap.render.html.markup import (
+    Cells,
+    Figure,
+    Part,
+    Section,
+    badge,
+    card,
+    columns,
+    dim,
+    facts,
+    join,
+    meter,
+    table,
+    tag,
+    term,
+)  # fmt: skip
+from fairlap.render.text import count_of, number, quantity
+
+_OVERVIEW_METRICS = 5
+_DIFFERENCES = ("max_abs_error", "sqnr_db", "tolerance_db", "cosine", "equal_share", "top1_agreement", "top5_agreement")
+
+
+def overview_section(cases: Sequence[CaseReport]) -> Section | None:
+    """Every case's main number has a column, and the commonest of the others fill those that are left."""
+    leading = [name for name, _ in Counter(map(main_metric, cases)).most_common() if name]
+    others = Counter(name for case in cases for name in case.metrics if CATALOG[name].better and name not in leading)
+    names = leading + [name for name, _ in others.most_common(max(0, _OVERVIEW_METRICS - len(leading)))]
+    largest = {name: max(case.metrics[name].value for case in cases if name in case.metrics) for name in names}
+    several_devices = len({case.device for case in cases}) > 1
+
+    def figure(name: str, metric: Metric | None) -> Figure:
+        if not metric:
+            return Figure(None)
+        text = quantity(metric.value, metric.unit) + (" mean" if metric.statistic == "mean" else "")
+        return (
+            meter(metric.value / largest[name], text)
+            if name in leading and largest[name] > 0
+            else Figure(text, metric.value)
+        )
+
+    def row(case: CaseReport) -> Cells:
+        trouble = badge(case.status) if case.error else badge("fail", "outputs differ") if is_wrong(case) else None
+        about = join([(several_devices and case.device) or None, words.about_case(case)], " · ")
+        return [
+            tag("span.name", case.label, " ", trouble, dim(about)),
+            *(figure(n, case.metrics.get(n)) for n in names),
+        ]
+
+    listing = table(["Case", *map(term, names)], map(row, cases), sortable=True, search="cases", first=30)
+    return Section("Cases", [card(None, listing)]) if listing else None
+
+
+def metrics_section(sides: Sequence[CaseReport]) -> Section | None:
+    def cells(metric: Metric | None) -> Cells:
+        if not metric:
+            return [Figure(None), None]
+        return [Figure(quantity(metric.value, metric.unit)), dim(words.about_metric(metric))]
+
+    names = dict.fromkeys(name for case in sides for name in case.metrics)
+    headers: list[Part] = ["Metric"]
+    for title, case in zip(["Base", "New"] if len(sides) > 1 else ["Value"], sides, strict=True):
+        headers += [title, term("interval") if case.launches else None]
+    rows = ([term(name), *(cell for case in sides for cell in cells(case.metrics.get(name)))] for name in names)
+    return Section("All numbers", [card(None, table(headers, rows, first=len(names)))]) if names else None
+
+
+def outputs_section(case: CaseReport) -> Section | None:
+    def row(index: int, output: OutputReport) -> Cells:
+        verdict = words.output_verdict(output)
+        remark = output.mismatch or ("identical" if output.identical else None)
+        broken = count_of(output.non_finite, "non-finite value") if output.non_finite else None
+        return [
+            join([f"{index}: {output.dtype}{list(output.shape)}", dim(broken)]),
+            verdict and join([badge(output.result, verdict), dim(remark)]),
+            *(Figure(_difference(name, getattr(output, name))) for name in _DIFFERENCES),
+        ]
+
+    outputs = [(i, each) for i, output in enumerate(case.outputs) for each in (output, output.expected) if each]
+    if not any(output.against for _, output in outputs):
+        return None
+    listing = table(["Output", "Result", *map(term, _DIFFERENCES)], (row(*each) for each in outputs))
+    return Section("Outputs", [card(None, listing)])
+
+
+def sides_section(sides: Sequence[CaseReport]) -> Section:
+    return Section("Setup", [_sides(sides)])
+
+
+def setup_section(report: Report, with_cases: bool = True) -> Section:
+    return Section("Setup", [_sides(report.cases) if with_cases else None, card(None, facts(_provenance(report)))])
+
+
+def _provenance(report: Report) -> Iterator[tuple[Part, Part]]:
+    yield "Device", join(tag("div", words.about_device(device)) for device in report.devices)
+    yield "Record", join(tag("div", tag("code", path)) for path in report.records)
+
+
+def _sides(sides: Sequence[CaseReport]) -> Part:
+    return columns(*(card(case.label, facts(_setup(case))) for case in sides))
+
+
+def _setup(case: CaseReport) -> Iterator[tuple[Part, Part]]:
+    if runtime := case.runtime:
+        runner = runtime.runner and f"{runtime.runner} runner"
+        yield "Runtime", join([join([runtime.name, runtime.version], " "), runner, runtime.compiler], ", ")
+    yield "Method", case.method
+    yield "Threads", str(case.threads or "")
+    yield "Launches", str(case.launches or "")
+    yield "Inputs", words.about_inputs(case)
+    shapes = [f"{output.dtype}{list(output.shape)}" for output in case.outputs]
+    yield "Outputs", "; ".join(shapes[:8]) + (f"; and {len(shapes) - 8:,} more" if len(shapes) > 8 else "")
+    yield "Settings", ", ".join(f"{name}={value}" for name, value in case.settings.items())
+    for file in case.files[:8]:
+        about = f"{quantity(file.size, 'bytes')}, SHA-256 {file.sha256[:12]}"
+        yield file.role.capitalize(), join([tag("code", file.path), dim(about)], " ")
+
+
+def _difference(name: str, value: float | None) -> str | None:
+    if value is None:
+        return None
+    return (
+        f"{value:.4f}" if name == "cosine" else quantity(value, unit) if (unit := CATALOG[name].unit) else number(value)
+    )
