@@ -42,7 +42,7 @@ def _method(method: Method) -> Iterator[RenderableType]:
     rows = table("", "")
     for title, slots in (("Input", method.inputs), ("Output", method.outputs)):
         for index, slot in enumerate(slots):
-            rows.add_row(f"{title} {index}", cell(_slot(slot)))
+            rows.add_row(f"{title} {index}", cell(about_slot(slot)))
     for delegate in method.delegates or []:
         inside = f": {_counted(delegate.operators)}" if delegate.operators else ""
         rows.add_row("Delegate", cell(f"{delegate.backend}, {count_of(delegate.partitions, 'partition')}{inside}"))
@@ -59,7 +59,7 @@ def _method(method: Method) -> Iterator[RenderableType]:
     yield indented(rows)
 
 
-def _slot(slot: Slot) -> str:
+def about_slot(slot: Slot) -> str:
     facts = [
         f"{slot.name}: {slot}" if slot.name else str(slot),
         slot.dim_order and f"dim order {list(slot.dim_order)}",
