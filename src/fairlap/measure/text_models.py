@@ -32,7 +32,7 @@ def measure_text(job: Job, request: Request, device: Device, record: Record, pro
     models = [describe_text_model(target.model) for target in job.targets]
     tokenizers = _tokenizers(models, request.tokenizers)
     tightest = min(models, key=lambda model: (model.context, model.longest_prompt))
-    prompts = request.prompts or [usual_prompt(tightest, request.new_tokens)]
+    prompts = request.prompts or [Prompt(BUILT_IN, tokens=usual_prompt_tokens(tightest, request.new_tokens))]
     for model in models:
         for prompt in prompts:
             fit_new_tokens(model, prompt.tokens or 1, request.new_tokens)
@@ -56,9 +56,9 @@ def measure_text(job: Job, request: Request, device: Device, record: Record, pro
             workload.observe(subject.case, record)
 
 
-def usual_prompt(model: TextModel, new_tokens: int | None) -> Prompt:
+def usual_prompt_tokens(model: TextModel, new_tokens: int | None) -> int:
     room = model.context - new_tokens if new_tokens else model.context // 2
-    return Prompt(BUILT_IN, tokens=max(1, min(USUAL_PROMPT_TOKENS, model.longest_prompt, room)))
+    return max(1, min(USUAL_PROMPT_TOKENS, model.longest_prompt, room))
 
 
 def _tokenizers(models: Sequence[TextModel], given: Sequence[Path]) -> list[Path]:

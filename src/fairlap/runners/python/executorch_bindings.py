@@ -6,10 +6,11 @@ and 300 MB, and which running a model never uses.
 
 import ctypes
 import importlib.util
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from .protocol import Answer, Command, Refusal, chosen_threads
+from .protocol import Refusal
 
 try:
     from executorch.extension.pybindings import _C as runtime
@@ -17,20 +18,27 @@ except ImportError:  # It finds torch's libraries by itself only where the two a
     import torch  # noqa: F401
     from executorch.extension.pybindings import _C as runtime
 
-__all__ = ["runtime", "set_up", "text_runner_module"]
+__all__ = ["load_libraries", "own_threads", "runtime", "start_runtime", "text_runner_module"]
 
 _FOLDER = Path(runtime.__file__).parents[2]
 _KERNELS = ("extension/llm/custom_ops/libcustom_ops_aot_lib.*", "lib/libexecutorch_kernels_quantized.*")
 
 
-def set_up(command: Command) -> Answer:
-    runtime._unsafe_reset_threadpool(chosen_threads(command, runtime._threadpool_get_thread_count()))
-    for library in [*(path for pattern in _KERNELS for path in _FOLDER.glob(pattern)), *command.all("library")]:
+def own_threads() -> int:
+    return int(runtime._threadpool_get_thread_count())
+
+
+def start_runtime(threads: int) -> None:
+    runtime._unsafe_reset_threadpool(threads)
+    load_libraries(str(path) for pattern in _KERNELS for path in _FOLDER.glob(pattern))
+
+
+def load_libraries(paths: Iterable[str]) -> None:
+    for path in paths:
         try:
-            ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
+            ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
         except OSError as error:
             raise Refusal("BadLibrary", str(error)) from None
-    return {"threads": runtime._threadpool_get_thread_count()}
 
 
 def text_runner_module() -> Any:

@@ -9,9 +9,9 @@ from pathlib import Path
 from time import perf_counter_ns
 from typing import Any
 
-from .executorch_bindings import set_up, text_runner_module
+from .executorch_bindings import load_libraries, own_threads, start_runtime, text_runner_module
 from .prompts import exact_prompt, load_tokenizer
-from .protocol import Answer, Command, Refusal
+from .protocol import Answer, Command, Refusal, chosen_threads
 
 
 class Worker:
@@ -27,8 +27,11 @@ class Worker:
     def setup(self, command: Command) -> Answer:
         if self._runner:
             raise Refusal("InvalidState", "setup comes before load")
-        self._module = text_runner_module()
-        return set_up(command)
+        threads = chosen_threads(command, own_threads())
+        start_runtime(threads)
+        load_libraries(command.all("library"))
+        self._module = self._module or text_runner_module()
+        return {"threads": threads}
 
     def load(self, command: Command) -> Answer:
         if self._runner or not self._module:

@@ -1,8 +1,7 @@
 """Language models, on ExecuTorch's text runner in a Python worker."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,15 +10,13 @@ from fairlap.formats import pte
 from fairlap.formats.companions import companion, find_companion
 from fairlap.formats.dtypes import is_float
 from fairlap.formats.sniff import read_start
-from fairlap.protocol import Refusal, Runner, log_ending
+from fairlap.protocol import Fields, Refusal, Runner, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
-from fairlap.record.observations import Runtime
 from fairlap.runtimes import executorch
-from fairlap.runtimes.executorch.install import find_install
+from fairlap.runtimes.executorch.bindings import python_runner
 from fairlap.runtimes.executorch.model import check_weights
 from fairlap.runtimes.target import Target
-from fairlap.runtimes.workers import installed_version, worker_program
 
 _OWN_TOKENIZER = "Give the one that the model was trained with."
 
@@ -33,6 +30,7 @@ class TextModel:
     vocabulary: int
     context: int  # The most tokens that it holds, old and new.
     longest_prompt: int
+    tokens_at_once: int
 
 
 def describe_text_model(path: Path) -> TextModel:
@@ -62,7 +60,7 @@ def describe_text_model(path: Path) -> TextModel:
     # The runner cuts a prompt into chunks of the declared length, which some exports can't take.
     too_few = constants.get("enable_dynamic_shape") and at_once < declared
     longest = min(at_once, context - 1) if too_few else context - 1
-    return TextModel(path, method, (method.outputs[0].shape or (0,))[-1], context, longest)
+    return TextModel(path, method, (method.outputs[0].shape or (0,))[-1], context, longest, at_once)
 
 
 def find_tokenizer(model: Path, given: Path | None) -> Path:
@@ -80,28 +78,12 @@ def find_tokenizer(model: Path, given: Path | None) -> Path:
 
 
 def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
-    if len(target.weights) > 1:
-        raise InputError("ExecuTorch's text runner takes one file of weights. Give --weights once.")
     program = pte.read_program(model.path)
     plan = next(plan for plan in program.plans if plan.name == model.method.name)
     check_weights(model.path, program, plan, target.weights)
-    installed_version(target.install, "torch", "torch", "llm")
-    install = find_install(target.install)
-    return Runner(
-        runtime=Runtime(name="ExecuTorch", version=install.version, build=install.build, runner="python"),
-        program=worker_program(target.install, "executorch_text"),
-        explain=partial(_explain, model, tokenizer),
-        setup={"library": list(target.libraries)},
-        load={
-            "model": model.path,
-            "tokenizer": tokenizer,
-            "weights": list(target.weights),
-            "vocabulary": _fitting_sizes(model.vocabulary),
-        },
-        files=[describe_file("tokenizer", tokenizer)]
-        + [describe_file("weights", path) for path in target.weights]
-        + [describe_file("library", path) for path in target.libraries],
-    )
+    load: Fields = {"tokenizer": tokenizer, "vocabulary": _fitting_sizes(model.vocabulary)}
+    runner = python_runner(target, "executorch_text", load, partial(_explain, model, tokenizer))
+    return replace(runner, files=[describe_file("tokenizer", tokenizer), *runner.files])
 
 
 def _takes_tokens(method: Method) -> bool:
@@ -140,15 +122,9 @@ def _explain(model: TextModel, tokenizer: Path, refusal: Refusal, log: str) -> F
             return InputError(f"{tokenizer} had no tokens for some of it. Give another --prompt.")
         case "NoTextRunner":
             return InputError(f"the ExecuTorch in {refusal.message} had no text runner. Install its wheel from PyPI.")
+        case "RunnerFailed" if "Tokenizers error code" in log:
+            return InputError(f"{mismatch}: the model chose a token that it doesn't have. {_OWN_TOKENIZER}")
         case "RunnerFailed":
-            pass
-        case _:
-            return executorch.explain(refusal, log)
-    if "Missing operator" in log:
-        return executorch.explain(Refusal("OperatorMissing"), log)
-    if backend := re.search(r"Backend (\S+) is not registered", log):
-        return executorch.explain(Refusal("BackendMissing", backend[1]), log)
-    if "Tokenizers error code" in log:
-        return InputError(f"{mismatch}: the model chose a token that it doesn't have. {_OWN_TOKENIZER}")
-    advice = "Export the model again with this version of ExecuTorch."
-    return MeasureError(f"the model failed in the text runner. {advice}{log_ending(log)}")
+            advice = "Export it again with this version of ExecuTorch."
+            return MeasureError(f"the runtime could not run the model. {advice}{log_ending(log)}")
+    return executorch.explain(refusal, log)

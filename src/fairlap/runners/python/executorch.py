@@ -1,0 +1,81 @@
+"""ExecuTorch's Python bindings, for models whose operators load only beside torch. Others get the native runner."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .executorch_bindings import load_libraries, own_threads, runtime, start_runtime
+from .inference import Call, InferenceWorker, Input
+from .protocol import Answer, Command, Refusal
+from .timing import time_calls
+
+
+class ExecuTorchEngine:
+    def __init__(self) -> None:
+        self._program: Any = None
+        self._method: Any = None
+        self._inputs: list[Any] = []  # The method may only point to them.
+
+    def own_threads(self) -> int:
+        return own_threads()
+
+    def start(self, threads: int, accelerator: str) -> None:
+        start_runtime(threads)
+
+    def load(self, command: Command) -> None:
+        checks = runtime.Verification.InternalConsistency if command.number("verify") else runtime.Verification.Minimal
+        try:
+            self._program = runtime._load_program(
+                command.text("model"),
+                enable_etdump=bool(command.number("trace")),
+                program_verification=checks,
+                data_path=next(iter(command.all("weights")), None),
+            )
+            self._method = self._program.load_method(command.text("method"))
+        except RuntimeError as error:
+            raise Refusal("RunnerFailed", str(error)) from None
+        self._inputs = [None] * self._method.method_meta().num_inputs()
+
+    def placement(self) -> tuple[int, int]:
+        raise Refusal("NotSupported", "a .pte has its backends chosen when it is exported")
+
+    def set_input(self, index: int, given: Input) -> None:
+        memory = torch.empty(given.size, dtype=torch.uint8)
+        given.read_into(memoryview(memory.numpy()))
+        self._inputs[index] = memory.view(getattr(torch, given.dtype)).reshape(given.shape)
+
+    def inference(self) -> Call:
+        set_inputs, execute = self.empty_call(), self._method.execute
+
+        def infer() -> None:
+            try:
+                set_inputs()  # The memory plan reuses the inputs' bytes for other tensors.
+                execute()
+            except RuntimeError as error:
+                raise Refusal("RunnerFailed", str(error)) from None
+
+        return infer
+
+    def empty_call(self) -> Call:
+        return partial(self._method.set_inputs, self._inputs)
+
+    def outputs(self) -> Iterator[tuple[list[int], bytes] | None]:
+        for output in self._method.get_outputs():
+            yield list(output.shape), output.reshape(-1).view(torch.uint8).numpy().tobytes()
+
+    def trace(self, command: Command, file: Path) -> list[int]:
+        samples = time_calls(command, self.inference())
+        self._program.write_etdump_result_to_file(str(file))
+        return samples
+
+
+class Worker(InferenceWorker):
+    def __init__(self) -> None:
+        super().__init__(ExecuTorchEngine())
+
+    def setup(self, command: Command) -> Answer:
+        load_libraries(command.all("library"))
+        return super().setup(command)

@@ -1,0 +1,58 @@
+"""ExecuTorch's Python bindings. Only they have the text runner, and the custom operators of language models."""
+
+import re
+from collections.abc import Callable
+
+from fairlap.errors import FairlapError, InputError
+from fairlap.formats import pte
+from fairlap.protocol import Fields, Refusal, Runner
+from fairlap.record.files import describe_file
+from fairlap.record.model import Method
+from fairlap.record.observations import Runtime
+from fairlap.runtimes.executorch.install import find_install
+from fairlap.runtimes.target import Target
+from fairlap.runtimes.workers import installed_version, worker_program
+
+_CODES = {
+    0x10: "NotSupported",
+    0x12: "InvalidArgument",
+    0x13: "InvalidType",
+    0x20: "NotFound",
+    0x23: "InvalidProgram",
+    0x24: "InvalidExternalData",
+    0x30: "DelegateInvalidCompatibility",
+}
+
+
+def needs_bindings(plan: pte.Plan, method: Method) -> bool:
+    """The worker takes and gives plain tensors only, as every language model does."""
+    plain = all(slot.kind == "tensor" and not slot.dim_order for slot in method.inputs + method.outputs)
+    return plain and any(name.startswith("llama::") for name in plan.operators)
+
+
+def python_runner(target: Target, worker: str, load: Fields, explain: Callable[[Refusal, str], FairlapError]) -> Runner:
+    if len(target.weights) > 1:
+        raise InputError("ExecuTorch's Python bindings take one file of weights. Give --weights once.")
+    installed_version(target.install, "torch", "torch", "llm")
+    install = find_install(target.install)
+    return Runner(
+        runtime=Runtime(name="ExecuTorch", version=install.version, build=install.build, runner="python"),
+        program=worker_program(target.install, worker),
+        explain=lambda refusal, log: explain(_with_its_code(refusal, log), log),
+        setup={"library": list(target.libraries)},
+        load={"model": target.model, "weights": list(target.weights), **load},
+        files=[describe_file("weights", path) for path in target.weights]
+        + [describe_file("library", path) for path in target.libraries],
+    )
+
+
+def _with_its_code(refusal: Refusal, log: str) -> Refusal:
+    """The bindings raise one kind of error for everything. This is the refusal as the native runner would give it."""
+    if refusal.error != "RunnerFailed":
+        return refusal
+    if "Missing operator" in log:
+        return Refusal("OperatorMissing")
+    if backend := re.search(r"Backend (\S+) is not registered", log):
+        return Refusal("BackendMissing", backend[1])
+    code = re.search(r"0x:?([0-9a-f]+)", refusal.message)
+    return Refusal(_CODES.get(int(code[1], 16) if code else 0, refusal.error), refusal.message)
