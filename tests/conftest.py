@@ -53,6 +53,21 @@ def zoo():
     return exported(TESTS / "zoo.py")
 
 
+@pytest.fixture(scope="session")
+def made():
+    """The folder in which tests/export/exports.py ran `fairlap export`."""
+    pytest.importorskip("torch")
+    here, package = TESTS / "export", TESTS.parent / "src" / "fairlap"
+    code = sorted([*package.glob("runners/export/*.py"), *package.glob("*/export*.py"), *package.glob("*/layers.py")])
+    return exported(here / "exports.py", here / "sources.py", here / "checkpoints.py", *code)
+
+
+@pytest.fixture(scope="session")
+def tiny_llama(made):
+    """One layer with random weights, 288 tokens and a context of 64. Its tokenizer is beside it."""
+    return made / "out" / "tiny-llama-8da4w.pte"
+
+
 def strict_json(text):
     """Parses a report, and holds it to the catalog."""
 

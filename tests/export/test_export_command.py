@@ -12,21 +12,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from conftest import Outcome, exported
+from conftest import Outcome
 from safetensors.numpy import load_file
-
-import fairlap as package
 
 pytest.importorskip("torch")
 pytestmark = pytest.mark.export
-HERE, PACKAGE = Path(__file__).parent, Path(package.__file__).parent
-SOURCES = HERE / "sources.py"
-
-
-@pytest.fixture(scope="session")
-def made():
-    code = sorted([*PACKAGE.glob("runners/export/*.py"), *PACKAGE.glob("*/export*.py"), *PACKAGE.glob("*/layers.py")])
-    return exported(HERE / "exports.py", SOURCES, HERE / "checkpoints.py", *code)
+SOURCES = Path(__file__).parent / "sources.py"
 
 
 def outcome(made, label):

@@ -3,14 +3,15 @@ from pathlib import Path
 
 from fairlap.analysis.build import build_report
 from fairlap.analysis.report import Report
-from fairlap.api.run import measure_and_save
 from fairlap.api.saving import StrPath, new_record, save_record
 from fairlap.api.settings import Settings
+from fairlap.devices import open_device
 from fairlap.errors import InputError
 from fairlap.formats.companions import companion
 from fairlap.measure.elsewhere import record_etdump
+from fairlap.measure.models import measured
+from fairlap.measure.text_steps import split_steps
 from fairlap.record.files import check_writable, write_atomically
-from fairlap.record.observations import Criteria
 from fairlap.render.profile_files import render_chrome_trace, render_csv
 from fairlap.runtimes import executorch, runtime_for
 
@@ -25,6 +26,7 @@ def profile(
     etdump: StrPath | None = None,
     trace: StrPath | None = None,
     csv: StrPath | None = None,
+    prompt_tokens: int | None = None,
 ) -> Report:
     """Where does the time go? With `etdump`, reads a trace made elsewhere. `trace` and `csv` are files to write."""
     if etrecord is not None and runtime_for(Path(model)) is not executorch:
@@ -34,13 +36,19 @@ def profile(
     _check_outputs([path for path, _ in forms], [*others, *settings.weights, *settings.inputs, *settings.expect])
     job = settings.job([model])
     targets = [replace(target, etrecord=None if etrecord is None else Path(etrecord)) for target in job.targets]
+    record = new_record("profile", settings.save)
     if etdump is None:
-        record = measure_and_save("profile", replace(job, targets=targets, traced=True), settings, Criteria())
+        device = open_device(settings.device)
+        for step in split_steps(replace(job, targets=targets, traced=True), prompt_tokens):
+            with measured(step, device, record, settings.progress):
+                pass
     else:
-        if given := [name for name, value in vars(settings).items() if _is_for_running(name, value)]:
+        given = [name for name, value in vars(settings).items() if _is_for_running(name, value)]
+        given += ["prompt_tokens"] if prompt_tokens else []
+        if given:
             raise InputError(f"With --etdump nothing runs, so there is no use for {', '.join(given)}. Leave that out.")
-        record = new_record("profile", settings.save)
         record_etdump(targets[0], Path(etdump), record)
+    if any(case.launches or case.trace for case in record.header.cases):
         save_record(record, settings.save, Path(model).name)
     report = build_report(record)
     for path, form in forms if any(case.operators for case in report.cases) else []:

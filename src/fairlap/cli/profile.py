@@ -12,6 +12,12 @@ from fairlap.cli import options
 @options.by
 @click.option("--trace", metavar="FILE", help="Write a typical run as Chrome trace JSON, for Perfetto.")
 @click.option("--csv", metavar="FILE", help="Write every operator as a row of CSV.")
+@click.option(
+    "--prompt-tokens",
+    type=click.IntRange(1),
+    metavar="N",
+    help="For a language model: the prompt that prefill reads and decoding follows. Default: 128.",
+)
 @options.method
 @options.inputs
 @options.measuring
@@ -24,6 +30,7 @@ def command(
     by: str | None,
     trace: str | None,
     csv: str | None,
+    prompt_tokens: int | None,
     form: str | None,
     **settings: Any,
 ) -> None:
@@ -33,5 +40,5 @@ def command(
     from fairlap.cli import output
 
     with output.progress() as progress:
-        report = profile(model, Settings(progress=progress, **settings), etrecord, etdump, trace, csv)
+        report = profile(model, Settings(progress=progress, **settings), etrecord, etdump, trace, csv, prompt_tokens)
     output.finish(report, form, by)

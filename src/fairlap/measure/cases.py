@@ -20,11 +20,15 @@ class Side:
     runner: Runner
 
 
-def make_cases(sides: Sequence[Side], threads: Sequence[int], compared: bool) -> list[list[Case]]:
-    """For each side, a case for each thread count. Where they are compared, the first side is the baseline."""
+def make_cases(sides: Sequence[Side], threads: Sequence[int], compared: bool, part: str = "") -> list[list[Case]]:
+    """For each side, a case for each thread count. Where they are compared, the first side is the baseline.
+
+    `part` ends each label, where a command measures the sides in several ways.
+    """
     counts: Sequence[int | None] = threads or [None]
     table: list[list[Case]] = []
-    for side, name in zip(sides, _labels(sides), strict=True):
+    for side, label in zip(sides, _labels(sides), strict=True):
+        name = f"{label}, {part}" if part else label
         files = [describe_file("model", side.target.model), *side.runner.files]
         row = [
             Case(

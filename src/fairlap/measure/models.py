@@ -37,6 +37,7 @@ class Job:
     timeout: float | None = None
     seed: int = 0
     save_outputs: Path | None = None
+    step: str = ""  # Of a language model, where the inputs are those of "prefill" or "decode".
     traced: bool = False  # A traced pass follows the timed one.
     layers: bool = False  # Each later target's per-module table against the first goes in the record.
 
@@ -67,7 +68,8 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
             ]
             subjects: list[Subject] = []
             results: list[tuple[_Fed, Results]] = []
-            for side, fed, cases in zip(sides, feds, make_cases(sides, job.threads, job.compared), strict=True):
+            table = make_cases(sides, job.threads, job.compared, job.step)
+            for side, fed, cases in zip(sides, feds, table, strict=True):
                 for case in cases:
                     workload = Inference(fed.feed, Path(scratch, f"output-{len(subjects)}"))
                     subjects.append(Subject(case, side.runner, workload, job.timeout or default_timeout(case)))

@@ -10,7 +10,6 @@ from fairlap.measure.cases import Side, default_timeout, make_cases
 from fairlap.measure.generation import Generating, Prompt, fit_new_tokens
 from fairlap.measure.models import Job
 from fairlap.measure.rounds import Progress, Subject, measure
-from fairlap.record.observations import Case
 from fairlap.record.store import Record
 from fairlap.runtimes.executorch.text import TextModel, describe_text_model, find_tokenizer, prepare_text
 
@@ -40,12 +39,13 @@ def measure_text(job: Job, request: Request, device: Device, record: Record, pro
         Side(target, model.method, prepare_text(target, model, tokenizer))
         for target, model, tokenizer in zip(job.targets, models, tokenizers, strict=True)
     ]
-    tables = [make_cases(sides, job.threads, job.compared) for _ in prompts]
+    tables = [make_cases(sides, job.threads, job.compared, f"prompt {p.tokens}" * (len(prompts) > 1)) for p in prompts]
     subjects, workloads = [], []
     for row, side in enumerate(sides):
         for prompt, table in zip(prompts, tables, strict=True):
             for case in table[row]:
-                _describe(case, prompt, request, swept=len(prompts) > 1)
+                settings = {"prompt_tokens": prompt.tokens, "temperature": request.temperature}
+                case.settings |= {name: value for name, value in settings.items() if value}
                 workloads.append(Generating(prompt, request.new_tokens, request.temperature, tightest))
                 timeout = job.timeout or default_timeout(case) + _generation_allowance(prompt, request)
                 subjects.append(Subject(case, side.runner, workloads[-1], timeout))
@@ -66,18 +66,6 @@ def _tokenizers(models: Sequence[TextModel], given: Sequence[Path]) -> list[Path
         raise InputError(f"There are {len(given)} tokenizers for {len(models)} models. Give one, or one for each.")
     each: Sequence[Path | None] = given if len(given) > 1 else [given[0] if given else None] * len(models)
     return [find_tokenizer(model.path, path) for model, path in zip(models, each, strict=True)]
-
-
-def _describe(case: Case, prompt: Prompt, request: Request, swept: bool) -> None:
-    if prompt.tokens:
-        case.settings["prompt_tokens"] = prompt.tokens
-    if request.temperature:
-        case.settings["temperature"] = request.temperature
-    if swept:
-        ending = f", prompt {prompt.tokens}"
-        case.label += ending
-        case.baseline = case.baseline and case.baseline + ending
-        case.sweep = case.sweep and case.sweep + ending
 
 
 def _generation_allowance(prompt: Prompt, request: Request) -> float:

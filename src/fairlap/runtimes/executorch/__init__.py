@@ -1,6 +1,7 @@
-"""ExecuTorch, on the native runner."""
+"""ExecuTorch, on the native runner wherever that has the model's operators."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from fairlap.errors import FairlapError, InputError, MeasureError
@@ -9,13 +10,14 @@ from fairlap.protocol import Refusal, Runner, Value, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
+from fairlap.runtimes.executorch.bindings import needs_bindings, python_runner
 from fairlap.runtimes.executorch.build import build_runner
 from fairlap.runtimes.executorch.install import find_install
 from fairlap.runtimes.executorch.model import check_weights, describe
 from fairlap.runtimes.executorch.trace import TraceReader
 from fairlap.runtimes.target import Target
 
-__all__ = ["SUFFIX", "describe", "explain", "prepare", "recognises"]
+__all__ = ["SUFFIX", "checked_plan", "describe", "explain", "prepare", "recognises"]
 
 SUFFIX = ".pte"
 
@@ -36,12 +38,21 @@ def recognises(path: Path, start: bytes) -> bool:
     return pte.is_program(start)
 
 
-def prepare(target: Target, method: Method) -> Runner:
+def checked_plan(target: Target, method: Method) -> pte.Plan:
+    """Refuses weights and an accelerator that don't go with the method."""
     program = pte.read_program(target.model)
     plan = next(plan for plan in program.plans if plan.name == method.name)
     check_weights(target.model, program, plan, target.weights)
     if target.accelerator:
         _check_accelerator(target, target.accelerator, [partition.backend for partition in plan.partitions])
+    return plan
+
+
+def prepare(target: Target, method: Method) -> Runner:
+    plan = checked_plan(target, method)
+    read_trace = TraceReader(target.model, plan, target.etrecord)
+    if needs_bindings(plan, method):
+        return replace(python_runner(target, "executorch", {"method": method.name}, explain), read_trace=read_trace)
     install = find_install(target.install)
     executable, compiler = build_runner(install)
     backends = install.backend_libraries({partition.backend for partition in plan.partitions})
@@ -57,7 +68,7 @@ def prepare(target: Target, method: Method) -> Runner:
         ),
         program=[executable],
         explain=explain,
-        read_trace=TraceReader(target.model, plan, target.etrecord),
+        read_trace=read_trace,
         setup={"library": [*backends, *target.libraries]},
         load={
             "model": target.model,

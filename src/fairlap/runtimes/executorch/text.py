@@ -15,7 +15,6 @@ from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.runtimes import executorch
 from fairlap.runtimes.executorch.bindings import python_runner
-from fairlap.runtimes.executorch.model import check_weights
 from fairlap.runtimes.target import Target
 
 _OWN_TOKENIZER = "Give the one that the model was trained with."
@@ -78,9 +77,7 @@ def find_tokenizer(model: Path, given: Path | None) -> Path:
 
 
 def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
-    program = pte.read_program(model.path)
-    plan = next(plan for plan in program.plans if plan.name == model.method.name)
-    check_weights(model.path, program, plan, target.weights)
+    executorch.checked_plan(target, model.method)
     load: Fields = {"tokenizer": tokenizer, "vocabulary": _fitting_sizes(model.vocabulary)}
     runner = python_runner(target, "executorch_text", load, partial(_explain, model, tokenizer))
     return replace(runner, files=[describe_file("tokenizer", tokenizer), *runner.files])
