@@ -112,7 +112,7 @@ def test_spellings_of_a_time(column, cell):
     ("cells", "cause"),
     [
         ((1, "", 2, "about 3"), "1 cell(s) are not; the first is in row 4"),
-        (("2026-01-01", "2026-02-30"), "row 2 is no date"),
+        (("2026-01-01", "2026-02-30"), "row 2 is no real date"),
         (("2026-01-01", "2026-02-03", "soon"), "mostly dates"),
         (("12 ms", "3 s"), "with units"),
         (("$1", "€2"), "with units"),

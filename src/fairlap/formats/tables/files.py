@@ -92,5 +92,5 @@ def _as_utf8(path: Path, data: bytes, encoding: str | None) -> tuple[bytes, str]
             raise _not_data(path)
         match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
         text, encoding = str(match), match.encoding.replace("_", "-")
-    data = text.removeprefix("\ufeff").encode()
+    data = text.removeprefix("\ufeff").encode(errors="replace")
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data, encoding

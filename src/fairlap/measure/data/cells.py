@@ -138,7 +138,9 @@ def _as_dates(typed: Typed, conventions: Conventions) -> bool:
     if best.micros.has_nulls():
         typed.label_counts["date"] = best.micros.count()
         row = _row(typed, best.micros.is_null())
-        typed.notes.append(("left-as-text", f"looks like dates, but row {row} is no date, read as the rest."))
+        typed.notes.append(
+            ("left-as-text", f"looks like dates, but row {row} is no real date when read like the rest.")
+        )
         return False
     other = readings[-1].micros
     if not other.has_nulls() and not other.equals(best.micros):
