@@ -85,11 +85,8 @@ def main(scratch: Path) -> bool:
         ours, theirs = side_by_side(bare, "mobilenet", 10, record)["peak_memory"]
         found = f"{ours / 1e6:.1f} MB against {theirs / 1e6:.1f}: {ours / theirs:.3f}"
         row("Peak memory of MobileNetV2", found, "within 15% of the loop", abs(ours / theirs - 1) <= 0.15)
-        print(
-            "| XNNPACK's own timers, on the MLP's two operators | {:.0f} ns with, {:.0f} without |".format(
-                *timer_cost(bare)
-            )
-        )
+        ours, theirs = timer_cost(bare)
+        print(f"| XNNPACK's own timers, on the MLP's two operators | {ours:.0f} ns with, {theirs:.0f} without |")
         ours = min(seconds(*FAIRLAP, "--help") for _ in range(5))
         theirs = min(seconds(sys.executable, "-c", "import executorch.runtime") for _ in range(3))
         found = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f}: {theirs / ours:.0f} times"

@@ -17,10 +17,7 @@ import numpy as np
 from scipy.stats import ttest_ind
 from subjects import model
 
-from fairlap.api.compare import compare
-from fairlap.api.run import run
-from fairlap.api.settings import Settings
-from fairlap.record.observations import Criteria
+from fairlap import compare, run
 from fairlap.runtimes.executorch.build import build_runner
 from fairlap.runtimes.executorch.install import find_install
 from fairlap.stats.intervals import mean_interval
@@ -64,13 +61,13 @@ def usual(paths, threads, seconds, scratch):
 
 
 def settings(threads, seconds, seed, scratch):
-    return Settings(threads=[threads], time=seconds, seed=seed, save=scratch / "record.fairlap")
+    return {"threads": threads, "time": seconds, "seed": seed, "save": scratch / "record.fairlap"}
 
 
 def both_methods(names, threads, seconds, tries, scratch):
     paths, ours, theirs = [model(name) for name in names], [], []
     for seed in range(tries):
-        report = compare(paths, settings(threads, seconds, seed, scratch), Criteria(tolerance="off"))
+        report = compare(*paths, **settings(threads, seconds, seed, scratch))
         found = report.comparisons[0]
         assert found.metric == "latency"
         ours.append((found.ratio, found.low, found.high))
@@ -105,8 +102,8 @@ def bias(load, tries, scratch):
     """Latency under `compare`, and the mean of one launch, each over latency under `run`."""
     path, logs, widths = model("conv50"), [], []
     for seed in range(tries or 12):
-        alone = run([path], settings(1, 0.7, seed, scratch)).cases[0].metrics["latency"]
-        beside = compare([path, path], settings(1, 0.7, seed, scratch), Criteria()).cases[0].metrics["latency"]
+        alone = run(path, **settings(1, 0.7, seed, scratch)).cases[0].metrics["latency"]
+        beside = compare(path, path, **settings(1, 0.7, seed, scratch)).cases[0].metrics["latency"]
         single = one_launch(path, 1, 0.3, scratch).mean()
         logs.append((math.log(beside.value / alone.value), math.log(single / alone.value)))
         widths.append((alone.high - alone.low) / 2 / alone.value)

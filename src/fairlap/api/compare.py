@@ -1,24 +1,39 @@
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from fairlap.analysis.build import build_report
 from fairlap.analysis.report import Report
 from fairlap.analysis.unpaired import Run, compare_runs
 from fairlap.api.report import load_records
+from fairlap.api.results import Result
 from fairlap.api.run import measure_and_save
 from fairlap.api.saving import StrPath
-from fairlap.api.settings import Settings
+from fairlap.api.settings import Settings, Tolerance, criteria_of
 from fairlap.errors import InputError
+from fairlap.record.files import check_writable
 from fairlap.record.observations import Criteria
 from fairlap.record.store import Record, is_record
 
 
 def compare(
-    sides: Sequence[StrPath], settings: Settings, criteria: Criteria, layers: bool = False, operators: bool = False
-) -> Report:
-    """Is each later side faster than the first, and still right? A side is a model, a record or a folder of records."""
-    paths = [Path(side) for side in sides]
+    *sides: StrPath,
+    gate: float | None = None,
+    margin: float = 0.01,
+    tolerance: Tolerance = "auto",
+    layers: bool = False,
+    operators: bool = False,
+    **options: Any,
+) -> Result:
+    """Is each later side faster than the first, and still right? A side is a model, a record or a folder of records.
+
+    `gate` and `margin` are shares: 0.05 is 5%. `options` are the fields of `Settings`.
+    """
+    criteria = criteria_of(gate, margin, tolerance)
+    return Result.of(_compare([Path(side) for side in sides], Settings(**options), criteria, layers, operators))
+
+
+def _compare(paths: list[Path], settings: Settings, criteria: Criteria, layers: bool, operators: bool) -> Report:
     saved = {i: load_records([path]) for i, path in enumerate(paths) if path.is_dir() or is_record(path)}
     if not saved:
         job = replace(settings.job(paths, compared=True), layers=layers, traced=operators)
@@ -38,6 +53,8 @@ def compare(
         i: [Run(record, case) for record in records for case in record.header.cases] for i, records in saved.items()
     }
     if models := [i for i in range(len(paths)) if i not in saved]:
+        if settings.save is not None:
+            check_writable(Path(settings.save), [record.path for records in saved.values() for record in records])
         runs |= _measure_like(runs[min(saved)], {i: paths[i] for i in models}, settings, criteria, operators)
     return compare_runs([runs[i] for i in sorted(runs)], criteria)
 
@@ -53,10 +70,6 @@ def _measure_like(
     saved: list[Run], models: dict[int, Path], settings: Settings, criteria: Criteria, traced: bool
 ) -> dict[int, list[Run]]:
     """Measures models with the saved side's threads, unless others were asked for."""
-    if settings.save is not None and any(
-        Path(settings.save).resolve() == run.record.path.resolve() for run in saved if run.record.path
-    ):
-        raise InputError(f"--save {settings.save} would overwrite a side of this comparison. Give another name.")
     threads = settings.threads or sorted({run.case.threads for run in saved if run.case.threads})
     job = replace(settings, threads=threads).job(list(models.values()))
     record = measure_and_save("run", replace(job, traced=traced), settings, Criteria(tolerance=criteria.tolerance))

@@ -1,16 +1,19 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairlap.analysis.history import HistoryReport, report_history
+from fairlap.analysis.history import report_history
 from fairlap.analysis.report import warning
+from fairlap.api.results import HistoryResult
 from fairlap.api.saving import FOLDER, StrPath
+from fairlap.api.settings import as_list
 from fairlap.catalog import CATALOG
 from fairlap.errors import InputError
 from fairlap.record import store
 
 
-def history(folders: Sequence[StrPath] = (), metrics: Sequence[str] = (), match: str = "") -> HistoryReport:
+def history(*folders: StrPath, metrics: str | Sequence[str] = (), match: str = "") -> HistoryResult:
     """How did each case change over time? Without `metrics`, shows those that a gate checks."""
+    metrics = as_list(metrics)
     known = [name for name, entry in CATALOG.items() if entry.better]
     if unknown := [name for name in metrics if name not in known]:
         raise InputError(f"{unknown[0]} has no history. Choose from: {', '.join(known)}.")
@@ -32,4 +35,4 @@ def history(folders: Sequence[StrPath] = (), metrics: Sequence[str] = (), match:
         skipped = "".join(f"\n{each.message}" for each in warnings[:5])
         wanted = f" that match {match!r}" if match else ""
         raise InputError(f"{', '.join(map(str, places))} holds no measurements{wanted}. Name other records.{skipped}")
-    return HistoryReport(lines=lines, warnings=warnings)
+    return HistoryResult(lines=lines, warnings=warnings)

@@ -1,8 +1,7 @@
-from collections.abc import Sequence
 from pathlib import Path
 
 from fairlap.analysis.build import build_report
-from fairlap.analysis.report import Report
+from fairlap.api.results import Result
 from fairlap.api.saving import StrPath, new_record, save_record
 from fairlap.errors import InputError
 from fairlap.importers import read_runs
@@ -10,7 +9,7 @@ from fairlap.importers.cases import add_cases
 from fairlap.record.files import describe_file
 
 
-def import_results(files: Sequence[StrPath], save: StrPath | None = None) -> Report:
+def import_results(*files: StrPath, save: StrPath | None = None) -> Result:
     """Reads other tools' results into one record. Nothing is saved unless every file gives a result."""
     paths = list(dict.fromkeys(map(Path, files)))
     if not paths:
@@ -30,4 +29,4 @@ def import_results(files: Sequence[StrPath], save: StrPath | None = None) -> Rep
         raise InputError("\n".join(refusals + others))
     add_cases(record, found)
     save_record(record, save, paths[0].name)
-    return build_report(record)
+    return Result.of(build_report(record))

@@ -2,20 +2,20 @@ from pathlib import Path
 
 from fairlap.analysis.conditions import not_delegated
 from fairlap.analysis.profile.memory import tensor_memory
-from fairlap.analysis.report import Inspection
+from fairlap.api.results import InspectionResult
 from fairlap.api.saving import StrPath
 from fairlap.record.files import without_home
 from fairlap.runtimes import choose_method, executorch, runtime_for
 from fairlap.runtimes.executorch.memory import memory_plans
 
 
-def inspect(model: StrPath, method: str | None = None) -> Inspection:
+def inspect(model: StrPath, method: str | None = None) -> InspectionResult:
     """What is in the file? Runs nothing."""
     path = Path(model)
     found = runtime_for(path).describe(path)
     methods = [choose_method(path, found, method)] if method else found.methods
     plans = memory_plans(path) if runtime_for(path) is executorch else {}
-    return Inspection(
+    return InspectionResult(
         label=without_home(path.name),
         runtime=found.runtime,
         file_size=path.stat().st_size,

@@ -2,21 +2,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairlap.analysis.build import join_reports
-from fairlap.analysis.data import DataReport, report_data
-from fairlap.analysis.report import Report
+from fairlap.analysis.data import report_data
+from fairlap.api.results import DataResult, Result
 from fairlap.api.saving import StrPath
 from fairlap.errors import InputError
 from fairlap.record import store
 from fairlap.record.store import Record
 
 
-def report(records: Sequence[StrPath]) -> Report | DataReport:
+def report(*records: StrPath) -> Result | DataResult:
     """Shows saved records again."""
     loaded = load_records(records)
     profiles = [record for record in loaded if record.header.data]
     if profiles and len(loaded) > 1:
         raise InputError(f"{profiles[0].path} is a data profile, which has a report of its own. Give it alone.")
-    return report_data(profiles[0]) if profiles else join_reports(loaded)
+    return DataResult.of(report_data(profiles[0])) if profiles else Result.of(join_reports(loaded))
 
 
 def load_records(paths: Sequence[StrPath]) -> list[Record]:

@@ -1,27 +1,22 @@
-from collections.abc import Sequence
-from typing import Literal
+from typing import Any
 
 from fairlap.analysis.build import build_report
-from fairlap.analysis.report import Report
+from fairlap.api.results import Result
 from fairlap.api.saving import StrPath, new_record, save_record
-from fairlap.api.settings import Settings
+from fairlap.api.settings import Settings, Tolerance, criteria_of
 from fairlap.devices import open_device
 from fairlap.measure.models import Job, measured
 from fairlap.record.observations import Criteria
 from fairlap.record.store import Record
 
-Tolerance = float | Literal["auto", "off"]
+__all__ = ["Tolerance", "measure_and_save", "run"]
 
 
-def run(
-    models: Sequence[StrPath],
-    settings: Settings,
-    tolerance: Tolerance = "auto",
-    save_outputs: StrPath | None = None,
-) -> Report:
-    """How fast is each model, and how much memory does it take?"""
+def run(*models: StrPath, tolerance: Tolerance = "auto", save_outputs: StrPath | None = None, **options: Any) -> Result:
+    """How fast is each model, and how much memory does it take? `options` are the fields of `Settings`."""
+    settings = Settings(**options)
     job = settings.job(models, save_outputs=save_outputs)
-    return build_report(measure_and_save("run", job, settings, Criteria(tolerance=tolerance)))
+    return Result.of(build_report(measure_and_save("run", job, settings, criteria_of(tolerance=tolerance))))
 
 
 def measure_and_save(command: str, job: Job, settings: Settings, criteria: Criteria) -> Record:

@@ -1,27 +1,49 @@
 """What the measuring verbs have in common."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Literal, TypeVar, cast
 
 from fairlap.api.saving import StrPath
 from fairlap.errors import InputError
 from fairlap.measure.models import Job
 from fairlap.measure.rounds import Progress
 from fairlap.record.files import check_writable
+from fairlap.record.observations import Criteria
 from fairlap.runtimes.target import Target
 
 MAX_CASES = 64
+
+Item = TypeVar("Item")
+Tolerance = float | Literal["auto", "off"]
 
 
 def silent(doing: str, done: float | None) -> None:
     pass
 
 
+def as_list(given: Item | Sequence[Item] | None) -> list[Item]:
+    """One value will do wherever a list is taken."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [cast(Item, given)]
+
+
+def criteria_of(gate: float | None = None, margin: float = 0.01, tolerance: Tolerance = "auto") -> Criteria:
+    shares = [margin] if gate is None else [margin, gate]
+    if not all(isinstance(share, int | float) and 0 <= share < math.inf for share in shares):
+        raise InputError("gate and margin are shares that aren't negative: 0.05 is 5%.")
+    if tolerance not in ("auto", "off") and not (isinstance(tolerance, int | float) and 0 <= tolerance < math.inf):
+        raise InputError(f"tolerance is a signal-to-noise ratio in dB, 'auto' or 'off', not {tolerance!r}.")
+    return Criteria(gate=gate, margin=margin, tolerance=tolerance)
+
+
 @dataclass(frozen=True)
 class Settings:
-    """Each is the command-line option of the same name."""
+    """Each is the command-line option of the same name, in the plural where that can be repeated."""
 
     method: str | None = None
     weights: Sequence[StrPath] = ()
@@ -39,6 +61,14 @@ class Settings:
     save: StrPath | None = None
     progress: Progress = silent
 
+    def __post_init__(self) -> None:
+        for name in ("weights", "inputs", "expect", "threads", "runtimes", "accelerators", "libraries"):
+            object.__setattr__(self, name, as_list(getattr(self, name)))
+        if not all(type(count) is int and 1 <= count <= 1024 for count in self.threads):
+            raise InputError(f"threads must be whole numbers from 1 to 1024, not {self.threads}.")
+        if not all(seconds is None or 0 < seconds <= 1e6 for seconds in (self.time, self.timeout)) or self.seed < 0:
+            raise InputError("time and timeout must be positive numbers of seconds, and seed can't be negative.")
+
     def targets(self, models: Sequence[StrPath]) -> list[Target]:
         """One model, runtime or accelerator serves every side. Several go one to a side."""
         counts = {"models": len(models), "runtimes": len(self.runtimes), "accelerators": len(self.accelerators)}
@@ -46,7 +76,9 @@ class Settings:
         if len(set(several.values())) > 1:
             found = " and ".join(f"{count} {what}" for what, count in several.items())
             raise InputError(f"There are {found}. Give one, or one for each.")
-        sides = max(counts.values()) if models else 0
+        if not models:
+            raise InputError("There is nothing to measure. Give at least one model.")
+        sides = max(counts.values())
         installs: list[StrPath | None] = list(islice(cycle(self.runtimes or [None]), sides))
         names = [name.strip().lower().removesuffix("executionprovider") for name in self.accelerators]
         accelerators: list[str | None] = list(islice(cycle(names or [None]), sides))
@@ -86,10 +118,8 @@ class Settings:
 
 
 def _check_outputs_path(path: Path, cases: int, read: list[StrPath]) -> None:
-    if any(path.resolve() == Path(name).resolve() for spec in read for name in (spec, str(spec).rpartition(":")[0])):
-        raise InputError(f"--save-outputs {path} would overwrite a file that this command reads. Give another name.")
+    check_writable(path, [name for spec in read for name in (spec, str(spec).rpartition(":")[0])])
     if cases > 1:
         raise InputError("--save-outputs takes one case. Give one model and one thread count.")
     if path.suffix.lower() not in (".npy", ".npz", ".safetensors"):
         raise InputError(f"--save-outputs {path}: give a name that ends in .npy, .npz or .safetensors.")
-    check_writable(path)

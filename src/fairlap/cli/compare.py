@@ -16,26 +16,14 @@ from fairlap.cli import options
 @options.measuring
 @options.save
 @options.forms
-def command(
-    sides: tuple[str, ...],
-    gate: float | None,
-    margin: float,
-    tolerance: Any,
-    layers: bool,
-    operators: bool,
-    form: str | None,
-    **settings: Any,
-) -> None:
+def command(sides: tuple[str, ...], form: str | None, **given: Any) -> None:
     """Say whether NEW is really faster, and still right.
 
     Each side is a model, a saved record, or a folder of records. One model with two --runtime compares the runtimes.
     """
     from fairlap.api.compare import compare
-    from fairlap.api.settings import Settings
     from fairlap.cli import output
-    from fairlap.record.observations import Criteria
 
-    criteria = Criteria(gate=gate, margin=margin, tolerance=tolerance)
     with output.progress() as progress:
-        report = compare(sides, Settings(progress=progress, **settings), criteria, layers, operators)
+        report = compare(*sides, progress=progress, **given)
     output.finish(report, form)

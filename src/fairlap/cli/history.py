@@ -26,7 +26,7 @@ def command(
 
     if benchmark_json and Path(benchmark_json).suffix != ".json":
         raise click.UsageError("--benchmark-json writes a file. Give it a name that ends in .json.")
-    report = history(folders, metrics, match)
+    report = history(*folders, metrics=metrics, match=match)
     if benchmark_json:
         with write_atomically(Path(benchmark_json)) as stream:
             stream.write(render_action_benchmark(report))

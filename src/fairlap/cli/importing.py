@@ -16,4 +16,4 @@ def command(files: tuple[str, ...], save: str | None, form: str | None) -> None:
     from fairlap.api.importing import import_results
     from fairlap.cli import output
 
-    output.finish(import_results(files, save), form)
+    output.finish(import_results(*files, save=save), form)

@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from fairlap.analysis.report import Report
 from fairlap.render.markdown import render_markdown
 from fairlap.render.terminal import render_report
-from fairlap.render.text import console, plain
+from fairlap.render.text import console, drawn, plain
 
 Result = TypeVar("Result")
 
@@ -22,10 +22,7 @@ def show(result: Result, form: str | None, render: Callable[[Result], Renderable
     if form == "json":
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result)) + b"\n")
     else:
-        terminal = console()
-        with terminal.capture() as captured:
-            terminal.print(render(result), crop=False)
-        sys.stdout.writelines(line.rstrip(" ") + "\n" for line in captured.get().splitlines())
+        print(drawn(render(result)))
     sys.stdout.flush()
     _write_page(result)
 

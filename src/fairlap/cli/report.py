@@ -14,7 +14,7 @@ def command(records: tuple[str, ...], by: str | None, form: str | None) -> None:
     from fairlap.cli import output
     from fairlap.render.data import render_data
 
-    found = report(records)
+    found = report(*records)
     if isinstance(found, Report):
         output.show_report(found, form, by)
     elif form == "markdown":

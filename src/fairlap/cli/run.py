@@ -14,14 +14,11 @@ from fairlap.cli import options
 @click.option("--save-outputs", metavar="FILE", help="Write the outputs as .npy, .npz or .safetensors.")
 @options.save
 @options.forms
-def command(
-    models: tuple[str, ...], tolerance: Any, save_outputs: str | None, form: str | None, **settings: Any
-) -> None:
+def command(models: tuple[str, ...], form: str | None, **given: Any) -> None:
     """Measure a model's speed and memory."""
     from fairlap.api.run import run
-    from fairlap.api.settings import Settings
     from fairlap.cli import output
 
     with output.progress() as progress:
-        report = run(models, Settings(progress=progress, **settings), tolerance, save_outputs)
+        report = run(*models, progress=progress, **given)
     output.finish(report, form)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -24,8 +24,10 @@ def describe_file(role: str, path: Path) -> File:
     return File(role=role, path=without_home(str(path)), size=path.stat().st_size, sha256=sha256)
 
 
-def check_writable(path: Path) -> None:
-    """Fails before a long measurement, where writing its result would fail after it."""
+def check_writable(path: Path, others: Iterable[str | os.PathLike[str] | None] = ()) -> None:
+    """Fails before a long measurement, where writing its result would fail after it, or cost one of `others`."""
+    if any(other and Path(other).resolve() == path.resolve() for other in others):
+        raise InputError(f"Writing {path} would overwrite another of this command's files. Give another name.")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")

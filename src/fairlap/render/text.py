@@ -29,7 +29,15 @@ def cell(text: object, style: str = "") -> Text:
 
 
 def console(stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, force_jupyter=False)
+
+
+def drawn(content: RenderableType) -> str:
+    """As stdout would show it: in its width, and with colour only on a terminal."""
+    terminal = console()
+    with terminal.capture() as captured:
+        terminal.print(content, crop=False)
+    return "\n".join(line.rstrip(" ") for line in captured.get().splitlines())
 
 
 def number(value: float, digits: int = 3) -> str:

@@ -1,0 +1,83 @@
+"""What the verbs return: a report, with the ways to look at it."""
+
+import html
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import msgspec
+from msgspec.structs import asdict
+from rich.console import RenderableType
+
+from fairlap.analysis.data.report import DataReport
+from fairlap.analysis.history import HistoryReport
+from fairlap.analysis.report import Inspection, Report
+from fairlap.api.saving import StrPath
+from fairlap.errors import InputError, require_extra
+from fairlap.render import data, history, model, terminal
+from fairlap.render.markdown import render_markdown
+from fairlap.render.rows import tables
+from fairlap.render.text import drawn
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Viewable:
+    __slots__ = ()
+    _render: ClassVar[Callable[[Any], RenderableType]]
+
+    @classmethod
+    def of(cls, report: msgspec.Struct) -> Self:
+        return cls(**asdict(report))
+
+    def __str__(self) -> str:
+        """As the command prints it."""
+        return drawn(type(self)._render(self))
+
+    def to_json(self) -> str:
+        return msgspec.json.format(msgspec.json.encode(self)).decode()
+
+    def to_html(self, path: StrPath | None = None) -> str:
+        """One offline page. With a path, it is written there too."""
+        from fairlap.render.html.files import write_page
+        from fairlap.render.html.page import render_page
+
+        page = render_page(self)  # type: ignore[arg-type]
+        if path is not None:
+            write_page(page, Path(path))
+        return page
+
+    def to_dataframe(self, table: str | None = None) -> "pandas.DataFrame":
+        """One of the report's tables. By default, the one that answers the verb's question."""
+        require_extra("pandas", "to_dataframe", "pandas")
+        import pandas
+
+        found = tables(self)
+        if table is not None and table not in found:
+            raise InputError(f"This report has no table {table!r}. It has: {', '.join(found)}.")
+        return pandas.DataFrame(found[table] if table else next(filter(None, found.values()), []))
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        """For notebooks. The frame keeps the page's styles and script apart from the notebook's."""
+        frame = '<iframe title="fairlap report" sandbox="allow-scripts" style="width:100%;height:720px;border:0"'
+        return {"text/html": f'{frame} srcdoc="{html.escape(self.to_html())}"></iframe>', "text/plain": str(self)}
+
+
+class Result(Viewable, Report):
+    _render = terminal.render_report
+
+    def to_markdown(self) -> str:
+        return render_markdown(self)
+
+
+class DataResult(Viewable, DataReport):
+    _render = data.render_data
+
+
+class HistoryResult(Viewable, HistoryReport):
+    _render = history.render_history
+
+
+class InspectionResult(Viewable, Inspection):
+    _render = model.render_inspection
