@@ -135,7 +135,8 @@ def _operator(event: Event, node: tflite.Node | None) -> Operator:
 def _describe(operator: Operator, node: tflite.Node, graph: tflite.Graph, as_declared: bool) -> None:
     inputs, outputs = ([graph.tensors[i] for i in side if i >= 0] for side in (node.inputs, node.outputs))
     operator.op = node.op
-    operator.name = next((tensor.name for tensor in outputs if tensor.name), None)
+    # The converter joins the names of all that it fused.
+    operator.name = next((tensor.name.partition(";")[0] for tensor in outputs if tensor.name), None)
     operator.dtype = next((tensor.dtype for tensor in inputs), None)
     if not as_declared:  # The file has the shapes for other inputs.
         return

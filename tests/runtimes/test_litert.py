@@ -1,0 +1,140 @@
+import conv_net
+import litert_models as models
+import numpy as np
+import pytest
+from conformance import Conformance, Specimen, play, prepare
+
+from fairlap.runtimes.target import Target
+
+pytestmark = pytest.mark.litert
+QUICK = ("--time", "0.1", "--json")
+
+
+class TestCompiledModel(Conformance):
+    @pytest.fixture
+    def specimen(self, tmp_path):
+        values = np.float32([1, -2, 3, -4])
+        return Specimen(models.unary("ABS").save(tmp_path / "ü 100%.tflite"), values, abs(values))
+
+
+class TestInterpreter(TestCompiledModel):
+    @pytest.fixture
+    def runner(self, specimen):
+        return prepare(Target(specimen.model)).fallback
+
+
+@pytest.fixture
+def outputs(fairlap, tmp_path):
+    """Runs a model, and returns its case and its outputs."""
+
+    def run(builder, *options):
+        done = fairlap("run", builder.save(tmp_path / "m.tflite"), *options, "--save-outputs", "out.npz", *QUICK)
+        assert done.exit_code == 0, done.stderr
+        return done.case, list(np.load("out.npz").values())
+
+    return run
+
+
+def test_a_free_batch_takes_the_size_of_the_input(outputs):
+    images = np.concatenate([conv_net.IMAGE, -conv_net.IMAGE, conv_net.IMAGE * 2])
+    np.save("images.npy", images.transpose(0, 2, 3, 1))
+    case, (features, scores) = outputs(models.net(), "--input", "images.npy", "--threads", "2")
+    np.testing.assert_allclose(scores, conv_net.expected(images)[0], atol=1e-5)
+    np.testing.assert_allclose(features.transpose(0, 3, 1, 2), conv_net.expected(images)[1], atol=1e-5)
+    assert (case["threads"], case["runtime"]["name"]) == (2, "LiteRT")
+
+
+def test_floats_are_quantized_going_in_and_dequantized_coming_out(outputs):
+    np.save("image.npy", conv_net.IMAGE.transpose(0, 2, 3, 1))
+    case, (_, scores) = outputs(models.net((-1.5, 1.5)), "--input", "image.npy")
+    assert case["inputs"]["timed"][0]["dtype"] == "int8"
+    np.testing.assert_allclose(scores, conv_net.expected(conv_net.IMAGE)[0], atol=0.02)
+
+
+def test_stored_integers_serve_as_input_and_as_expected_output(fairlap, tmp_path):
+    b = models.Builder()
+    x = b.tensor("x", [4], "int8", 0.5, 10)
+    model = b.graph([x], [b.op("QUANTIZE", [x], b.tensor("y", [4], "int8", 0.25, -3))]).save(tmp_path / "m.tflite")
+    np.save("x.npy", np.int8([10, 11, 0, 30]))
+    np.save("y.npy", np.int8([-3, -1, -23, 37]))
+    assert fairlap("run", model, "--input", "x.npy", "--expect", "y.npy", *QUICK).case["outputs"][0]["identical"]
+
+
+def test_a_signature_is_chosen_by_name_and_its_numbered_tensors_are_in_order(fairlap, outputs):
+    case, values = outputs(models.signatures(), "--method", "combine", "--input", "full:5", "--input", "full:2")
+    assert case["method"] == "combine" and [each[0] for each in values] == [3, 7]
+    refused = fairlap("run", "m.tflite")
+    assert refused.exit_code == 2 and "negate, combine" in refused.stderr
+
+
+def test_generated_ids_stay_inside_the_table(outputs):
+    case, [rows] = outputs(models.text())
+    assert [each["source"] for each in case["inputs"]["timed"]] == ["ones", "integers:0,50"]
+    assert rows.shape == (1, 128, 4)
+
+
+def test_an_output_whose_shape_depends_on_the_values_runs_on_the_interpreter(fairlap, outputs):
+    np.save("x.npy", np.float32([1, -1, 2, -1, -1, 3]))
+    case, [places] = outputs(models.positives(), "--input", "x.npy")
+    assert places.tolist() == [[0], [2], [5]] and case["runtime"]["name"] == "LiteRT Interpreter"
+    refused = fairlap("profile", "m.tflite", "--time", "0.1")
+    assert refused.exit_code == 2 and "only the Interpreter" in " ".join(refused.stderr.split())
+
+
+@pytest.mark.parametrize(("model", "first"), [(models.recurrent, 1), (models.accumulator, 6)])
+def test_outputs_come_from_the_initial_state(outputs, model, first):
+    assert outputs(model(), "--input", "ones")[1][0].ravel().tolist() == [first] * 4
+
+
+def test_state_can_be_kept(outputs):
+    assert outputs(models.accumulator(), "--input", "ones", "--keep-state")[1][0].min() > 10
+
+
+def test_profile_names_the_operators_inside_xnnpack(fairlap, tmp_path):
+    case = fairlap("profile", models.two_branches().save(tmp_path / "m.tflite"), *QUICK).case
+    by_name = {operator["name"]: operator for operator in case["operators"] if "name" in operator}
+    assert set(by_name) == {"first", "sums", "wide", "narrow"}
+    assert max(by_name, key=lambda name: by_name[name]["time"]) == "wide"
+    assert (by_name["wide"]["op"], by_name["wide"]["backend"]) == ("FULLY_CONNECTED", "XNNPACK")
+    assert by_name["wide"]["kernel"].startswith("Fully Connected")
+    assert (by_name["sums"]["op"], by_name["sums"].get("backend")) == ("CUMSUM", None)
+    assert 0 < sum(operator["share"] for operator in case["operators"]) <= 1
+
+
+def traced(builder, tmp_path, shape):
+    runner = prepare(Target(builder.save(tmp_path / "m.tflite")))
+    np.ones(shape, np.float32).tofile(tmp_path / "x")
+    given = {"index": 0, "dtype": "float32", "shape": shape, "file": tmp_path / "x"}
+    trace = {"count": 3, "file": tmp_path / "trace"}
+    play(runner, [("setup", {}), ("load", {**runner.load, "trace": True}), ("input", given), ("trace", trace)])
+    return runner.read_trace(tmp_path / "trace")
+
+
+def test_a_loop_counts_only_as_the_operators_in_it(tmp_path):
+    runs = traced(models.loop(), tmp_path, (1,))
+    assert [operator.op or operator.kernel for operator in runs.operators] == ["LESS", "Add (ND)"]
+    assert runs.times.shape == (3, 2) and (runs.times.sum(1) <= runs.totals).all()
+
+
+@pytest.mark.parametrize(("batch", "shapes", "operations"), [(1, [(1, 8, 8, 8)], 2 * 512 * 27), (2, [], None)])
+def test_operators_have_the_shapes_in_the_file_only_if_the_inputs_do(tmp_path, batch, shapes, operations):
+    [conv] = [each for each in traced(models.net(), tmp_path, (batch, 10, 10, 3)).operators if each.op == "CONV_2D"]
+    assert (conv.output_shapes, conv.operations) == (shapes, operations)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "words"),
+    [
+        (lambda: models.unary("Mine"), [], "no kernel for Mine"),
+        (lambda: models.unary("ABS", dtype="string"), [], "of type string"),
+        (models.text, ["--input", "ones@1x3", "--input", "ones@1x5"], "rejected the model or its inputs"),
+        (models.net, ["--input", "ones@1x12x12x3"], "the shape differs"),
+        (models.net, ["--accelerator", "npu"], "put no operator on the accelerator npu"),
+        (models.net, ["--accelerator", "tpu"], "It has: cpu, gpu, npu"),
+        (models.net, ["--weights", "m.tflite"], "are for .pte models"),
+    ],
+)
+def test_what_cannot_run_is_refused(fairlap, tmp_path, model, options, words):
+    done = fairlap("run", model().save(tmp_path / "m.tflite"), *options, *QUICK)
+    assert done.exit_code == 2 and words in " ".join(done.stderr.split())
+    assert "latency" not in done.stdout
