@@ -26,6 +26,11 @@ def _in_place(plan: Plan, step: Instruction) -> bool:
     return step.kind == "kernel" and plan.operators[step.target].split(".")[0].endswith("_")
 
 
+def has_branches(plan: Plan) -> bool:
+    """Or loops. Without them, every step runs once."""
+    return any(step.kind == "control" for step in plan.instructions)
+
+
 def state_tensors(plan: Plan) -> list[int]:
     """Planned tensors that carry values from one inference to the next: mutable buffers, such as a cache."""
     planned = {i: v for i, v in enumerate(plan.values) if isinstance(v, Tensor) and v.place}

@@ -10,8 +10,7 @@ import numpy as np
 from fairlap.errors import InputError
 from fairlap.formats.companions import find_companion
 from fairlap.formats.tensors import Array, to_memory_order
-from fairlap.measure.generators import default_generator
-from fairlap.measure.pairing import counterparts
+from fairlap.measure.pairing import counterparts, shared_generators
 from fairlap.measure.specs import Tensor, describe, misfit, resolve, samples_of
 from fairlap.protocol import Value
 from fairlap.record.files import describe_file
@@ -44,13 +43,16 @@ class Feed:
     files: list[File]
 
 
-def choose_source(model: Path, method: Method, inputs: Sequence[str], expect: Sequence[str], seed: int) -> Source:
+def choose_source(
+    model: Path, method: Method, inputs: Sequence[str], expect: Sequence[str], seed: int, others: Sequence[Method] = ()
+) -> Source:
+    """`others` are to take the same inputs."""
     examples = None if inputs or method.name != "forward" else find_companion(model, "inputs")
     if examples:
         expected = find_companion(model, "expected")
         inputs, expect = [str(examples)], expect or ([str(expected)] if expected else [])
     elif not inputs:
-        inputs = [default_generator(slot) for slot in method.inputs if slot.kind == "tensor"]
+        inputs = shared_generators(method, others)
     source = Source(method, samples_of(inputs), samples_of(expect) if expect else [], seed, bool(examples))
     if source.expected and len(source.expected) != len(source.inputs):
         raise InputError(

@@ -57,8 +57,11 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
     check_options(job.targets)
     with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
         feds: list[_Fed] = []
-        for target in job.targets:
-            feds.append(_feed(job, target, feds[0] if job.compared and feds else None, Path(scratch)))
+        methods = [_method(target) for target in job.targets]
+        for target, method in zip(job.targets, methods, strict=True):
+            lender = feds[0] if job.compared and feds else None
+            borrowers = methods[1:] if job.compared and not feds else []
+            feds.append(_feed(job, target, method, lender, borrowers, Path(scratch)))
         base, *others = (target.model for target in job.targets)
         tables = {model: layers_against(base, model) for model in others if job.layers}
         with device.exclusive(lambda: progress("Waiting for another fairlap command to finish", None)):
@@ -88,9 +91,13 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
             yield subjects
 
 
-def _feed(job: Job, target: Target, base: _Fed | None, scratch: Path) -> _Fed:
+def _method(target: Target) -> Method:
     method = choose_method(target.model, runtime_for(target.model).describe(target.model), target.method)
     check_inputs(target.model, method)
+    return method
+
+
+def _feed(job: Job, target: Target, method: Method, base: _Fed | None, borrowers: list[Method], scratch: Path) -> _Fed:
     note = None
     if base:
         try:
@@ -104,7 +111,7 @@ def _feed(job: Job, target: Target, base: _Fed | None, scratch: Path) -> _Fed:
             note = Note(code="inputs-differ", message=f"It {how}, so each is timed on its own inputs.")
             job = replace(job, inputs=(), expect=())
     try:
-        source = choose_source(target.model, method, job.inputs, job.expect, job.seed)
+        source = choose_source(target.model, method, job.inputs, job.expect, job.seed, borrowers)
         feed = write_feed(source, method, scratch)
         # Read now, so that a wrong file is refused before the measurement and not after it.
         expected = [resolve(specs, method.outputs, "output") for specs in source.expected[::-1]][-1:]

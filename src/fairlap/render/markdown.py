@@ -81,6 +81,7 @@ def _pair(base: CaseReport, new: CaseReport, comparisons: list[Comparison]) -> I
         for each in comparisons
     )
     yield grid(("", "Base", "New", "Change", "95% interval", "Verdict"), [1, 2, 3], rows)
+    yield escape(words.time_needed(comparisons))
     yield _outputs(new)
     if new.layers:
         yield escape(" ".join(about_layers(new.layers)))

@@ -132,6 +132,8 @@ def _pair(base: CaseReport, new: CaseReport, comparisons: list[Comparison]) -> I
             if name in base.metrics and name in new.metrics:
                 rows.add_row(cell(CATALOG[name].title), *_values(name, base, new), style="dim")
     yield indented(rows)
+    if needs := words.time_needed(comparisons):
+        yield indented(cell(needs, "dim"))
     details = table("", "")
     for name, text in _inputs_and_outputs(new):
         details.add_row(name, text)

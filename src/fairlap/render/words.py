@@ -112,10 +112,20 @@ def answer(comparison: Comparison) -> str:
         case "same":
             return f"The same speed: {moved} ({ratio_interval(comparison)})."
         case "unclear":
-            seconds = comparison.time_to_decide and max(1, float(f"{comparison.time_to_decide / 1e9:.2g}"))
-            more = f" About --time {seconds:.0f} would decide it." if seconds else ""
+            more = f" About {_budget(comparison)} would decide it." if comparison.time_to_decide else ""
             return f"Unclear: {title} changed by anything from {ratio_interval(comparison)}.{more}"
     return f"No verdict: {moved}, with no interval."
+
+
+def time_needed(comparisons: list[Comparison]) -> str:
+    """For the unclear results other than the leading one, whose answer says it."""
+    unclear = [each for each in comparisons if each.time_to_decide and each is not leading(comparisons)]
+    needs = ", ".join(f"{_budget(each)} for {CATALOG[each.metric].title.lower()}" for each in unclear)
+    return f"To decide, give about {needs}." if needs else ""
+
+
+def _budget(comparison: Comparison) -> str:
+    return f"--time {max(1, float(f'{(comparison.time_to_decide or 0) / 1e9:.2g}')):.0f}"
 
 
 def leading(comparisons: list[Comparison]) -> Comparison:

@@ -1,0 +1,50 @@
+import html
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fairlap as api
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(fairlap):
+    pass
+
+
+def test_a_result_is_what_the_command_prints(fairlap, zoo):
+    result = api.compare(zoo / "cnn.pte", zoo / "cnn_int8.pte", threads=1, time=0.05, gate=1e4, save="r")
+    assert json.loads(result.to_json()) == fairlap("report", "r", "--json").json
+    assert f"{result}\n" == fairlap("report", "r").stdout
+    assert f"{result.to_markdown()}\n" == fairlap("report", "r", "--markdown").stdout
+    assert result == api.report("r") and result.exit_code == 0
+    assert html.escape(result.to_html("page.html")) in result._repr_mimebundle_()["text/html"]
+    assert Path("page.html").read_text() == result.to_html()
+
+
+def test_dataframes(zoo):
+    result = api.run(zoo / "mlp.pte", inputs="ones", threads=[1, 2], time=0.05)
+    frame = result.to_dataframe().set_index(["threads", "metric"])
+    assert frame.loc[(2, "latency"), "value"] == result.cases[1].metrics["latency"].value
+    assert list(api.history(metrics="latency").to_dataframe()["threads"]) == [1, 2]
+    assert api.inspect(zoo / "methods.pte").to_dataframe()["name"].tolist() == ["classify", "encode"]
+    assert api.profile(zoo / "cnn.pte", threads=1, time=0.05).to_dataframe()["share"].sum() <= 1
+    np.save("x.npy", np.arange(5.0))
+    assert api.data("x.npy").to_dataframe()["mean"].tolist() == [2]
+    with pytest.raises(api.InputError, match="metrics"):
+        result.to_dataframe("metrix")
+
+
+@pytest.mark.parametrize("wrong", [{"threads": 0}, {"threads": "2"}, {"time": -1}, {"gate": "5%"}, {"tolerance": "x"}])
+def test_wrong_arguments(zoo, wrong):
+    with pytest.raises(api.InputError, match=next(iter(wrong))):
+        api.compare(zoo / "mlp.pte", zoo / "mlp.pte", **wrong)
+
+
+def test_every_verb_loads_without_a_runtime():
+    program = "import sys; from fairlap import *; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert "fairlap.api.llm" in loaded and not {"torch", "executorch", "onnxruntime", "pandas"} & set(loaded)
