@@ -26,7 +26,7 @@ TARGET_SECONDS = 2
 PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 ACTIONS = {
     "sort": "document.querySelector('.linked th').click()",
-    "filter": "Object.assign(document.querySelector('.linked input'), {value: 'add'}).dispatchEvent(new Event('input'))",
+    "filter": "Object.assign(document.querySelector('.linked input'), {value: 'b'}).dispatchEvent(new Event('input'))",
     "zoom": "document.querySelector('.icicle').children[2].dispatchEvent(new Event('click', {bubbles: true}))",
 }
 

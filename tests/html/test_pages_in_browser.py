@@ -91,7 +91,7 @@ def test_sorting_goes_by_value_and_covers_the_hidden_rows(visit):
     assert column(page, 3)[:2] == ["40.0 µs", "39.0 µs"]
     page.get_by_label("Sort by Time").first.click()
     page.get_by_label("Sort by Time").first.press("Enter")
-    assert column(page, 3) == [f"{n}.00 µs" for n in range(1, 10)] + ["10.0 µs", "11.0 µs", "12.0 µs"]
+    assert column(page, 3) == [f"{n}.00 µs" for n in range(1, 10)] + ["10.0 µs"]
     assert page.locator("th[aria-sort=ascending]").inner_text() == "Time"
     page.get_by_label("Sort by Operator").click()
     assert column(page, 1)[4].startswith("net.blocks.1.a")
@@ -104,8 +104,8 @@ def test_filtering_needs_every_word(visit):
     page = visit(profile())
     page.get_by_label("Filter operators").fill("GELU blocks.3")
     assert column(page, 3) == ["16.0 µs"] and page.locator(".linked .table output").inner_text() == "1 of 40"
-    page.get_by_label("Filter operators").fill("net.py:10")
-    assert len(column(page, 3)) == 10
+    page.get_by_label("Filter operators").fill("net.py:10 blocks.0")
+    assert column(page, 3) == ["1.00 µs"]
     page.get_by_label("Filter operators").fill("")
     page.get_by_label("Show all 40").check()
     assert len(column(page, 3)) == 40
@@ -115,12 +115,12 @@ def test_a_box_is_as_wide_as_its_time_and_zooming_narrows_the_table(visit):
     page = visit(profile())
     whole = page.locator(".icicle").evaluate("(chart) => chart.clientWidth")
     assert box_of(page, 39).bounding_box()["width"] == pytest.approx(whole * 40 / 1025, abs=2)
-    page.locator(".icicle > svg", has_text="net.blocks.9\n").first.locator(".edge").click()
+    page.locator(".icicle > svg", has_text="net.blocks.9 ").first.locator(".edge").click()
     assert box_of(page, 39).bounding_box()["width"] == pytest.approx(whole * 40 / (37 + 38 + 39 + 40), abs=2)
     assert not box_of(page, 35).is_visible()
     assert column(page, 3) == ["40.0 µs", "39.0 µs", "38.0 µs", "37.0 µs"]
     page.get_by_text("Reset zoom").click()
-    assert box_of(page, 35).is_visible() and len(column(page, 3)) == 12
+    assert box_of(page, 35).is_visible() and len(column(page, 3)) == 10
 
 
 def test_the_keyboard_moves_and_zooms(visit):
@@ -131,7 +131,7 @@ def test_the_keyboard_moves_and_zooms(visit):
     assert column(page, 3) == ["36.0 µs", "35.0 µs", "34.0 µs", "33.0 µs"]
     assert "net.blocks.8" in page.locator("#tip").inner_text()
     page.keyboard.press("Escape")
-    assert len(column(page, 3)) == 12 and page.locator(".icicle [tabindex]").count() == 1
+    assert len(column(page, 3)) == 10 and page.locator(".icicle [tabindex]").count() == 1
 
 
 def test_a_name_shows_its_definition_on_hover_and_on_focus(visit):
@@ -166,5 +166,5 @@ def test_a_page_works_in_a_notebook_frame(visit):
     )
     frame = page.frame_locator("iframe")
     frame.locator("nav").get_by_text("Memory").click()
-    frame.get_by_label("Filter operators").fill("gelu")
-    assert frame.locator(OPERATORS).count() == 10
+    frame.get_by_label("Filter operators").fill("blocks.3")
+    assert frame.locator(OPERATORS).count() == 4

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fairlap.analysis.report import CaseReport, Comparison, Report, Warning
 from fairlap.catalog import CATALOG
 from fairlap.render import words
-from fairlap.render.html.markup import Part, badge, dim, folded, join, tag, term, tiles
+from fairlap.render.html.markup import Part, advised, badge, dim, folded, join, tag, term, tiles
 from fairlap.render.text import change, count_of, number, quantity
 
 _SPEEDS = ("latency", "decode_rate", "generation_rate", "prefill_rate", "time_to_first_token")
@@ -67,8 +67,11 @@ def callout(tone: str, title: Part, *parts: Part) -> Part:
     return tag(f"div.callout.{tone}", tag("b", title), " ", join(parts, " "))
 
 
-def warnings(found: Sequence[Warning]) -> Part:
-    shown = [callout("doubt", term(each.code), each.message, dim(each.case)) for each in found]
+def warnings(found: Sequence[Warning], with_cases: bool = True) -> Part:
+    shown = [
+        callout("doubt", term(each.code), advised(each.code, each.message), dim(each.case if with_cases else None))
+        for each in found
+    ]
     if len(shown) <= _OPEN_WARNINGS:
         return join(shown)
     kinds = ", ".join(dict.fromkeys(CATALOG[each.code].title for each in found))

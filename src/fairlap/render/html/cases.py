@@ -22,7 +22,7 @@ from fairlap.render.html.markup import (
     table,
     tag,
     term,
-)  # fmt: skip
+)
 from fairlap.render.text import count_of, number, quantity
 
 _OVERVIEW_METRICS = 5
@@ -30,36 +30,53 @@ _DIFFERENCES = ("max_abs_error", "sqnr_db", "tolerance_db", "cosine", "equal_sha
 
 
 def overview_section(cases: Sequence[CaseReport]) -> Section | None:
-    """Every case's main number has a column, and the commonest of the others fill those that are left."""
-    leading = [name for name, _ in Counter(map(main_metric, cases)).most_common() if name]
-    others = Counter(name for case in cases for name in case.metrics if CATALOG[name].better and name not in leading)
-    names = leading + [name for name, _ in others.most_common(max(0, _OVERVIEW_METRICS - len(leading)))]
-    largest = {name: max(case.metrics[name].value for case in cases if name in case.metrics) for name in names}
-    several_devices = len({case.device for case in cases}) > 1
+    """Cases that share no metric don't share a table."""
+    kinds: dict[str, list[CaseReport]] = {"Inference": [], "Text generation": [], "Others": []}
+    for case in cases:
+        kind = (
+            "Inference"
+            if "latency" in case.metrics
+            else "Text generation"
+            if "prompt_tokens" in case.metrics or "decode_rate" in case.metrics
+            else "Others"
+        )
+        kinds[kind].append(case)
+    titled = sum(map(bool, kinds.values())) > 1
+    devices = len({case.device for case in cases}) > 1
+    cards = [card(kind * titled, _overview(alike, devices)) for kind, alike in kinds.items()]
+    return Section("Cases", cards) if cases else None
+
+
+def _overview(cases: Sequence[CaseReport], with_devices: bool) -> Part:
+    """The commonest main number has bars, and the commonest of the others follow it."""
+    leading = [name for name, _ in Counter(map(main_metric, cases)).most_common(1) if name]
+    others = Counter(name for case in cases for name in case.metrics if CATALOG[name].better)
+    names = list(dict.fromkeys([*leading, *(name for name, _ in others.most_common())]))[:_OVERVIEW_METRICS]
+    largest = {name: max(case.metrics[name].value for case in cases if name in case.metrics) for name in leading}
 
     def figure(name: str, metric: Metric | None) -> Figure:
         if not metric:
             return Figure(None)
-        text = quantity(metric.value, metric.unit) + (" mean" if metric.statistic == "mean" else "")
-        return (
-            meter(metric.value / largest[name], text)
-            if name in leading and largest[name] > 0
-            else Figure(text, metric.value)
-        )
+        text = "mean " * (metric.statistic == "mean") + quantity(metric.value, metric.unit)
+        return meter(metric.value / largest[name], text) if largest.get(name) else Figure(text, metric.value)
 
     def row(case: CaseReport) -> Cells:
-        trouble = badge(case.status) if case.error else badge("fail", "outputs differ") if is_wrong(case) else None
-        about = join([(several_devices and case.device) or None, words.about_case(case)], " · ")
-        return [
-            tag("span.name", case.label, " ", trouble, dim(about)),
-            *(figure(n, case.metrics.get(n)) for n in names),
-        ]
+        device = case.device if with_devices and case.device != "unknown" else None
+        name = tag(
+            "span.name.long", case.label, " ", trouble(case), " ", dim(join([device, words.about_case(case)], " · "))
+        )
+        return [name, *(figure(each, case.metrics.get(each)) for each in names)]
 
-    listing = table(["Case", *map(term, names)], map(row, cases), sortable=True, search="cases", first=30)
-    return Section("Cases", [card(None, listing)]) if listing else None
+    return table(["Case", *map(term, names)], map(row, cases), sortable=True, search="cases", first=30)
 
 
-def metrics_section(sides: Sequence[CaseReport]) -> Section | None:
+def trouble(case: CaseReport) -> Part:
+    return badge(case.status) if case.error else badge("fail", "outputs differ") if is_wrong(case) else None
+
+
+def details(sides: Sequence[CaseReport]) -> list[Part]:
+    """Every metric, and what was measured."""
+
     def cells(metric: Metric | None) -> Cells:
         if not metric:
             return [Figure(None), None]
@@ -70,7 +87,9 @@ def metrics_section(sides: Sequence[CaseReport]) -> Section | None:
     for title, case in zip(["Base", "New"] if len(sides) > 1 else ["Value"], sides, strict=True):
         headers += [title, term("interval") if case.launches else None]
     rows = ([term(name), *(cell for case in sides for cell in cells(case.metrics.get(name)))] for name in names)
-    return Section("All numbers", [card(None, table(headers, rows, first=len(names)))]) if names else None
+    numbers = card("All numbers", table(headers, rows, first=len(names)))
+    setups = [card(case.label, facts(_setup(case))) for case in sides]
+    return [numbers, columns(*setups)] if len(sides) > 1 else [columns(numbers, *setups)]
 
 
 def outputs_section(case: CaseReport) -> Section | None:
@@ -91,21 +110,10 @@ def outputs_section(case: CaseReport) -> Section | None:
     return Section("Outputs", [card(None, listing)])
 
 
-def sides_section(sides: Sequence[CaseReport]) -> Section:
-    return Section("Setup", [_sides(sides)])
-
-
-def setup_section(report: Report, with_cases: bool = True) -> Section:
-    return Section("Setup", [_sides(report.cases) if with_cases else None, card(None, facts(_provenance(report)))])
-
-
-def _provenance(report: Report) -> Iterator[tuple[Part, Part]]:
-    yield "Device", join(tag("div", words.about_device(device)) for device in report.devices)
-    yield "Record", join(tag("div", tag("code", path)) for path in report.records)
-
-
-def _sides(sides: Sequence[CaseReport]) -> Part:
-    return columns(*(card(case.label, facts(_setup(case))) for case in sides))
+def origin(report: Report) -> Part:
+    devices = join(tag("div", words.about_device(device)) for device in report.devices)
+    records = join(tag("div", tag("code", path)) for path in report.records)
+    return card(None, facts([("Device", devices), ("Record", records)]))
 
 
 def _setup(case: CaseReport) -> Iterator[tuple[Part, Part]]:

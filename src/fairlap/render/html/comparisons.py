@@ -22,7 +22,7 @@ from fairlap.render.html.markup import (
     tag,
     term,
     tone,
-)  # fmt: skip
+)
 from fairlap.render.html.plot import Axis, round_numbers, ruler, whisker
 from fairlap.render.text import change, quantity
 

@@ -18,7 +18,7 @@ from fairlap.render.html.markup import (
     table,
     tag,
     term,
-)  # fmt: skip
+)
 from fairlap.render.html.plot import hint
 
 _COLUMNS = 30

@@ -25,7 +25,7 @@ from fairlap.render.html.markup import (
     tag,
     term,
     tiles,
-)  # fmt: skip
+)
 from fairlap.render.html.plot import spark
 from fairlap.render.text import count_of, quantity
 
@@ -109,8 +109,9 @@ def _columns(listed: Sequence[ColumnReport]) -> Part:
             *(_figure(None if lengths else getattr(found, name)) for name in ("min", "median", "max", "stddev")),
         ]
 
-    names = ("type", "histogram", "null_ratio", "unique_count", "min", "median", "max", "stddev")
-    return table(["Column", *map(term, names)], map(row, listed), sortable=True, search="columns", first=20)
+    headers = ["Column", term("type", "Type"), term("histogram"), term("null_ratio", "Nulls")]
+    headers += [term("unique_count", "Distinct"), *map(term, ("min", "median", "max")), term("stddev", "Deviation")]
+    return table(headers, map(row, listed), sortable=True, search="columns", first=20)
 
 
 def _tensors(listed: Sequence[ColumnReport]) -> Part:

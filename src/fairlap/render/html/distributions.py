@@ -17,6 +17,7 @@ _MORE = (
     "num_negatives", "num_infinities", "num_nans", "num_subnormals", "sparsity", "sqnr_int8", "sqnr_int8_per_channel",
     "sqnr_int4", "sqnr_int4_per_channel", "order", "gini_impurity", "unalikeability", "total_words", "data_label",
 )  # fmt: skip
+_CATEGORIES = 20
 _QUANTILES = ("0.01", "0.25", "0.75", "0.99")
 
 
@@ -27,12 +28,30 @@ def column_card(column: ColumnReport) -> Part:
     tokens = found.token_lengths.histogram if found.token_lengths else None
     return card(
         join([column.name, dim(kind)], " "),
-        _chart({"bin.c0": found.histogram}, column, "Length in characters" * strings) if found.histogram else None,
+        _main_chart(column),
         _chart({"bin.c0": tokens}, column, term("token_lengths")) if tokens else None,
         facts(_statistics(found, _FIRST, " length" * strings)),
         folded(dim("More statistics"), facts([*_statistics(found, _MORE, ""), *_others(found)])),
         note("Personal data, whose values are withheld.") if column.withheld else None,
     )
+
+
+def _main_chart(column: ColumnReport) -> Part:
+    found = column.statistics
+    if column.type == "string" and found.categorical_count:
+        return _categories(column.name, sorted(found.categorical_count.values(), reverse=True))
+    title = "Length in characters" if column.type in ("string", "text") else None
+    return _chart({"bin.c0": found.histogram}, column, title) if found.histogram else None
+
+
+def _categories(name: str, counts: list[int]) -> Part:
+    across = Axis(
+        0, min(len(counts), _CATEGORIES), title=term("categorical_count", "The commonest categories, unnamed")
+    )
+    plot = Plot(f"Categories of {name}", across, Axis(0, counts[0]), height=80)
+    for place, count in enumerate(counts[:_CATEGORIES]):
+        plot.box((place + 0.1, place + 0.9), (0, count), "bin.c2", count_of(count, "value"))
+    return plot.draw()
 
 
 def drift_card(drift: Drift, column: ColumnReport) -> Part:

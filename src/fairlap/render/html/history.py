@@ -21,7 +21,7 @@ from fairlap.render.html.markup import (
     tag,
     term,
     tone,
-)  # fmt: skip
+)
 from fairlap.render.html.plot import Axis, Plot, axis
 from fairlap.render.text import change, count_of, quantity, span
 

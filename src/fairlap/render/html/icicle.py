@@ -11,10 +11,11 @@ from fairlap.analysis.profile.report import Module, OperatorReport, Portion, Pro
 from fairlap.analysis.report import CaseReport
 from fairlap.render.html.markup import tag
 from fairlap.render.html.plot import hint
-from fairlap.render.text import count_of, quantity
+from fairlap.render.text import count_of, plain, quantity
 
 _ROW = 26
-_UNSEEN, _NARROW = 0.0005, 0.035  # The shares under which a box, and its text, wait for a zoom.
+# Without the script, which fits text to its box: the least shares that show a box, its label and its time.
+_UNSEEN, _NARROW, _WIDE = 0.0005, 0.05, 0.8
 
 
 @dataclass
@@ -118,10 +119,10 @@ def _draw(box: _Box, start: float, share: float, depth: int) -> Markup:
     styles = "unseen." * (share < _UNSEEN) + "narrow." * (share < _NARROW) + "leaf" * (not box.children)
     return tag(
         f"svg.{styles}",
-        hint(f"{box.name}\n{amount}\n{box.about}".strip()),
+        hint(f"{plain(box.name)}\n{amount}\n{box.about}".rstrip()),
         *fills,
         tag("rect.edge"),
-        tag("text", f"{box.label} · {amount}" if box.children else box.label),
+        tag("text", f"{box.label} · {amount}" if share >= _WIDE else box.label),
         x=f"{100 * start:.8g}%",
         y=_ROW * depth,
         width=f"{100 * share:.5g}%",

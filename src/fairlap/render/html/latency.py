@@ -45,7 +45,7 @@ def _over_time(name: str, drawn: dict[str, CaseReport], keys: Sequence[Part]) ->
         heading = f"Launch {index + 1}" if launched else "All samples"
         plot.box((index, index + 1), None, "band" if index % 2 else "clear", "\n".join([heading, *lines]))
     for style, case in drawn.items():
-        _add_launches(plot, case.timeline, style)
+        _add_launches(plot, case.timeline, style, style if keys else "ink")
     remarks = [
         "A dot is the median of a stretch of samples, and its line is their range."
         * any(launch.min for launch in launches),
@@ -56,7 +56,7 @@ def _over_time(name: str, drawn: dict[str, CaseReport], keys: Sequence[Part]) ->
     return card(join([term(name), " over time"]), legend(*keys, median), plot.draw(), note(join(remarks, " ")))
 
 
-def _add_launches(plot: Plot, timeline: list[LaunchSamples], style: str) -> None:
+def _add_launches(plot: Plot, timeline: list[LaunchSamples], style: str, median_style: str) -> None:
     def place(index: int, step: int) -> float:
         return index + 0.06 + 0.88 * (step + 0.5) / len(timeline[index].points)
 
@@ -68,7 +68,7 @@ def _add_launches(plot: Plot, timeline: list[LaunchSamples], style: str) -> None
     plot.segments(ranges, f"faint.{style}")
     plot.dots(((place(i, step), x) for i, launch in enumerate(timeline) for step, x in enumerate(launch.points)), style)
     medians = (((i + 0.04, launch.median), (i + 0.96, launch.median)) for i, launch in enumerate(timeline))
-    plot.segments(medians, "ink")
+    plot.segments(medians, median_style)
 
 
 def _about_launch(launch: LaunchSamples) -> str:
@@ -81,7 +81,7 @@ def _distribution(name: str, drawn: dict[str, CaseReport], keys: Sequence[Part])
     binned = {style: (case, case.histogram) for style, case in drawn.items() if case.histogram}
     if not binned:
         return None
-    across = axis((edge for _, histogram in binned.values() for edge in histogram.edges), "ns", steps=3)
+    across = axis((edge for _, histogram in binned.values() for edge in histogram.edges), "ns")
     launched = any(len(case.timeline) > 1 for case in drawn.values())
     plot = Plot("The distribution of latency", across, Axis(-0.1 * len(binned) * launched - 0.03 * launched, 1))
     for row, (style, (case, histogram)) in enumerate(binned.items()):

@@ -49,7 +49,7 @@ Cells = list[Part | Figure]
 
 @dataclass
 class Row:
-    cells: Cells
+    cells: Sequence[Part | Figure]
     key: int | None = None  # By which a chart can select the row.
 
 
@@ -68,6 +68,17 @@ def join(parts: Iterable[Part], between: str = "") -> Markup:
 def term(name: str, text: str | None = None) -> Markup:
     """A name from the catalog. The page ends with the definition of each one that it uses."""
     return tag("a.term", text or CATALOG[name].title, href=f"#about-{name}")
+
+
+def prose(text: str) -> Markup:
+    """The catalog's text, which has code between backticks."""
+    return join(tag("code", piece) if index % 2 else piece for index, piece in enumerate(text.split("`")))
+
+
+def advised(code: str, message: str) -> Markup:
+    """A warning's message. Backticks mean code only in the catalog's advice at its end."""
+    symptom = message.removesuffix(CATALOG[code].advice)
+    return join([symptom, prose(message[len(symptom) :])])
 
 
 def colour(index: int) -> str:
@@ -134,7 +145,7 @@ def meter(share: float, text: str, style: str = "c0") -> Figure:
 
 def table(
     headers: Sequence[Part],
-    rows: Iterable[Cells | Row],
+    rows: Iterable[Sequence[Part | Figure] | Row],
     *,
     sortable: bool = False,
     search: str | None = None,

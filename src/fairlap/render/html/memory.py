@@ -19,7 +19,7 @@ from fairlap.render.html.markup import (
     table,
     tag,
     term,
-)  # fmt: skip
+)
 from fairlap.render.html.plot import Axis, Plot, axis
 from fairlap.render.text import count_of, quantity
 
@@ -28,7 +28,7 @@ _DRAWN = 1000
 
 def memory_section(memory: TensorMemory, split: MemorySplit | None = None) -> Section:
     about = f"{_size(sum(memory.arenas))} planned in {count_of(len(memory.arenas), 'arena')}"
-    rows = (
+    rows: Iterator[Cells] = (
         [
             meter(each.size / (memory.peak or 1), _size(each.size), "c1"),
             _kind(each),

@@ -22,9 +22,9 @@ from fairlap.render.html.markup import (
     tag,
     term,
     tiles,
-)  # fmt: skip
+)
 from fairlap.render.html.memory import memory_section
-from fairlap.render.model import _slot
+from fairlap.render.model import about_slot
 from fairlap.render.text import count_of, quantity
 
 _SIZES = ("constant_memory", "planned_memory", "state_memory")
@@ -73,7 +73,7 @@ def _sizes(method: Method) -> list[tuple[Part, Part, Part]]:
 
 def _sections(report: Inspection, method: Method) -> list[Section]:
     slots: list[tuple[Part, Part]] = [
-        (f"{title} {index}", _slot(slot))
+        (f"{title} {index}", about_slot(slot))
         for title, listed in (("Input", method.inputs), ("Output", method.outputs))
         for index, slot in enumerate(listed)
     ]

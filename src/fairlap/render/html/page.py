@@ -15,7 +15,7 @@ from fairlap.analysis.report import Inspection, Report
 from fairlap.catalog import CATALOG
 from fairlap.render.html.data import data_page
 from fairlap.render.html.history import history_page
-from fairlap.render.html.markup import TEMPLATES, Page, join, tag
+from fairlap.render.html.markup import TEMPLATES, Page, prose
 from fairlap.render.html.model import inspection_page
 from fairlap.render.html.report import report_page
 from fairlap.render.text import plain
@@ -34,7 +34,7 @@ def render_page(report: AnyReport) -> str:
         subject=page.subject,
         content=Markup(content),
         entries=sorted((CATALOG[name] for name in used), key=lambda entry: entry.title),
-        prose=_prose,
+        prose=prose,
         style=Markup(style),
         script=Markup(script),
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -55,8 +55,3 @@ def _page_of(report: AnyReport) -> Page:
             return data_page(report)
         case HistoryReport():
             return history_page(report)
-
-
-def _prose(text: str) -> Markup:
-    """The catalog puts code between backticks."""
-    return join(tag("code", piece) if index % 2 else piece for index, piece in enumerate(text.split("`")))

@@ -12,6 +12,7 @@ from fairlap.render.html.markup import (
     Part,
     Row,
     Section,
+    advised,
     card,
     colour,
     columns,
@@ -23,7 +24,7 @@ from fairlap.render.html.markup import (
     table,
     tag,
     term,
-)  # fmt: skip
+)
 from fairlap.render.html.plot import axis, ruler, whisker
 from fairlap.render.profile import _interval, _shapes, _signed, _spread
 from fairlap.render.text import count_of, number, quantity
@@ -35,11 +36,11 @@ def findings_section(case: CaseReport) -> Section | None:
     rows: Iterator[Cells] = (
         [
             Figure(join([tag("b", f"{each.share:.1%}"), dim(_time(each.time))])),
-            join([tag("b", term(each.code)), tag("div", each.message)]),
+            join([tag("b", term(each.code)), tag("div", advised(each.code, each.message))]),
         ]
         for each in case.findings
     )
-    listing = table([term("operators", "At stake"), "Finding"], rows)
+    listing = table([term("operators", "At stake"), "Finding"], rows, first=3)
     return Section("Findings", [card(None, listing)], "they overlap, so their times don't add up") if listing else None
 
 
@@ -59,7 +60,7 @@ def time_section(case: CaseReport, profile: Profile) -> Section:
     chart = card("By module" if profile.modules else "By type", legend(*keys), tools, icicle(case, profile, colours))
     groups = columns(
         card("By type", _groups("Type", profile.by_type, {})),
-        card("By backend", _groups("Backend", profile.by_backend, colours)) if len(profile.by_backend) > 1 else None,
+        card("By backend", _groups("Backend", profile.by_backend, colours)),
     )
     about = [count_of(len(case.operators), "operator")]
     about += [join([f"{case.traced_runs:,} ", term("traced_runs", "traced runs")])] if case.traced_runs else []
@@ -76,27 +77,35 @@ def changes_section(changes: Changes) -> Section:
 
 
 def _operators(operators: Sequence[OperatorReport], colours: dict[str, str]) -> Part:
+    several_backends = len(set(map(backend_of, operators))) > 1
+
     def row(operator: OperatorReport) -> Row:
         kind, backend, rate = type_of(operator), backend_of(operator), operator.operation_rate
         place = operator.module or operator.name
         kernel = operator.kernel if operator.kernel != kind else None
         spread = _spread(operator)
         cells: Cells = [
-            tag("span.name", place or kind, " ", dim(join([place and kind, kernel], " · "))),
+            tag("span.name.long", place or kind, " ", dim(join([place and kind, kernel], " · "))),
             meter(operator.share / (operators[0].share or 1), f"{operator.share:.1%}", colours[backend]),
             Figure(_time(operator.time), operator.time),
             Figure(spread, ((operator.q3 or 0) - (operator.q1 or 0)) / operator.time if spread else None),
             Figure(number(rate / 1e9) if rate else None, rate),
-            backend,
-            dim(_shapes(operator)),
-            operator.source and tag("code", operator.source),
+            backend if several_backends else None,
+            _source(operator),
             Figure(str(operator.index + 1), operator.index),
         ]
         return Row(cells, operator.index)
 
     figures = [*(term("operators", title) for title in ("Share", "Time", "Spread")), term("operation_rate")]
-    headers = ["Operator", *figures, "Backend", "Shapes", "Source", "Order"]
-    return table(headers, map(row, operators), sortable=True, search="operators")
+    headers = ["Operator", *figures, "Backend", "Source and shapes", "Order"]
+    return table(headers, map(row, operators), sortable=True, search="operators", first=10)
+
+
+def _source(operator: OperatorReport) -> Part:
+    """The file's folders are in the tip."""
+    file = operator.source and operator.source.rpartition("/")[2]
+    line = file and tag("code", file, title=operator.source if file != operator.source else None)
+    return tag("span.name.long", line, " ", dim(shapes)) if (shapes := _shapes(operator)) or line else None
 
 
 def _groups(title: str, groups: Sequence[Group], colours: dict[str, str]) -> Part:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from fairlap.analysis.report import CaseReport, Comparison, Report
 from fairlap.render import words
+from fairlap.render.generation import about_generation
 from fairlap.render.html import cases, comparisons
-from fairlap.render.html.answer import answer, callout, case_tiles, is_wrong, main_metric, pair_tiles, warnings
+from fairlap.render.html.answer import answer, callout, case_tiles, main_metric, pair_tiles, warnings
 from fairlap.render.html.latency import latency_section
 from fairlap.render.html.layers import layers_section
-from fairlap.render.html.markup import Page, Part, Section, badge, dim, folded, join, nested, tag
+from fairlap.render.html.markup import Page, Part, Section, badge, dim, folded, join, nested, note, tag
 from fairlap.render.html.memory import memory_section
 from fairlap.render.html.profile import changes_section, findings_section, time_section
 from fairlap.render.html.sweeps import sweeps_section
@@ -32,62 +33,63 @@ def report_page(report: Report) -> Page:
     subjects = [_Subject([base, new], ratios) for base, new, ratios in words.pairs(report)]
     paired = {case.label for subject in subjects for case in subject.sides}
     subjects += [_Subject([case], []) for case in report.cases if case.label not in paired]
-    setup = cases.setup_section(report)
-    gate = comparisons.gate_callouts(report)
+    reasons, gate, origin = comparisons.gate_callouts(report), comparisons.gate_section(report), cases.origin(report)
     if len(subjects) == 1:
         [only] = subjects
-        lead = [gate, _lead(only), warnings(report.warnings)]
-        sections = [comparisons.gate_section(report), *_sections(report, only), setup]
+        lead = [reasons, _lead(only), warnings(report.warnings, with_cases=bool(only.ratios))]
+        sections = [*_sections(report, only, gate), Section("Details", [*cases.details(only.sides), origin])]
         return Page(only.name, answer(report), words.about_case(only.sides[-1]), lead, sections)
     folds = [
-        folded(_summary(each), _lead(each), nested([*_sections(report, each), cases.sides_section(each.sides)]))
+        folded(
+            _summary(each),
+            _lead(each),
+            nested([*_sections(report, each), Section("Details", cases.details(each.sides))]),
+        )
         for each in subjects
     ]
     sections = [
         comparisons.overview_section(report),
-        comparisons.gate_section(report),
+        gate,
         sweeps_section(report),
         cases.overview_section(report.cases),
-        Section("Details", folds) if folds else None,
-        cases.setup_section(report, with_cases=False),
+        Section("One by one", [*folds, origin]),
     ]
-    return Page(count_of(len(report.cases), "case"), answer(report), None, [gate, warnings(report.warnings)], sections)
+    lead = [reasons, warnings(report.warnings)]
+    return Page(count_of(len(report.cases), "case"), answer(report), None, lead, sections)
 
 
 def _lead(subject: _Subject) -> Part:
     if subject.ratios:
         return pair_tiles(subject.sides[0], subject.sides[1], subject.ratios)
     [case] = subject.sides
-    return join([case.error and callout("bad", "Failed", tag("pre", case.error)), case_tiles(case)])
+    failure = case.error and callout("bad", "Failed", tag("pre", case.error))
+    return join([failure, case_tiles(case), note(dict(about_generation(case)).get("Memory"))])
 
 
 def _summary(subject: _Subject) -> Part:
     case = subject.sides[-1]
-    gist: Part
+    gist: Part = None
     if subject.ratios:
         lead = words.leading(subject.ratios)
         gist = badge(lead.verdict, f"{words.verdict_word(lead)}, {change(lead.ratio)}")
-    elif case.error:
-        gist = badge(case.status)
-    else:
-        name = main_metric(case)
-        gist = dim(name and quantity(case.metrics[name].value, case.metrics[name].unit))
-    return join([tag("b", subject.name), gist, badge("fail", "outputs differ") if is_wrong(case) else None])
+    elif name := main_metric(case):
+        gist = dim(quantity(case.metrics[name].value, case.metrics[name].unit))
+    return join([tag("b", subject.name), gist, cases.trouble(case)])
 
 
-def _sections(report: Report, subject: _Subject) -> list[Section | None]:
+def _sections(report: Report, subject: _Subject, gate: Section | None = None) -> list[Section | None]:
     sides, labels = subject.sides, [case.label for case in subject.sides]
     measured = [tokens_section(sides), latency_section(sides), cases.outputs_section(sides[-1])]
     if not subject.ratios:
-        return [*_profile(sides[0]), *measured, layers_section(sides[0]), cases.metrics_section(sides)]
+        return [gate, *_profile(sides[0]), *measured, layers_section(sides[0])]
     profiles = [folded(tag("b", case.label), nested(_profile(case))) for case in sides if case.profile]
     return [
         comparisons.pair_section(report, sides[0], sides[1], subject.ratios),
+        gate,
         *measured,
         layers_section(sides[1]),
         *(changes_section(each) for each in report.changes if [each.base, each.new] == labels),
         Section("Profiles", profiles) if profiles else None,
-        cases.metrics_section(sides),
     ]
 
 

@@ -19,13 +19,12 @@ from fairlap.render.html.markup import (
     swatch,
     tag,
     term,
-)  # fmt: skip
+)
 from fairlap.render.html.plot import Axis, Plot, axis
 from fairlap.render.text import count_of, quantity
 
 _MARKS = 512  # Tokens with a mark and a tip of their own.
 _POINTS = 2000
-_TERMS = {"Context": "context_slowdown", "Memory": "base_memory"}
 _Drawn = dict[str, tuple[str, GenerationReport]]  # A label and its generation, by colour.
 
 
@@ -34,9 +33,7 @@ def tokens_section(sides: Sequence[CaseReport]) -> Section | None:
     if not drawn:
         return None
     keys = [swatch(style, label) for style, (label, _) in drawn.items()] if len(sides) > 1 else []
-    remarks: list[tuple[Part, Part]] = [
-        (term(_TERMS[name]), text) for name, text in about_generation(sides[-1]) if name in _TERMS
-    ]
+    remarks: list[tuple[Part, Part]] = [(term("context_slowdown"), dict(about_generation(sides[-1])).get("Context"))]
     if parting := sides[-1].generation and sides[-1].generation.parting:
         parts = f"The texts part at token {parting.token:,}." if parting.token else "Both sides wrote the same text."
         remarks.append((term("parting"), parts))

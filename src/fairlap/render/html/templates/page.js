@@ -4,6 +4,7 @@
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const make = (name, properties) => Object.assign(document.createElement(name), properties);
 const tip = document.getElementById("tip");
+const pen = Object.assign(make("canvas").getContext("2d"), { font: `12px ${getComputedStyle(tip).fontFamily}` });
 
 function tipContent(target) {
   if (target.matches(".term")) return [...document.getElementById(target.hash.slice(1)).cloneNode(true).childNodes];
@@ -77,7 +78,9 @@ function enhanceIcicle(chart, narrowTable) {
   const nodes = [...chart.children].map((element) => {
     const [x, y, width] = ["x", "y", "width"].map((name) => parseFloat(element.getAttribute(name)));
     while (path.length && path.at(-1).y >= y) path.pop();
-    const node = { element, x, y, width, parent: path.at(-1), children: [] };
+    const [name, amount] = element.firstChild.textContent.split("\n");
+    const label = element.lastChild.textContent.replace(` · ${amount}`, "");
+    const node = { element, x, y, width, name, amount, label, parent: path.at(-1), children: [] };
     node.parent?.children.push(node);
     path.push(node);
     return (element.node = node);
@@ -88,8 +91,18 @@ function enhanceIcicle(chart, narrowTable) {
   const seen = (node) => !node.element.classList.contains("unseen");
   let zoomed = root;
 
-  function zoom(target) {
-    zoomed = target;
+  // A number that is cut short would read as another number, so it shows whole or not at all.
+  function fit({ label, amount }, pixels) {
+    const fits = (text) => pen.measureText(text).width <= pixels - 10;
+    if (pixels < 34) return "";
+    const whole = [`${label} · ${amount}`, `${label} · ${amount.split(", ")[1]}`, label].find(fits);
+    if (whole) return whole;
+    let length = Math.min(label.length, Math.floor(pixels / 4));
+    while (length && !fits(`${label.slice(0, length)}…`)) length--;
+    return `${label.slice(0, length)}…`;
+  }
+
+  function draw(target) {
     const [inside, outer, pixels] = [new Set(below(target)), new Set(above(target)), chart.clientWidth / 100];
     for (const node of nodes) {
       const { element } = node;
@@ -97,14 +110,19 @@ function enhanceIcicle(chart, narrowTable) {
       element.classList.toggle("unseen", !(width >= 0.05));
       if (!seen(node)) continue;
       element.classList.toggle("above", outer.has(node));
-      element.classList.toggle("narrow", width * pixels < 36);
+      element.classList.remove("narrow");
+      element.lastChild.textContent = fit(node, width * pixels);
       element.setAttribute("x", outer.has(node) ? "0%" : `${(100 * (node.x - target.x)) / target.width}%`);
       element.setAttribute("width", `${width}%`);
     }
-    const name = (target.element.dataset.tip ?? target.element.querySelector("title").textContent).split("\n")[0];
+  }
+
+  function zoom(target) {
+    const { name } = (zoomed = target);
+    draw(target);
     reset.disabled = target === root;
     place.value = target === root ? place.defaultValue : name;
-    narrowTable(target === root ? null : { name, keys: new Set([...inside].map((node) => node.element.dataset.key)) });
+    narrowTable(target === root ? null : { name, keys: new Set(below(target).map((node) => node.element.dataset.key)) });
     focus(target);
   }
 
@@ -116,6 +134,7 @@ function enhanceIcicle(chart, narrowTable) {
   }
 
   Object.assign(root.element, { tabIndex: 0, role: "button" });
+  new ResizeObserver(() => draw(zoomed)).observe(chart);
   reset.addEventListener("click", () => zoom(root));
   chart.addEventListener("click", ({ target }) => {
     const node = target.closest("svg").node;
