@@ -96,7 +96,7 @@ ENTRIES = [
         "warning",
         "Time outside the delegates",
         "A finding: at least 2% of the time goes to the runtime's own kernels. All of that time is at stake.",
-        advice="Rewrite these in operators that the backend takes, or export with a partitioner that takes them.",
+        advice="Rewrite these in operators that the backend takes, or use a backend that takes them.",
     ),
     Entry(
         "many-partitions",

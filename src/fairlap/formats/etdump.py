@@ -18,7 +18,7 @@ from fairlap.formats.sniff import read_start, wrong_format
 MAX_EVENTS_A_RUN = 1_000_000
 MAX_NAME = 4096  # Bytes. Vulkan puts a JSON object in each name.
 _CHUNK = 1 << 15  # Events that are read at once.
-_LEAST_EVENT_SIZE = 16
+_LEAST_EVENT_SIZE = 12  # Of a block too.
 _ADVICE = "Write the trace again, or copy all of it."
 
 Positions = NDArray[np.int64]
@@ -82,7 +82,7 @@ class _Reader:
     def kinds(self, blocks: Positions) -> list[_Kind]:
         vectors = self.follow(self._field(blocks, 3))
         counts = self._read(vectors, "<u4")
-        if counts.sum() * _LEAST_EVENT_SIZE > len(self._data):
+        if (counts.sum() + len(blocks)) * _LEAST_EVENT_SIZE > len(self._data):
             raise ValueError("it lists more events than it has room for")
         if counts.max(initial=0) > MAX_EVENTS_A_RUN:
             raise ValueError(f"a run has more than the limit of {MAX_EVENTS_A_RUN:,} events")

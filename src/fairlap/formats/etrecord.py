@@ -17,6 +17,7 @@ from fairlap.errors import InputError
 from fairlap.formats.sniff import read_start, wrong_format
 
 MAX_JSON_BYTES = 256 << 20  # A language model with 30 layers has about 10 MB.
+_MARK = "ETRECORD_V0"
 _GRAPH = "edge_dialect_exported_program"
 _ADVICE = "Give the ETRecord that was saved with the model, or export both again."
 _FRAME = re.compile(r'^ *File "(.*)", line (\d+)', re.M)
@@ -100,12 +101,15 @@ class _Program(Struct):
 
 
 def read_etrecord(path: Path, method: str) -> ETRecord:
-    if not read_start(path).startswith(b"PK"):
+    start = read_start(path)
+    if not start.startswith(b"PK"):
         raise wrong_format(path, "an ETRecord", _ADVICE)
     try:
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
-            if "ETRECORD_V0" not in names:
+            if _MARK not in names:
+                if _MARK.encode() in start:  # What was found is the end of one of the archives inside it.
+                    raise ValueError("its list of contents is missing")
                 raise InputError(f"{path} is a zip archive, but not an ETRecord. {_ADVICE}")
             handles = _member(archive, "debug_handle_map", dict[str, dict[int, list[int | None] | int | None]])
             # Before ExecuTorch kept a graph for each method, the only one had no name.

@@ -83,5 +83,6 @@ def _plan(subjects: list[Subject], seconds: float) -> tuple[int, int]:
     fewest = MIN_ROUNDS if any(subject.case.baseline for subject in subjects) else 2
     rounds = int(seconds / max(2 * launching, launching + 5 * running, 0.2)) // 2 * 2
     rounds = min(max(rounds, fewest), MAX_ROUNDS)
-    runs = int((seconds / rounds - launching) / max(running, 1e-9))
+    # A launch's first traced runs are slow, while the tracer's buffers grow. A few more cost a fast model nothing.
+    runs = int(max(seconds / rounds - launching, 0.02) / max(running, 1e-9))
     return rounds, min(max(runs, 3), MAX_RUNS_A_LAUNCH)

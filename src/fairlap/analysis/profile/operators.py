@@ -107,7 +107,7 @@ def _tracing_metrics(record: Record, trace: Trace, report: CaseReport) -> dict[s
 
 
 def _operator(operator: Operator, index: int, time: float, total: float) -> OperatorReport:
-    report = OperatorReport(**asdict(operator) | {"mean": None}, index=index, time=time, share=time / total)
+    report = OperatorReport(**asdict(replace(operator, mean=None)), index=index, time=time, share=time / total)
     if time >= 10_000:  # Below this, a clock that counts whole µs would be over 10% off.
         report.operation_rate = operator.operations and operator.operations / time * 1e9
         report.byte_rate = operator.bytes and operator.bytes / time * 1e9

@@ -69,6 +69,7 @@ _LOOKUP = ("Invalid Unary Op", "Unary Elementwise")  # A lookup table has no nam
 _KNOWN = {kernel for _, kernels in _NODES.values() for kernel in kernels}.union(_LOOKUP)
 PRODUCTS = {"Conv2d", "DepthwiseConv2d", "ConvTranspose2d", "FullyConnected", "BatchMatrixMultiply"}
 PACKING = "Pack LH"  # On Arm, XNNPACK adds it before a matrix product.
+_MOST_KERNELS_A_SLOT = 8  # Its own, and a conversion or a packing of each input and output.
 _MERGED = {"Clamp", "Copy", "Convert", "Negate", "Square", "StaticConstantPad", "StaticReshape", "StaticTranspose"}
 _SIMPLIFIED = ("Add", "Subtract", "Negate", "Clamp", "Copy")  # What x + -y, 0 - x, max(x, 0) and x * 1 become.
 
@@ -97,6 +98,8 @@ def align(graph: Graph, kernels: Sequence[str]) -> list[list[Slot | None]] | Non
     A set of positions among the kernels is the bits of an integer, so that a graph of thousands takes milliseconds.
     """
     slots = list(_slots(graph))
+    if len(kernels) > _MOST_KERNELS_A_SLOT * len(slots):
+        return None
     places: dict[str, int] = {}
     for index, kernel in enumerate(kernels):
         places[kernel] = places.get(kernel, 0) | 1 << index

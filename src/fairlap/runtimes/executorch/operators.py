@@ -85,7 +85,7 @@ def _describe_slot(slot: Slot, graph: xnnpack.Graph, bounded: bool, origins: Ori
         **asdict(Origin() if conversion else origin),
     )
     product = node.op in PRODUCTS and not slot.activation and len(inputs) > 1 and outputs
-    if product and not bounded and all(math.prod(v.shape) and v.dtype in _TYPES for v in inputs + outputs):
+    if product and not bounded and all(value.dtype in _TYPES for value in inputs + outputs):
         operator.operations = 2 * _node_terms(node.op, inputs[0].shape, inputs[1].shape, outputs[0].shape)
         operator.bytes = sum(math.prod(value.shape) * _TYPES[value.dtype][1] for value in inputs + outputs) // 8
     return operator

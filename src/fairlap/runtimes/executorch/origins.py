@@ -9,6 +9,7 @@ from typing import TypeVar
 from fairlap.errors import InputError
 from fairlap.formats import pte, xnnpack
 from fairlap.formats.companions import find_companion
+from fairlap.formats.dataflow import has_branches
 from fairlap.formats.etrecord import ETRecord, Node, as_handles, read_etrecord
 from fairlap.record.files import without_home
 from fairlap.runtimes.executorch.alignment import PRODUCTS
@@ -25,8 +26,8 @@ class Origin:
 
 def agreed(facts: Iterable[Fact]) -> Fact | None:
     """A wrong name is worse than none."""
-    first, *others = list(facts) or [None]
-    return first if all(other == first for other in others) else None
+    found = list(facts)
+    return found[0] if found and all(fact == found[0] for fact in found) else None
 
 
 def op_of(operator: str) -> str:
@@ -100,11 +101,13 @@ def find_origins(model: Path, plan: pte.Plan, etrecord: Path | None) -> Origins:
 def _differences(plan: pte.Plan, record: ETRecord) -> Iterator[str]:
     """The two files share no identifier, so their structure is compared."""
     steps = dict(enumerate(plan.instructions))
+    if has_branches(plan):  # The ETRecord doesn't list the steps inside them.
+        steps = {index: step for index, step in steps.items() if index in record.handles}
     backends = {index: plan.partitions[step.target].backend for index, step in steps.items() if step.kind == "delegate"}
     if backends != {index: delegate.name for index, delegate in record.delegates.items()}:
         yield "they call their delegates at different steps"
     if not record.handles.keys() <= steps.keys():
-        yield f"it has more steps than the model's {len(steps):,}"
+        yield f"it has more steps than the model's {len(plan.instructions):,}"
     kernels = alike = 0
     for index, step in steps.items():
         handles = record.handles.get(index, [])

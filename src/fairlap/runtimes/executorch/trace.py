@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fairlap.errors import InputError
 from fairlap.formats import pte, xnnpack
+from fairlap.formats.dataflow import has_branches
 from fairlap.formats.etdump import Event, Runs, read_etdump
 from fairlap.record.trace import MemoryPlan, Operator, TracedRuns
 from fairlap.runtimes.executorch.alignment import align
@@ -146,7 +147,7 @@ class TraceReader:
                     if wanted.startswith("aten::") and ran.partition(".")[0] != wanted[6:].partition(".")[0]:
                         raise _Foreign(f"step {event.instruction} is {ran[:80]} in it, and {wanted} in the model")
                     call.kernel.append(column)
-        if not any(step.kind == "control" for step in steps):  # Without branches, every step runs.
+        if not has_branches(self._plan):
             for index, step in enumerate(steps):
                 if step.kind in _CALLS.values() and index not in calls:
                     raise _Foreign(f"it lacks the model's step {index}")
@@ -175,9 +176,10 @@ class TraceReader:
         return list(zip(operators, columns, strict=True))
 
     def _describe(self, index: int, graph: xnnpack.Graph, kernels: tuple[str, ...]) -> list[Operator] | None:
-        candidates = align(graph, kernels)
+        if not (candidates := align(graph, kernels)):
+            return None
         bounded = describe_instruction(self._plan, index, self._origins).bounded
-        return candidates and [
+        return [
             describe_xnnpack(kernel, slots, graph, bounded, self._origins)
             for kernel, slots in zip(kernels, candidates, strict=True)
         ]

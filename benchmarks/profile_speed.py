@@ -1,0 +1,74 @@
+"""Times `fairlap profile --etdump` on a trace of 1000 runs, against ExecuTorch's Inspector, and on ten times as many.
+
+Run from the checkout, on a model from `fairlap export`: python benchmarks/profile_speed.py MODEL.pte
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+RUNS = 1000
+TARGET_SPEED, TARGET_MEMORY, TARGET_GROWTH = 15, 0.25, 10
+INSPECTOR = """
+import sys
+from executorch.devtools import Inspector
+Inspector(sys.argv[1], sys.argv[2]).to_dataframe()
+"""
+
+
+def write_traces(model, folder):
+    """In a process of its own, because a child's peak memory starts from its parent's."""
+    from fairlap import protocol
+    from fairlap.api.saving import new_record
+    from fairlap.api.settings import Settings, silent
+    from fairlap.devices import open_device
+    from fairlap.measure.models import measured
+    from fairlap.measure.rounds import launch
+
+    device, job = open_device("local"), Settings(threads=[1], time=0.1).job([model])
+    with measured(job, device, new_record("run", Path(folder, "unused")), silent) as [subject]:
+        for count in (RUNS, 10 * RUNS):
+            with launch(replace(subject, timeout=3600), device, trace=True) as opened:
+                subject.workload.warm_up(opened.talk)
+                fields = {"count": count, "file": Path(folder, f"{count}.etdump")}
+                opened.talk.ask("tracing", protocol.Samples, "trace", fields)
+
+
+def measure(*command):
+    started = time.perf_counter()
+    with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    return time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), output
+
+
+def main(model):
+    etrecord, results = Path(model).with_suffix(".etrecord"), {}
+    with tempfile.TemporaryDirectory() as folder:
+        measure(__file__, model, folder)
+        for count in (RUNS, 10 * RUNS):
+            trace = Path(folder, f"{count}.etdump")
+            command = ["-m", "fairlap", "profile", model, "--etdump", trace, "--etrecord", etrecord]
+            command += ["--save", Path(folder, "saved.fairlap")]
+            assert json.loads(measure(*command, "--json")[2])["cases"][0]["traced_runs"] == count
+            results[f"fairlap, {count} runs"] = sorted(measure(*command) for _ in range(3))[1]
+        results[f"Inspector, {RUNS} runs"] = measure("-c", INSPECTOR, Path(folder, f"{RUNS}.etdump"), etrecord)
+    for name, (seconds, memory, _) in results.items():
+        print(f"{name:24}{seconds:6.2f} s {memory / 1e6:6.0f} MB")
+    ours, larger, theirs = results.values()
+    speed, memory, growth = theirs[0] / ours[0], ours[1] / theirs[1], max(larger[0] / ours[0], larger[1] / ours[1])
+    print(f"{speed:.0f}× Inspector's speed in {memory:.0%} of its memory; {growth:.1f}× the cost at 10× the size")
+    sys.exit(
+        0 if speed >= TARGET_SPEED and memory <= TARGET_MEMORY and growth <= TARGET_GROWTH else "A target was missed"
+    )
+
+
+if __name__ == "__main__":
+    (write_traces if len(sys.argv) == 3 else main)(*sys.argv[1:])
