@@ -35,7 +35,7 @@ def report_generation(record: Record, case: Case) -> GenerationReport | None:
             for place, (text, latency, time) in enumerate(zip(texts, latencies, accumulate(latencies), strict=False))
         ],
         context_slowdown=_slowdown(prompt, rounds, gaps),
-        parting=base and parting(base, case, base.label),
+        parting=parting(base, case, base.label) if base else None,
     )
 
 

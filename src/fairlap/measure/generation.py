@@ -1,7 +1,9 @@
 """The workload of `llm`: one generation after another."""
 
 import hashlib
+import os
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -59,18 +61,21 @@ class Generating:
     prompt: Prompt
     new_tokens: int | None
     temperature: float
-    tightest: TextModel  # Of the models in the run, so that all are asked for the same number of tokens.
+    models: Sequence[TextModel]  # All those of the run, which are asked for the same number of tokens.
     _written: protocol.Prompt = field(default_factory=lambda: protocol.Prompt("", 0))
     _tokens: int = 0
     _stats: list[dict[str, float]] = field(default_factory=list)
     _pieces: list[bytes] = field(default_factory=list)
 
     def pilot(self, talk: Conversation, alone: bool) -> Pace:
-        wanted: protocol.Fields = {"text": self.prompt.text, "tokens": self.prompt.tokens}
+        wanted: protocol.Fields = {
+            "text": self.prompt.text and _as_utf8(self.prompt.text),
+            "tokens": self.prompt.tokens,
+        }
         self._written = talk.ask("tokenizing the prompt", protocol.Prompt, "prompt", wanted)
         if not self._written.tokens:
             raise InputError("The tokenizer makes no tokens of the prompt. Give one with words in it.")
-        self._tokens = fit_new_tokens(self.tightest, self._written.tokens, self.new_tokens)
+        self._tokens = min(fit_new_tokens(model, self._written.tokens, self.new_tokens) for model in self.models)
         times = self._generate(talk, "generating the first text", self._tokens).times
         return Pace(warm_up=times[:_WARM_UP_TOKENS][-1] / 1e9, block=times[-1] / 1e9, block_samples=self._tokens)
 
@@ -114,8 +119,14 @@ class Generating:
                 case.summaries[name] = Summary(value=total / len(metrics), statistic="mean", count=len(metrics))
 
     def _generate(self, talk: Conversation, phase: str, tokens: int) -> protocol.Generated:
-        fields: protocol.Fields = {"prompt": self._written.text, "tokens": tokens, "temperature": self.temperature}
+        prompt = _as_utf8(self._written.text)
+        fields: protocol.Fields = {"prompt": prompt, "tokens": tokens, "temperature": self.temperature}
         return talk.ask(phase, protocol.Generated, "generate", fields)
+
+
+def _as_utf8(text: str) -> str:
+    """Commands are encoded as file names are, by the locale."""
+    return os.fsdecode(text.encode())
 
 
 def _gaps(times: list[int]) -> list[int]:

@@ -30,8 +30,8 @@ class Request:
 def measure_text(job: Job, request: Request, device: Device, record: Record, progress: Progress) -> None:
     models = [describe_text_model(target.model) for target in job.targets]
     tokenizers = _tokenizers(models, request.tokenizers)
-    tightest = min(models, key=lambda model: (model.context, model.longest_prompt))
-    prompts = request.prompts or [Prompt(BUILT_IN, tokens=usual_prompt_tokens(tightest, request.new_tokens))]
+    usual = min(usual_prompt_tokens(model, request.new_tokens) for model in models)
+    prompts = request.prompts or [Prompt(BUILT_IN, tokens=usual)]
     for model in models:
         for prompt in prompts:
             fit_new_tokens(model, prompt.tokens or 1, request.new_tokens)
@@ -46,7 +46,7 @@ def measure_text(job: Job, request: Request, device: Device, record: Record, pro
             for case in table[row]:
                 settings = {"prompt_tokens": prompt.tokens, "temperature": request.temperature}
                 case.settings |= {name: value for name, value in settings.items() if value}
-                workloads.append(Generating(prompt, request.new_tokens, request.temperature, tightest))
+                workloads.append(Generating(prompt, request.new_tokens, request.temperature, models))
                 timeout = job.timeout or default_timeout(case) + _generation_allowance(prompt, request)
                 subjects.append(Subject(case, side.runner, workloads[-1], timeout))
     with device.exclusive(lambda: progress("Waiting for another fairlap command to finish", None)):

@@ -4,6 +4,7 @@ import base64
 import codecs
 import gc
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter_ns
@@ -59,14 +60,14 @@ class Worker:
         """Counts the tokens of `text`, or makes a text of that many `tokens`."""
         if not self._tokenizer:
             raise Refusal("InvalidState", "prompt needs load with verify=1")
-        text = command.text("text") if command.all("text") else exact_prompt(self._count, command.number("tokens", 1))
+        text = _utf8(command, "text") if command.all("text") else exact_prompt(self._count, command.number("tokens", 1))
         return {"text": text, "tokens": self._count(text)}
 
     def generate(self, command: Command) -> Answer:
         if not self._runner:
             raise Refusal("InvalidState", "no model is loaded")
         tokens, temperature = command.number("tokens", 1), float(command.text("temperature"))
-        return self._generate(command.text("prompt"), echo=False, max_new_tokens=tokens, temperature=temperature)
+        return self._generate(_utf8(command, "prompt"), echo=False, max_new_tokens=tokens, temperature=temperature)
 
     def _count(self, text: str) -> int:
         try:
@@ -93,6 +94,10 @@ class Worker:
             "times": [time - start for time in times],
             "pieces": [base64.b64encode(piece.encode(errors="surrogateescape")).decode() for piece in pieces],
         }
+
+
+def _utf8(command: Command, key: str) -> str:
+    return os.fsencode(command.text(key)).decode()
 
 
 def _undisturbed(generate: Callable[[], None]) -> int:
