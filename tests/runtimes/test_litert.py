@@ -126,6 +126,7 @@ def test_operators_have_the_shapes_in_the_file_only_if_the_inputs_do(tmp_path, b
     ("model", "options", "words"),
     [
         (lambda: models.unary("Mine"), [], "no kernel for Mine"),
+        (lambda: models.unary("DISPATCH_OP"), [], "compiled for an NPU"),
         (lambda: models.unary("ABS", dtype="string"), [], "of type string"),
         (models.text, ["--input", "ones@1x3", "--input", "ones@1x5"], "rejected the model or its inputs"),
         (models.net, ["--input", "ones@1x12x12x3"], "the shape differs"),

@@ -1,4 +1,4 @@
-"""What LiteRT's and ONNX's graphs are both asked: sizes to start from, index limits and precision."""
+"""What is worked out alike for every graph format: sizes to start from, index limits, precision, usable inputs."""
 
 import re
 from collections.abc import Hashable, Iterable, Sequence

@@ -60,6 +60,7 @@ def prepare(target: Target, method: Method) -> Runner:
         load={**load, **tensors, "graph": signature.graph},
         environment={"OPENBLAS_NUM_THREADS": "1"},
     )
+    # The compiled model refuses variable tensors, and outputs whose shape depends on the values.
     return replace(compiled, fallback=interpreter if target.accelerator in (None, "cpu") else None)
 
 
@@ -75,6 +76,8 @@ def explain(refusal: Refusal, log: str) -> FairlapError:
         return workers.explain(NAME, refusal, log)
     if names := dict.fromkeys(re.findall(r"unresolved custom op: (\w+)|opcode '(\w+)'", log + refusal.message)):
         missing = ", ".join("".join(name) for name in names)
+        if missing == "DISPATCH_OP":
+            return InputError("the model is compiled for an NPU. Run it on that chip, with --accelerator npu.")
         return InputError(f"this runtime has no kernel for {missing}. Convert the model with built-in operators only.")
     return InputError(
         f"{NAME} rejected the model or its inputs ({refusal.message}). Give inputs that the model takes with "

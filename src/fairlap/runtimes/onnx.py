@@ -51,6 +51,8 @@ def describe(path: Path) -> Model:
 
 
 def prepare(target: Target, method: Method) -> Runner:
+    if re.search(r"[\udc80-\udcff]", str(target.model.absolute())):
+        raise InputError(f"{NAME} can't open {target.model}, because its path is not UTF-8. Rename it.")
     weights = _weight_files(target.model)
     version = workers.installed_version(target.install, "onnxruntime", "onnxruntime", "onnx")
     return Runner(
@@ -75,7 +77,7 @@ def explain(refusal: Refusal, log: str) -> FairlapError:
         advice = "Give inputs that the model takes with --input, and a shape for each free axis, as in ones@1x64."
     else:
         advice = "Export it again, or give another version of the runtime with --runtime."
-    return InputError(f"{NAME} rejected the model or its inputs. {advice}{log_ending(_wrapped(refusal.message))}")
+    return InputError(f"{NAME} rejected the model or its inputs. {advice}{log_ending(_reason(refusal.message))}")
 
 
 def read_trace(path: Path) -> TracedRuns:
@@ -88,7 +90,7 @@ def read_trace(path: Path) -> TracedRuns:
     return TracedRuns(profile.operators, profile.times, profile.totals)
 
 
-def _wrapped(message: str) -> str:
+def _reason(message: str) -> str:
     """The reason comes last, after the path and the C++ signature of the code that found it."""
     return re.sub(r"\S*\.(cc|h):\d+ .*?\)( const)?( \[with .*?\])? ", "", message).replace(" Status Message: ", "\n")
 

@@ -1,0 +1,83 @@
+"""fairlap's latency beside `litert-benchmark`'s and a bare ONNX Runtime loop's, on the same models and threads.
+
+`python benchmarks/runtimes.py MODEL...` takes .tflite and .onnx files, and about 20 s for each.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+ALTERNATIONS = 5
+THREADS = (1, 2)
+PEER_SECONDS = 0.3
+TOLERANCE = 0.05
+
+# The tool itself, kept from rounding its result to 10 µs, which is a tenth of a small model's latency.
+LITERT_BENCHMARK = """
+from ai_edge_litert.tools import benchmark_litert_model as tool
+tool.round = lambda number, digits: number
+tool.main()
+"""
+
+# The loop that the runtime's documentation shows, with nothing of fairlap in it.
+BARE_LOOP = """
+import json, statistics, sys, time
+import numpy as np, onnxruntime as ort
+model, threads, runs, inputs = sys.argv[1], *map(json.loads, sys.argv[2:])
+options = ort.SessionOptions()
+options.intra_op_num_threads = threads
+session = ort.InferenceSession(model, options, ["CPUExecutionProvider"])
+feed = {slot.name: np.ones(each["shape"], each["dtype"]) for slot, each in zip(session.get_inputs(), inputs)}
+times = []
+for _ in range(5 + runs):
+    start = time.perf_counter_ns()
+    session.run(None, feed)
+    times.append(time.perf_counter_ns() - start)
+print(statistics.median(times[5:]))
+"""
+
+
+def output_of(*command: object) -> str:
+    environment = {**os.environ, "ORT_DISABLE_TELEMETRY": "1"}
+    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True, env=environment).stdout
+
+
+def peer_latency(model: Path, case: dict[str, Any], scratch: Path) -> float:
+    threads, runs = case["threads"], max(10, round(PEER_SECONDS * 1e9 / case["metrics"]["latency"]["value"]))
+    if model.suffix == ".onnx":
+        inputs = json.dumps(case["inputs"]["timed"])
+        return float(output_of(sys.executable, "-c", BARE_LOOP, model, threads, runs, inputs))
+    result = scratch / "result.json"
+    options = ("--model", model, "--num_threads", threads, "--num_runs", runs, "--result_json", result)
+    output_of(sys.executable, "-c", LITERT_BENCHMARK, *options)
+    return float(json.loads(result.read_text())["latency"]["median_ms"]) * 1e6
+
+
+def main(models: list[Path], scratch: Path) -> bool:
+    ratios = []
+    print("| Model | Threads | fairlap | Peer | Ratio | Within 5% |\n|---|---|---|---|---|---|")
+    for model in models:
+        for threads in THREADS:
+            pairs = []
+            for _ in range(ALTERNATIONS):
+                options = (f"--threads={threads}", "--time=0.6", "--json", "--save", scratch / "record.fairlap")
+                [case] = json.loads(output_of(sys.executable, "-m", "fairlap", "run", model, *options))["cases"]
+                pairs.append((case["metrics"]["latency"]["value"], peer_latency(model, case, scratch)))
+            ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
+            ratios.append(ours / theirs)
+            met = "met" if abs(ratios[-1] - 1) <= TOLERANCE else "MISSED"
+            times = f"{ours / 1e3:,.0f} µs | {theirs / 1e3:,.0f} µs"
+            print(f"| {model.name} | {threads} | {times} | {ratios[-1]:.3f} | {met} |", flush=True)
+    return all(abs(ratio - 1) <= TOLERANCE for ratio in ratios)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(not main(list(map(Path, sys.argv[1:])), Path(folder)))
