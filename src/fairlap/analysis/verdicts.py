@@ -33,10 +33,12 @@ def judge_pair(
         check("measured", "undecided", f"{(new if base.status == 'ok' else base).label} could not be measured.")
         return found
     across = _across_runners(base, new)
+    # Two text workers on unlike installs hold unlike amounts of torch, which no app has.
+    unlike_bases = across or (new.generation is not None and base.runtime != new.runtime)
     for name in new.metrics:
         entry = CATALOG[name]
         # Runners differ in what they hold before any model, so only what a model adds can be compared.
-        if not entry.better or name not in base.metrics or (across and name == "peak_memory"):
+        if not entry.better or name not in base.metrics or (unlike_bases and name == "peak_memory"):
             continue
         # In the text runner's peak, hundreds of MB of torch would hide a model that has grown.
         gated = entry.gated or (name == "model_memory" and (across or new.generation is not None))
