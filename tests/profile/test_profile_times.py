@@ -107,6 +107,11 @@ def test_a_delegates_events_may_nest_or_be_numbers(report):
     assert leaves(report(plan("Backend"), run(90, delegate(0, 80, *inside)))) == {"1": 30, "2": 20, "3": 10}
 
 
+def test_a_silent_delegate_is_one_leaf(report):
+    found = report(plan("CoreMLBackend"), run(90, delegate(0, 80)))
+    assert (leaves(found), codes(found)) == ({"DELEGATE_CALL": 80}, ["closed-delegate"])
+
+
 def test_a_delegate_that_counts_cycles_is_one_leaf(report):
     found = report(plan("QnnBackend"), run(90, delegate(0, 80, ("conv (cycles)", 5000), ("add (cycles)", 900))))
     assert (leaves(found), codes(found)) == ({"DELEGATE_CALL": 80}, ["delegate-times"])

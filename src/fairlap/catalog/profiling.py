@@ -164,6 +164,13 @@ ENTRIES = [
         advice="Their times are still right. Please report the model and the runtime's version.",
     ),
     Entry(
+        "closed-delegate",
+        "warning",
+        "A delegate that can't be seen into",
+        "A delegate logged nothing about its operators, or not the same in each pass of a loop.",
+        advice="Each of its calls is shown as one operator. Build or export the backend with its profiling on.",
+    ),
+    Entry(
         "delegate-times",
         "warning",
         "A delegate's times don't fit",

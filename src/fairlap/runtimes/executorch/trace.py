@@ -1,6 +1,7 @@
 """From the events of an ETDump to the leaves of one method, each with its time in every run."""
 
 import re
+from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -17,7 +18,7 @@ from fairlap.record.trace import MemoryPlan, Operator, TracedRuns
 from fairlap.runtimes.executorch.alignment import align
 from fairlap.runtimes.executorch.memory import memory_plan
 from fairlap.runtimes.executorch.operators import describe_instruction, describe_xnnpack
-from fairlap.runtimes.executorch.origins import Origins, find_origins
+from fairlap.runtimes.executorch.origins import Origins, find_origins, op_of
 from fairlap.runtimes.target import Target
 
 _RUN = "Method::execute"
@@ -37,7 +38,7 @@ class _Call:
 
     own: list[int] = field(default_factory=list)
     kernel: list[int] = field(default_factory=list)
-    passes: list[list[int]] = field(default_factory=list)  # What a delegate logged, in each.
+    logged: list[int] = field(default_factory=list)  # By a delegate, about its inside.
 
 
 class TraceReader:
@@ -53,7 +54,8 @@ class TraceReader:
         found: TracedRuns | None = None
         differences: list[str] = []
         whole = unfinished = 0
-        for runs in read_etdump(path):
+        empty = path.is_file() and not path.stat().st_size  # As a runtime without the tracer leaves it.
+        for runs in () if empty else read_etdump(path):
             if not any(event.name in _CALLS for event in runs.events):
                 continue
             if sum(event.name == _RUN for event in runs.events) != 1:
@@ -94,7 +96,7 @@ class TraceReader:
         if unfinished:
             return "holds no whole run. Write the trace after execute() has returned without an error."
         return (
-            "holds no operator's time: no method ran, or the runtime was built without its tracer. Build it with "
+            "is empty of operators: no method ran, or the runtime was built without its tracer. Build it with "
             "-DEXECUTORCH_BUILD_DEVTOOLS=ON -DEXECUTORCH_ENABLE_EVENT_TRACER=ON, and leave the profiling level alone."
         )
 
@@ -126,45 +128,44 @@ class TraceReader:
         return TracedRuns(operators, np.hstack(times)[sound], totals[sound], wholes[sound], self._memory, notes)
 
     def _calls(self, events: list[Event]) -> dict[int, _Call]:
-        """By instruction. An event is written when it ends, so a call comes after what it holds."""
-        steps, calls, inside = self._plan.instructions, dict[int, _Call](), list[int]()
+        """By instruction."""
+        steps, calls = self._plan.instructions, defaultdict[int, _Call](_Call)
         for column, event in enumerate(events):
+            index = event.instruction
             if event.from_delegate:
-                inside.append(column)
+                calls[index].logged.append(column)
             elif kind := "kernel" if event.name.startswith(_KERNEL) else _CALLS.get(event.name):
-                if not 0 <= event.instruction < len(steps) or steps[event.instruction].kind != kind:
-                    raise _Foreign(f"it calls a {kind} at step {event.instruction}, and the model doesn't")
-                call = calls.setdefault(event.instruction, _Call())
+                if not 0 <= index < len(steps) or steps[index].kind != kind:
+                    raise _Foreign(f"it calls a {kind} at step {index}, and the model doesn't")
                 if event.name in _CALLS:
-                    call.own.append(column)
-                    call.passes.append([i for i in inside if events[i].instruction == event.instruction])
-                    inside = []
-                else:
-                    ran, wanted = (
-                        event.name.removeprefix(_KERNEL),
-                        self._plan.operators[steps[event.instruction].target],
-                    )
-                    if wanted.startswith("aten::") and ran.partition(".")[0] != wanted[6:].partition(".")[0]:
-                        raise _Foreign(f"step {event.instruction} is {ran[:80]} in it, and {wanted} in the model")
-                    call.kernel.append(column)
+                    calls[index].own.append(column)
+                    continue
+                ran, wanted = event.name.removeprefix(_KERNEL), self._plan.operators[steps[index].target]
+                if wanted.startswith("aten::") and op_of(ran) != op_of(wanted):
+                    raise _Foreign(f"step {index} is {ran[:80]} in it, and {wanted} in the model")
+                calls[index].kernel.append(column)
+        called = {index: calls[index] for index in sorted(calls) if calls[index].own}
         if not has_branches(self._plan):
             for index, step in enumerate(steps):
-                if step.kind in _CALLS.values() and index not in calls:
+                if step.kind in _CALLS.values() and index not in called:
                     raise _Foreign(f"it lacks the model's step {index}")
-        return dict(sorted(calls.items()))
+        return called
 
     def _inside(self, index: int, call: _Call, runs: Runs, notes: dict[str, str]) -> list[tuple[Operator, list[int]]]:
         """The leaves within a delegate call, with their columns."""
         step = self._plan.instructions[index]
-        names = {tuple(runs.events[column].name for column in columns) for columns in call.passes}
-        if step.kind != "delegate" or len(names) != 1 or not call.passes[0]:
+        if step.kind != "delegate":
             return []
-        partition = self._plan.partitions[step.target]
-        columns = [list(repeats) for repeats in zip(*call.passes, strict=True)]
+        partition, count = self._plan.partitions[step.target], len(call.logged) // len(call.own)
+        columns = [call.logged[place::count] for place in range(count)]
+        events = [runs.events[passes[0]] for passes in columns]
+        if not events or [runs.events[i].name for i in call.logged] != [e.name for e in events] * len(call.own):
+            notes["closed-delegate"] = f"{partition.backend} logged no steady list of the operators in a partition."
+            return []
         if not partition.graph:
-            leaves = _innermost([(runs.events[first], int(runs.durations[0, first])) for first in call.passes[0]])
-            return [(self._logged(index, runs.events[columns[i][0]].name, partition), columns[i]) for i in leaves]
-        kernels = tuple(_COUNTER.sub("", name) for name in names.pop())
+            leaves = _innermost(events, runs.durations[0, call.logged[:count]].tolist())
+            return [(self._logged(index, events[place].name, partition), columns[place]) for place in leaves]
+        kernels = tuple(_COUNTER.sub("", event.name) for event in events)
         if (index, kernels) not in self._described:
             self._described[index, kernels] = self._describe(index, partition.graph, kernels)
         operators = self._described[index, kernels]
@@ -194,11 +195,11 @@ def read_elsewhere(target: Target, method: str, etdump: Path) -> TracedRuns:
     return TraceReader(target.model, plan, target.etrecord, elsewhere=True)(etdump)
 
 
-def _innermost(events: list[tuple[Event, int]]) -> list[int]:
+def _innermost(events: list[Event], durations: list[int]) -> list[int]:
     """The positions of the events that hold no other. Those with no start of their own hold none."""
     timed = sorted(
         (event.start, -(event.start + duration), -position)
-        for position, (event, duration) in enumerate(events)
+        for position, (event, duration) in enumerate(zip(events, durations, strict=True))
         if event.start and duration
     )
     holders = {-outer[2] for outer, inner in pairwise(timed) if inner[1] >= outer[1]}
