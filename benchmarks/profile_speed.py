@@ -26,11 +26,11 @@ def write_traces(model, folder):
     from fairlap import protocol
     from fairlap.api.saving import new_record
     from fairlap.api.settings import Settings, silent
-    from fairlap.devices import open_device
+    from fairlap.devices.local import Local
     from fairlap.measure.models import measured
     from fairlap.measure.rounds import launch
 
-    device, job = open_device("local"), Settings(threads=[1], time=0.1).job([model])
+    device, job = Local(), Settings(threads=[1], time=0.1).job([model])
     with measured(job, device, new_record("run", Path(folder, "unused")), silent) as [subject]:
         for count in (RUNS, 10 * RUNS):
             with launch(replace(subject, timeout=3600), device, trace=True) as opened:

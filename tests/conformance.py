@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from fairlap import protocol
-from fairlap.runtimes import choose_method, runtime_for
+from fairlap.runtimes import choose_method, runner_for, runtime_for
 from fairlap.runtimes.target import Target
 
 
@@ -29,7 +29,7 @@ class Specimen:
 
 def prepare(target):
     runtime = runtime_for(target.model)
-    return runtime.prepare(target, choose_method(target.model, runtime.describe(target.model), target.method))
+    return runner_for(target, choose_method(target.model, runtime.describe(target.model), target.method))
 
 
 def play(runner, commands):

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import nullcontext
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -16,6 +17,7 @@ from fairlap.errors import MeasureError
 from fairlap.measure.inference import Inference
 from fairlap.measure.inputs import Feed
 from fairlap.measure.rounds import Subject, measure
+from fairlap.platforms import Platform
 from fairlap.protocol import Runner
 from fairlap.record.observations import FORMAT, Case, Criteria, Device, File, Header, Inputs, Runtime, State
 from fairlap.record.store import Record
@@ -48,6 +50,7 @@ class Script:
 class ScriptedDevice:
     facts: Device = field(default_factory=lambda: Device(name="local", cpu="Scripted", cpus=8, context="shell"))
     state: State = field(default_factory=State)
+    platform: Platform = field(default_factory=lambda: Platform(stage=str))
     memory: int = 10**10
     clock: float = 0
     calls: int = 0
@@ -60,14 +63,14 @@ class ScriptedDevice:
     def exclusive(self, on_wait):
         return nullcontext()
 
+    def reading(self):
+        return copy(self.state)
+
     def watch(self):
-        return lambda: self.state
+        return self.reading
 
     def free_memory(self):
         return self.memory
-
-    def stage(self, path):
-        return str(path)
 
     def start(self, runner, threads):
         self.channels.append(ScriptedChannel(self, *runner.program))
@@ -75,6 +78,9 @@ class ScriptedDevice:
 
     def now(self):
         return self.clock
+
+    def wait(self, seconds):
+        self.clock += seconds
 
 
 class ScriptedChannel:
@@ -127,6 +133,9 @@ class ScriptedChannel:
 
     def on_quit(self):
         return {"done": True}
+
+    def collecting(self, prefix):
+        return nullcontext(str(prefix))
 
     def pause(self):
         self.paused = True

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -11,13 +12,15 @@ import msgspec
 from msgspec import Struct
 
 from fairlap.errors import FairlapError, MeasureError
+from fairlap.platforms import Bundle
 from fairlap.record.observations import File, Runtime
 from fairlap.record.trace import TracedRuns
 
 VERSION = 1
 
 # A tuple is one value, with commas; a list repeats its key; None is left out.
-Value = str | int | float | Path | tuple[int, ...] | None
+# A Path or a Bundle is a file of the host's, and is staged. A path on the device is a str.
+Value = str | int | float | Path | Bundle | tuple[int, ...] | None
 Fields = Mapping[str, Value | list[Value]]
 Answer = TypeVar("Answer", bound=Struct)
 
@@ -89,7 +92,7 @@ class Runner:
     """What a runtime hands to a device: the program to start, and what to tell it about one model."""
 
     runtime: Runtime
-    program: list[str | Path]
+    program: list[str | Path | Bundle]
     explain: Callable[[Refusal, str], FairlapError]  # Puts a refusal and the log's end into words.
     setup: Fields = field(default_factory=dict)
     load: Fields = field(default_factory=dict)
@@ -99,6 +102,11 @@ class Runner:
     read_trace: Callable[[Path], TracedRuns] | None = None  # Reads the file that `trace` writes.
     fallback: "Runner | None" = None  # Takes over if the pilot launch is refused.
 
+    def host_files(self) -> list[Path | Bundle]:
+        values = [*self.program, *self.setup.values(), *self.load.values()]
+        flat = (each for value in values for each in (value if isinstance(value, list) else [value]))
+        return [each for each in flat if isinstance(each, Path | Bundle)]
+
 
 class Channel(Protocol):
     """A device's connection to one launch."""
@@ -107,6 +115,9 @@ class Channel(Protocol):
 
     def receive(self, timeout: float) -> bytes:
         """Raises TimeoutError, or EOFError with how the runner ended."""
+
+    def collecting(self, prefix: Path) -> AbstractContextManager[str]:
+        """Gives the runner a prefix to write to. Afterwards, the host has those files under its own."""
 
     def pause(self) -> None: ...
 
@@ -119,11 +130,11 @@ class Channel(Protocol):
         """Ends the runner, in whatever state it is."""
 
 
-def encode(verb: str, fields: Fields, stage: Callable[[Path], str] = os.fspath) -> bytes:
+def encode(verb: str, fields: Fields, stage: Callable[[Path | Bundle], str] = os.fspath) -> bytes:
     words = [verb]
     for key, values in fields.items():
         for value in values if isinstance(values, list) else [values]:
-            if isinstance(value, Path):
+            if isinstance(value, Path | Bundle):
                 value = stage(value)
             elif isinstance(value, tuple):
                 value = ",".join(map(str, value))
@@ -140,7 +151,7 @@ class Conversation:
 
     runner: Runner
     channel: Channel
-    stage: Callable[[Path], str]
+    stage: Callable[[Path | Bundle], str]
     timeout: float
 
     def greet(self) -> Greeting:

@@ -97,7 +97,7 @@ def test_one_model_and_its_record(endless, fairlap):
 def test_the_worker_gives_the_statistics_that_the_runner_prints(endless):
     runner, device = runner_of(endless), Local()
     with closing(device.start(runner, 1)) as channel:
-        talk = Conversation(runner, channel, device.stage, 120)
+        talk = Conversation(runner, channel, device.platform.stage, 120)
         assert talk.greet().abilities == ["generate"]
         talk.ask("", Ready, "setup", {"threads": 1})
         talk.ask("", Timed, "load", runner.load)

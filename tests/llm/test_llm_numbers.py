@@ -2,16 +2,20 @@
 
 import base64
 import shutil
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import accumulate
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scripted import MS, Script, ScriptedChannel, ScriptedDevice
 
+from fairlap.analysis.build import build_report
 from fairlap.formats.companions import companion
 from fairlap.formats.text_stats import TextStats, text_metrics
+from fairlap.record import store
 from fairlap.runners.python.prompts import exact_prompt
 
 pytestmark = pytest.mark.llm
@@ -83,7 +87,7 @@ def llm(tiny_llama, fairlap, tmp_path, monkeypatch):
     def call(models, *arguments):
         device = TextDevice()
         device.models = dict(zip(("a.pte", "b.pte", "c.pte"), models, strict=False))
-        monkeypatch.setattr("fairlap.api.llm.open_device", lambda name: device)
+        monkeypatch.setattr("fairlap.api.llm.open_device", lambda name: nullcontext(device))
         for name in device.models:
             shutil.copy(tiny_llama, name)
         return fairlap("llm", *device.models, "--tokenizer", companion(tiny_llama, "tokenizer"), *arguments)
@@ -169,6 +173,17 @@ def test_the_gate(llm, new, failed):
     outcome = llm([Model(), new], "--gate", "5%", "--json")
     assert {check["check"] for check in outcome.json["gate"] if check["result"] != "pass"} == failed
     assert outcome.exit_code == bool(failed)
+
+
+def test_another_installs_torch_is_not_the_models_memory(llm):
+    llm([Model(), Model()], "--gate", "5%", "--save", "r")
+    record = store.load(Path("r"))
+    new = record.header.cases[1]
+    new.runtime.build = "another"
+    for launch in new.launches:
+        launch.values |= {name: launch.values[name] + 140e6 for name in ("base_memory", "peak_memory")}
+    report = build_report(record)
+    assert report.exit_code == 0 and "model_memory" in {check.check for check in report.gate}
 
 
 def test_where_texts_part(llm, fairlap):

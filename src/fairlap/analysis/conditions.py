@@ -14,6 +14,7 @@ from fairlap.record.store import Record
 from fairlap.stats.intervals import Interval, mean_interval, trend
 
 _WIDE_INTERVAL = 0.05
+_LOW_BATTERY = 0.25
 _DRIFT = 0.05
 _DRIFT_CONFIDENCE = 0.99  # Every case gets two looks, and a warning that often cries wolf gets ignored.
 
@@ -57,9 +58,9 @@ def machine_warnings(record: Record, reports: list[CaseReport]) -> list[Warning]
     if not any(each.code == "noisy-machine" for each in found):
         found += [each for report in reports for each in _wide_interval(report)][:1]
     if not header.plan.interleaved:
-        found.append(
-            warning("not-interleaved", "The cases don't fit in memory together, so whole launches took turns.")
-        )
+        app = header.device.context == "app"
+        cause = "An app runs one case at a time" if app else "The cases don't fit in memory together"
+        found.append(warning("not-interleaved", f"{cause}, so whole launches took turns."))
     return found
 
 
@@ -69,10 +70,19 @@ def state_warnings(device: Device, states: list[State], threads: int = 1) -> lis
     load, cpus = statistics.fmean(loads or [0]), device.cpus or 1
     if load > min(cpus / 4, max(0, cpus - threads) + 0.25):
         found.append(warning("noisy-machine", f"Other programs kept {load:.1f} of the {cpus} CPUs busy."))
-    if any(state.throttled for state in states):
+    hot = sum(bool(state.thermal_status or (state.before and state.before.thermal_status)) for state in states)
+    if hot:
+        when = f" in {hot} of {len(states)} rounds" if len(states) > 1 else ""
+        found.append(warning("throttled", f"The device was hot enough to hold its CPU back{when}."))
+    elif any(state.throttled for state in states):
         found.append(warning("throttled", "The CPU was held back, by heat or by a container's quota."))
     if any(state.on_battery for state in states):
         found.append(warning("on-battery", "The machine is on its battery, and may be saving power."))
+    charge = min((state.battery for state in states if state.battery is not None), default=1)
+    if charge < _LOW_BATTERY:
+        found.append(warning("low-battery", f"The battery is down to {charge:.0%}, and the clock may be held down."))
+    if device.emulator:
+        found.append(warning("emulator", "This is an emulator: its times say nothing about a phone's."))
     return found
 
 

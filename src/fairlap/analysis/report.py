@@ -141,6 +141,7 @@ class DeviceReport(Struct, kw_only=True):
 
 class DevicesReport(Struct, kw_only=True):
     devices: list[DeviceReport]
+    unusable: dict[str, str] = {}  # Why, for each one that is attached and can't be used.
 
 
 def metric(name: str, value: float, low: float | None = None, high: float | None = None) -> Metric:

@@ -1,16 +1,35 @@
-import time
+from collections.abc import Sequence
 
 from fairlap.analysis.conditions import device_warnings, state_warnings
 from fairlap.analysis.report import DeviceReport, DevicesReport
-from fairlap.devices import open_device
+from fairlap.api.settings import silent
+from fairlap.devices import attached_devices, open_device
+from fairlap.errors import FairlapError, InputError
+from fairlap.measure.rounds import WAITING, Progress
 
 
-def devices() -> DevicesReport:
-    """What can I run on, and is it fit to measure?"""
-    local = open_device("local")
-    watching = local.watch()
-    time.sleep(0.5)
-    state, facts = watching(), local.describe()
+def list_devices(names: Sequence[str] = (), clean: bool = False, progress: Progress = silent) -> DevicesReport:
+    """What can I run on, and is it fit to measure? `clean` first removes all that fairlap keeps on those named."""
+    if clean and not names:
+        raise InputError("--clean needs to know which device. Give --device.")
+    report = DevicesReport(devices=[])
+    for name in dict.fromkeys(names or attached_devices()):
+        try:
+            report.devices.append(_examine(name, clean, progress))
+        except FairlapError as error:
+            if names:
+                raise
+            report.unusable[name] = str(error)
+    return report
+
+
+def _examine(name: str, clean: bool, progress: Progress) -> DeviceReport:
+    with open_device(name) as device:
+        if clean:
+            with device.exclusive(lambda: progress(WAITING, None)):
+                device.clean()
+        watching = device.watch()
+        device.wait(0.5)
+        state, facts = watching(), device.describe()
     passing = state_warnings(facts, [state])
-    warnings = passing + device_warnings(facts)
-    return DevicesReport(devices=[DeviceReport(device=facts, state=state, fit=not passing, warnings=warnings)])
+    return DeviceReport(device=facts, state=state, fit=not passing, warnings=passing + device_warnings(facts))

@@ -38,7 +38,8 @@ def llm(
     record = new_record("llm", settings.save)
     record.header.criteria = criteria
     request = Request([Path(path) for path in tokenizers], prompts, new_tokens, temperature)
-    measure_text(job, request, open_device(settings.device), record, settings.progress)
+    with open_device(settings.device) as device:
+        measure_text(job, request, device, record, settings.progress)
     if any(case.launches for case in record.header.cases):
         save_record(record, settings.save, job.targets[-1].model.name)
     return build_report(record)

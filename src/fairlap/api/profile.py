@@ -38,10 +38,10 @@ def profile(
     targets = [replace(target, etrecord=None if etrecord is None else Path(etrecord)) for target in job.targets]
     record = new_record("profile", settings.save)
     if etdump is None:
-        device = open_device(settings.device)
-        for step in split_steps(replace(job, targets=targets, traced=True), prompt_tokens):
-            with measured(step, device, record, settings.progress):
-                pass
+        with open_device(settings.device) as device:
+            for step in split_steps(replace(job, targets=targets, traced=True), prompt_tokens):
+                with measured(step, device, record, settings.progress):
+                    pass
     else:
         given = [name for name, value in vars(settings).items() if _is_for_running(name, value)]
         given += ["prompt_tokens"] if prompt_tokens else []

@@ -22,7 +22,7 @@ def run(*models: StrPath, tolerance: Tolerance = "auto", save_outputs: StrPath |
 def measure_and_save(command: str, job: Job, settings: Settings, criteria: Criteria) -> Record:
     record = new_record(command, settings.save)
     record.header.criteria = criteria
-    with measured(job, open_device(settings.device), record, settings.progress):
+    with open_device(settings.device) as device, measured(job, device, record, settings.progress):
         if any(case.launches for case in record.header.cases):
             save_record(record, settings.save, job.targets[-1].model.name)
     return record

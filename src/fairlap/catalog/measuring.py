@@ -279,4 +279,18 @@ ENTRIES = [
         "The machine runs on its battery, and may hold its clock down to save power.",
         advice="Plug it in.",
     ),
+    Entry(
+        "low-battery",
+        "warning",
+        "Low battery",
+        "The battery is under 25%. Many devices then turn off their fast cores or lower the clock, even on a charger.",
+        advice="Charge it first.",
+    ),
+    Entry(
+        "emulator",
+        "warning",
+        "Emulator",
+        "The device is an emulator or a simulator, which runs on another machine's CPU and memory.",
+        advice="Measure on a real device.",
+    ),
 ]

@@ -87,7 +87,7 @@ measuring = group(
         "runtimes",
         metavar="PATH",
         multiple=True,
-        help="Another Python environment or ExecuTorch install.",
+        help="Another Python environment or ExecuTorch install, on the device.",
     ),
     click.option(
         "--accelerator",
@@ -118,7 +118,7 @@ measuring = group(
         default=0,
         help="For generated inputs and the order of turns.",
     ),
-    click.option("--device", metavar="D", default="local", help="Where to measure. Default: local."),
+    click.option("--device", metavar="D", default="local", help="Where to measure: local (the default) or ssh:HOST."),
 )
 save = click.option("--save", metavar="FILE", help="Where the record goes. Default: under .fairlap/.")
 

@@ -2,37 +2,66 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Protocol
 
-from fairlap.devices.local import Local
+from fairlap.devices import local, ssh
 from fairlap.errors import InputError
+from fairlap.platforms import Platform
 from fairlap.protocol import Channel, Runner
 from fairlap.record import observations
 
 
 class Device(Protocol):
+    """A device that is lost raises MeasureError from any of these, within a bounded time."""
+
+    @property
+    def platform(self) -> Platform: ...
+
     def describe(self) -> observations.Device: ...
 
     def exclusive(self, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
-        """Holds off every other fairlap command that wants this device."""
+        """Holds off every other fairlap command that wants this device. Its end puts back what was changed."""
+
+    def reading(self) -> observations.State:
+        """Heat, clock and battery at this moment."""
 
     def watch(self) -> Callable[[], observations.State]:
-        """Returns a function that gives the device's state since this call."""
+        """Returns a function that gives a reading, with the load and throttling since this call."""
 
     def free_memory(self) -> int: ...
-
-    def stage(self, path: Path) -> str:
-        """The path by which a runner reaches a file of the host's."""
 
     def start(self, runner: Runner, threads: int | None) -> Channel:
         """Runners with the same number of threads get the same CPUs."""
 
+    def clean(self) -> None:
+        """Removes all that fairlap keeps on the device. The caller holds the lock."""
+
     def now(self) -> float:
         """Seconds, for the budget alone. Results come from the runner's clock."""
 
+    def wait(self, seconds: float) -> None: ...
 
-def open_device(name: str) -> Device:
-    if name != "local":
-        raise InputError(f"--device {name}: this fairlap measures only on `local`. Run it on that machine.")
-    return Local()
+
+@dataclass(frozen=True)
+class Kind:
+    form: str  # As --device takes it.
+    connect: Callable[[str], AbstractContextManager[Device]]  # Takes what follows the colon.
+    attached: Callable[[], list[str]] = list  # The names of those that are found without being named.
+
+
+KINDS = {
+    "local": Kind("local", local.connect, lambda: ["local"]),
+    "ssh": Kind("ssh:HOST", ssh.connect),
+}
+
+
+def open_device(name: str) -> AbstractContextManager[Device]:
+    kind, _, address = name.partition(":")
+    if kind not in KINDS:
+        raise InputError(f"--device {name} is not a device. Give one of: {', '.join(k.form for k in KINDS.values())}.")
+    return KINDS[kind].connect(address)
+
+
+def attached_devices() -> list[str]:
+    return [name for kind in KINDS.values() for name in kind.attached()]

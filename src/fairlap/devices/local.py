@@ -2,25 +2,36 @@
 
 import fcntl
 import os
+import platform
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from fairlap.devices.mac import Mac
 from fairlap.devices.machine import Machine
 from fairlap.devices.process import ProcessChannel
+from fairlap.errors import InputError
+from fairlap.platforms import HERE, cache_folder
 from fairlap.protocol import Channel, Runner
 from fairlap.record.observations import Device, State
 
 
+def connect(address: str) -> AbstractContextManager["Local"]:
+    if address:
+        raise InputError(f"--device local:{address}: there is only one. Write `local`.")
+    return nullcontext(Local())
+
+
 class Local:
     def __init__(self) -> None:
-        self._machine = Machine()
+        self.platform = HERE
+        self._machine = Mac() if platform.system() == "Darwin" else Machine()
         self._cpus: list[int] = []
 
     def describe(self) -> Device:
-        return self._machine.describe()
+        return self._machine.describe("local", platform.machine())
 
     @contextmanager
     def exclusive(self, on_wait: Callable[[], None]) -> Iterator[None]:
@@ -41,14 +52,14 @@ class Local:
         finally:
             os.close(lock)
 
+    def reading(self) -> State:
+        return self._machine.reading()
+
     def watch(self) -> Callable[[], State]:
         return self._machine.watch()
 
     def free_memory(self) -> int:
         return self._machine.free_memory()
-
-    def stage(self, path: Path) -> str:
-        return str(path.absolute())
 
     def start(self, runner: Runner, threads: int | None) -> Channel:
         channel = ProcessChannel([os.fspath(word) for word in runner.program], runner.environment)
@@ -58,5 +69,12 @@ class Local:
                 os.sched_setaffinity(channel.pid, self._cpus[:threads])
         return channel
 
+    def clean(self) -> None:
+        for runner in cache_folder().glob("runner-*"):
+            runner.unlink()
+
     def now(self) -> float:
         return time.monotonic()
+
+    def wait(self, seconds: float) -> None:
+        time.sleep(seconds)

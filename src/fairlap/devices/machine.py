@@ -1,133 +1,190 @@
-"""What this machine says about itself. A fact that it doesn't give is None."""
+"""What Linux says in /proc and /sys, here or on a remote device. A fact that it doesn't give is None."""
 
 import hashlib
-import os
-import platform
 import re
 import resource
-import subprocess
-import sys
 import time
-from collections.abc import Callable
-from pathlib import Path
-
-import psutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
 from fairlap.record.observations import Device, State
 
+Files = dict[str, str]  # By path, without the first slash.
+Reader = Callable[[Sequence[str]], Files]  # Takes patterns of paths, all at once, since each call may cross a network.
+Clock = Callable[[], tuple[float, float | None]]  # Seconds, and the CPU seconds that fairlap has used there.
+
+_CPU = "sys/devices/system/cpu/cpu"
+_PI_FLAGS = "sys/devices/platform/soc*/*firmware/get_throttled"
+_PI_LOW_VOLTAGE, _PI_HELD_BACK = 0b0001, 0b1110
+_FIXED = (
+    *("proc/cpuinfo", "proc/meminfo", "proc/self/cgroup", "proc/self/status", "etc/machine-id"),
+    *(f"proc/sys/kernel/{name}" for name in ("hostname", "osrelease")),
+    *("sys/firmware/devicetree/base/model", "sys/devices/cpu_atom/cpus", "sys/devices/system/cpu/online"),
+    *(f"{_CPU}*/{name}" for name in ("cpu_capacity", "cpufreq/scaling_governor", "topology/thread_siblings_list")),
+    *("sys/class/thermal/cooling_device*/type", "sys/class/power_supply/*/type", "sys/class/power_supply/*/scope"),
+)
+
+
+def read_here(patterns: Sequence[str], root: Path = Path("/")) -> Files:
+    files = {}
+    for path in (path for pattern in patterns for path in root.glob(pattern)):
+        with suppress(OSError):
+            files[str(path.relative_to(root))] = path.read_text(errors="replace").strip("\0\n ")
+    return files
+
+
+def clock_here() -> tuple[float, float]:
+    """The CPU time is that of this process and the children that it has waited for."""
+    own = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    return time.monotonic(), sum(usage.ru_utime + usage.ru_stime for usage in own)
+
+
+def identity_of(name: str) -> str:
+    return hashlib.sha256(name.encode()).hexdigest()[:12]
+
 
 class Machine:
-    def __init__(self, root: Path = Path("/")) -> None:
-        self._root = root
-        linux = sys.platform == "linux"
-        self._cpus = sorted(os.sched_getaffinity(0)) if linux else list(range(os.cpu_count() or 1))  # type: ignore[attr-defined,unused-ignore]
+    def __init__(self, read: Reader = read_here, clock: Clock = clock_here) -> None:
+        self._read, self._clock = read, clock
+        self._fixed = read(_FIXED)
+        online = _listed(self._fixed.get("sys/devices/system/cpu/online", ""))
+        allowed = _listed(_field(self._fixed.get("proc/self/status", ""), "Cpus_allowed_list:") or "")
+        self._cpus = sorted(allowed & online or allowed or online or {0})
+        # A limit on this process's control group binds, and so does one on any group above it.
+        group = PurePosixPath(_field(self._fixed.get("proc/self/cgroup", ""), "0::/") or "")
+        levels = [] if re.search(r"[][*?]|\.\.", str(group)) else [group, *group.parents]
+        self._groups = [str("sys/fs/cgroup" / level) for level in levels]
 
-    def describe(self) -> Device:
-        info = self._read("proc/cpuinfo") or ""
-        name = re.search(r"^(?:model name|Hardware)\s*: (.+)", info, re.M)
-        governors = {self._of_cpu(cpu, "cpufreq/scaling_governor") or "" for cpu in self._cpus} - {""}
+    def describe(self, name: str, architecture: str) -> Device:
+        fixed, info = self._fixed, self._fixed.get("proc/cpuinfo", "")
+        cpu = re.search(r"^(?:model name|Hardware)\s*: (.+)", info, re.M)
+        governors = {fixed.get(f"{_CPU}{cpu}/cpufreq/scaling_governor", "") for cpu in self._cpus} - {""}
+        known_by = fixed.get("etc/machine-id") or fixed.get("proc/sys/kernel/hostname")
         return Device(
-            name="local",
-            identity=hashlib.sha256((self._read("etc/machine-id") or platform.node()).encode()).hexdigest()[:12],
-            model=self._read("sys/firmware/devicetree/base/model") or _sysctl("hw.model"),
-            system=platform.system(),
-            release=platform.release(),
-            architecture=platform.machine(),
-            cpu=name[1] if name else _sysctl("machdep.cpu.brand_string"),
+            name=name,
+            identity=identity_of(known_by) if known_by else None,
+            model=fixed.get("sys/firmware/devicetree/base/model"),
+            system="Linux",
+            release=fixed.get("proc/sys/kernel/osrelease"),
+            architecture=architecture,
+            cpu=cpu[1] if cpu else None,
             cpus=len(self._cpus),
             cpu_limit=self._cpu_limit(),
-            core_types=int(_sysctl("hw.nperflevels") or len({self._speed_class(cpu) for cpu in self._cpus})),
+            core_types=len({self._speed_class(cpu) for cpu in self._cpus}),
             governor=", ".join(sorted(governors)) or None,
-            memory=psutil.virtual_memory().total,
+            memory=_number(_field(fixed.get("proc/meminfo", ""), "MemTotal:")) * 1024 or None,
             virtual=" hypervisor" in info if "\nflags" in info else None,
             context="shell",
         )
 
     def cpus_by_preference(self) -> list[int]:
         """The fastest kind first, then one thread of each core before any second one, then the idlest."""
-        busy = dict(enumerate(psutil.cpu_percent(interval=0.05, percpu=True)))
+        before = _idle_times(self._read(["proc/stat"]))
+        time.sleep(0.05)
+        idle = {cpu: seconds - before.get(cpu, 0) for cpu, seconds in _idle_times(self._read(["proc/stat"])).items()}
+        half = max(idle.values(), default=0) / 2
         # Among equals the last comes first: CPU 0 takes most interrupts.
-        idlest = sorted(self._cpus, key=lambda cpu: (busy.get(cpu, 0) > 50, -cpu))
-        cores = [self._of_cpu(cpu, "topology/thread_siblings_list") or str(cpu) for cpu in idlest]
+        idlest = sorted(self._cpus, key=lambda cpu: (idle.get(cpu, half) < half, -cpu))
+        cores = [self._fixed.get(f"{_CPU}{cpu}/topology/thread_siblings_list", cpu) for cpu in idlest]
         second = {cpu: cores.index(core) != i for i, (cpu, core) in enumerate(zip(idlest, cores, strict=True))}
         return sorted(idlest, key=lambda cpu: (second[cpu], -self._speed_class(cpu)))
 
     def free_memory(self) -> int:
-        free = [int(psutil.virtual_memory().available)]
-        for group in self._cgroups():
-            limit = self._read(f"{group}/memory.max") or "max"
-            if limit != "max":
-                used = re.search(r"^anon (\d+)", self._read(f"{group}/memory.stat") or "", re.M)
-                free.append(int(limit) - (int(used[1]) if used else 0))
-        return min(free)
+        files = self._read(["proc/meminfo", *(f"{g}/memory.{name}" for g in self._groups for name in ("max", "stat"))])
+        available = _field(files.get("proc/meminfo", ""), "MemAvailable:")
+        free = [_number(available) * 1024] if available else []
+        for group in self._groups:
+            if limit := _number(files.get(f"{group}/memory.max")):
+                free.append(limit - _number(_field(files.get(f"{group}/memory.stat", ""), "anon ")))
+        return min(free, default=0)
+
+    def reading(self) -> State:
+        coolers = [f"{folder}/cur_state" for folder, kind in self._kinds("thermal") if "cpufreq" in kind]
+        batteries = [
+            folder
+            for folder, kind in self._kinds("power_supply")
+            if kind == "Battery" and self._fixed.get(f"{folder}/scope") != "Device"  # Not a mouse's.
+        ]
+        sensor, speeds = "sys/class/thermal/thermal_zone0/temp", f"{_CPU}*/cpufreq/scaling_cur_freq"
+        charge, status = (f"{batteries[0]}/{name}" if batteries else "" for name in ("capacity", "status"))
+        files = self._read([sensor, speeds, _PI_FLAGS, *coolers, *filter(None, (charge, status))])
+        flags = [int(text, 16) for path, text in files.items() if path.endswith("get_throttled") and text]
+        # A Raspberry Pi also holds back when its supply is weak, and no wait cures that.
+        hot = [bool(each & _PI_HELD_BACK) and not each & _PI_LOW_VOLTAGE for each in flags]
+        hot += [_number(files[path]) > 0 for path in coolers if path in files]
+        return State(
+            throttled=any(hot) or any(each & _PI_HELD_BACK for each in flags) if hot else None,
+            thermal_status=int(any(hot)) if hot else None,
+            frequency=max(_number(files.get(speeds.replace("*", str(cpu)))) for cpu in self._cpus) * 1000 or None,
+            temperature=_number(files.get(sensor)) / 1000 or None,
+            battery=_number(files[charge]) / 100 if charge in files else None,
+            on_battery=files[status] == "Discharging" if status in files else None,
+        )
 
     def watch(self) -> Callable[[], State]:
-        began, others, throttles = time.monotonic(), _others_cpu_time(self._cpus), self._throttle_count()
+        began, others, throttles = self._counters()
 
         def state() -> State:
-            # The kernel counts in ticks, so a short round can come out a little below zero.
-            load = max(0, _others_cpu_time(self._cpus) - others) / (time.monotonic() - began)
-            speeds = [int(self._of_cpu(cpu, "cpufreq/scaling_cur_freq") or 0) for cpu in self._cpus]
-            heat = int(self._read("sys/class/thermal/thermal_zone0/temp") or 0)
-            battery = psutil.sensors_battery()
-            return State(
-                other_load=round(load, 3),
-                throttled=None if throttles is None else self._throttle_count() != throttles,
-                frequency=max(speeds) * 1000 or None,
-                temperature=heat / 1000 or None,
-                on_battery=battery.power_plugged is False if battery else None,
-            )
+            now, others_now, throttles_now = self._counters()
+            found = self.reading()
+            if others is not None and others_now is not None and now > began:
+                # The kernel counts in ticks, so a short round can come out a little below zero.
+                found.other_load = round(max(0, others_now - others) / (now - began), 3)
+            if throttles is not None:
+                found.throttled = found.throttled or throttles_now != throttles
+            return found
 
         return state
 
+    def _counters(self) -> tuple[float, float | None, int | None]:
+        """The time, the seconds that these CPUs gave to anything but fairlap, and how often they were held back."""
+        stats = [f"{group}/cpu.stat" for group in [*self._groups, "sys/fs/cgroup/cpu"]]
+        heat = [f"{_CPU}{cpu}/thermal_throttle/core_throttle_count" for cpu in self._cpus]
+        files = self._read([*stats, *heat, "proc/stat"])
+        now, own = self._clock()
+        # The idle time is exact, where the busy times are sampled at ticks and miss short bursts.
+        busy = [now - seconds for cpu, seconds in _idle_times(files).items() if cpu in self._cpus]
+        counts = [files.get(path) for path in heat] + [_field(files.get(path, ""), "nr_throttled ") for path in stats]
+        known = [_number(count) for count in counts if count]
+        others = sum(busy) - own if len(busy) == len(self._cpus) and own is not None else None
+        return now, others, sum(known) if known else None
+
+    def _kinds(self, family: str) -> list[tuple[str, str]]:
+        paths = [path for path in sorted(self._fixed) if re.fullmatch(f"sys/class/{family}/[^/]+/type", path)]
+        return [(path.removesuffix("/type"), self._fixed[path]) for path in paths]
+
     def _speed_class(self, cpu: int) -> int:
         """Arm gives each core's capacity. Intel lists its efficiency cores."""
-        efficient = self._read("sys/devices/cpu_atom/cpus")
-        if efficient:
-            ranges = [[int(end) for end in part.split("-")] for part in efficient.split(",")]
-            return int(not any(ends[0] <= cpu <= ends[-1] for ends in ranges))
+        if efficient := self._fixed.get("sys/devices/cpu_atom/cpus"):
+            return int(cpu not in _listed(efficient))
         # Cores of one kind can differ by a few percent.
-        return round(int(self._of_cpu(cpu, "cpu_capacity") or 0) / 128)
-
-    def _cgroups(self) -> list[str]:
-        """This process's control group and those above it: a limit on any of them binds."""
-        own = re.search(r"^0::/(.*)", self._read("proc/self/cgroup") or "", re.M)
-        group = Path(own[1] if own else "")
-        return [f"sys/fs/cgroup/{level}" for level in (group, *group.parents)]
+        return round(_number(self._fixed.get(f"{_CPU}{cpu}/cpu_capacity")) / 128)
 
     def _cpu_limit(self) -> float | None:
-        quotas = [(self._read(f"{group}/cpu.max") or "max").split() for group in self._cgroups()]
-        quotas.append([self._read(f"sys/fs/cgroup/cpu/cpu.cfs_{name}_us") or "-1" for name in ("quota", "period")])
+        old = [f"sys/fs/cgroup/cpu/cpu.cfs_{name}_us" for name in ("quota", "period")]
+        new = [f"{group}/cpu.max" for group in self._groups]
+        files = self._read([*old, *new])
+        quotas = [files.get(path, "max").split() for path in new] + [[files.get(path, "-1") for path in old]]
         return min((int(quota[0]) / int(quota[1]) for quota in quotas if quota[0].isdigit()), default=None)
 
-    def _throttle_count(self) -> int | None:
-        counts = [self._of_cpu(cpu, "thermal_throttle/core_throttle_count") for cpu in self._cpus]
-        for group in [*self._cgroups(), "sys/fs/cgroup/cpu"]:
-            counts += re.findall(r"^nr_throttled (\d+)", self._read(f"{group}/cpu.stat") or "", re.M)
-        known = [int(count) for count in counts if count]
-        return sum(known) if known else None
 
-    def _of_cpu(self, cpu: int, name: str) -> str | None:
-        return self._read(f"sys/devices/system/cpu/cpu{cpu}/{name}")
-
-    def _read(self, name: str) -> str | None:
-        try:
-            return (self._root / name).read_text(errors="replace").strip("\0\n ")
-        except OSError:
-            return None
+def _idle_times(files: Files) -> dict[int, float]:
+    rows = re.findall(r"^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)", files.get("proc/stat", ""), re.M)
+    return {int(cpu): (int(idle) + int(waiting)) / 100 for cpu, idle, waiting in rows}
 
 
-def _others_cpu_time(cpus: list[int]) -> float:
-    """Seconds that these CPUs gave to anything but this process and the children it has waited for."""
-    times = [each._asdict() for cpu, each in enumerate(psutil.cpu_times(percpu=True)) if cpu in cpus]
-    # The idle time is exact, where the busy times are sampled at ticks and miss short bursts.
-    busy: float = sum(time.monotonic() - each["idle"] - each.get("iowait", 0) for each in times)
-    own = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
-    return busy - sum(usage.ru_utime + usage.ru_stime for usage in own)
+def _field(text: str, start: str) -> str | None:
+    found = re.search(f"^{start}[ \t]*(.*)", text, re.M)
+    return found[1] if found else None
 
 
-def _sysctl(name: str) -> str | None:
-    if platform.system() != "Darwin":
-        return None
-    found = subprocess.run(["/usr/sbin/sysctl", "-n", name], capture_output=True, text=True, check=False)
-    return found.stdout.strip() or None
+def _number(text: str | None) -> int:
+    found = re.match(r"-?\d+", text or "")
+    return int(found[0]) if found else 0
+
+
+def _listed(ranges: str) -> set[int]:
+    """Such as 0-3,6."""
+    ends = re.findall(r"(\d+)(?:-(\d+))?", ranges)
+    return {cpu for first, last in ends for cpu in range(int(first), int(last or first) + 1)}

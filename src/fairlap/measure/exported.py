@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from fairlap.devices import open_device
+from fairlap.devices.local import Local
 from fairlap.errors import InputError
 from fairlap.formats.companions import Kind, companion, find_companion
 from fairlap.formats.tensors import read_tensors
@@ -17,7 +17,7 @@ from fairlap.record.files import describe_file
 from fairlap.record.layers import Layers
 from fairlap.record.observations import Case
 from fairlap.record.store import Record
-from fairlap.runtimes import choose_method, runtime_for
+from fairlap.runtimes import choose_method, runner_for, runtime_for
 from fairlap.runtimes.target import Target
 from fairlap.stats.agreement import difference
 
@@ -29,11 +29,11 @@ _ADVICE = "Make both with `fairlap export` from one source, the second with --qu
 
 def run_once(model: Path, examples: Path, record: Record) -> Case:
     """One inference in the real runtime, held against the outputs saved beside `examples`."""
-    target, runtime, device = Target(model=model), runtime_for(model), open_device("local")
+    target, runtime, device = Target(model=model), runtime_for(model), Local()
     method = choose_method(model, runtime.describe(model), None)
     source = choose_source(examples, method, (), (), seed=0)
     with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
-        runner = runtime.prepare(target, method)
+        runner = runner_for(target, method)
         workload = Inference(write_feed(source, method, Path(scratch)), Path(scratch, "output"))
         case = Case(label=model.name, runtime=runner.runtime, method=method, inputs=workload.feed.inputs)
         with launch(Subject(case, runner, workload, CHECK_TIMEOUT), device, verify=True) as opened:

@@ -67,7 +67,8 @@ class Inference:
         for sample in range(len(self.feed.samples)):
             if sample:  # The first sample's outputs are those of the last timed inference.
                 self.start(talk, sample)
-            outputs.append(talk.ask("writing outputs", protocol.Outputs, "outputs", {"prefix": self.prefix(sample)}))
+            with talk.channel.collecting(self.prefix(sample)) as prefix:
+                outputs.append(talk.ask("writing outputs", protocol.Outputs, "outputs", {"prefix": prefix}))
         self.outputs = outputs
 
     def prefix(self, sample: int) -> Path:

@@ -14,14 +14,14 @@ from fairlap.measure.exported import layers_against
 from fairlap.measure.inference import Inference
 from fairlap.measure.inputs import Feed, Source, choose_source, write_feed
 from fairlap.measure.outputs import Results, check_baseline, check_expected, observe_outputs
-from fairlap.measure.rounds import Progress, Subject, measure
+from fairlap.measure.rounds import WAITING, Progress, Subject, measure
 from fairlap.measure.specs import resolve
 from fairlap.measure.tracing import TRACED_SHARE, trace_subjects
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import File, Note
 from fairlap.record.store import Record
-from fairlap.runtimes import check_options, choose_method, runtime_for
+from fairlap.runtimes import check_options, choose_method, runner_for, runtime_for
 from fairlap.runtimes.graphs import check_inputs
 from fairlap.runtimes.target import Target
 
@@ -64,9 +64,9 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
             feds.append(_feed(job, target, method, lender, borrowers, Path(scratch)))
         base, *others = (target.model for target in job.targets)
         tables = {model: layers_against(base, model) for model in others if job.layers}
-        with device.exclusive(lambda: progress("Waiting for another fairlap command to finish", None)):
+        with device.exclusive(lambda: progress(WAITING, None)):
             sides = [
-                Side(target, fed.method, runtime_for(target.model).prepare(target, fed.method))
+                Side(target, fed.method, runner_for(replace(target, platform=device.platform), fed.method))
                 for target, fed in zip(job.targets, feds, strict=True)
             ]
             subjects: list[Subject] = []

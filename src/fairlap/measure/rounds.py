@@ -5,11 +5,13 @@ import random
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from fairlap import protocol
 from fairlap.devices import Device
 from fairlap.errors import FairlapError, InputError
+from fairlap.measure.heat import Cooling
 from fairlap.measure.series import MAX_SAMPLES, Block, Reservoir, SeriesWriter, medians
 from fairlap.protocol import Conversation, Runner
 from fairlap.record.files import without_home
@@ -19,6 +21,7 @@ from fairlap.record.store import Record
 MIN_ROUNDS = 6  # The fewest that give a median a 95% interval.
 MAX_ROUNDS = 60
 SECONDS_A_CASE = 5.0
+WAITING = "Waiting for another fairlap command to finish"
 
 # Told what is going on and, where it is known, the share that is done. Never called during a block.
 Progress = Callable[[str, float | None], None]
@@ -75,7 +78,7 @@ class Opened:
 def launch(subject: Subject, device: Device, **load: protocol.Value) -> Iterator[Opened]:
     case, runner = subject.case, subject.runner
     with closing(device.start(runner, case.threads)) as channel:
-        talk = Conversation(runner, channel, device.stage, subject.timeout)
+        talk = Conversation(runner, channel, device.platform.stage, subject.timeout)
         abilities = talk.greet().abilities
         setup = {
             "threads": case.threads,
@@ -92,13 +95,14 @@ def launch(subject: Subject, device: Device, **load: protocol.Value) -> Iterator
 
 
 @contextmanager
-def failures_kept(case: Case) -> Iterator[None]:
-    """One case's failure goes in its record, and the others go on."""
+def failures_kept(*cases: Case) -> Iterator[None]:
+    """A failure goes in the record of these cases, and the others go on."""
     try:
         yield
     except FairlapError as error:
         fault = Failure(fault="input" if isinstance(error, InputError) else "measure", message=without_home(str(error)))
-        case.failure = case.failure or fault
+        for case in cases:
+            case.failure = case.failure or fault
 
 
 def measure(
@@ -110,8 +114,12 @@ def measure(
     progress: Progress,
 ) -> None:
     """Fills the record. The caller holds the device's lock."""
+    for subject in subjects:  # Copying is no part of the budget.
+        with failures_kept(subject.case):
+            for file in subject.runner.host_files():
+                device.platform.stage(file)
     began = device.now()
-    for subject in subjects:
+    for subject in _sound(subjects):
         progress(f"Trying {subject.case.label}", None)
         if not subject.case.threads:  # Runtimes choose differently, so the baseline's choice holds for both.
             chosen = {each.case.label: each.case.threads for each in subjects}
@@ -124,7 +132,11 @@ def measure(
     if not ready:
         return
     rounds, budget = _plan(ready, seconds, device.now() - began)
-    together = len(ready) == 1 or sum(s.peak_memory for s in ready) < 0.8 * device.free_memory()
+    together = len(ready) == 1
+    if not together and record.header.device.context != "app":  # Only one app is in the foreground.
+        with failures_kept(*(subject.case for subject in ready)):
+            together = sum(subject.peak_memory for subject in ready) < 0.8 * device.free_memory()
+    cooling = Cooling(device)
     shuffler = random.Random(seed)
     run = _Run(device, shuffler, rounds, MAX_SAMPLES // rounds // len(ready), device.now())
     for index in range(rounds):
@@ -133,10 +145,11 @@ def measure(
         if not ready:
             break
         groups = [ready] if together else [[subject] for subject in ready]
-        state = device.watch()
-        for done, group in enumerate(groups, 1):
-            run.round(index, group, run.began + budget * (index + done / len(groups)) / rounds)
-        record.header.states.append(state())
+        with failures_kept(*(subject.case for subject in ready)):  # The device may be lost.
+            state = cooling.watch(partial(progress, "Waiting for the device to cool", None))
+            for done, group in enumerate(groups, 1):
+                run.round(index, group, run.began + cooling.waited + budget * (index + done / len(groups)) / rounds)
+            record.header.states.append(state())
     for subject in subjects:
         subject.samples.store(subject.case, record)
     duration = round((device.now() - began) * 1e9)

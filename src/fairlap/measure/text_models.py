@@ -1,7 +1,7 @@
 """Measures language models: from their files and prompts to a record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairlap.devices import Device
@@ -9,9 +9,10 @@ from fairlap.errors import InputError
 from fairlap.measure.cases import Side, default_timeout, make_cases
 from fairlap.measure.generation import Generating, Prompt, fit_new_tokens
 from fairlap.measure.models import Job
-from fairlap.measure.rounds import Progress, Subject, measure
+from fairlap.measure.rounds import WAITING, Progress, Subject, measure
 from fairlap.record.store import Record
-from fairlap.runtimes.executorch.text import TextModel, describe_text_model, find_tokenizer, prepare_text
+from fairlap.runtimes import text_runner_for
+from fairlap.runtimes.executorch.text import TextModel, describe_text_model, find_tokenizer
 
 USUAL_PROMPT_TOKENS = 128
 BUILT_IN = "built-in text"
@@ -35,21 +36,23 @@ def measure_text(job: Job, request: Request, device: Device, record: Record, pro
     for model in models:
         for prompt in prompts:
             fit_new_tokens(model, prompt.tokens or 1, request.new_tokens)
-    sides = [
-        Side(target, model.method, prepare_text(target, model, tokenizer))
-        for target, model, tokenizer in zip(job.targets, models, tokenizers, strict=True)
-    ]
-    tables = [make_cases(sides, job.threads, job.compared, f"prompt {p.tokens}" * (len(prompts) > 1)) for p in prompts]
-    subjects, workloads = [], []
-    for row, side in enumerate(sides):
-        for prompt, table in zip(prompts, tables, strict=True):
-            for case in table[row]:
-                settings = {"prompt_tokens": prompt.tokens, "temperature": request.temperature}
-                case.settings |= {name: value for name, value in settings.items() if value}
-                workloads.append(Generating(prompt, request.new_tokens, request.temperature, models))
-                timeout = job.timeout or default_timeout(case) + _generation_allowance(prompt, request)
-                subjects.append(Subject(case, side.runner, workloads[-1], timeout))
-    with device.exclusive(lambda: progress("Waiting for another fairlap command to finish", None)):
+    with device.exclusive(lambda: progress(WAITING, None)):
+        sides = [
+            Side(target, model.method, text_runner_for(replace(target, platform=device.platform), model, tokenizer))
+            for target, model, tokenizer in zip(job.targets, models, tokenizers, strict=True)
+        ]
+        tables = [
+            make_cases(sides, job.threads, job.compared, f"prompt {p.tokens}" * (len(prompts) > 1)) for p in prompts
+        ]
+        subjects, workloads = [], []
+        for row, side in enumerate(sides):
+            for prompt, table in zip(prompts, tables, strict=True):
+                for case in table[row]:
+                    settings = {"prompt_tokens": prompt.tokens, "temperature": request.temperature}
+                    case.settings |= {name: value for name, value in settings.items() if value}
+                    workloads.append(Generating(prompt, request.new_tokens, request.temperature, models))
+                    timeout = job.timeout or default_timeout(case) + _generation_allowance(prompt, request)
+                    subjects.append(Subject(case, side.runner, workloads[-1], timeout))
         measure(subjects, device, record, job.seconds, job.seed, progress)
     for subject, workload in zip(subjects, workloads, strict=True):
         if subject.case.launches:

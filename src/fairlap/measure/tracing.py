@@ -52,7 +52,8 @@ def take_trace(opened: Opened, fields: protocol.Fields) -> TracedRuns:
         )
     with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
         path = Path(scratch, "trace")
-        count = len(opened.talk.ask("tracing", protocol.Samples, "trace", {**fields, "file": path}).samples)
+        with opened.talk.channel.collecting(path) as file:
+            count = len(opened.talk.ask("tracing", protocol.Samples, "trace", {**fields, "file": file}).samples)
         runs = read(path)
     # Some runtimes trace from the moment they load, warm-up included.
     runs.times, runs.totals = runs.times[-count:], runs.totals[-count:]

@@ -147,17 +147,22 @@ class Device(Struct, kw_only=True, omit_defaults=True):
     governor: str | None = None
     memory: int | None = None
     virtual: bool | None = None
+    emulator: bool | None = None  # It only stands in for a phone.
     context: str | None = None  # shell or app: phones schedule them differently.
 
 
 class State(Struct, kw_only=True, omit_defaults=True, gc=False):
-    """A device over one round."""
+    """A device over one round. What is read at one moment is from the round's end, and `before` is from its start."""
 
     other_load: float | None = None  # CPUs kept busy by other programs, or taken by a hypervisor.
     throttled: bool | None = None  # By heat or by a container's quota.
     frequency: float | None = None  # Hz
     temperature: float | None = None  # °C
+    thermal_status: int | None = None  # 0 is cool. Above it the system holds back: up to 6 on Android, 3 on iOS.
+    battery: float | None = None  # The share that is left.
     on_battery: bool | None = None
+    before: "State | None" = None
+    cooled: int | None = None  # How long the round waited for the device to cool.
 
 
 class Plan(Struct, kw_only=True, omit_defaults=True):

@@ -9,7 +9,11 @@ from fairlap.render.text import cell, indented, quantity, table
 
 
 def render_devices(report: DevicesReport) -> RenderableType:
-    return spaced([_device(each) for each in report.devices])
+    unusable = [
+        Group(Text.assemble(cell(name, "bold"), cell("  can't be used", "red")), indented(cell(why)))
+        for name, why in report.unusable.items()
+    ]
+    return spaced([*map(_device, report.devices), *unusable])
 
 
 def _device(report: DeviceReport) -> Group:
@@ -17,7 +21,7 @@ def _device(report: DeviceReport) -> Group:
     facts = {
         "Model": device.model,
         "System": " ".join(filter(None, (device.system, device.release, device.architecture)))
-        + (", a virtual machine" if device.virtual else ""),
+        + (", an emulator" if device.emulator else ", a virtual machine" if device.virtual else ""),
         "CPU": device.cpu,
         "CPUs": device.cpus,
         "Kinds of core": device.core_types,
@@ -26,6 +30,8 @@ def _device(report: DeviceReport) -> Group:
         "Governor": device.governor or "not reported",
         "Clock": state.frequency and f"{state.frequency / 1e9:.2f} GHz",
         "Temperature": state.temperature and f"{state.temperature:.0f} °C",
+        "Thermal status": state.thermal_status is not None and f"{state.thermal_status} (0 is cool)",
+        "Battery": state.battery is not None and f"{state.battery:.0%}",
         "Throttled": {True: "yes", False: "no", None: "not reported"}[state.throttled],
         "Other load": state.other_load is not None and f"{state.other_load:.2f} CPUs",
     }

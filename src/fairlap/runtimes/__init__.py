@@ -1,14 +1,16 @@
 """The runtimes, and which one a model file is for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from fairlap.errors import InputError
 from fairlap.formats.sniff import read_start, wrong_format
+from fairlap.platforms import Kind
 from fairlap.protocol import Runner
 from fairlap.record.model import Method, Model
 from fairlap.runtimes import executorch, litert, onnx
+from fairlap.runtimes.executorch import text
 from fairlap.runtimes.target import Target
 
 
@@ -22,11 +24,35 @@ class Runtime(Protocol):
     def describe(self, path: Path) -> Model:
         """From the file alone."""
 
-    def prepare(self, target: Target, method: Method) -> Runner:
-        """Refuses what is known not to load, and builds the runner if it must."""
-
 
 RUNTIMES: list[Runtime] = [executorch, litert, onnx]
+
+# Each of these refuses what is known not to load, and builds the runner if it must.
+RUNNERS: dict[tuple[Runtime, Kind], Callable[[Target, Method], Runner]] = {
+    (executorch, "computer"): executorch.prepare,
+    (litert, "computer"): litert.prepare,
+    (onnx, "computer"): onnx.prepare,
+}
+TEXT_RUNNERS: dict[Kind, Callable[[Target, text.TextModel, Path], Runner]] = {
+    "computer": text.prepare_text,
+}
+
+
+def runner_for(target: Target, method: Method) -> Runner:
+    runtime, platform = runtime_for(target.model), target.platform
+    if (runtime, platform.kind) not in RUNNERS:
+        others = ", ".join(each.SUFFIX for each, kind in RUNNERS if kind == platform.kind)
+        raise InputError(
+            f"{target.model} can't run on {platform.device}: fairlap has no runner for {runtime.SUFFIX} models there. "
+            f"Give another --device{f', or a model of another kind ({others})' if others else ''}."
+        )
+    return RUNNERS[runtime, platform.kind](target, method)
+
+
+def text_runner_for(target: Target, model: text.TextModel, tokenizer: Path) -> Runner:
+    if target.platform.kind not in TEXT_RUNNERS:
+        raise InputError(f"fairlap has no text runner for {target.platform.device}. Give another --device.")
+    return TEXT_RUNNERS[target.platform.kind](target, model, tokenizer)
 
 
 def runtime_for(path: Path) -> Runtime:

@@ -1,17 +1,37 @@
-"""Python environments other than fairlap's own, as `--runtime` names them."""
+"""Python environments on a device, as `--runtime` names them."""
 
 import sys
 from pathlib import Path
 
 from fairlap.errors import InputError
+from fairlap.platforms import HERE, Platform
+
+REMOTE_ENVIRONMENT = "fairlap-env"  # In the home folder, where a remote command starts.
+
+# A link isn't followed: a virtual environment is known by it.
+_FIND = """
+case $1 in /*) path=$1;; "~"/*) path=$HOME/${1#??};; *) path=$PWD/$1;; esac
+for python in "$path" "$path/bin/python" "$path/bin/python3"; do
+  case ${python##*/} in python*) [ -f "$python" ] && printf %s "$python" && exit;; esac
+done
+[ -e "$path" ]
+"""
 
 
-def find_python(path: Path | None) -> Path:
+def find_python(path: Path | None, platform: Platform = HERE) -> str:
     """The interpreter of an environment, given as its folder or as the interpreter itself."""
-    if path is None:
-        return Path(sys.executable)
-    for candidate in (path, path / "bin" / "python", path / "bin" / "python3"):
-        if candidate.is_file() and candidate.name.startswith("python"):
-            return candidate.absolute()  # Not resolved: a virtual environment is known by its link.
-    problem = "is not a Python environment" if path.exists() else "does not exist"
-    raise InputError(f"--runtime {path} {problem}. Give an environment's folder, or its python.")
+    if path is None and not platform.remote:
+        return sys.executable
+    found = platform.call(["/bin/sh", "-c", _FIND, "sh", str(path or REMOTE_ENVIRONMENT)])
+    if found.stdout or path is None:
+        return found.stdout or "python3"
+    problem = "does not exist" if found.returncode else "is not a Python environment"
+    where = f" on {platform.device}" if platform.remote else ""
+    raise InputError(f"--runtime {path} {problem}{where}. Give an environment's folder{where}, or its python.")
+
+
+def how_to_install(packages: str) -> str:
+    """For a remote device."""
+    folder = f"~/{REMOTE_ENVIRONMENT}"
+    command = f"python3 -m venv {folder} && {folder}/bin/pip install {packages}"
+    return f"Name an environment there with --runtime, or run there:\n  {command}"

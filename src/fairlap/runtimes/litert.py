@@ -36,7 +36,7 @@ def prepare(target: Target, method: Method) -> Runner:
         raise InputError(f"{target.model} leaves its weights for an app to supply. Convert it with them inside.")
     model = tflite.read_model(target.model)
     index, signature = next((i, each) for i, each in enumerate(model.signatures) if each.name == method.name)
-    version = workers.installed_version(target.install, "ai_edge_litert", "ai-edge-litert", "litert")
+    version = workers.installed_version(target.install, target.platform, "ai_edge_litert", "ai-edge-litert", "litert")
     load: Fields = {
         "model": target.model,
         "free_axes": any(slot.free_axes for slot in method.inputs),
@@ -47,7 +47,7 @@ def prepare(target: Target, method: Method) -> Runner:
     tensors = {side: tuple(port.tensor for port in ports) for side, ports in sides.items()}
     compiled = Runner(
         runtime=Runtime(name=NAME, version=version, runner="python"),
-        program=workers.worker_program(target.install, "litert"),
+        program=workers.worker_program(target, "litert"),
         explain=explain,
         setup={"accelerator": target.accelerator},
         load={**load, **places, "signature": index},
@@ -56,7 +56,7 @@ def prepare(target: Target, method: Method) -> Runner:
     interpreter = replace(
         compiled,
         runtime=Runtime(name=f"{NAME} Interpreter", version=version, runner="python"),
-        program=workers.worker_program(target.install, "litert_interpreter"),
+        program=workers.worker_program(target, "litert_interpreter"),
         load={**load, **tensors, "graph": signature.graph},
         environment={"OPENBLAS_NUM_THREADS": "1"},
     )

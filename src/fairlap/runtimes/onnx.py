@@ -11,6 +11,7 @@ from fairlap.formats import onnx
 from fairlap.formats.dtypes import is_float
 from fairlap.formats.onnx_profile import read_profile
 from fairlap.formats.sniff import read_start
+from fairlap.platforms import Bundle
 from fairlap.protocol import Refusal, Runner, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method, Model, Slot
@@ -54,13 +55,13 @@ def prepare(target: Target, method: Method) -> Runner:
     if re.search(r"[\udc80-\udcff]", str(target.model.absolute())):
         raise InputError(f"{NAME} can't open {target.model}, because its path is not UTF-8. Rename it.")
     weights = _weight_files(target.model)
-    version = workers.installed_version(target.install, "onnxruntime", "onnxruntime", "onnx")
+    version = workers.installed_version(target.install, target.platform, "onnxruntime", "onnxruntime", "onnx")
     return Runner(
         runtime=Runtime(name=NAME, version=version, runner="python"),
-        program=workers.worker_program(target.install, "onnx"),
+        program=workers.worker_program(target, "onnx"),
         explain=explain,
         setup={"accelerator": target.accelerator},
-        load={"model": target.model},
+        load={"model": Bundle(target.model, tuple(weights)) if weights else target.model},
         # The runtime would report each session to its maker, from a thread that runs beside the clock.
         environment={"ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"},
         files=[describe_file("weights", path) for path in weights],

@@ -1,6 +1,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from fairlap.platforms import HERE, Platform
+
 
 @dataclass(frozen=True)
 class Target:
@@ -9,8 +11,9 @@ class Target:
     model: Path
     method: str | None = None
     weights: tuple[Path, ...] = ()
-    install: Path | None = None  # Another Python environment, or an ExecuTorch folder.
+    install: Path | None = None  # Another Python environment, or an ExecuTorch folder, on the device.
     libraries: tuple[Path, ...] = ()
     keep_state: bool = False
     accelerator: str | None = None  # In lower case. None leaves it to the runtime, which takes the CPU.
     etrecord: Path | None = None  # Names the modules in a trace. Default: the one beside the model.
+    platform: Platform = HERE

@@ -1,12 +1,13 @@
 """Starts the runners that are written in Python, in fairlap's environment or in another."""
 
-import subprocess
 from functools import cache
 from pathlib import Path
 
 from fairlap.errors import FairlapError, InputError, MeasureError
+from fairlap.platforms import Bundle, Platform
 from fairlap.protocol import Refusal, log_ending
-from fairlap.runtimes.environments import find_python
+from fairlap.runtimes.environments import find_python, how_to_install
+from fairlap.runtimes.target import Target
 
 _MAIN = Path(__file__).parent.parent / "runners" / "python" / "__main__.py"
 # A wheel can go by several names, such as onnxruntime-gpu, so it is found beside the module that it holds.
@@ -23,21 +24,24 @@ print(*(os.path.basename(w)[: -len(".dist-info")].rpartition("-")[2] for w in wh
 """
 
 
-def worker_program(install: Path | None, worker: str) -> list[str | Path]:
+def worker_program(target: Target, worker: str) -> list[str | Path | Bundle]:
     """`worker` names a module in runners/python."""
-    return [find_python(install), _MAIN, worker]
+    sources = Bundle(_MAIN, tuple(sorted(_MAIN.parent.glob("*.py"))))
+    return [find_python(target.install, target.platform), sources, worker]
 
 
 @cache
-def installed_version(install: Path | None, module: str, package: str, extra: str) -> str | None:
+def installed_version(install: Path | None, platform: Platform, module: str, package: str, extra: str) -> str | None:
     """Of the wheel that holds `module`, without importing it. Refuses an environment that has none."""
-    found = subprocess.run([find_python(install), "-c", _VERSION, module], capture_output=True, text=True, check=False)
+    found = platform.call([find_python(install, platform), "-c", _VERSION, module])
     if found.returncode == 0:
         return found.stdout.strip() or None
+    reason = "".join(found.stderr.strip().splitlines()[-1:])
+    if install is None and platform.remote:
+        raise InputError(f"{platform.device} can't run this model: {reason}. {how_to_install(package)}")
     if install is None:
         advice = f"In fairlap's checkout, run: pip install '.[{extra}]'"
         raise InputError(f"Running this model needs {package}, which is not installed. {advice}")
-    reason = "".join(found.stderr.strip().splitlines()[-1:])
     raise InputError(f"--runtime {install} can't run this model: {reason}. Give an environment with {package}.")
 
 

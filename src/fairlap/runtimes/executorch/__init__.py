@@ -53,8 +53,8 @@ def prepare(target: Target, method: Method) -> Runner:
     read_trace = TraceReader(target.model, plan, target.etrecord)
     if needs_bindings(plan, method):
         return replace(python_runner(target, "executorch", {"method": method.name}, explain), read_trace=read_trace)
-    install = find_install(target.install)
-    executable, compiler = build_runner(install)
+    install = find_install(target.install, target.platform)
+    executable, compiler = build_runner(install, target.platform)
     backends = install.backend_libraries({partition.backend for partition in plan.partitions})
     tensors = [plan.values[index] for index in dataflow.state_tensors(plan)]
     state: list[Value] = [(*t.place, t.size) for t in tensors if isinstance(t, pte.Tensor) and t.place]

@@ -33,11 +33,11 @@ def needs_bindings(plan: pte.Plan, method: Method) -> bool:
 def python_runner(target: Target, worker: str, load: Fields, explain: Callable[[Refusal, str], FairlapError]) -> Runner:
     if len(target.weights) > 1:
         raise InputError("ExecuTorch's Python bindings take one file of weights. Give --weights once.")
-    installed_version(target.install, "torch", "torch", "llm")
-    install = find_install(target.install)
+    installed_version(target.install, target.platform, "torch", "torch", "llm")
+    install = find_install(target.install, target.platform)
     return Runner(
         runtime=Runtime(name="ExecuTorch", version=install.version, build=install.build, runner="python"),
-        program=worker_program(target.install, worker),
+        program=worker_program(target, worker),
         explain=lambda refusal, log: explain(_with_its_code(refusal, log), log),
         setup={"library": list(target.libraries)},
         load={"model": target.model, "weights": list(target.weights), **load},

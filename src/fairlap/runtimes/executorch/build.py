@@ -1,107 +1,98 @@
-"""Compiles the native runner on first use."""
+"""Compiles the native runner on first use, on the device that holds the wheel."""
 
 import hashlib
-import os
 import shlex
-import shutil
-import signal
-import subprocess
 import sys
-import tempfile
-from functools import cache
-from pathlib import Path
-
-import platformdirs
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
 
 from fairlap.errors import MeasureError
+from fairlap.platforms import HERE, Bundle, Platform, cache_folder
 from fairlap.protocol import log_ending
 from fairlap.runtimes.executorch.install import Install
 
 SOURCES = Path(__file__).parents[2] / "runners" / "native"
 
+# Each command builds apart and renames, so two at once never see half a file.
+_BUILD = """
+runner=$1; shift
+mkdir -p "${runner%/*}" && "$@" -o "$TMPDIR/runner" && mv "$TMPDIR/runner" "$runner.$$" && mv "$runner.$$" "$runner"
+"""
+_FIND_COMPILER = 'for name; do command -v "$name" && exec "$name" --version; done'
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("FAIRLAP_CACHE") or platformdirs.user_cache_path("fairlap")).absolute()
+
+@dataclass(frozen=True)
+class _Compiler:
+    command: list[str]
+    name: str
+    flags: list[str]
 
 
-def build_runner(install: Install) -> tuple[Path, str]:
-    """The runner for this very build of ExecuTorch, and the compiler's name."""
-    command = compile_command(install, sorted(SOURCES.glob("*.cpp")))
-    compiler = _compiler_name(command[0])
+def build_runner(install: Install, platform: Platform = HERE) -> tuple[str, str]:
+    """The device's path of the runner for this very build of ExecuTorch, and the compiler's name."""
+    compiler = _find_compiler(platform)
+    files = sorted([*SOURCES.glob("*.cpp"), *SOURCES.glob("*.h")])
     # One version's headers with another's libraries load without complaint, then crash.
-    key = hashlib.sha256(repr((command, compiler, install.build)).encode())
-    for source in sorted([*SOURCES.glob("*.cpp"), *SOURCES.glob("*.h")]):
-        key.update(source.read_bytes())
-    runner = cache_folder() / f"runner-{key.hexdigest()[:16]}"
-    if not runner.exists():
-        print(f"Compiling the runner for ExecuTorch {install.version or install.folder} (once)", file=sys.stderr)
-        runner.parent.mkdir(parents=True, exist_ok=True)
-        # Each command builds apart and renames, so two at once never see half a file.
-        with tempfile.TemporaryDirectory(dir=runner.parent) as folder:
-            _compile([*command, "-o", f"{folder}/runner"], folder)
-            Path(folder, "runner").replace(runner)
-    return runner, compiler
+    key = hashlib.sha256(repr((_command(compiler, install, []), compiler.name, install.build)).encode())
+    for file in files:
+        key.update(file.read_bytes())
+    runner = f"{platform.folder or cache_folder()}/runner-{key.hexdigest()[:16]}"
+    if platform.call(["/bin/sh", "-c", '[ -s "$0" ]', runner]).returncode:
+        where = f" on {platform.device}" if platform.remote else ""
+        print(f"Compiling the runner for ExecuTorch {install.version or install.folder}{where} (once)", file=sys.stderr)
+        folder = PurePath(platform.stage(Bundle(files[0], tuple(files[1:])))).parent
+        sources = [folder / file.name for file in files if file.suffix == ".cpp"]
+        built = platform.call(["/bin/sh", "-c", _BUILD, "sh", runner, *_command(compiler, install, sources)])
+        if built.returncode:
+            raise MeasureError(f"The runner didn't compile{where}. {_why(built.stderr)}{log_ending(built.stderr, 15)}")
+    return runner, compiler.name
 
 
-def compile_command(install: Install, sources: list[Path]) -> list[str]:
-    include = install.folder / "include"
-    tracer = any("etdump" in library.name for library in install.libraries)
+def compile_command(install: Install, sources: Sequence[PurePath]) -> list[str]:
+    """On this machine."""
+    return _command(_find_compiler(HERE), install, sources)
+
+
+def _command(compiler: _Compiler, install: Install, sources: Sequence[PurePath]) -> list[str]:
+    include = f"{install.folder}/include"
+    tracer = any("etdump" in PurePath(library).name for library in install.libraries)
     # Kernel and backend libraries only register themselves, so the linker would drop them. And RPATH,
     # unlike RUNPATH, wins over an LD_LIBRARY_PATH that leads to another ExecuTorch.
-    linux = ["-Wl,--no-as-needed,--disable-new-dtags", "-ldl"] if sys.platform == "linux" else []
+    linux = ["-Wl,--no-as-needed,--disable-new-dtags", "-ldl"] if install.system == "linux" else []
     return [
-        *_compiler(),
+        *compiler.command,
         *("-std=c++17", "-O2", "-Wall", "-Wextra", "-DC10_USING_CUSTOM_GENERATED_MACROS"),
         *(["-DET_EVENT_TRACER_ENABLED", "-DFAIRLAP_ETDUMP"] if tracer else []),
-        *("-isystem", str(include), "-isystem", str(include / "executorch/runtime/core/portable_type/c10")),
-        *shlex.split(os.environ.get("CXXFLAGS", "")),
+        *("-isystem", include, "-isystem", f"{include}/executorch/runtime/core/portable_type/c10"),
+        *compiler.flags,
         *map(str, sources),
         *linux,
-        *map(str, install.libraries),
-        *("-Xlinker", "-rpath", "-Xlinker", str(install.folder / "lib")),
+        *install.libraries,
+        *("-Xlinker", "-rpath", "-Xlinker", f"{install.folder}/lib"),
     ]
 
 
-def _compiler() -> list[str]:
-    chosen = shlex.split(os.environ.get("CXX", ""))
-    for command in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
-        if found := shutil.which(command[0]):
-            return [found, *command[1:]]
-    raise _no_compiler(f"CXX names {chosen[0]}, which isn't there" if chosen else "there is none on PATH")
-
-
-@cache
-def _compiler_name(program: str) -> str:
-    found = subprocess.run([program, "--version"], capture_output=True, text=True, check=False)
-    if found.returncode:  # As the stub on a Mac without the developer tools does.
-        raise _no_compiler(f"{program} doesn't run")
-    return found.stdout.partition("\n")[0]
-
-
-def _no_compiler(cause: str) -> MeasureError:
-    return MeasureError(
-        f"fairlap compiles its runner once, and needs a C++17 compiler: {cause}. Install one with "
-        "`sudo apt install g++` (Debian, Ubuntu), `sudo dnf install gcc-c++` (Fedora) or "
+def _find_compiler(platform: Platform) -> _Compiler:
+    variables = platform.call(["/bin/sh", "-c", r'printf "%s\0%s" "$CXX" "$CXXFLAGS"']).stdout
+    chosen, flags = map(shlex.split, variables.split("\0"))
+    found = platform.call(["/bin/sh", "-c", _FIND_COMPILER, "sh", *(chosen[:1] or ["c++", "g++", "clang++"])])
+    program, name, *_ = [*found.stdout.splitlines(), "", ""]
+    if program and not found.returncode:
+        return _Compiler([program, *chosen[1:]], name, flags)
+    cause = f"CXX names {chosen[0]}, which isn't there" if chosen else "there is none on PATH"
+    if program:  # As the stub on a Mac without the developer tools does.
+        cause = f"{program} doesn't run"
+    raise MeasureError(
+        f"fairlap compiles its runner once, and needs a C++17 compiler{f' on {platform.device}' * platform.remote}: "
+        f"{cause}. Install one with `sudo apt install g++` (Debian, Ubuntu), `sudo dnf install gcc-c++` (Fedora) or "
         "`xcode-select --install` (macOS)."
     )
 
 
-def _compile(command: list[str], scratch: str) -> None:
-    with subprocess.Popen(
-        command,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-        env={**os.environ, "TMPDIR": scratch},
-        process_group=0,
-    ) as compiler:
-        try:
-            log = compiler.communicate()[0]
-        except BaseException:
-            os.killpg(compiler.pid, signal.SIGKILL)  # The compiler has children of its own.
-            raise
-    if compiler.returncode:
-        raise MeasureError(
-            "The runner didn't compile. It needs GCC 9 or Clang 10 or later (set CXX to choose), and "
-            f"ExecuTorch 1.5.1 or 1.6.{log_ending(log, 15)}"
-        )
+def _why(log: str) -> str:
+    if "No space left" in log:
+        return "The disk is full: free some space."
+    if "Killed" in log or "out of memory" in log or "memory exhausted" in log:
+        return "The compiler ran out of memory: close other programs, or add swap."
+    return "It needs GCC 9 or Clang 10 or later (set CXX to choose), and ExecuTorch 1.5.1 or 1.6."

@@ -1,0 +1,147 @@
+"""A Linux or Android device that is reached through its shell."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from pathlib import Path
+from shlex import join, quote
+
+from fairlap.devices.machine import Files, Machine
+from fairlap.devices.process import ending
+from fairlap.devices.shell import Process, Shell
+from fairlap.devices.staging import Staging
+from fairlap.errors import MeasureError
+from fairlap.platforms import Called, Kind, Platform
+from fairlap.protocol import Channel, Runner
+from fairlap.record.observations import Device, State
+
+_CALL_SECONDS = 1800  # A small board compiles slowly.
+
+
+class Remote:
+    def __init__(self, shell: Shell, kind: Kind, folder: str, lock: str) -> None:
+        """`folder` is for fairlap alone. `lock` is a folder that every user of the device can open."""
+        self.shell, self.staging, self._lock = shell, Staging(shell, folder), quote(lock)
+        self.platform = Platform(kind, shell.name, folder, self.staging.stage, self._call)
+        self._machine = Machine(self._read, self._clock)
+        self._facts = self._machine.describe(shell.name, shell.run("uname -m").strip())
+        self._cpus: list[int] = []
+        self._one_parent = True
+
+    def describe(self) -> Device:
+        return self._facts
+
+    @contextmanager
+    def exclusive(self, on_wait: Callable[[], None]) -> Iterator[None]:
+        self.shell.run(f"[ -d {self._lock} ] || (umask 022 && mkdir -p {self._lock}); ls {self._lock}")
+        try:
+            self.shell.put_back_later("exec 9<&-")
+            self.shell.run(f"exec 9<{self._lock}")
+            if not self._take_lock():
+                on_wait()
+                while not self._take_lock():
+                    time.sleep(1)
+            self.staging.begin()
+            if not self.shell.attempt("command -v taskset")[0]:
+                self._cpus = self._machine.cpus_by_preference()
+            yield
+        finally:
+            self.shell.put_back()
+
+    def reading(self) -> State:
+        return self._machine.reading()
+
+    def watch(self) -> Callable[[], State]:
+        return self._machine.watch()
+
+    def free_memory(self) -> int:
+        return self._machine.free_memory()
+
+    def start(self, runner: Runner, threads: int | None) -> Channel:
+        words = [word if isinstance(word, str) else self.staging.stage(word) for word in runner.program]
+        if threads and self._cpus:
+            words = ["taskset", f"{sum(1 << cpu for cpu in self._cpus[:threads]):x}", *words]
+        settings = [f"{name}={value}" for name, value in runner.environment.items()]
+        process = self._start(words, settings)
+        self._one_parent &= process.parent == self.shell.parent
+        return _Launch(process, self.staging)
+
+    def clean(self) -> None:
+        self.staging.clean()
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def wait(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def _take_lock(self) -> bool:
+        status, said = self.shell.attempt("flock -n 0 <&9")
+        if status and said.strip():
+            raise MeasureError(f"{self.shell.name} can't be locked against other measurements: {said.strip()}")
+        return not status
+
+    def _start(self, words: Sequence[str], settings: Sequence[str] = ()) -> Process:
+        return Process(self.shell, f"export {join([f'TMPDIR={self.staging.scratch}', *settings])}; exec {join(words)}")
+
+    def _call(self, words: Sequence[str]) -> Called:
+        with closing(self._start(words)) as process:
+            output = process.output(_CALL_SECONDS)
+            process.pipes.finish(5)  # The log comes by another way, and can be later.
+            return Called(words, process.status or 0, output, process.pipes.log())
+
+    def _read(self, patterns: Sequence[str]) -> Files:
+        words = ("*".join(quote(part) for part in f"/{pattern}".split("*")) for pattern in patterns)
+        lines: dict[str, list[str]] = {}
+        found = self.shell.attempt(f"grep -aHs '' {' '.join(words)}")[1]
+        # The one path with a colon in it is that of a Raspberry Pi's firmware.
+        for path, line in re.findall(r"^/((?:[^:\n]|:(?=firmware/))+):(.*)", found, re.M):
+            lines.setdefault(path, []).append(line.encode(errors="replace").decode())
+        return {path: "\n".join(text).strip("\0\n ") for path, text in lines.items()}
+
+    def _clock(self) -> tuple[float, float | None]:
+        """The server that started the shell also starts the runners, and is credited with their time as they end."""
+        stats = [f"proc/{pid}/stat" for pid in (self.shell.pid, self.shell.parent)]
+        files = self._read(["proc/uptime", *stats])
+        if len(files) < 3 or not self._one_parent:
+            return time.monotonic(), None
+        ticks = sum(int(word) for path in stats for word in files[path].rpartition(")")[2].split()[11:15])
+        return float(files["proc/uptime"].split()[0]), ticks / 100
+
+
+class _Launch:
+    def __init__(self, process: Process, staging: Staging) -> None:
+        self._process, self._staging = process, staging
+        self._done = False
+
+    def send(self, line: bytes) -> None:
+        self._process.pipes.send(line)
+
+    def receive(self, timeout: float) -> bytes:
+        while (line := self._process.receive(timeout)) == b"":
+            pass
+        if line is None:
+            self._process.pipes.finish(5)
+            status = self._process.status or 0
+            raise EOFError(ending(128 - status if 128 < status < 193 else status))
+        self._done = line.startswith(b'{"done"')
+        return line
+
+    def collecting(self, prefix: Path) -> AbstractContextManager[str]:
+        return self._staging.collecting(prefix)
+
+    def pause(self) -> None:
+        self._process.signal("STOP")
+
+    def resume(self) -> None:
+        self._process.signal("CONT")
+
+    def log(self) -> str:
+        return self._process.pipes.log()
+
+    def close(self) -> None:
+        with closing(self._process), suppress(MeasureError):
+            if self._done:  # Its memory is to be free, and its CPU time counted, before the next launch.
+                self._process.output(10)
+                self._process.pipes.finish(5)

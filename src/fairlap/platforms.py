@@ -1,0 +1,73 @@
+"""What a runtime is told about a device, so that neither imports the other."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+
+Kind = Literal["computer", "android", "ios"]  # A computer runs Linux or macOS, and its runtimes are wheels.
+Called = subprocess.CompletedProcess[str]
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A file of the host's that needs others, in or under its folder, to keep their names and places."""
+
+    path: Path
+    beside: tuple[Path, ...] = ()
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FAIRLAP_CACHE") or platformdirs.user_cache_path("fairlap")).absolute()
+
+
+def call_here(words: Sequence[str]) -> Called:
+    with (
+        tempfile.TemporaryDirectory(prefix="fairlap-") as scratch,
+        subprocess.Popen(
+            words,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            errors="surrogateescape",
+            env={**os.environ, "TMPDIR": scratch},
+            process_group=0,
+        ) as process,
+    ):
+        try:
+            output, log = process.communicate()
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)  # A compiler has children of its own.
+            raise
+    return Called(words, process.returncode, output, log)
+
+
+def stage_here(file: Path | Bundle) -> str:
+    return str(Path(file).absolute())
+
+
+@dataclass(frozen=True)
+class Platform:
+    """The defaults are this machine."""
+
+    kind: Kind = "computer"
+    device: str = "local"  # For messages.
+    folder: str | None = None  # Where a remote device keeps what is built on it.
+    stage: Callable[[Path | Bundle], str] = stage_here  # The path by which the device reaches a file of the host's.
+    call: Callable[[Sequence[str]], Called] = call_here  # Runs a program there, with a TMPDIR that is cleared.
+
+    @property
+    def remote(self) -> bool:
+        return self.device != "local"
+
+
+HERE = Platform()
