@@ -110,3 +110,12 @@ def test_dynamic_quantization_leaves_the_input_exact():
     found = report(*graphs(dynamic=True))
     assert found.layers[0].sqnr_db is None
     assert 25 < found.layers[-1].sqnr_db < 60
+
+
+def test_channels_last_weights_are_quantized_in_the_layout_that_xnnpack_lowers():
+    model = nn.Conv2d(3, 8, 3).to(memory_format=torch.channels_last)
+    subject = Subject(model, (torch.randn(1, 3, 8, 8),))
+    _, quantized = quantize(subject, subject.trace(model), [subject.example], dynamic=False)
+    (weight,) = (buffer for buffer in quantized.buffers() if buffer.dtype == torch.int8)
+    assert weight.is_contiguous()
+    assert not model.weight.is_contiguous()

@@ -50,6 +50,8 @@ def export(job: Job, send: Send) -> Done:
 
 def describe(error: BaseException) -> str:
     """The first lines of an error, and the last place in code that is neither fairlap's nor a library's."""
+    while str(error).startswith("An error occurred when running") and error.__cause__:  # Names only a compiler pass.
+        error = error.__cause__
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     text = f"{type(error).__name__}: {' '.join(lines[:2])[:400]}".rstrip(": ")
     libraries = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[2]), "<")

@@ -155,9 +155,8 @@ def _is_arithmetic(node: ast.expr) -> bool:
 def _flat_call(signature: dict[str, Any], inputs: int) -> dict[str, Any]:
     """ExecuTorch flattens arguments and results anyway, so the stored convention isn't needed."""
     outputs = sum("user_output" in spec for spec in signature["output_specs"])
-    takes, gives = (
-        pytree.treespec_dumps(pytree.tree_structure(tree)) for tree in (((0,) * inputs, {}), (0,) * outputs)
-    )
+    takes = pytree.treespec_dumps(pytree.tree_structure(((0,) * inputs, {})))
+    gives = pytree.treespec_dumps(pytree.tree_structure((0,) * outputs))
     return {"fqn": "", "signature": {"inputs": [], "outputs": [], "in_spec": takes, "out_spec": gives}}
 
 

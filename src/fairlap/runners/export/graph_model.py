@@ -26,7 +26,13 @@ def export(job: Job, subject: Subject, send: Send) -> Done:
     if job.example:
         first = next(read_samples(Path(job.example), subject, any_shape=True))
         subject.args, subject.kwargs = subject.arguments(first)
+    saved_axes = set(subject.bounds)
     subject.make_dynamic(job.dynamic)
+    if job.kind == "archive" and set(subject.bounds) != saved_axes:
+        raise InputError(
+            f"{job.source} was saved with that axis fixed, and --dynamic can only set the bound of one that wasn't. "
+            "Save it again with dynamic_shapes, or export file.py:function."
+        )
 
     send(Step("Running the model in PyTorch"))
     trials = {path: subject.example}

@@ -39,8 +39,8 @@ def is_llama_style(config: Any) -> bool:
 
 def load_model(source: str, config: Any) -> Any:
     """As the class that the checkpoint was saved from, so with its head."""
-    named = getattr(transformers, (config.architectures or [""])[0], None)
-    is_model = isinstance(named, type) and issubclass(named, transformers.PreTrainedModel)
+    named: Any = getattr(transformers, (config.architectures or [""])[0], None)
+    is_model = transformers.PreTrainedModel in getattr(named, "__mro__", ())
     if getattr(config, "quantization_config", None):
         raise InputError(f"{source} is already quantized, for another runtime. Export its float original.")
     # Whatever trust_remote_code says, a config can name kernels to fetch and run, and a pickle for its weights.

@@ -65,7 +65,7 @@ def sqnr_db(exact: Any, value: Any) -> float | None:
 def _module_ends(graph_module: Any) -> dict[str, tuple[str, str]]:
     """By node name, in running order: each float input, and the last node of each module call's own code."""
     ends: dict[str, tuple[str, tuple[str, str]]] = {}
-    from_inputs = set()
+    from_inputs: set[Any] = set()
     for node in graph_module.graph.nodes:
         if node.op != "placeholder" and from_inputs.isdisjoint(node.all_input_nodes):
             continue

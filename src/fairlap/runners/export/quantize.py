@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable
 from typing import Any
 
+import torch
 from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
 from torchao.quantization.pt2e import ObserverBase
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
@@ -28,7 +29,10 @@ def quantize(subject: Subject, program: Any, samples: Iterable[Sample], *, dynam
     """The float graph and the quantized one. Both have batch norms folded, so their nodes match by name."""
     config = xnnpack_quantizer.get_symmetric_quantization_config(is_per_channel=True, is_dynamic=dynamic)
     quantizer = _Quantizer().set_global(config)
-    prepared = prepare_pt2e(copy.deepcopy(program.module(check_guards=False)), quantizer)
+    module = copy.deepcopy(program.module(check_guards=False))
+    for weight in module.parameters():  # XNNPACK can't lower quantized weights that are stored channels-last.
+        weight.data = weight.data.clone(memory_format=torch.contiguous_format)
+    prepared = prepare_pt2e(module, quantizer)
     original = copy.deepcopy(prepared)
     if not _remove_observers(original):
         raise InputError("The model has no layer that XNNPACK can quantize. Export it without --quantize.")
