@@ -93,6 +93,19 @@ def test_a_thread_list_pairs_like_with_like(compare):
     assert compare("mlp", "--threads", "1,2", *WIDE_GATE).exit_code == compare("mlp").exit_code == 2
 
 
+def test_each_side_gets_only_its_own_weights(compare, zoo):
+    def weights(*names):
+        return [word for name in names for word in ("--weights", zoo / f"{name}.ptd")]
+
+    whole, split = compare("mlp", "split", *weights("split")).json["cases"]
+    assert whole["metrics"]["file_size"]["value"] == (zoo / "mlp.pte").stat().st_size
+    assert split["outputs"][0]["result"] == "pass"
+    checkpoints = weights("split_portable", "split_portable_retrained")
+    assert compare("split_portable", "split_portable", *checkpoints).case["outputs"][0]["result"] == "fail"
+    assert "one --weights for each" in compare("mlp", "mlp", "split_portable", *checkpoints).stderr
+    assert "Leave it out" in compare("mlp", "mlp", *weights("split")).stderr
+
+
 def test_a_record_against_a_model_checks_outputs(compare, fairlap, zoo):
     fairlap("run", zoo / "mlp.pte", *QUICK, "--save", "base")
     assert compare("base", "mlp", *WIDE_GATE).exit_code == 0

@@ -13,6 +13,7 @@ from fairlap.measure.models import Job
 from fairlap.measure.rounds import Progress
 from fairlap.record.files import check_writable
 from fairlap.record.observations import Criteria
+from fairlap.runtimes.executorch.model import share_out_weights
 from fairlap.runtimes.target import Target
 
 MAX_CASES = 64
@@ -85,17 +86,19 @@ class Settings:
         models = list(islice(cycle(models), sides))
         if len(models) * len(self.threads or [1]) > MAX_CASES:
             raise InputError(f"That is over the limit of {MAX_CASES} cases in one command. Split it into several.")
+        files = list(map(Path, self.weights))
+        shares = share_out_weights(list(map(Path, models)), files) if files else [()] * sides
         return [
             Target(
                 model=Path(model),
                 method=self.method,
-                weights=tuple(map(Path, self.weights)),
+                weights=weights,
                 install=None if install is None else Path(install),
                 libraries=tuple(map(Path, self.libraries)),
                 keep_state=self.keep_state,
                 accelerator=accelerator,
             )
-            for model, install, accelerator in zip(models, installs, accelerators, strict=True)
+            for model, weights, install, accelerator in zip(models, shares, installs, accelerators, strict=True)
         ]
 
     def job(self, models: Sequence[StrPath], compared: bool = False, save_outputs: StrPath | None = None) -> Job:

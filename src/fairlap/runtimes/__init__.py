@@ -66,8 +66,8 @@ def runtime_for(path: Path) -> Runtime:
 
 def check_options(targets: Sequence[Target]) -> None:
     """An option goes to every model of a command, so one that only ExecuTorch has needs just one such model."""
-    if (targets[0].weights or targets[0].libraries) and all(runtime_for(t.model) is not executorch for t in targets):
-        raise InputError("--weights and --library are for .pte models. ONNX finds its external data beside the model.")
+    if targets[0].libraries and all(runtime_for(t.model) is not executorch for t in targets):
+        raise InputError("--library is for .pte models. Leave it out.")
 
 
 def choose_method(path: Path, model: Model, name: str | None) -> Method:

@@ -1,11 +1,13 @@
 """A .pte in the words that all runtimes share."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from fairlap.errors import InputError
 from fairlap.formats import dataflow, pte
 from fairlap.formats.dtypes import is_float
+from fairlap.formats.sniff import read_start
 from fairlap.record.model import Delegate, Method, Model, Precision, Slot
 
 
@@ -32,6 +34,30 @@ def check_weights(model: Path, program: pte.Program, plan: pte.Plan, files: tupl
                     f"{model} needs {tensor.name} as {_slot(tensor)}, and the weights have {_slot(found)}. "
                     "Give the model's own .ptd with --weights."
                 )
+
+
+def share_out_weights(models: Sequence[Path], files: Sequence[Path]) -> list[tuple[Path, ...]]:
+    """Gives each model only the files that it needs, so that none is measured on, or charged for, another's."""
+    programs = [pte.read_program(model) if pte.is_program(read_start(model)) else None for model in models]
+    if not any(programs):
+        raise InputError("--weights are for .pte models. ONNX finds its external data beside the model.")
+    held = {path: set(pte.read_weights(path)) for path in files}
+    shares = []
+    for place, (model, program) in enumerate(zip(models, programs, strict=True)):
+        needed = {name for plan in program.plans for name in _external_weights(program, plan)} if program else set()
+        useful = [path for path in held if held[path] & needed]
+        if sum(len(held[path] & needed) for path in useful) > len(needed):  # Two checkpoints of one network.
+            if len(files) != len(models):
+                raise InputError(
+                    f"{model}: {' and '.join(map(str, useful))} hold weights of the same names. "
+                    "Give one --weights for each model, in the models' order."
+                )
+            useful = [files[place]]
+        # With none of use, it keeps them all, and check_weights says what they lack.
+        shares.append(tuple(useful or (files if needed else ())))
+    if unused := [path for path in files if not any(path in share for share in shares)]:
+        raise InputError(f"{unused[0]} holds no weights that the models need. Leave it out.")
+    return shares
 
 
 def _method(program: pte.Program, plan: pte.Plan) -> Method:
