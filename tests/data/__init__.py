@@ -1,0 +1,1 @@
+"""A package, so that its conftest doesn't take the name of the one above."""
