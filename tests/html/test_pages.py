@@ -57,6 +57,13 @@ def test_a_ratio_is_drawn_on_its_side_of_the_gate(ms, beyond):
     assert (float(ratio) > float(gate)) == beyond
 
 
+def test_sides_of_unlike_kinds_have_a_page():
+    report = comparison()
+    del report.cases[1].metrics["latency"], report.comparisons[0]
+    report.cases[1].timeline, report.cases[1].histogram = [], None
+    assert "Distribution" in text_of(render_page(report))
+
+
 def test_history_gives_the_commit_of_every_point():
     text = text_of(render_page(history()))
     assert all(f"{day}" * 12 in text for day in range(8))

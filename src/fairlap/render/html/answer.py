@@ -9,7 +9,7 @@ from fairlap.render import words
 from fairlap.render.html.markup import Part, advised, badge, dim, folded, join, tag, term, tiles
 from fairlap.render.text import change, count_of, number, quantity
 
-_SPEEDS = ("latency", "decode_rate", "generation_rate", "prefill_rate", "time_to_first_token")
+_SPEEDS = ("latency", "decode_rate", "generation_rate", "prefill_rate", "time_to_first_token", "traced_latency")
 _TILES = 6
 _OPEN_WARNINGS = 3
 
@@ -35,7 +35,8 @@ def answer(report: Report) -> str:
     elif measured := [case for case in report.cases if not case.error]:
         sentences.append(_about_one(measured[0]) if len(measured) == 1 else _about_many(measured))
     if wrong := [case for case in report.cases if is_wrong(case)]:
-        sentences.append("Its outputs differ." if len(report.cases) - len(pairs) == 1 == len(wrong) else _differ(wrong))
+        alone = len(pairs) <= 1 and wrong == report.cases[len(pairs) :]
+        sentences.append("Its outputs differ." if alone else f"The outputs of {_names(wrong)} differ.")
     if failed:
         sentences.append(f"{_names(failed)} could not be measured.")
     return " ".join(sentences) or "There is nothing in this report."
@@ -106,10 +107,6 @@ def _about_many(cases: list[CaseReport]) -> str:
     low, high = (quantity(value, CATALOG[name].unit) for value in (min(values), max(values)))
     among = counted if len(values) == len(cases) else f"{len(values):,} of {counted}"
     return f"{CATALOG[name].title} ranges from {low} to {high} over {among}."
-
-
-def _differ(cases: list[CaseReport]) -> str:
-    return f"The outputs of {_names(cases)} differ."
 
 
 def _names(cases: list[CaseReport]) -> str:

@@ -76,7 +76,9 @@ def _overview(report: HistoryReport) -> Part:
 
 def _line(line: Line) -> list[Part]:
     steps = [
-        callout(tone(step.verdict), term("step", "Step"), about_step(trend, step))
+        callout(
+            tone(step.verdict), term("step", f"Step, {step.verdict}" if step.verdict else None), about_step(trend, step)
+        )
         for trend in line.trends
         for step in trend.steps[-_STEPS:]
     ]

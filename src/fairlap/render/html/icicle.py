@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from markupsafe import Markup
 
@@ -83,7 +83,11 @@ def _inside(module: Module, leaves: dict[str, list[_Box]]) -> list[_Box]:
         label = child.name.removeprefix(module.name).lstrip(".")
         if label[:1].isdigit() and module.name:
             label = f"{module.name.rpartition('.')[2]}.{label}"
-        boxes.append(_parent(label, child.name, _inside(child, leaves), count_of(child.operators, "operator")))
+        inside = _inside(child, leaves)
+        if len(inside) == 1:  # A module of one operator is one box.
+            boxes.append(replace(inside[0], label=f"{label} ({inside[0].label})"))
+        else:
+            boxes.append(_parent(label, child.name, inside, count_of(child.operators, "operator")))
     return boxes
 
 

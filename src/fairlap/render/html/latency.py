@@ -12,10 +12,10 @@ from fairlap.render.text import count_of, quantity, span
 
 
 def latency_section(sides: Sequence[CaseReport]) -> Section | None:
-    drawn = {colour(index): case for index, case in enumerate(sides) if _samples(case) > 1}
+    name = "latency" if any("latency" in case.metrics for case in sides) else "token_latency"
+    drawn = {colour(index): case for index, case in enumerate(sides) if name in case.metrics and _samples(case) > 1}
     if not drawn:
         return None
-    name = "latency" if "latency" in sides[-1].metrics else "token_latency"
     keys = [swatch(style, case.label) for style, case in drawn.items()] if len(sides) > 1 else []
     counts = " and ".join(f"{_samples(case):,}" for case in drawn.values())
     charts = columns(_over_time(name, drawn, keys), _distribution(name, drawn, keys), style="uneven")

@@ -29,9 +29,9 @@ def layers_section(case: CaseReport) -> Section | None:
 
     def row(index: int, layer: Layer) -> Cells:
         ratios = (Figure(_decibels(ratio), ratio) for ratio in (layer.sqnr_db, layer.own_sqnr_db))
-        return [Figure(str(index + 1), index), tag("span.name", layer.module), dim(layer.op), *ratios]
+        return [tag("span.name", layer.module, " ", dim(layer.op)), *ratios, Figure(str(index + 1), index)]
 
-    headers = ["Order", "Module", "Operator", term("sqnr_db"), term("own_sqnr_db")]
+    headers = ["Module", term("sqnr_db", "After it"), term("own_sqnr_db"), "Order"]
     listing = table(
         headers, (row(*each) for each in enumerate(report.layers)), sortable=True, search="modules", first=8
     )

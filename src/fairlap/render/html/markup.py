@@ -1,5 +1,6 @@
 """The pieces that every section is made of. A plain `str` is always text; only `Markup` is HTML."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -57,8 +58,8 @@ def tag(name: str, *parts: Part, **attributes: object) -> Markup:
     """`name` may end in classes, as "p.note" does. `data_key` stands for data-key."""
     name, _, classes = name.partition(".")
     named = {"class": classes.replace(".", " ").strip() or None, **attributes}
-    written = "".join(f' {key.replace("_", "-")}="{escape(x)}"' for key, x in named.items() if x is not None)
-    return Markup(f"<{name}{written}>{join(parts)}</{name}>")
+    written = "".join([f' {key.replace("_", "-")}="{escape(x)}"' for key, x in named.items() if x is not None])
+    return Markup(f"<{name}{written}>{''.join([escape(part) for part in parts if part])}</{name}>")
 
 
 def join(parts: Iterable[Part], between: str = "") -> Markup:
@@ -71,8 +72,9 @@ def term(name: str, text: str | None = None) -> Markup:
 
 
 def prose(text: str) -> Markup:
-    """The catalog's text, which has code between backticks."""
-    return join(tag("code", piece) if index % 2 else piece for index, piece in enumerate(text.split("`")))
+    """The catalog's text, in which options and what stands between backticks are code."""
+    pieces = re.split(r"(`[^`]+`|--[a-z][a-z-]*)", text)
+    return join(tag("code", piece.strip("`")) if index % 2 else piece for index, piece in enumerate(pieces))
 
 
 def advised(code: str, message: str) -> Markup:

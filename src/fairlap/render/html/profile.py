@@ -20,6 +20,7 @@ from fairlap.render.html.markup import (
     join,
     legend,
     meter,
+    note,
     swatch,
     table,
     tag,
@@ -64,7 +65,8 @@ def time_section(case: CaseReport, profile: Profile) -> Section:
     )
     about = [count_of(len(case.operators), "operator")]
     about += [join([f"{case.traced_runs:,} ", term("traced_runs", "traced runs")])] if case.traced_runs else []
-    operators = card(term("operators"), _operators(case.operators, colours))
+    spread = "Spread is half the distance between the quartiles, over the time." * (case.operators[0].q1 is not None)
+    operators = card(term("operators"), _operators(case.operators, colours), note(spread))
     return Section("Time", [tag("div.linked", chart, operators), groups], join(about, ", "))
 
 
