@@ -64,7 +64,8 @@ def test_a_sound_model_has_a_row_for_each_call_and_never_falls():
     rows = [("input", "input"), ("0", "conv2d"), *blocks, ("3", "flatten"), ("4", "linear")]
     assert [(layer.module, layer.op) for layer in found.layers] == rows
     assert found.first_fall is None
-    assert [layer.module for layer in found.layers if layer.own_sqnr_db is None] == ["3"]
+    # A sum is rounded only after its ReLU, and flattening changes no value.
+    assert [layer.op for layer in found.layers if layer.own_sqnr_db is None] == ["add", "add", "flatten"]
     (x,) = subject.example
     assert found.layers[-1].sqnr_db == pytest.approx(decibels(subject.module(x), quantized(x)), abs=0.02)
 
