@@ -14,11 +14,11 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's /
 CPU = "sys/devices/system/cpu/cpu"
 
 
-def machine_with(root, files):
+def machine_with(root, files, own=()):
     for name, text in (files | {"proc/self/status": "Cpus_allowed_list:\t100-103"}).items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(f"{text}\n")
-    return Machine(partial(read_here, root=root))
+    return Machine(partial(read_here, root=root), own)
 
 
 def test_a_board_in_a_container(tmp_path):
@@ -58,11 +58,46 @@ def test_what_is_not_reported_is_absent(tmp_path):
     assert {facts.governor, facts.cpu_limit, facts.virtual, state.throttled, state.temperature} == {None}
 
 
+@pytest.mark.parametrize(
+    ("flags", "cooling", "throttled", "status"),
+    [("0", 0, False, 0), ("50000", 0, False, 0), ("e0008", 0, True, 1), ("50005", 0, True, 0), ("0", 2, True, 1)],
+)
+def test_heat_is_told_from_a_weak_supply_and_from_the_past(tmp_path, flags, cooling, throttled, status):
+    files = {"sys/devices/platform/soc/soc:firmware/get_throttled": flags}
+    for number, (kind, level) in enumerate((("pwm-fan", 3), ("cpufreq-cpu0", cooling))):
+        folder = f"sys/class/thermal/cooling_device{number}"
+        files |= {f"{folder}/type": kind, f"{folder}/cur_state": level}
+    state = machine_with(tmp_path, files).reading()
+    assert (state.throttled, state.thermal_status) == (throttled, status)
+
+
+def test_the_battery_is_the_machines_own(tmp_path):
+    supplies = {"a-mouse": ("Battery", "Device", 5), "ac": ("Mains", "", 0), "bat": ("Battery", "System", 80)}
+    files = {
+        f"sys/class/power_supply/{supply}/{name}": value
+        for supply, values in supplies.items()
+        for name, value in zip(("type", "scope", "capacity", "status"), (*values, "Discharging"), strict=True)
+    }
+    state = machine_with(tmp_path, files).reading()
+    assert (state.battery, state.on_battery) == (0.8, True)
+
+
+def test_other_load_leaves_out_fairlaps_own(tmp_path):
+    def at(uptime, idle, own):
+        stat = "\n".join(f"cpu{cpu} 1 1 1 {idle} 0" for cpu in range(100, 104))
+        process = f"7 (a) b) S{' 0' * 10} {own} 0 {own} 0 20"
+        return machine_with(tmp_path, {"proc/uptime": f"{uptime} 1", "proc/stat": stat, "proc/7/stat": process}, [7])
+
+    watching = at(100, 5000, 10).watch()
+    at(102, 5100, 60)  # Each of 4 CPUs worked for 1 s in 2, and 1 s of that was fairlap's.
+    assert watching().other_load == 1.5
+
+
 def test_a_busy_neighbour_makes_the_machine_unfit(fairlap):
     spinning = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in os.sched_getaffinity(0)]
     try:
         time.sleep(0.1)
-        (local,) = fairlap("devices", "--json").json["devices"]
+        (local,) = fairlap("devices", "--device", "local", "--json").json["devices"]
     finally:
         for process in spinning:
             process.kill()

@@ -12,7 +12,6 @@ from fairlap.record.observations import Device, State
 
 Files = dict[str, str]  # By path, without the first slash.
 Reader = Callable[[Sequence[str]], Files]  # Takes patterns of paths, all at once, since each call may cross a network.
-Clock = Callable[[], tuple[float, float | None]]  # Seconds, and the CPU seconds that fairlap has used there.
 
 _CPU = "sys/devices/system/cpu/cpu"
 _PI_FLAGS = "sys/devices/platform/soc*/*firmware/get_throttled"
@@ -35,7 +34,7 @@ def read_here(patterns: Sequence[str], root: Path = Path("/")) -> Files:
 
 
 def clock_here() -> tuple[float, float]:
-    """The CPU time is that of this process and the children that it has waited for."""
+    """The time, and the CPU time of this process and the children that it has waited for."""
     own = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     return time.monotonic(), sum(usage.ru_utime + usage.ru_stime for usage in own)
 
@@ -45,8 +44,9 @@ def identity_of(name: str) -> str:
 
 
 class Machine:
-    def __init__(self, read: Reader = read_here, clock: Clock = clock_here) -> None:
-        self._read, self._clock = read, clock
+    def __init__(self, read: Reader = read_here, own: Sequence[int] = ()) -> None:
+        """On a remote device, fairlap's CPU time is that of the processes `own` and of their ended children."""
+        self._read, self._own = read, [f"proc/{pid}/stat" for pid in own]
         self._fixed = read(_FIXED)
         online = _listed(self._fixed.get("sys/devices/system/cpu/online", ""))
         allowed = _listed(_field(self._fixed.get("proc/self/status", ""), "Cpus_allowed_list:") or "")
@@ -141,14 +141,20 @@ class Machine:
         """The time, the seconds that these CPUs gave to anything but fairlap, and how often they were held back."""
         stats = [f"{group}/cpu.stat" for group in [*self._groups, "sys/fs/cgroup/cpu"]]
         heat = [f"{_CPU}{cpu}/thermal_throttle/core_throttle_count" for cpu in self._cpus]
-        files = self._read([*stats, *heat, "proc/stat"])
-        now, own = self._clock()
+        files = self._read([*stats, *heat, *self._own, "proc/stat", "proc/uptime"])
+        now, own = self._remote_clock(files) if self._own else clock_here()
         # The idle time is exact, where the busy times are sampled at ticks and miss short bursts.
         busy = [now - seconds for cpu, seconds in _idle_times(files).items() if cpu in self._cpus]
         counts = [files.get(path) for path in heat] + [_field(files.get(path, ""), "nr_throttled ") for path in stats]
         known = [_number(count) for count in counts if count]
         others = sum(busy) - own if len(busy) == len(self._cpus) and own is not None else None
         return now, others, sum(known) if known else None
+
+    def _remote_clock(self, files: Files) -> tuple[float, float | None]:
+        if any(path not in files for path in (*self._own, "proc/uptime")):
+            return 0, None
+        ticks = sum(int(word) for path in self._own for word in files[path].rpartition(")")[2].split()[11:15])
+        return float(files["proc/uptime"].split()[0]), ticks / 100
 
     def _kinds(self, family: str) -> list[tuple[str, str]]:
         paths = [path for path in sorted(self._fixed) if re.fullmatch(f"sys/class/{family}/[^/]+/type", path)]

@@ -1,11 +1,14 @@
 """A Linux or Android device that is reached through its shell."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from shlex import join, quote
+
+from msgspec.structs import replace
 
 from fairlap.devices.machine import Files, Machine
 from fairlap.devices.process import ending
@@ -24,7 +27,8 @@ class Remote:
         """`folder` is for fairlap alone. `lock` is a folder that every user of the device can open."""
         self.shell, self.staging, self._lock = shell, Staging(shell, folder), quote(lock)
         self.platform = Platform(kind, shell.name, folder, self.staging.stage, self._call)
-        self._machine = Machine(self._read, self._clock)
+        # The server that started the shell also starts the runners, and is credited with their time as they end.
+        self._machine = Machine(self._read, own=(shell.pid, shell.parent))
         self._facts = self._machine.describe(shell.name, shell.run("uname -m").strip())
         self._cpus: list[int] = []
         self._one_parent = True
@@ -53,7 +57,9 @@ class Remote:
         return self._machine.reading()
 
     def watch(self) -> Callable[[], State]:
-        return self._machine.watch()
+        watching = self._machine.watch()
+        # A runner on a connection of its own would count as another program.
+        return lambda: watching() if self._one_parent else replace(watching(), other_load=None)
 
     def free_memory(self) -> int:
         return self._machine.free_memory()
@@ -65,7 +71,7 @@ class Remote:
         settings = [f"{name}={value}" for name, value in runner.environment.items()]
         process = self._start(words, settings)
         self._one_parent &= process.parent == self.shell.parent
-        return _Launch(process, self.staging)
+        return _Launch(process, self.shell, self.staging)
 
     def clean(self) -> None:
         self.staging.clean()
@@ -88,7 +94,6 @@ class Remote:
     def _call(self, words: Sequence[str]) -> Called:
         with closing(self._start(words)) as process:
             output = process.output(_CALL_SECONDS)
-            process.pipes.finish(5)  # The log comes by another way, and can be later.
             return Called(words, process.status or 0, output, process.pipes.log())
 
     def _read(self, patterns: Sequence[str]) -> Files:
@@ -100,19 +105,10 @@ class Remote:
             lines.setdefault(path, []).append(line.encode(errors="replace").decode())
         return {path: "\n".join(text).strip("\0\n ") for path, text in lines.items()}
 
-    def _clock(self) -> tuple[float, float | None]:
-        """The server that started the shell also starts the runners, and is credited with their time as they end."""
-        stats = [f"proc/{pid}/stat" for pid in (self.shell.pid, self.shell.parent)]
-        files = self._read(["proc/uptime", *stats])
-        if len(files) < 3 or not self._one_parent:
-            return time.monotonic(), None
-        ticks = sum(int(word) for path in stats for word in files[path].rpartition(")")[2].split()[11:15])
-        return float(files["proc/uptime"].split()[0]), ticks / 100
-
 
 class _Launch:
-    def __init__(self, process: Process, staging: Staging) -> None:
-        self._process, self._staging = process, staging
+    def __init__(self, process: Process, shell: Shell, staging: Staging) -> None:
+        self._process, self._shell, self._staging = process, shell, staging
         self._done = False
 
     def send(self, line: bytes) -> None:
@@ -122,11 +118,11 @@ class _Launch:
         while (line := self._process.receive(timeout)) == b"":
             pass
         if line is None:
-            self._process.pipes.finish(5)
+            self._process.output(10)
             status = self._process.status or 0
             raise EOFError(ending(128 - status if 128 < status < 193 else status))
         self._done = line.startswith(b'{"done"')
-        return line
+        return os.fsencode(self._shell.without_home(os.fsdecode(line))) if line.startswith(b'{"error"') else line
 
     def collecting(self, prefix: Path) -> AbstractContextManager[str]:
         return self._staging.collecting(prefix)
@@ -138,10 +134,9 @@ class _Launch:
         self._process.signal("CONT")
 
     def log(self) -> str:
-        return self._process.pipes.log()
+        return self._shell.without_home(self._process.pipes.log())
 
     def close(self) -> None:
         with closing(self._process), suppress(MeasureError):
             if self._done:  # Its memory is to be free, and its CPU time counted, before the next launch.
                 self._process.output(10)
-                self._process.pipes.finish(5)

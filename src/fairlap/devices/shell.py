@@ -54,6 +54,7 @@ class Shell:
             _CONTROL.replace("LEASE", str(LEASE_SECONDS)).replace("MARK", self.mark.decode())
         )
         threading.Thread(target=self._keep_alive, daemon=True).start()
+        self.home = self.run('printf %s "$HOME"').rstrip("/")
 
     def open(self, script: str) -> tuple[ProcessChannel, int, int]:
         """Another shell, its process id and its parent's. The script must first print the mark and those."""
@@ -84,7 +85,7 @@ class Shell:
     def run(self, script: str) -> str:
         status, output = self.attempt(script)
         if status:
-            raise MeasureError(f"a command failed on {self.name}: {output.strip()[-500:] or script}")
+            raise MeasureError(self.without_home(f"a command failed on {self.name}: {output.strip()[-500:] or script}"))
         return output
 
     def put_back_later(self, script: str) -> None:
@@ -104,6 +105,10 @@ class Shell:
         self._groups.discard(group)
         with suppress(MeasureError):
             self.attempt(f"kill -KILL -{group}; " * kill + self._listing())
+
+    def without_home(self, message: str) -> str:
+        """A failure's message goes in the record."""
+        return message.replace(f"{self.home}/", "~/") if self.home else message
 
     def lost(self, channel: ProcessChannel) -> MeasureError:
         """From now on, every use fails at once."""
@@ -144,10 +149,11 @@ class Process:
         self.status: int | None = None
         # The mark comes from within the braces, so the shell has read all of its script before any input follows.
         say = f"printf '\\n{shell.mark.decode()} %s\\n'"
-        body = f'{{ {say} "$$ $PPID"; (\n{script}\n); {say} $?; exit; }}\n'
+        body = f'{{ {say} "$$ $PPID"; read -r go && (\n{script}\n); {say} $?; exit; }}\n'
         self.pipes, self._group, self.parent = shell.open(body)
         try:
             shell.adopt(self._group)
+            self.pipes.send(b"\n")  # Nothing starts until the device would know to end it.
         except BaseException:
             self.pipes.close()
             raise
@@ -168,9 +174,11 @@ class Process:
         """All that it prints, to its end."""
         self.pipes.end_input()
         try:
-            return os.fsdecode(b"\n".join(iter(lambda: self.receive(timeout), None)))
+            lines = list(iter(lambda: self.receive(timeout), None))
         except TimeoutError:
             raise MeasureError(f"{self._shell.name} didn't finish a command in {timeout:.0f} s.") from None
+        self.pipes.finish(5)  # The log comes by another way, and can be later.
+        return os.fsdecode(b"\n".join(lines))
 
     def signal(self, name: str) -> None:
         self._shell.attempt(f"kill -{name} -{self._group}")

@@ -59,7 +59,7 @@ class Staging:
                 self._shell.run(f"rm -rf {quote(folder)} {quote(partial)}")
                 self._make_room(Path(file), size)
                 if size > _CHUNK_BYTES:
-                    print(f"Copying {Path(file).name!a} ({size / 1e6:,.0f} MB) to {self._shell.name}", file=sys.stderr)
+                    print(f"Copying {Path(file).name!r} ({size / 1e6:,.0f} MB) to {self._shell.name}", file=sys.stderr)
                 for name, path in names.items():
                     self._push(path, f"{partial}/{name}", found[name].size, found[name].sha256)
                 self._make(f"mv {quote(partial)} {quote(folder)}")
@@ -85,7 +85,7 @@ class Staging:
                 raise self._shell.lost(process.pipes) from None
             process.output(ANSWER_SECONDS)
             if process.status:
-                raise MeasureError(f"the runner's files can't be read on {self._shell.name}: {process.pipes.log()}")
+                raise self._failure("the runner's files can't be read", process.pipes.log())
 
     def _push(self, path: Path, target: str, size: int, sha256: str) -> None:
         file, digest = quote(target), hashlib.sha256()
@@ -100,10 +100,10 @@ class Staging:
                     digest.update(chunk)
             except TimeoutError:
                 raise self._shell.lost(process.pipes) from None
-            if process.output(_FLUSH_SECONDS).strip() != str(size) and (process.status or digest.hexdigest() == sha256):
+            if not chunk and digest.hexdigest() != sha256:
+                raise InputError(f"{path} changed while it was being copied. Run the command again.")
+            if process.output(_FLUSH_SECONDS).strip() != str(size):
                 raise self._failure(f"{path} didn't arrive whole", process.pipes.log())
-        if digest.hexdigest() != sha256:
-            raise InputError(f"{path} changed while it was being copied. Run the command again.")
 
     def _make_room(self, path: Path, size: int) -> None:
         """Drops the files that this command doesn't use, oldest first, until there is room."""
@@ -116,7 +116,8 @@ class Staging:
                     return
         raise MeasureError(
             f"{path} doesn't fit on {self._shell.name}: it needs {(size + _SPARE_BYTES) / 1e6:,.1f} MB in "
-            f"{self._folder}, and the disk has {self._free() / 1e6:,.1f} MB free. Free some space there."
+            f"{self._shell.without_home(self._folder)}, and the disk has {self._free() / 1e6:,.1f} MB free. "
+            "Free some space there."
         )
 
     def _free(self) -> float:
@@ -132,4 +133,4 @@ class Staging:
     def _failure(self, problem: str, said: str) -> MeasureError:
         full = "No space left" in said or "quota exceeded" in said
         cause = "the disk is full. Free some space there." if full else said.strip()[-300:] or "it was cut short."
-        return MeasureError(f"{problem} on {self._shell.name}: {cause}")
+        return MeasureError(self._shell.without_home(f"{problem} on {self._shell.name}: {cause}"))
