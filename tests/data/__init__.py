@@ -1,1 +1,1 @@
-"""A package, so that its conftest doesn't take the name of the one above."""
+"""A package, so that its conftest does not take the name of the shared one."""

@@ -271,3 +271,8 @@ def test_what_unpacks_to_too_much_is_refused(profile, monkeypatch):
     monkeypatch.setattr(files, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="the limit"):
         profile(gzip.compress(b"1\n" * 501), "t.csv.gz")
+
+
+def test_keys_that_are_data_are_refused_before_they_become_columns(profile):
+    with pytest.raises(InputError, match="limit for sparse objects"):
+        profile("".join(f'{{"user{index}": 1}}\n' for index in range(30_000)), "t.jsonl")

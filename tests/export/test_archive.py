@@ -30,7 +30,8 @@ class Model(torch.nn.Module):
 def saved(tmp_path_factory):
     model, path = Model().eval(), tmp_path_factory.mktemp("archive") / "model.pt2"
     shapes = {"x": {0: torch.export.Dim("batch", max=9)}, "gain": None}
-    program = torch.export.export(model, (torch.randn(3, 4),), {"gain": torch.randn(2)}, dynamic_shapes=shapes)
+    x, gain = torch.arange(12.0).reshape(3, 4), torch.tensor([2.0, 3.0])
+    program = torch.export.export(model, (x,), {"gain": gain}, dynamic_shapes=shapes)
     torch.export.save(program, path)
     return model, path
 
@@ -48,6 +49,7 @@ def test_the_model_its_inputs_and_its_bounds_come_back(saved):
     model, path = saved
     subject = archive.load(path)
     assert subject.bounds == {(0, 0): 9}
+    torch.testing.assert_close(subject.example, [torch.arange(12.0).reshape(3, 4), torch.tensor([2.0, 3.0])])
     x, gain = subject.largest()
     assert x.shape == (9, 4)
     torch.testing.assert_close(subject.call(subject.module, [x, gain]), list(model(x, gain=gain).values()))
@@ -61,12 +63,11 @@ class Touch:
         return open, (str(self.path), "w")
 
 
-def test_pickled_inputs_are_refused(saved, tmp_path):
+def test_pickled_inputs_are_never_loaded(saved, tmp_path):
     stream = io.BytesIO()
     torch.save(((Touch(tmp_path / "ran"),), {}), stream)
     path = changed(saved[1], tmp_path / "bad.pt2", "sample_inputs/model.pt", lambda _: stream.getvalue())
-    with pytest.raises(InputError, match="pickled Python objects"):
-        archive.load(path)
+    assert [tuple(tensor.shape) for tensor in archive.load(path).example] == [(3, 4), (2,)]
     assert not (tmp_path / "ran").exists()
 
 

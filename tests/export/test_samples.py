@@ -76,7 +76,7 @@ def test_impossible_dynamic_axes_are_refused(axis, cause):
         one_input().make_dynamic([axis])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_text_is_a_sample_a_line(tmp_path, encoding):
     subject = Subject(None, (), from_text=lambda text: [torch.tensor(list(map(ord, text)))])
     (tmp_path / "lines.txt").write_bytes("un café\r\n\r\nthe ferry \r\n".encode(encoding))

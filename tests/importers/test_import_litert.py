@@ -135,7 +135,7 @@ def test_operators_count_once_and_loading_is_not_among_them(tmp_path, start, for
     ]
     assert (run.trace.operators[1].name, run.trace.mean_total, run.trace.runs) == ("head/out 1", 5e6, 50)
     assert run.summaries["allocation_time"] == Summary(value=0.5e6, statistic="mean", count=2)
-    assert codes(run) == ["traced-latency"]
+    assert codes(run) == ["timed-while-traced"]
 
 
 def test_a_loop_gives_way_to_its_subgraph(tmp_path):

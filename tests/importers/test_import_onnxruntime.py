@@ -9,7 +9,7 @@ PROFILE = onnx_profile(*ONNX_LOAD, *onnx_run(1000, 9), *onnx_run(2000), *onnx_ru
 @pytest.mark.parametrize("text", [PROFILE, json.dumps({"traceEvents": json.loads(PROFILE)}, indent=1, sort_keys=True)])
 def test_the_first_run_is_reported_by_itself(tmp_path, text):
     [run] = read(tmp_path, text)
-    assert (values(run), codes(run)) == ({"load_time": 500e3, "first_inference": 180e3}, ["traced-latency"])
+    assert (values(run), codes(run)) == ({"load_time": 500e3, "first_inference": 180e3}, ["timed-while-traced"])
     assert run.samples == {"latency": [20e3, 40e3]}
     assert [array.tolist() for array in run.traced] == [[[10e3, 5e3], [20e3, 10e3]], [20e3, 40e3]]
     conv = run.trace.operators[0]
@@ -19,7 +19,7 @@ def test_the_first_run_is_reported_by_itself(tmp_path, text):
 def test_a_profile_that_ends_mid_run_keeps_whole_runs(tmp_path):
     [run] = read(tmp_path, PROFILE[: PROFILE.rindex("SequentialExecutor")])
     assert run.samples == {"latency": [20e3]}
-    assert codes(run) == ["traced-latency", "incomplete-result", "damaged-result"]
+    assert codes(run) == ["timed-while-traced", "incomplete-result", "damaged-result"]
 
 
 def test_operators_without_a_whole_run_have_no_total(tmp_path):

@@ -4,11 +4,13 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from fairlap.analysis.data import DataReport, report_data
+from fairlap.analysis.data import report_data
+from fairlap.api.results import DataResult
 from fairlap.api.saving import StrPath, new_record, save_record
-from fairlap.errors import InputError
+from fairlap.api.settings import as_list
 from fairlap.measure.data.options import Options
 from fairlap.measure.data.profile import profile_data, without_values
+from fairlap.record.files import check_writable
 from fairlap.record.store import Record
 
 
@@ -17,7 +19,7 @@ def data(
     against: StrPath | None = None,
     *,
     tokenizer: StrPath | None = None,
-    weights: Sequence[StrPath] = (),
+    weights: StrPath | Sequence[StrPath] = (),
     channel_axis: int | None = None,
     format: Literal["csv", "json", "text"] | None = None,
     encoding: str | None = None,
@@ -27,14 +29,14 @@ def data(
     show_personal: bool = False,
     keep_values: bool = False,
     save: StrPath | None = None,
-) -> DataReport:
+) -> DataResult:
     """Describes a table, a text or tensors, and what changed since `against`. Either may be a saved profile."""
     record = new_record("data", save)
-    if save and Path(save).resolve() in [Path(source).resolve() for source in (file, against) if source]:
-        raise InputError(f"{save} is being read, and would be lost. Give --save another name.")
+    if save is not None:
+        check_writable(Path(save), [file, against])
     options = Options(
         tokenizer=Path(tokenizer) if tokenizer else None,
-        weights=tuple(map(Path, weights)),
+        weights=tuple(map(Path, as_list(weights))),
         channel_axis=channel_axis,
         format=format,
         encoding=encoding,
@@ -46,4 +48,4 @@ def data(
     profile = profile_data(Path(file), None if against is None else Path(against), options)
     record.header.data = profile if keep_values else without_values(profile)
     save_record(record, save, str(file))
-    return report_data(Record(replace(record.header, data=profile), record.path))
+    return DataResult.of(report_data(Record(replace(record.header, data=profile), record.path)))

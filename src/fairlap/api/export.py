@@ -12,9 +12,8 @@ from fairlap.analysis.conditions import not_delegated
 from fairlap.analysis.exported import ExportReport, export_warnings, find_fault
 from fairlap.analysis.layers import report_layers
 from fairlap.analysis.outputs import report_outputs
-from fairlap.api.run import Tolerance
 from fairlap.api.saving import StrPath, new_record
-from fairlap.api.settings import silent
+from fairlap.api.settings import Tolerance, silent
 from fairlap.errors import FairlapError, InputError, require_extra
 from fairlap.formats.companions import companion, find_companion
 from fairlap.formats.export_job import LARGEST, Done, DynamicAxis, Job, Quantization
@@ -52,7 +51,7 @@ def export(
         calibration=list(map(str, calibration)),
     )  # fmt: skip
     _check_options(job)
-    require_extra("export", "Exporting", "torch", "torchao", "transformers", "PIL", "charset_normalizer")
+    require_extra("export", "Exporting", "torch", "torchao", "transformers", "PIL")
     folder = Path(folder)
     with _staging(folder) as staging:
         job.folder = str(staging.absolute())

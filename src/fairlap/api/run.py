@@ -9,8 +9,6 @@ from fairlap.measure.models import Job, measured
 from fairlap.record.observations import Criteria
 from fairlap.record.store import Record
 
-__all__ = ["Tolerance", "measure_and_save", "run"]
-
 
 def run(*models: StrPath, tolerance: Tolerance = "auto", save_outputs: StrPath | None = None, **options: Any) -> Result:
     """How fast is each model, and how much memory does it take? `options` are the fields of `Settings`."""

@@ -118,7 +118,7 @@ ENTRIES: list[Entry] = [
         advice="fairlap has no such metric, so it is not in the record.",
     ),
     Entry(
-        "traced-latency",
+        "timed-while-traced",
         "warning",
         "Latency under a profiler",
         "An imported latency was measured while the runtime timed each operator, which slows it.",

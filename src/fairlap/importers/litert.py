@@ -232,7 +232,7 @@ def _finish(launch: _Launch) -> Iterator[Run]:
     elif "latency" not in run.summaries:
         run.note("incomplete-result", "The log holds no inference timings for this run.")
     elif run.trace or run.settings.get("enable_op_profiling"):
-        run.note("traced-latency", "The latency was measured with operator profiling on.")
+        run.note("timed-while-traced", "The latency was measured with operator profiling on.")
     yield run
 
 

@@ -41,7 +41,7 @@ def _run(events: list[Event]) -> Run:
         run.add_samples("latency", totals.tolist())
         only_first = " Its only run is the session's first, which is slow." if from_start else ""
         message = "The latency was measured with profiling on."
-        run.note("traced-latency", message + (only_first if len(profile.totals) == 1 else ""))
+        run.note("timed-while-traced", message + (only_first if len(profile.totals) == 1 else ""))
         if profile.operators:
             run.trace, run.traced = Trace(operators=profile.operators), (times, totals)
         if profile.unfinished:

@@ -15,6 +15,7 @@ from fairlap.errors import InputError
 from fairlap.formats.tables.table import MAX_DEPTH, Table, check_size
 
 _BATCH_ROWS = 20_000
+_MAX_SPARSE_CELLS = 20_000_000  # In one batch. Each key becomes a column, with a cell in every row.
 _SPACE = re.compile(r"\s*")
 # A number stays as it was written, marked by being bytes: a float would round large integers.
 _DECODER = json.JSONDecoder(parse_float=str.encode, parse_int=str.encode, parse_constant=str.encode)
@@ -139,6 +140,11 @@ def _flattened(
         raise _too_deep(path)
     keys = dict.fromkeys(chain.from_iterable(objects))
     check_size(path, rows_before + len(objects), len(keys))
+    if len(keys) * len(objects) > max(_MAX_SPARSE_CELLS, 200 * sum(map(len, objects))):
+        raise InputError(
+            f"{path} is past the limit for sparse objects: its rows have {len(keys):,} different keys, and each has "
+            "few of them. If the keys are data, move them into a field."
+        )
     for key in keys:
         values = [item.get(key) for item in objects]
         if dict in set(map(type, values)):

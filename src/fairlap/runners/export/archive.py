@@ -15,6 +15,7 @@ from typing import Any
 
 import torch
 from torch._export.serde import schema, serialize
+from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
 from fairlap.errors import InputError
@@ -76,26 +77,43 @@ def _read(archive: zipfile.ZipFile) -> tuple[Any, tuple[Any, ...]]:
         return archive.read(members[name])
 
     graph = json.loads(read("models/model.json"))
-    inputs = _example_inputs(read("data/sample_inputs/model.pt"))
     graph["guards_code"], graph["verifiers"], graph["torch_version"] = [], ["TRAINING"], ""
     module = graph["graph_module"]
     module["module_call_graph"], module["treespec_namedtuple_fields"] = [], {}
     _vet(graph)
-    module["module_call_graph"] = [_flat_call(module["signature"], len(inputs))]
+    module["module_call_graph"] = [_flat_call(module["signature"])]
     weights, constants = (_tensors(read, kind) for kind in ("weights", "constants"))
     stored = serialize._dict_to_dataclass(schema.ExportedProgram, graph)
-    return serialize.ExportedProgramDeserializer().deserialize(stored, weights, constants, (inputs, {})), inputs
+    program = serialize.ExportedProgramDeserializer().deserialize(stored, weights, constants, None)
+    return program, _example_inputs(program, read("data/sample_inputs/model.pt"))
 
 
-def _example_inputs(data: bytes) -> tuple[Any, ...]:
-    if not data:
-        raise ValueError("it holds no example inputs")
-    # With weights_only, PyTorch builds tensors and plain containers, and refuses all else.
-    if torch.serialization.get_unsafe_globals_in_checkpoint(io.BytesIO(data)):
-        raise _UnsafeError("example inputs that are pickled Python objects")
-    inputs = tuple(pytree.tree_leaves(torch.load(io.BytesIO(data), weights_only=True, map_location="cpu")))
-    _vet([value for value in inputs if isinstance(value, str)])
-    return inputs
+def _example_inputs(program: Any, saved: bytes) -> tuple[Any, ...]:
+    """Their structure is a pickle. The graph has their shapes, and their bytes lie beside the pickle, in order."""
+    storages = {}
+    if saved:
+        with zipfile.ZipFile(io.BytesIO(saved)) as inner:
+            storages = {name.partition("/data/")[2]: inner.read(name) for name in inner.namelist() if "/data/" in name}
+    specs = zip(program.graph_signature.input_specs, program.graph.find_nodes(op="placeholder"), strict=True)
+    values = [node.meta["val"] for spec, node in specs if spec.kind == InputKind.USER_INPUT]
+    tensors = [value for value in values if torch.is_tensor(value)]
+    if len(storages) != len(tensors):  # Some share their bytes, and only the pickle says how.
+        storages = {}
+    saved_bytes = (storages.get(str(index), b"") for index in range(len(tensors)))
+    return tuple(_example(value, next(saved_bytes)) if torch.is_tensor(value) else _hint(value) for value in values)
+
+
+def _example(declared: Any, data: bytes) -> Any:
+    shape, strides = (list(map(_hint, sizes)) for sizes in (declared.shape, declared.stride()))
+    tensor = torch.empty_strided(shape, strides, dtype=declared.dtype)
+    if data and len(data) == tensor.untyped_storage().nbytes():
+        return torch.frombuffer(bytearray(data), dtype=declared.dtype).as_strided(shape, strides)
+    tensor = torch.zeros(shape, dtype=declared.dtype)
+    return tensor.normal_(generator=torch.Generator().manual_seed(0)) if tensor.is_floating_point() else tensor
+
+
+def _hint(value: Any) -> Any:
+    return value.node.hint if isinstance(value, torch.SymInt) else value
 
 
 def _tensors(read: Any, kind: str) -> dict[str, Any]:
@@ -152,8 +170,9 @@ def _is_arithmetic(node: ast.expr) -> bool:
     return False
 
 
-def _flat_call(signature: dict[str, Any], inputs: int) -> dict[str, Any]:
+def _flat_call(signature: dict[str, Any]) -> dict[str, Any]:
     """ExecuTorch flattens arguments and results anyway, so the stored convention isn't needed."""
+    inputs = sum("user_input" in spec or "constant_input" in spec for spec in signature["input_specs"])
     outputs = sum("user_output" in spec for spec in signature["output_specs"])
     takes = pytree.treespec_dumps(pytree.tree_structure(((0,) * inputs, {})))
     gives = pytree.treespec_dumps(pytree.tree_structure((0,) * outputs))

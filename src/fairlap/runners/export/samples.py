@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from charset_normalizer import from_path
 from PIL import Image, ImageOps
 
 from fairlap.errors import InputError
@@ -70,9 +69,11 @@ def _read_file(path: Path, subject: Subject, any_shape: bool) -> Iterator[Sample
     elif subject.from_text and path.suffix.lower() == ".txt":
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MiB. A few hundred lines are enough.")
-        if (text := from_path(path).best()) is None:
-            raise InputError(f"{path} is not text. Save it as UTF-8.")
-        yield from (subject.from_text(line.strip()) for line in str(text).splitlines() if line.strip())
+        try:
+            text = path.read_text("utf-8-sig")
+        except UnicodeError:
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        yield from (subject.from_text(line.strip()) for line in text.splitlines() if line.strip())
     else:
         raise InputError(f"{path} is not a kind of sample that this model takes. Give {_accepted(subject)}.")
 
