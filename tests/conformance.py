@@ -55,6 +55,8 @@ def gone(pid, seconds=20):
 
 
 class Conformance:
+    times_its_overhead = True
+
     @pytest.fixture
     def runner(self, specimen):
         return prepare(Target(specimen.model))
@@ -76,9 +78,9 @@ class Conformance:
         rest = [("run", {"count": 5}), ("outputs", {"prefix": prefix}), ("memory", {}), ("overhead", {}), ("quit", {})]
         greeting, ready, before, loaded, _, ran, wrote, after, overhead, done = play(runner, opening + rest)
         assert next(iter(greeting)) == "protocol" and greeting["protocol"] == protocol.VERSION
-        assert {"run", "overhead"} <= set(greeting["abilities"])
+        assert "run" in greeting["abilities"] and ("overhead" in greeting["abilities"]) == self.times_its_overhead
         assert ready["threads"] == 1
-        assert loaded["time"] > 0 and overhead["time"] >= 0
+        assert loaded["time"] > 0 and (overhead["time"] >= 0 if self.times_its_overhead else "error" in overhead)
         assert len(ran["samples"]) == 5 and all(type(sample) is int and sample > 0 for sample in ran["samples"])
         assert 1e6 < before["current"] <= after["peak"] and after["current"] <= after["peak"]
         assert wrote["outputs"][0]["shape"] == list(specimen.output.shape)

@@ -11,7 +11,7 @@ from typing import Literal
 
 import platformdirs
 
-Kind = Literal["computer", "android", "ios"]  # A computer runs Linux or macOS, and its runtimes are wheels.
+Kind = Literal["computer", "android", "android-app", "ios"]  # A computer is Linux or macOS, with wheels.
 Called = subprocess.CompletedProcess[str]
 
 

@@ -32,7 +32,7 @@ class Greeting(Struct):
 
 
 class Ready(Struct):
-    threads: int
+    threads: int | None = None  # Absent where the runtime doesn't tell.
 
 
 class Timed(Struct):
@@ -42,6 +42,7 @@ class Timed(Struct):
 class Loaded(Struct):
     time: int
     left_to_cpu: int = 0  # Operators that the accelerator, where one was asked for, didn't take.
+    always_traced: bool = False  # The runtime's tracer can't be turned off.
 
 
 class Samples(Struct):
@@ -70,7 +71,7 @@ class Prompt(Struct):
 
 class Generated(Struct):
     stats: dict[str, float]  # The text runner's own, by its names.
-    times: list[int]  # From the start to each new token.
+    times: list[int]  # From the start to each new token. Empty where the runner can't tell tokens apart.
     pieces: list[bytes]
 
 

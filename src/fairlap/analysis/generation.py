@@ -23,8 +23,9 @@ def report_generation(record: Record, case: Case) -> GenerationReport | None:
         return None
     prompt = int(case.summaries["prompt_tokens"].value)
     rounds, gaps = _gaps(record, case)
-    first = statistics.median(launch.values["time_to_first_token"] for launch in case.launches)
-    latencies = [first, *np.nanmedian(gaps, axis=0).tolist()] if gaps.size else [first]
+    firsts = [launch.values[name] for launch in case.launches if (name := "time_to_first_token") in launch.values]
+    latencies = [statistics.median(firsts)] if firsts else []
+    latencies += np.nanmedian(gaps, axis=0).tolist() if gaps.size else []
     texts = _texts(case.generation.pieces)
     base = next((other for other in record.header.cases if other.label == case.baseline), None)
     return GenerationReport(

@@ -7,7 +7,7 @@ from msgspec import Struct
 from fairlap.analysis.generation_report import GenerationReport
 from fairlap.analysis.layers import LayersReport
 from fairlap.analysis.profile.report import Changes, Finding, OperatorReport, Portion, Profile, TensorMemory
-from fairlap.analysis.timeline import LaunchSamples
+from fairlap.analysis.timeline import LaunchSamples, Stage
 from fairlap.catalog import CATALOG
 from fairlap.record.model import Method
 from fairlap.record.observations import Device, Difference, File, Inputs, Runtime, State
@@ -62,6 +62,7 @@ class CaseReport(Struct, kw_only=True, omit_defaults=True):
     launches: int | None = None
     histogram: Histogram | None = None  # Of latency, or of token latency.
     timeline: list[LaunchSamples] = []  # Of the same.
+    sustained: list[Stage] = []
     generation: GenerationReport | None = None
     layers: LayersReport | None = None
     operators: list[OperatorReport] = []  # Slowest first.

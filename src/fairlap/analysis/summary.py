@@ -10,7 +10,7 @@ from fairlap.analysis.layers import report_layers
 from fairlap.analysis.outputs import report_outputs
 from fairlap.analysis.profile.operators import with_profile
 from fairlap.analysis.report import CaseReport, Histogram, Metric, metric
-from fairlap.analysis.timeline import report_timeline
+from fairlap.analysis.timeline import report_stages, report_timeline
 from fairlap.catalog import CATALOG
 from fairlap.formats.tensors import Array
 from fairlap.record.observations import Case, Criteria
@@ -54,6 +54,7 @@ def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
         metrics={name: metrics[name] for name in _ORDER if name in metrics},
         histogram=histogram,
         timeline=timeline,
+        sustained=report_stages(record.header, case),
         generation=report_generation(record, case),
         layers=report_layers(case.layers) if case.layers else None,
         outputs=report_outputs(record.header.cases, case, criteria),

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from fairlap.formats.tensors import Array
-from fairlap.record.observations import Series
+from fairlap.record.observations import Case, Header, Series, State
 from fairlap.record.store import Record
 
 _POINTS = 400
@@ -19,6 +19,39 @@ class LaunchSamples(Struct, kw_only=True, omit_defaults=True):
     points: list[float]  # The median of each stretch.
     min: list[float] = []  # Empty where each point is one sample.
     max: list[float] = []
+
+
+class Stage(Struct, kw_only=True, omit_defaults=True):
+    """One round of a sustained run, and the device at its end."""
+
+    started: int
+    metric: str
+    value: float
+    ratio: float  # To the first round's.
+    temperature: float | None = None
+    thermal_status: int | None = None
+    frequency: float | None = None
+
+
+def report_stages(header: Header, case: Case) -> list[Stage]:
+    if not (header.plan and header.plan.sustained and case.launches):
+        return []
+    first = case.launches[0].values
+    name = next((name for name in ("latency", "decode_rate", "prefill_rate") if first.get(name)), "")
+    states = dict(enumerate(header.states))
+    return [
+        Stage(
+            started=launch.started,
+            metric=name,
+            value=launch.values[name],
+            ratio=launch.values[name] / first[name],
+            temperature=(state := states.get(launch.round, State())).temperature,
+            thermal_status=state.thermal_status,
+            frequency=state.frequency,
+        )
+        for launch in case.launches
+        if name in launch.values
+    ]
 
 
 def report_timeline(record: Record, series: Series) -> list[LaunchSamples]:

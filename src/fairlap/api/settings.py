@@ -16,6 +16,7 @@ from fairlap.record.observations import Criteria
 from fairlap.runtimes.executorch.model import share_out_weights
 from fairlap.runtimes.target import Target
 
+SUSTAINED_SECONDS = 300
 MAX_CASES = 64
 
 Item = TypeVar("Item")
@@ -56,6 +57,7 @@ class Settings:
     libraries: Sequence[StrPath] = ()
     keep_state: bool = False
     time: float | None = None
+    sustain: bool = False
     timeout: float | None = None
     seed: int = 0
     device: str = "local"
@@ -113,7 +115,8 @@ class Settings:
             inputs=list(map(str, self.inputs)),
             expect=list(map(str, self.expect)),
             threads=list(dict.fromkeys(self.threads)),
-            seconds=self.time,
+            seconds=self.time or (SUSTAINED_SECONDS if self.sustain else None),
+            sustain=self.sustain,
             timeout=self.timeout,
             seed=self.seed,
             save_outputs=None if save_outputs is None else Path(save_outputs),

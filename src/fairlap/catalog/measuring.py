@@ -8,7 +8,8 @@ ENTRIES = [
         "The time of one inference once the model is warm, by the runner's own clock: the median of each "
         "launch's samples, then the median of the launches.",
         "Leaves out loading, warm-up, setting inputs and reading outputs. An app that runs the model now and "
-        "then, on cold caches and a slowed-down core, sees something nearer the first inference.",
+        "then, on cold caches and a slowed-down core, sees something nearer the first inference. On Android "
+        "(runner `java`) it is the time of `Module.execute`, with JNI and setting inputs.",
         unit="ns",
         better="lower",
         gated=True,
@@ -198,6 +199,13 @@ ENTRIES = [
         "The accelerator took only some of the operators. The rest ran on the CPU, and the time includes moving "
         "tensors between the two.",
         advice="`fairlap profile` shows which ran where.",
+    ),
+    Entry(
+        "always-traced",
+        "warning",
+        "Always traced",
+        "An Android library that is built for profiling has no way to turn its tracer off.",
+        advice="Take operators from this build, and latency from one without profiling.",
     ),
     Entry(
         "noisy-machine",

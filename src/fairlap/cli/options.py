@@ -87,7 +87,7 @@ measuring = group(
         "runtimes",
         metavar="PATH",
         multiple=True,
-        help="Another Python environment or ExecuTorch install, on the device.",
+        help="Another Python environment or ExecuTorch install, on the device. For Android, a version or an .aar.",
     ),
     click.option(
         "--accelerator",
@@ -106,6 +106,7 @@ measuring = group(
     click.option(
         "--time", type=SECONDS, help="For all cases together. Default: about 5 s a case, more for a slow one."
     ),
+    click.option("--sustain", is_flag=True, help="Let the device heat up, and show each round. Default --time: 300."),
     click.option(
         "--timeout",
         type=SECONDS,
@@ -118,7 +119,7 @@ measuring = group(
         default=0,
         help="For generated inputs and the order of turns.",
     ),
-    click.option("--device", metavar="D", default="local", help="Where to measure: local (the default) or ssh:HOST."),
+    click.option("--device", metavar="D", default="local", help="local (the default), ssh:HOST, adb or adb-app."),
 )
 save = click.option("--save", metavar="FILE", help="Where the record goes. Default: under .fairlap/.")
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
-from fairlap.devices import local, ssh
+from fairlap.devices import adb, adb_app, local, ssh
 from fairlap.errors import InputError
 from fairlap.platforms import Platform
 from fairlap.protocol import Channel, Runner
@@ -53,6 +53,8 @@ class Kind:
 KINDS = {
     "local": Kind("local", local.connect, lambda: ["local"]),
     "ssh": Kind("ssh:HOST", ssh.connect),
+    "adb": Kind("adb[:SERIAL]", adb.connect, adb.attached),
+    "adb-app": Kind("adb-app[:SERIAL]", adb_app.connect),
 }
 
 

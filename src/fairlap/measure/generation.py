@@ -76,7 +76,11 @@ class Generating:
         if not self._written.tokens:
             raise InputError("The tokenizer makes no tokens of the prompt. Give one with words in it.")
         self._tokens = min(fit_new_tokens(model, self._written.tokens, self.new_tokens) for model in self.models)
-        times = self._generate(talk, "generating the first text", self._tokens).times
+        generated = self._generate(talk, "generating the first text", self._tokens)
+        if not (times := generated.times):
+            stats = msgspec.convert(generated.stats, TextStats, strict=False)
+            seconds = max(1, stats.inference_end_ms - stats.inference_start_ms) / stats.SCALING_FACTOR_UNITS_PER_SECOND
+            return Pace(warm_up=seconds, block=seconds, block_samples=1)
         return Pace(warm_up=times[:_WARM_UP_TOKENS][-1] / 1e9, block=times[-1] / 1e9, block_samples=self._tokens)
 
     def warm_up(self, talk: Conversation) -> tuple[dict[str, float], list[int]]:
@@ -91,9 +95,8 @@ class Generating:
             self._stats.append(generated.stats)
             self._pieces = generated.pieces
         metrics = text_metrics(msgspec.convert(generated.stats, TextStats, strict=False), generated.times)
-        return {name: [metrics[name]] for name in _SAMPLED if name in metrics} | {
-            "token_latency": _gaps(generated.times)
-        }
+        gaps = {"token_latency": _gaps(generated.times)} if generated.times else {}
+        return {**{name: [metrics[name]] for name in _SAMPLED if name in metrics}, **gaps}
 
     def finish(self, talk: Conversation) -> None:
         pass

@@ -18,10 +18,10 @@ class Cooling:
     device: Device
     waited: float = 0
 
-    def watch(self, on_wait: Callable[[], None]) -> Callable[[], State]:
+    def watch(self, on_wait: Callable[[], None], at_once: bool = False) -> Callable[[], State]:
         """Waits if it must, and returns a function that gives the state of the round that follows."""
         before, began, waited = self.device.reading(), self.device.now(), 0.0
-        while before.thermal_status and waited < min(SECONDS_A_WAIT, SECONDS_IN_ALL - self.waited):
+        while not at_once and before.thermal_status and waited < min(SECONDS_A_WAIT, SECONDS_IN_ALL - self.waited):
             if not waited:
                 on_wait()
             self.device.wait(_SECONDS_A_LOOK)

@@ -34,6 +34,7 @@ class Job:
     expect: Sequence[str] = ()
     threads: Sequence[int] = ()
     seconds: float | None = None
+    sustain: bool = False
     timeout: float | None = None
     seed: int = 0
     save_outputs: Path | None = None
@@ -82,7 +83,7 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
                     case.files += fed.files
                     case.notes += [fed.note] if fed.note else []
             tracing = job.seconds * TRACED_SHARE if job.seconds and job.traced else 0
-            measure(subjects, device, record, job.seconds and job.seconds - tracing, job.seed, progress)
+            measure(subjects, device, record, job.seconds and job.seconds - tracing, job.seed, progress, job.sustain)
             if job.traced:
                 trace_subjects(subjects, device, record, tracing or None, progress)
             _observe(subjects, results, record)

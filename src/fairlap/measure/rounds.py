@@ -20,6 +20,7 @@ from fairlap.record.store import Record
 
 MIN_ROUNDS = 6  # The fewest that give a median a 95% interval.
 MAX_ROUNDS = 60
+SUSTAINED_ROUNDS = 10  # Few, since a device cools while a runner starts.
 SECONDS_A_CASE = 5.0
 WAITING = "Waiting for another fairlap command to finish"
 
@@ -91,6 +92,9 @@ def launch(subject: Subject, device: Device, **load: protocol.Value) -> Iterator
         if loaded.left_to_cpu and all(note.code != "partly-accelerated" for note in case.notes):
             symptom = f"The accelerator left {loaded.left_to_cpu} of the operators to the CPU."
             case.notes.append(Note(code="partly-accelerated", message=symptom))
+        if loaded.always_traced and all(note.code != "always-traced" for note in case.notes):
+            symptom = "This build of the runtime traces every inference, so latency and memory include its tracer."
+            case.notes.append(Note(code="always-traced", message=symptom))
         yield Opened(talk, abilities, {"load_time": loaded.time, "base_memory": base_memory})
 
 
@@ -112,6 +116,7 @@ def measure(
     seconds: float | None,
     seed: int,
     progress: Progress,
+    sustain: bool = False,
 ) -> None:
     """Fills the record. The caller holds the device's lock."""
     for subject in subjects:  # Copying is no part of the budget.
@@ -132,6 +137,7 @@ def measure(
     if not ready:
         return
     rounds, budget = _plan(ready, seconds, device.now() - began)
+    rounds = min(rounds, SUSTAINED_ROUNDS) if sustain else rounds
     together = len(ready) == 1
     if not together and record.header.device.context != "app":  # Only one app is in the foreground.
         with failures_kept(*(subject.case for subject in ready)):
@@ -146,14 +152,14 @@ def measure(
             break
         groups = [ready] if together else [[subject] for subject in ready]
         with failures_kept(*(subject.case for subject in ready)):  # The device may be lost.
-            state = cooling.watch(partial(progress, "Waiting for the device to cool", None))
+            state = cooling.watch(partial(progress, "Waiting for the device to cool", None), sustain and index > 0)
             for done, group in enumerate(groups, 1):
                 run.round(index, group, run.began + cooling.waited + budget * (index + done / len(groups)) / rounds)
             record.header.states.append(state())
     for subject in subjects:
         subject.samples.store(subject.case, record)
     duration = round((device.now() - began) * 1e9)
-    record.header.plan = Plan(rounds=rounds, seed=seed, interleaved=together, duration=duration)
+    record.header.plan = Plan(rounds=rounds, seed=seed, interleaved=together, duration=duration, sustained=sustain)
 
 
 def _sound(subjects: list[Subject]) -> list[Subject]:

@@ -53,7 +53,7 @@ def measure_text(job: Job, request: Request, device: Device, record: Record, pro
                     workloads.append(Generating(prompt, request.new_tokens, request.temperature, models))
                     timeout = job.timeout or default_timeout(case) + _generation_allowance(prompt, request)
                     subjects.append(Subject(case, side.runner, workloads[-1], timeout))
-        measure(subjects, device, record, job.seconds, job.seed, progress)
+        measure(subjects, device, record, job.seconds, job.seed, progress, job.sustain)
     for subject, workload in zip(subjects, workloads, strict=True):
         if subject.case.launches:
             workload.observe(subject.case, record)

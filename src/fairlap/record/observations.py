@@ -170,6 +170,7 @@ class Plan(Struct, kw_only=True, omit_defaults=True):
     seed: int
     interleaved: bool  # False where whole launches took turns.
     duration: int
+    sustained: bool = False  # No round after the first waited for the device to cool.
 
 
 class Criteria(Struct, kw_only=True, omit_defaults=True):

@@ -18,7 +18,9 @@ def about_generation(case: CaseReport) -> Iterator[tuple[str, str]]:
     if slowdown := case.generation.context_slowdown:
         yield "Context", _about_slowdown(slowdown)
     own, peak = (quantity(case.metrics[name].value, "bytes") for name in ("base_memory", "peak_memory"))
-    yield "Memory", f"{own} of the {peak} peak is the worker's own Python and torch"
+    java = case.runtime and case.runtime.runner == "java"
+    idle = "Android's Java runtime and the library" if java else "the worker's own Python and torch"
+    yield "Memory", f"{own} of the {peak} peak is {idle}"
     if case.generation.parting:
         yield from _about_parting(case.generation.parting, case.generation.text)
     else:

@@ -30,6 +30,7 @@ def render_report(report: Report, by: str | None = None) -> RenderableType:
     paired = {case.label for base, new, _ in pairs for case in (base, new)}
     sections = [Group(*_case(case)) for case in report.cases if case.label not in paired]
     sections += [Group(*_pair(*pair)) for pair in pairs]
+    sections += [Group(*_sustained(case)) for case in report.cases if case.sustained]
     sections += [Group(*render_layers(case.label, case.layers)) for case in report.cases if case.layers]
     if lengths := prompt_sweep(report):
         rows = table(*SWEEP_HEADERS, right=[1, 2, 3])
@@ -89,6 +90,24 @@ def _case(case: CaseReport) -> Iterator[RenderableType]:
     if details.row_count:
         yield ""
         yield indented(details)
+
+
+def _sustained(case: CaseReport) -> Iterator[RenderableType]:
+    entry = CATALOG[case.sustained[0].metric]
+    columns = {
+        "from": [f"{stage.started / 1e9:.0f} s" for stage in case.sustained],
+        entry.title.lower(): [quantity(stage.value, entry.unit) for stage in case.sustained],
+        "change": ["", *(change(stage.ratio) for stage in case.sustained[1:])],
+        "temperature": [f"{stage.temperature:.0f} °C" if stage.temperature else "" for stage in case.sustained],
+        "thermal status": ["" if s.thermal_status is None else str(s.thermal_status) for s in case.sustained],
+        "clock": [f"{stage.frequency / 1e9:.2f} GHz" if stage.frequency else "" for stage in case.sustained],
+    }
+    known = {title: texts for title, texts in columns.items() if any(texts)}
+    rows = table(*known, right=list(range(len(known))))
+    for row in zip(*known.values(), strict=True):
+        rows.add_row(*map(cell, row))
+    yield Text.assemble(cell(case.label, "bold"), cell("  round by round, with no rest", "dim"))
+    yield indented(rows)
 
 
 def _inputs_and_outputs(case: CaseReport) -> Iterator[tuple[str, Text]]:

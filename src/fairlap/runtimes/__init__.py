@@ -10,7 +10,7 @@ from fairlap.platforms import Kind
 from fairlap.protocol import Runner
 from fairlap.record.model import Method, Model
 from fairlap.runtimes import executorch, litert, onnx
-from fairlap.runtimes.executorch import text
+from fairlap.runtimes.executorch import android, text
 from fairlap.runtimes.target import Target
 
 
@@ -30,11 +30,15 @@ RUNTIMES: list[Runtime] = [executorch, litert, onnx]
 # Each of these refuses what is known not to load, and builds the runner if it must.
 RUNNERS: dict[tuple[Runtime, Kind], Callable[[Target, Method], Runner]] = {
     (executorch, "computer"): executorch.prepare,
+    (executorch, "android"): android.prepare,
+    (executorch, "android-app"): android.prepare,
     (litert, "computer"): litert.prepare,
     (onnx, "computer"): onnx.prepare,
 }
 TEXT_RUNNERS: dict[Kind, Callable[[Target, text.TextModel, Path], Runner]] = {
     "computer": text.prepare_text,
+    "android": android.prepare_text,
+    "android-app": android.prepare_text,
 }
 
 
