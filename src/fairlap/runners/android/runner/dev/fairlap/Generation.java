@@ -1,0 +1,120 @@
+package dev.fairlap;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.ArrayList;
+import java.util.Base64;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.pytorch.executorch.ExecutorchRuntimeException;
+import org.pytorch.executorch.extension.llm.LlmCallback;
+import org.pytorch.executorch.extension.llm.LlmModule;
+
+/** A language model on ExecuTorch's text runner. Every figure of a generation is that runner's own. */
+final class Generation implements AutoCloseable {
+  private static final int WHOLE_CONTEXT = -1;
+
+  final Answer loaded;
+  final Answer construction;
+  private final LlmModule module;
+  private final long longestPrompt;
+  private final Map<String, Long> lengths = new HashMap<>();
+  private Boolean limitHoldsPrompt;
+
+  Generation(Command command) throws Refusal {
+    longestPrompt = command.number("longest_prompt", Integer.MAX_VALUE);
+    long start = System.nanoTime();
+    module = new LlmModule(
+        LlmModule.MODEL_TYPE_TEXT, command.text("model"), command.text("tokenizer"), 0, command.all("weights"));
+    long constructed = System.nanoTime();
+    module.load();
+    loaded = new Answer().with("time", System.nanoTime() - constructed);
+    construction = new Answer().with("time", constructed - start);
+  }
+
+  /** Counts the tokens of `text`, or makes a text of that many `tokens`. */
+  Answer prompt(Command command) throws Refusal {
+    long tokens = command.number("tokens", 1);
+    if (!command.has("text") && tokens > longestPrompt) throw new Refusal("LongPrompt", "");
+    String text = command.has("text") ? command.text("text") : Prompts.exact(this::count, tokens);
+    return new Answer().with("text", text).with("tokens", fittingLength(text));
+  }
+
+  Answer generate(Command command) throws Refusal {
+    String prompt = command.text("prompt");
+    // maxNewTokens never reaches native code. seqLen does, and counts the prompt for some exports only.
+    if (limitHoldsPrompt == null) limitHoldsPrompt = probe("a", fittingLength("a") + 1).generatedTokens == 0;
+    long limit = command.number("tokens", 1) + (limitHoldsPrompt ? fittingLength(prompt) : 0);
+    Listener heard = generate(prompt, limit, Float.parseFloat(command.text("temperature")), false);
+
+    Answer stats = new Answer();
+    stats.fields.putAll(heard.stats.fields);
+    stats.fields.keySet().removeIf(name -> name.endsWith("_per_sec")); // They follow from the rest.
+    List<String> pieces = heard.pieces.stream()
+        .map(piece -> Base64.getEncoder().encodeToString(piece.getBytes(UTF_8)))
+        .collect(Collectors.toList());
+    // No times: the library holds a token back until it ends a character, so a callback is not a token.
+    return new Answer().with("stats", stats).with("times", new long[0]).with("pieces", pieces);
+  }
+
+  private long fittingLength(String text) throws Refusal {
+    if (count(text) > longestPrompt) throw new Refusal("LongPrompt", "");
+    return count(text);
+  }
+
+  private long count(String text) throws Refusal {
+    if (!lengths.containsKey(text)) {
+      try {
+        lengths.put(text, probe(text, WHOLE_CONTEXT).promptTokens);
+      } catch (ExecutorchRuntimeException error) {
+        if (text.equals("a")) throw error;
+        count("a"); // If that works, then the length was at fault.
+        return Long.MAX_VALUE;
+      }
+    }
+    return lengths.get(text);
+  }
+
+  private GenerationStats probe(String prompt, long limit) throws Refusal {
+    return generate(prompt, limit, 0, true).stats;
+  }
+
+  private Listener generate(String prompt, long limit, float temperature, boolean stopAtOnce) throws Refusal {
+    Listener listener = new Listener(stopAtOnce);
+    module.resetContext();
+    module.generate(prompt, Math.toIntExact(limit), listener, false, temperature, 0, 0);
+    if (listener.json == null) throw new Refusal("RunnerFailed", "the text runner gave no statistics");
+    listener.stats = GenerationStats.parse(listener.json);
+    return listener;
+  }
+
+  private final class Listener implements LlmCallback {
+    final List<String> pieces = new ArrayList<>();
+    final boolean stopAtOnce;
+    String json;
+    GenerationStats stats;
+
+    Listener(boolean stopAtOnce) {
+      this.stopAtOnce = stopAtOnce;
+    }
+
+    @Override
+    public void onResult(String piece) {
+      pieces.add(piece);
+      // The runner forgets a stop that comes with the first token, and the probe of seqLen must see a second.
+      if (stopAtOnce && pieces.size() > 1) module.stop();
+    }
+
+    @Override
+    public void onStats(String statistics) {
+      json = statistics;
+    }
+  }
+
+  @Override
+  public void close() {
+    module.close();
+  }
+}

@@ -1,0 +1,117 @@
+package dev.fairlap;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.pytorch.executorch.EValue;
+import org.pytorch.executorch.ExecuTorchRuntime;
+import org.pytorch.executorch.Module;
+
+/** One method of a model. Java can't ask what it takes and gives, so `load` says. */
+final class Inference implements AutoCloseable {
+  private static final String NOWHERE = "/dev/null";
+
+  final Answer loaded;
+  private final Module module;
+  private final String method;
+  private final List<String> outputOrders;
+  private final EValue[] values;
+  private final Tensors.Input[] tensors;
+  private final boolean traced; // A library built for profiling traces every inference, asked or not.
+  private EValue[] outputs;
+
+  Inference(Command command, int threads) throws Refusal {
+    if (command.has("state")) throw new Refusal("NotInJava", "putting state back");
+    if (command.has("weights")) throw new Refusal("NotInJava", "separate weights");
+    method = command.text("method");
+    outputOrders = command.all("gives");
+    values = command.all("takes").stream().map(Inference::scalar).toArray(EValue[]::new);
+    tensors = new Tensors.Input[values.length];
+    List<String> registered = Arrays.asList(ExecuTorchRuntime.getRegisteredBackends());
+    for (String backend : command.all("backend")) {
+      if (!registered.contains(backend)) throw new Refusal("BackendMissing", backend);
+    }
+
+    long start = System.nanoTime();
+    module = Module.load(command.text("model"), Module.LOAD_MODE_FILE, threads);
+    module.loadMethod(method);
+    loaded = new Answer().with("time", System.nanoTime() - start);
+
+    traced = module.etdump(NOWHERE);
+    if (traced) loaded.with("always_traced", true);
+    if (!traced && command.number("trace", 0) != 0) throw new Refusal("NoTracer", "etdump() wrote nothing");
+  }
+
+  /** From `int:3`, `bool:1`, or `float:` and the bits of a double. A tensor's place stays empty until `input`. */
+  private static EValue scalar(String declared) {
+    String[] parts = declared.split(":");
+    switch (parts[0]) {
+      case "int": return EValue.from(Long.parseLong(parts[1]));
+      case "float": return EValue.from(Double.longBitsToDouble(Long.parseLong(parts[1])));
+      case "bool": return EValue.from(parts[1].equals("1"));
+      default: return null;
+    }
+  }
+
+  Answer input(Command command) throws IOException, Refusal {
+    long index = command.number("index", 0);
+    if (index < 0 || index >= values.length) throw new Refusal("InvalidArgument", "there is no input " + index);
+    Tensors.Input input = new Tensors.Input(command);
+    tensors[(int) index] = input;
+    values[(int) index] = EValue.from(input.tensor);
+    return new Answer();
+  }
+
+  Answer run(Command command) throws IOException, Refusal {
+    Answer samples = time(command);
+    if (traced) module.etdump(NOWHERE); // The events would otherwise pile up in memory.
+    return samples;
+  }
+
+  Answer trace(Command command) throws IOException, Refusal {
+    if (!traced) throw new Refusal("NoTracer", "etdump() wrote nothing");
+    String file = command.text("file");
+    Answer samples = time(command);
+    if (!module.etdump(file)) throw new IOException("can't write " + file);
+    return samples;
+  }
+
+  /** Stops at `count` inferences or after `duration`, whichever comes first. */
+  private Answer time(Command command) throws IOException, Refusal {
+    if (Arrays.asList(values).contains(null)) throw new Refusal("InvalidState", "an input is not set");
+    long duration = command.number("duration", Long.MAX_VALUE);
+    long count = command.number("count", command.has("duration") ? Long.MAX_VALUE : 1);
+    long[] samples = new long[512];
+    int taken = 0;
+    long began = System.nanoTime();
+    long end;
+    do {
+      for (Tensors.Input input : tensors) {
+        if (input != null && input.rewritten) input.fill();
+      }
+      long start = System.nanoTime();
+      outputs = module.execute(method, values);
+      end = System.nanoTime();
+      if (taken == samples.length) samples = Arrays.copyOf(samples, 2 * taken);
+      samples[taken++] = end - start;
+    } while (taken < count && end - began < duration);
+    return new Answer().with("samples", Arrays.copyOf(samples, taken));
+  }
+
+  Answer outputs(Command command) throws IOException, Refusal {
+    if (outputs == null) throw new Refusal("InvalidState", "outputs come after run");
+    List<Answer> described = new ArrayList<>();
+    for (int i = 0; i < outputs.length; i++) {
+      Answer written = Tensors.write(outputs[i], command.text("prefix") + i);
+      if (!outputOrders.get(i).isEmpty()) written.with("dim_order", Command.numbers(outputOrders.get(i)));
+      described.add(written);
+    }
+    return new Answer().with("outputs", described);
+  }
+
+  @Override
+  public void close() {
+    module.destroy();
+  }
+}

@@ -1,0 +1,30 @@
+package org.pytorch.executorch;
+
+/** The real runtime, through jni.cpp. */
+public class Module {
+  public static final int LOAD_MODE_FILE = 0;
+
+  private long handle;
+
+  private Module() {}
+
+  public static Module load(String path, int loadMode, int threads) {
+    ExecuTorchRuntime.getRuntime();
+    if (!new java.io.File(path).canRead()) throw new IllegalArgumentException("Cannot load model path: " + path);
+    Module module = new Module();
+    module.handle = open(path, threads);
+    return module;
+  }
+
+  public void loadMethod(String name) { loadMethod(handle, name); }
+  public EValue[] execute(String name, EValue... inputs) { return execute(handle, name, inputs); }
+  public boolean etdump(String path) { return etdump(handle, path); }
+  public void destroy() { close(handle); }
+
+  private static native long open(String path, int threads);
+  private static native void loadMethod(long handle, String name);
+  private static native EValue[] execute(long handle, String name, EValue[] inputs);
+  private static native boolean etdump(long handle, String path);
+  private static native void close(long handle);
+  static native String log();
+}

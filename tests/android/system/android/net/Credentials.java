@@ -1,0 +1,8 @@
+package android.net;
+
+public final class Credentials {
+  private final int user;
+
+  Credentials(int user) { this.user = user; }
+  public int getUid() { return user; }
+}

@@ -1,0 +1,304 @@
+"""The commands on a phone, through real adb and adbd."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+from android_tools import HERE, TOOLS, library, require_tools
+from conftest import cached, exported
+from phone import PROPERTIES, SERIAL, Phone, battery, script, thermal
+
+from fairlap.devices.remote import Remote
+from fairlap.measure import rounds
+from fairlap.record.store import load
+
+pytestmark = pytest.mark.android
+
+FOLDER = "/data/local/tmp/fairlap"
+QUICK = ("--threads", "1", "--time", "0.1")
+
+
+@pytest.fixture(scope="module")
+def booted():
+    require_tools()
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # A socket's path must be short.
+        phone = Phone(Path(folder))
+        yield phone
+        phone.close()
+
+
+@pytest.fixture
+def phone(booted, monkeypatch):
+    """The double takes the published library's place, in a Maven repository and a cache of the tests' own."""
+    booted.reset()
+    booted.adb("connect", SERIAL)
+    published = TOOLS / f"maven/org/pytorch/executorch-android/{version('executorch')}"
+    published.mkdir(parents=True, exist_ok=True)
+    shutil.copy(library() / "plain.aar", published / f"executorch-android-{published.name}.aar")
+    monkeypatch.setenv("MAVEN_OPTS", f"{os.environ.get('MAVEN_OPTS', '')} -Dmaven.repo.local={TOOLS / 'maven'}")
+    monkeypatch.setenv("FAIRLAP_CACHE", str(cached("android-cache", library(), lambda folder: None)))
+    monkeypatch.setenv("PATH", f"{booted.bin}:{os.environ['PATH']}")
+    monkeypatch.delenv("ANDROID_SERIAL", raising=False)
+    monkeypatch.setattr(tempfile, "tempdir", str(booted.shared))
+    monkeypatch.setattr(rounds, "MIN_ROUNDS", 2)  # Each launch is a JVM.
+    yield booted
+    booted.adb("connect", SERIAL)
+    assert eventually(lambda: not runners(booted)), "something was left running"
+
+
+@pytest.fixture(scope="module")
+def story():
+    return exported(HERE / "story.py") / "story.pte"
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (met := condition()) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return met
+
+
+def runners(phone):
+    return phone.shell("pgrep -x java").split()
+
+
+def checked(zoo, name):
+    return zoo / f"{name}.pte", "--input", zoo / f"{name}.in.safetensors", "--expect", zoo / f"{name}.out.safetensors"
+
+
+def assert_right(case):
+    assert case["status"] == "ok", case["error"]
+    assert case["outputs"] and all(each.get("identical") or each["max_abs_error"] < 1e-4 for each in case["outputs"])
+
+
+def in_round(monkeypatch, number, action):
+    """Does something to the phone in the middle of a round, while its runner is loaded."""
+    take_turns, seen = rounds._Run._take_turns, []
+
+    def interrupted(*arguments):
+        seen.append(None)
+        if len(seen) == number:
+            action()
+        return take_turns(*arguments)
+
+    monkeypatch.setattr(rounds._Run, "_take_turns", interrupted)
+
+
+def test_run_and_nothing_is_pushed_twice(phone, zoo, fairlap, tmp_path):
+    model = tmp_path / 'it\'s a "$(touch pwned)" `model`.p$te'
+    shutil.copy(zoo / "cnn.pte", model)
+    arguments = ("run", model, *checked(zoo, "cnn")[1:], *QUICK, "--device", "adb", "--json", "--save", "r.fairlap")
+    done = fairlap(*arguments)
+    assert_right(done.case)
+    assert done.case["runtime"]["runner"] == "java" and done.case["runtime"]["version"] == version("executorch")
+    header = load(tmp_path / "r.fairlap").header
+    facts = header.device
+    assert (facts.model, facts.cpu, facts.release, facts.context) == ("Acme Heron 2", "Acme A200", "14", "shell")
+    for state in header.states:
+        assert (state.temperature, state.thermal_status, state.battery, state.before.temperature) == (
+            35.5,
+            0,
+            0.8,
+            35.5,
+        )
+    [dex] = phone.path(FOLDER).glob("files/*/runner.jar")
+    assert b"Ldev/fairlap/Shell;" in zipfile.ZipFile(dex).read("classes.dex")
+
+    def staged():
+        return {path: path.stat().st_ctime_ns for path in phone.path(FOLDER).glob("files/*/*")}
+
+    before = staged()
+    assert fairlap(*arguments).exit_code == 0 and staged() == before
+    assert not phone.path(FOLDER + "/files").stat().st_mode & 0o077, "other apps could read the model"
+    assert fairlap("devices", "--device", f"adb:{SERIAL}", "--clean").exit_code == 0
+    assert not list(phone.path("/data/local/tmp").iterdir())
+
+
+@pytest.mark.parametrize("name", ["text", "channels_last", "dynamic", "scalars"])
+def test_outputs_match_pytorch(phone, zoo, fairlap, name):
+    assert_right(fairlap("run", *checked(zoo, name), *QUICK, "--device", "adb", "--json").case)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["cache.pte"], "Give --keep-state"),
+        (["dtypes.pte"], "input 1 is bfloat16"),
+        (["unplanned.pte"], "outside the memory plan"),
+        (["split.pte", "--weights", "split.ptd"], "no separate weights"),
+        (["custom.pte"], "no kernel for zoo::twice.out"),
+        (["mlp.pte", "--runtime", "mlp.pte"], "is not ExecuTorch's Android library"),
+        (["mlp.pte", "--library", "mlp.pte"], "takes no --library"),
+    ],
+)
+def test_what_java_cannot_do_is_refused(phone, zoo, fairlap, arguments, words):
+    done = fairlap("run", *(zoo / word if "." in word else word for word in arguments), *QUICK, "--device", "adb")
+    assert done.exit_code == 2 and words in " ".join((done.stdout + done.stderr).split())
+
+
+def test_compare_takes_turns(phone, zoo, fairlap, tmp_path):
+    arguments = ("--threads", "2", "--time", "0.1", "--device", "adb", "--save", "r.fairlap", "--json")
+    done = fairlap("compare", zoo / "cnn_portable.pte", zoo / "cnn.pte", *arguments)
+    assert done.json["comparisons"] and done.case["outputs"][0]["max_abs_error"] < 1e-4
+    assert load(tmp_path / "r.fairlap").header.plan.interleaved
+
+
+def test_profile_needs_a_build_with_the_tracer(phone, zoo, fairlap):
+    arguments = ("profile", zoo / "cnn.pte", *QUICK, "--device", "adb", "--json")
+    refused = fairlap(*arguments)
+    assert refused.exit_code == 2 and "EXECUTORCH_ANDROID_PROFILING=ON" in refused.case["error"]
+    done = fairlap(*arguments, "--runtime", library() / "profiling.aar")
+    assert "convolution" in {operator["op"] for operator in done.case["operators"]}
+    assert "always-traced" in done.warnings
+
+
+@pytest.mark.parametrize("device", ["adb", "adb-app"])
+def test_llm_reports_the_text_runners_own_figures(phone, story, fairlap, device):
+    arguments = ("llm", story, "--prompt-tokens", "40", "--new-tokens", "11", "--time", "0.1", "--device", device)
+    done = fairlap(*arguments, "--json", "--html", "page.html", "--save", "r.fairlap")
+    metrics = {name: metric["value"] for name, metric in done.case["metrics"].items()}
+    wanted = {"prompt_tokens": 40, "decoded_tokens": 10, "prefill_rate": 200, "decode_rate": 20}
+    assert metrics.items() >= (wanted | {"time_to_first_token": 200e6}).items()
+    assert "token_latency" not in metrics and not done.case.get("threads")
+    assert "né w1" in fairlap("report", "r.fairlap").stdout
+    assert "Leave out --threads" in fairlap(*arguments, "--threads", "2", "--json").case["error"]
+
+
+def test_the_host_drives_the_app(phone, zoo, fairlap, tmp_path):
+    shutil.copy(zoo / "cnn.pte", tmp_path / "it's $HOME.pte")
+    arguments = (*checked(zoo, "cnn")[1:], *QUICK, "--device", "adb-app", "--json", "--save", "r.fairlap")
+    done = fairlap("compare", zoo / "cnn_portable.pte", "it's $HOME.pte", *arguments)
+    assert_right(done.case)
+    assert "not-interleaved" in done.warnings and load(tmp_path / "r.fairlap").header.device.context == "app"
+    case = phone.path("/data/app-cases/it's $HOME.pte").read_text()
+    assert [line.split()[0] for line in case.splitlines()] == ["setup", "load", "input"]
+    for path in (word.partition("=")[2] for word in case.split() if FOLDER in word):
+        assert phone.path(path).stat().st_mode & 0o004 and phone.path(path).parents[1].stat().st_mode & 0o007 == 1
+    assert not phone.adb("forward", "--list").stdout.strip()
+    phone.report(package="Unable to find package: dev.fairlap\n")
+    missing = fairlap("run", zoo / "cnn.pte", "--device", "adb-app")
+    assert missing.exit_code == 2 and "installRelease" in missing.stderr
+
+
+def test_devices(phone, fairlap):
+    found = fairlap("devices", "--json").json["devices"][-1]
+    assert (found["device"]["name"], found["state"]["temperature"]) == (f"adb:{SERIAL}", 35.5)
+    assert all(
+        words in fairlap("devices").stdout for words in ("Acme Heron 2", "Acme A200", "Android 14", "80%", "36 °C")
+    )
+    phone.report(battery=battery(19, False), thermalservice=thermal(3), properties=PROPERTIES + "[ro.boot.qemu]: [1]\n")
+    found = fairlap("devices", "--device", "adb", "--json").json["devices"][0]
+    assert {"throttled", "low-battery", "on-battery", "emulator"} <= {each["code"] for each in found["warnings"]}
+    phone.report(properties=PROPERTIES.replace("[34]", "[25]"))
+    assert "needs 8 or later" in fairlap("devices", "--device", "adb").stderr
+
+
+def test_a_hot_phone_cools_first(phone, zoo, fairlap, monkeypatch, tmp_path):
+    phone.report(thermalservice=thermal(2, 71.0))
+    monkeypatch.setattr(Remote, "wait", lambda self, seconds: phone.report(thermalservice=thermal(0, 40.0)))
+    in_round(monkeypatch, 2, lambda: phone.report(thermalservice=thermal(1, 60.0)))
+    done = fairlap("run", zoo / "mlp.pte", *QUICK, "--device", "adb", "--json", "--save", "r.fairlap")
+    first, second = load(tmp_path / "r.fairlap").header.states
+    assert first.cooled and (first.before.temperature, second.before.thermal_status, second.thermal_status) == (
+        40,
+        0,
+        1,
+    )
+    assert "throttled" in done.warnings
+
+
+@pytest.mark.parametrize(
+    ("listed", "device", "code", "words"),
+    [
+        ("", "adb", 3, "finds no phone."),
+        ("A\tdevice\nB\tdevice", "adb", 2, "--device: adb:A, adb:B"),
+        ("A\tdevice", "adb:-H", 2, "finds no phone -H"),
+        ("A\tunauthorized", "adb", 3, "accept the prompt"),
+        ("A\toffline", "adb:A", 3, "is offline"),
+        ("A\tno permissions (udev)", "adb", 3, "plugdev"),
+        ("A\trecovery", "adb", 3, "not ready (recovery)"),
+    ],
+)
+def test_no_usable_phone(fairlap, monkeypatch, tmp_path, listed, device, code, words):
+    """An adb that only lists, since Linux's adbd has no way to refuse a key."""
+    script(tmp_path / "bin/adb", f'[ "$*" = devices ] && echo "List of devices attached\n{listed}"')
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.delenv("ANDROID_SERIAL", raising=False)
+    done = fairlap("devices", "--device", device)
+    assert done.exit_code == code and words in " ".join(done.stderr.split())
+    assert fairlap("devices").exit_code == 0
+
+
+def test_without_adb(fairlap, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "platform-tools" in fairlap("devices", "--device", "adb").stderr
+    assert len(fairlap("devices", "--json").json["devices"]) == 1
+
+
+def test_a_full_disk(phone, zoo, fairlap):
+    phone.shell(f"rm -r {FOLDER}; cat /dev/zero > /data/filler")
+    try:
+        done = fairlap("run", zoo / "mlp.pte", *QUICK, "--device", "adb", "--json")
+    finally:
+        phone.shell("rm /data/filler")
+    assert done.exit_code == 3 and "Free some space" in done.case["error"]
+
+
+@pytest.mark.parametrize("device", ["adb", "adb-app"])
+@pytest.mark.parametrize("fault", ["cable", "memory"])
+def test_a_fault_mid_run_keeps_the_finished_rounds(phone, zoo, fairlap, monkeypatch, tmp_path, device, fault):
+    def strike():
+        [runner] = runners(phone)
+        phone.adb("disconnect", SERIAL) if fault == "cable" else phone.shell(f"kill -KILL {runner}")
+
+    in_round(monkeypatch, 2, strike)
+    done = fairlap("run", zoo / "mlp.pte", *QUICK, "--device", device, "--json", "--save", "r.fairlap")
+    assert done.exit_code == 3 and fault in done.case["error"]
+    [case] = load(tmp_path / "r.fairlap").header.cases
+    assert len(case.launches) == 1 and not case.outputs
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_host_leaves_nothing_running(phone, zoo, tmp_path, ending):
+    models = [zoo / "cnn.pte", zoo / "cnn_portable.pte"]
+    command = [
+        sys.executable,
+        "-m",
+        "fairlap",
+        "compare",
+        *models,
+        "--threads",
+        "2",
+        "--time",
+        "600",
+        "--device",
+        "adb",
+    ]
+    with subprocess.Popen(
+        command, cwd=tmp_path, stderr=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}
+    ) as host:
+        try:
+            assert eventually(lambda: len(runners(phone)) == 2, 300)  # One of them is paused.
+        finally:
+            host.send_signal(ending)
+        assert b"Traceback" not in host.communicate(timeout=60)[1]
+    assert eventually(lambda: not phone.path(f"{FOLDER}/scratch").exists())
+
+
+def test_a_sustained_run_never_waits_once_it_has_begun(phone, zoo, fairlap, monkeypatch):
+    monkeypatch.setattr(Remote, "wait", lambda self, seconds: pytest.fail("it waited"))
+    in_round(monkeypatch, 1, lambda: phone.report(thermalservice=thermal(1, 60.0)))
+    in_round(monkeypatch, 2, lambda: phone.report(thermalservice=thermal(3, 75.0)))
+    done = fairlap("run", zoo / "mlp.pte", *QUICK, "--sustain", "--device", "adb", "--json", "--save", "r.fairlap")
+    first, second = done.case["sustained"]
+    assert [(each["temperature"], each["thermal_status"]) for each in (first, second)] == [(60, 1), (75, 3)]
+    assert second["started"] > first["started"] and second["ratio"] == second["value"] / first["value"]
+    assert "75 °C" in fairlap("report", "r.fairlap").stdout

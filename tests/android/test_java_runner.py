@@ -1,0 +1,132 @@
+"""The Java runner on a desktop JVM."""
+
+import json
+import subprocess
+from dataclasses import replace
+
+import msgspec
+import pytest
+from android_tools import on_the_jvm
+from conformance import Conformance, Specimen, play
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.numpy import load_file
+
+from fairlap import protocol
+from fairlap.catalog import CATALOG
+from fairlap.formats.text_stats import TextStats, text_metrics
+from fairlap.platforms import Called, Platform
+from fairlap.render.text import quantity
+from fairlap.runtimes import choose_method, executorch, runner_for
+from fairlap.runtimes.target import Target
+
+pytestmark = pytest.mark.android
+
+TEXT = [("setup", {"text": True}), ("load", {"model": "m", "tokenizer": "t", "longest_prompt": 127})]
+
+
+def java_runner(model, *options):
+    """What a phone would be told, and a JVM to tell it to."""
+    app = Platform("android-app", "adb-app", call=lambda words: Called(words, 0, "versionName=1.5.1", ""))
+    runner = runner_for(Target(model, platform=app), choose_method(model, executorch.describe(model), None))
+    return replace(runner, program=on_the_jvm("Shell", "plain", *options))
+
+
+class TestJavaRunner(Conformance):
+    times_its_overhead = False
+
+    @pytest.fixture
+    def specimen(self, zoo):
+        # Its memory plan overwrites the input.
+        given, right = (load_file(zoo / f"cnn_portable.{side}.safetensors")["0"] for side in ("in", "out"))
+        return Specimen(zoo / "cnn_portable.pte", given, right)
+
+    @pytest.fixture
+    def runner(self, specimen):
+        return java_runner(specimen.model)
+
+    def test_it_refuses_what_it_would_get_wrong(self, runner, opening):
+        setup, _, load, given = opening
+        commands = [setup, ("load", {**load[1], "state": (0, 0, 4)}), load, ("run", {})]
+        answers = play(runner, [*commands, ("input", {**given[1], "dtype": "bfloat16"})])
+        assert [answer.get("error") for answer in answers[2:]] == ["NotInJava", None, "InvalidState", "NotInJava"]
+
+
+@pytest.mark.parametrize("sliding", ["false", "true"])
+def test_exact_prompts_and_token_counts_however_seqlen_is_counted(zoo, sliding):
+    runner = java_runner(zoo / "mlp.pte", f"-Dsliding={sliding}")
+    lengths = [1, 2, 9, 64, 127]
+    generations = [("generate", {"prompt": "Once upon a time", "tokens": n, "temperature": 0}) for n in (1, 10)]
+    too_long = [("prompt", {"tokens": 128}), ("prompt", {"text": "a " * 200})]
+    answers = play(runner, [*TEXT, *(("prompt", {"tokens": n}) for n in lengths), *generations, *too_long])
+    assert [sum(-(-len(word) // 4) for word in answer["text"].split()) for answer in answers[3:8]] == lengths
+    assert [answer["tokens"] for answer in answers[3:8]] == lengths
+    one, ten = (msgspec.convert(answer, protocol.Generated) for answer in answers[8:10])
+    assert (one.stats["generated_tokens"], ten.stats["generated_tokens"], len(ten.pieces)) == (0, 9, 7)
+    assert ten.pieces[0] == "né".encode() and not ten.times
+    assert [answer["error"] for answer in answers[10:]] == ["LongPrompt"] * 2
+
+
+@pytest.fixture(scope="module")
+def probe():
+    with subprocess.Popen(on_the_jvm("Probe"), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as java:
+
+        def ask(name, text, **fields):
+            java.stdin.write(protocol.encode(name, {"text": text, **fields}))
+            return json.loads(java.stdout.readline())
+
+        yield ask
+
+
+_STAMP = st.just(0) | st.integers(1_798_000_000_000, 1_798_000_100_000)
+
+
+@given(
+    st.fixed_dictionaries(
+        {"prompt_tokens": st.integers(0, 10**6), "generated_tokens": st.integers(0, 10**6)},
+        optional={
+            **{name: _STAMP for name in TextStats.__struct_fields__ if name.endswith("_ms")},
+            "SCALING_FACTOR_UNITS_PER_SECOND": st.sampled_from([1000, 10**6, 7]),
+        },
+    )
+)
+def test_the_same_statistics_give_the_same_rates_in_java_and_python(probe, stats):
+    assert probe("metrics", json.dumps(stats)) == text_metrics(msgspec.convert(stats, TextStats))
+
+
+def test_every_statistic_has_a_final_field_of_its_own(probe):
+    names = (
+        "prompt_tokens generated_tokens model_load_start_ms model_load_end_ms inference_start_ms inference_end_ms "
+        "model_execution_start_ms model_execution_end_ms prompt_eval_end_ms first_token_ms aggregate_sampling_time_ms "
+        "aggregate_model_execution_time_ms gpu_total_bytes gpu_free_before_load_bytes gpu_free_after_load_bytes "
+        "gpu_free_after_generate_bytes gpu_peak_usage_mb"
+    )
+    stats = {name: 1_798_000_000_000 + place for place, name in enumerate(names.split())} | {"gpu_peak_usage_mb": 0.5}
+    rates = {"prefill_token_per_sec": 1.5e-7, "decode_token_per_sec": 20, "SCALING_FACTOR_UNITS_PER_SECOND": 1000}
+    found = {name.lower(): value for name, value in probe("fields", json.dumps(stats | rates | {"new": 4})).items()}
+    for name, value in stats.items():
+        assert str(value) in found[name.replace("_", "")]
+    assert "[1.5E-7]" in found["prefilltokenspersecond"] and "[20.0]" in found["decodetokenspersecond"]
+    assert "new=4" in found["fields"]
+    assert probe("fields", '{"prompt_tokens":1,"generated_tokens":2}')["gpuTotalBytes"] == "OptionalLong.empty"
+    for broken in ("", "{}", '{"prompt_tokens":1,"generated_tokens":2,"first_token_ms":17'):
+        assert "error" in probe("metrics", broken)
+
+
+def test_swap_is_memory(probe):
+    status = "VmHWM:\t 5100000 kB\nVmRSS:\t 5000000 kB\nRssAnon:\t 7 kB\nVmSwap:\t 1200000 kB\n"
+    assert probe("memory", status) == {"current": 6_200_000 * 1024, "peak": 6_200_000 * 1024}
+
+
+@given(
+    st.floats(0.01, 1e13) | st.sampled_from([999.5, 999_500.0, 1.125, 99.95]), st.sampled_from(["ns", "bytes", "1/s"])
+)
+def test_the_app_rounds_as_the_host_does(probe, value, unit):
+    assert probe("quantity", repr(value), unit=unit)["text"] == quantity(value, unit)
+
+
+def test_the_app_uses_the_catalogs_words(probe):
+    entries = [entry for entry in CATALOG.values() if entry.kind == "metric"]
+    rows = probe("table", ",".join(entry.name for entry in entries))["text"].splitlines()
+    assert len(rows) == 11
+    assert set(rows) <= {f"{entry.title:21}{quantity(1234, entry.unit)}" for entry in entries}
