@@ -60,7 +60,9 @@ def find_planted(name, precision, options, folder):
     planting.export(Path(folder, "planted.pte"), model, inputs, precision)
 
     operators = profile(Path(folder, "planted.pte"), folder)
-    slowest = [operator.get("module") for operator in operators if "operations" in operator][:PLANTED]
+    # Among their like: ConvNeXt's 7×7 depthwise layers stay fp32, and outlast int8 ones with 100 times their work.
+    grouped = {path for path in work if getattr(model.get_submodule(path), "groups", 1) > 1}
+    slowest = [o.get("module") for o in operators if "operations" in o and o.get("module") not in grouped][:PLANTED]
     counted = Counter()
     for operator in operators:
         counted[operator.get("module")] += operator.get("operations", 0)

@@ -17,7 +17,7 @@ TARGET_SPEED, TARGET_MEMORY, TARGET_GROWTH = 15, 0.25, 10
 INSPECTOR = """
 import sys
 from executorch.devtools import Inspector
-Inspector(sys.argv[1], sys.argv[2]).to_dataframe()
+Inspector(etdump_path=sys.argv[1], etrecord=sys.argv[2]).to_dataframe()
 """
 
 
@@ -41,7 +41,7 @@ def write_traces(model, folder):
 
 def measure(*command):
     started = time.perf_counter()
-    with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:

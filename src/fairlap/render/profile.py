@@ -76,8 +76,8 @@ def _change_sheets(changes: parts.Changes) -> list[Sheet]:
     about = f"{changes.new}: {_signed(changes.total.change)} in traced runs"
     sheets = []
     for name, found in (("module", changes.by_module), ("type", changes.by_type)):
-        headers = ("base", "new", "change", "95% interval" if changes.total.low is not None else "", name)
-        sheet = Sheet(f"Change by {name}", about, headers, [0, 1, 2])
+        headers = ("base", "new", "change", "95%" if changes.total.low is not None else "", name)
+        sheet = Sheet(f"Change by {name}", about, headers, [0, 1, 2, 3])
         sheet.rows = [(_time(c.base), _time(c.new), _signed(c.change), _interval(c), c.name) for c in found[:6]]
         sheet.notes += [f"--json has {count_of(len(found) - 6, 'smaller change')}."] if len(found) > 6 else []
         sheets += [sheet] if found else []
@@ -188,7 +188,7 @@ def _findings(case: CaseReport) -> Sheet | None:
 
 
 def _interval(change: parts.Change) -> str:
-    return "" if change.low is None or change.high is None else f"{_signed(change.low)} to {_signed(change.high)}"
+    return "" if change.high is None else f"±{_time(change.high - change.change)}"
 
 
 def _signed(time: float) -> str:
