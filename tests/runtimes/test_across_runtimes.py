@@ -1,14 +1,20 @@
+from contextlib import closing
 from pathlib import Path
 
 import conv_net
 import litert_models
 import numpy as np
 import onnx_models
+import psutil
 import pytest
+from conformance import prepare
 from conftest import exported
 
+from fairlap import protocol
+from fairlap.devices.process import ProcessChannel
 from fairlap.measure.pairing import counterparts
 from fairlap.record.model import Slot
+from fairlap.runtimes.target import Target
 
 pytestmark = [pytest.mark.litert, pytest.mark.onnx]
 QUICK = ("--time", "0.1")
@@ -73,6 +79,22 @@ def test_free_axes_take_the_sizes_that_another_side_fixes(fairlap, tmp_path):
     fixed = litert_models.unary("ABS", (2, 5, 7, 3)).save(tmp_path / "b.tflite")
     base, new = fairlap("compare", free, fixed, "--json", *QUICK).json["cases"]
     assert base["inputs"]["timed"][0]["shape"] == [2, 3, 5, 7] and new["outputs"][0]["identical"]
+
+
+@pytest.mark.parametrize("kind", ["compiled model", "interpreter", "onnx"])
+def test_a_worker_really_starts_the_threads_that_it_reports(nets, kind):
+    runner = prepare(Target(nets[2 if kind == "onnx" else 1]))
+    runner = runner.fallback if kind == "interpreter" else runner
+
+    def started(threads):
+        with closing(ProcessChannel(runner.program, runner.environment)) as channel:
+            talk = protocol.Conversation(runner, channel, str, 60)
+            talk.greet()
+            talk.ask("setting up", protocol.Ready, "setup", {"threads": threads})
+            talk.ask("loading", protocol.Loaded, "load", {**runner.load, "free_axes": False})
+            return psutil.Process(channel.pid).num_threads()
+
+    assert started(4) - started(1) == 3
 
 
 def test_a_sweep_pairs_equal_thread_counts(fairlap, nets, tmp_path):

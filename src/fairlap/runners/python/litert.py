@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import sys
 from collections.abc import Iterator
 from ctypes import c_int, c_int32, c_size_t, c_void_p
 from functools import partial
@@ -49,6 +50,9 @@ class LiteRtEngine:
             if self._accelerator == _CPU:
                 raise
             raise Refusal("AcceleratorUnused", self._accelerator_name) from None
+        # The runtime ignores options that it doesn't know by name, and their names have changed before.
+        if sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) < self._threads:
+            raise Refusal("Rejected", f"the runtime did not start {self._threads} threads")
         # With free axes, the shapes in the file may be ones that the model can't take.
         if not self._command.number("free_axes"):
             self._output_layouts()

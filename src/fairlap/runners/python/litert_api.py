@@ -85,7 +85,7 @@ def create_environment(accelerators: int) -> c_void_p:
 def create_options(accelerators: int, threads: int, profiled: bool) -> c_void_p:
     options: c_void_p = get("CreateOptions")
     call("SetOptionsHardwareAccelerators", options, accelerators)
-    groups = {b"xnnpack": f"num_threads = {threads}\n"}
+    groups = {b"cpu_options": f"num_threads = {threads}\n"}
     if profiled:
         groups[b"runtime_options_string"] = "enable_profiling = true\n"
     for name, toml in groups.items():
