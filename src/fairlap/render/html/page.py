@@ -3,12 +3,12 @@
 import base64
 import hashlib
 import re
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
 from markupsafe import Markup, escape
 
-import fairlap
 from fairlap.analysis.data.report import DataReport
 from fairlap.analysis.history import HistoryReport
 from fairlap.analysis.report import Inspection, Report
@@ -38,7 +38,7 @@ def render_page(report: AnyReport) -> str:
         style=Markup(style),
         script=Markup(script),
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        version=fairlap.__version__,
+        version=version("fairlap"),
     )
     # Once for the whole page, so that no section can forget either.
     home = escape(str(Path.home()).rstrip("/"))
