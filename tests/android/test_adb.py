@@ -55,8 +55,8 @@ def phone(booted, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def story():
-    return exported(HERE / "story.py") / "story.pte"
+def models():
+    return exported(HERE / "android_models.py")
 
 
 def eventually(condition, seconds=60):
@@ -122,9 +122,10 @@ def test_run_and_nothing_is_pushed_twice(phone, zoo, fairlap, tmp_path):
     assert not list(phone.path("/data/local/tmp").iterdir())
 
 
-@pytest.mark.parametrize("name", ["text", "channels_last", "dynamic", "scalars"])
-def test_outputs_match_pytorch(phone, zoo, fairlap, name):
-    assert_right(fairlap("run", *checked(zoo, name), *QUICK, "--device", "adb", "--json").case)
+@pytest.mark.parametrize("name", ["text", "channels_last", "dynamic", "scalars", "every_type", "rewriting"])
+def test_outputs_match_pytorch(phone, zoo, models, fairlap, name):
+    folder = models if (models / f"{name}.pte").exists() else zoo
+    assert_right(fairlap("run", *checked(folder, name), *QUICK, "--device", "adb", "--json").case)
 
 
 @pytest.mark.parametrize(
@@ -144,6 +145,11 @@ def test_what_java_cannot_do_is_refused(phone, zoo, fairlap, arguments, words):
     assert done.exit_code == 2 and words in " ".join((done.stdout + done.stderr).split())
 
 
+def test_state_can_carry_over(phone, zoo, fairlap):
+    case = fairlap("run", zoo / "total.pte", "--keep-state", *QUICK, "--device", "adb", "--json").case
+    assert case["status"] == "ok" and case["settings"] == {"keep_state": True}
+
+
 def test_compare_takes_turns(phone, zoo, fairlap, tmp_path):
     arguments = ("--threads", "2", "--time", "0.1", "--device", "adb", "--save", "r.fairlap", "--json")
     done = fairlap("compare", zoo / "cnn_portable.pte", zoo / "cnn.pte", *arguments)
@@ -161,8 +167,19 @@ def test_profile_needs_a_build_with_the_tracer(phone, zoo, fairlap):
 
 
 @pytest.mark.parametrize("device", ["adb", "adb-app"])
-def test_llm_reports_the_text_runners_own_figures(phone, story, fairlap, device):
-    arguments = ("llm", story, "--prompt-tokens", "40", "--new-tokens", "11", "--time", "0.1", "--device", device)
+def test_llm_reports_the_text_runners_own_figures(phone, models, fairlap, device):
+    arguments = (
+        "llm",
+        models / "story.pte",
+        "--prompt-tokens",
+        "40",
+        "--new-tokens",
+        "11",
+        "--time",
+        "0.1",
+        "--device",
+        device,
+    )
     done = fairlap(*arguments, "--json", "--html", "page.html", "--save", "r.fairlap")
     metrics = {name: metric["value"] for name, metric in done.case["metrics"].items()}
     wanted = {"prompt_tokens": 40, "decoded_tokens": 10, "prefill_rate": 200, "decode_rate": 20}
