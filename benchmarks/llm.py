@@ -17,7 +17,6 @@ from pathlib import Path
 from tokenizers import Tokenizer
 
 from fairlap.api.llm import llm
-from fairlap.api.settings import Settings
 from fairlap.devices.machine import Machine
 from fairlap.formats.companions import companion
 from fairlap.record.store import load
@@ -64,9 +63,9 @@ def main(model, threads="1"):
             launches.append(official(Path(model), prompt, int(threads)))
 
     with tempfile.TemporaryDirectory() as folder:
-        settings = Settings(threads=[int(threads)], save=Path(folder, "record"), progress=between_rounds)
-        metrics = llm([model], settings, prompt=prompt, new_tokens=NEW_TOKENS).cases[0].metrics
-        ours = load(settings.save).header.cases[0].launches
+        settings = {"threads": int(threads), "save": Path(folder, "record"), "progress": between_rounds}
+        metrics = llm(model, prompt=prompt, new_tokens=NEW_TOKENS, **settings).cases[0].metrics
+        ours = load(settings["save"]).header.cases[0].launches
     outside = []
     for name in RATES:
         rates, found = sorted(launch[name] for launch in launches), metrics[name]

@@ -1,6 +1,6 @@
 """fairlap's latency beside `litert-benchmark`'s and a bare ONNX Runtime loop's, on the same models and threads.
 
-`python benchmarks/runtimes.py MODEL...` takes .tflite and .onnx files, and about 20 s for each.
+`python benchmarks/runtimes.py MODEL...` takes .tflite and .onnx files, and about 45 s for each.
 """
 
 import json
@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-ALTERNATIONS = 5
+ALTERNATIONS = 11
 THREADS = (1, 2)
 PEER_SECONDS = 0.3
 TOLERANCE = 0.05
@@ -59,17 +59,19 @@ def peer_latency(model: Path, case: dict[str, Any], scratch: Path) -> float:
 
 
 def main(models: list[Path], scratch: Path) -> bool:
-    ratios = []
+    ratios, cpus = [], sorted(os.sched_getaffinity(0))
     print("| Model | Threads | fairlap | Peer | Ratio | Within 5% |\n|---|---|---|---|---|---|")
     for model in models:
         for threads in THREADS:
+            # Both sides inherit these CPUs. On a shared host, one CPU can be a third slower than the other for seconds.
+            os.sched_setaffinity(0, cpus[-threads:])
             pairs = []
             for _ in range(ALTERNATIONS):
                 options = (f"--threads={threads}", "--time=0.6", "--json", "--save", scratch / "record.fairlap")
                 [case] = json.loads(output_of(sys.executable, "-m", "fairlap", "run", model, *options))["cases"]
                 pairs.append((case["metrics"]["latency"]["value"], peer_latency(model, case, scratch)))
             ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
-            ratios.append(ours / theirs)
+            ratios.append(statistics.median(own / peer for own, peer in pairs))
             met = "met" if abs(ratios[-1] - 1) <= TOLERANCE else "MISSED"
             times = f"{ours / 1e3:,.0f} µs | {theirs / 1e3:,.0f} µs"
             print(f"| {model.name} | {threads} | {times} | {ratios[-1]:.3f} | {met} |", flush=True)

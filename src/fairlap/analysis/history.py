@@ -64,20 +64,26 @@ _Runs = list[tuple[Record, Case]]
 
 
 def report_history(records: Iterable[Record], metrics: Sequence[str], match: str = "") -> list[Line]:
-    groups: dict[tuple[object, ...], _Runs] = {}
+    groups: dict[tuple[str, object], _Runs] = {}
     for record in sorted(records, key=lambda record: record.header.created):
         cases = [case for case in record.header.cases if not case.failure]
         for case, name in zip(cases, _names(cases), strict=True):
             if match.lower() in name.lower():
-                key = name, *identity.hardware(record.header, case).values(), *_conditions(case)
+                key = name, (*identity.hardware(record.header, case).values(), *_conditions(case))
                 groups.setdefault(key, []).append((record, case))
     lines = []
-    for (name, *_), runs in sorted(groups.items(), key=lambda group: str(group[0][0])):
+    for (name, _), runs in sorted(groups.items(), key=lambda group: group[0][0]):
         record, case = runs[-1]
         if trends := [trend for metric in metrics if (trend := _trend(runs, metric))]:
-            device, runtime = case.device or record.header.device, case.runtime.name
-            about = {"threads": case.threads, "settings": case.settings}
-            lines.append(Line(label=str(name), device=device, runtime=runtime, trends=trends, **about))  # type: ignore[arg-type]
+            line = Line(
+                label=name,
+                device=case.device or record.header.device,
+                runtime=case.runtime.name,
+                threads=case.threads,
+                settings=case.settings,
+                trends=trends,
+            )
+            lines.append(line)
     for line, label in zip(lines, unique([line.label for line in lines]), strict=True):
         line.label = label
     return lines

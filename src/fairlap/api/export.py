@@ -13,7 +13,7 @@ from fairlap.analysis.exported import ExportReport, export_warnings, find_fault
 from fairlap.analysis.layers import report_layers
 from fairlap.analysis.outputs import report_outputs
 from fairlap.api.saving import StrPath, new_record
-from fairlap.api.settings import Tolerance, silent
+from fairlap.api.settings import Tolerance, as_list, silent
 from fairlap.errors import FairlapError, InputError, require_extra
 from fairlap.formats.companions import companion, find_companion
 from fairlap.formats.export_job import LARGEST, Done, DynamicAxis, Job, Quantization
@@ -34,7 +34,7 @@ def export(
     folder: StrPath,
     *,
     quantize: Quantization | Literal["none"] | None = None,
-    calibration: Sequence[StrPath] = (),
+    calibration: StrPath | Sequence[StrPath] = (),
     delegate: bool = True,
     dynamic: Sequence[DynamicAxis] = (),
     example: StrPath | None = None,
@@ -48,7 +48,7 @@ def export(
     job = msgspec.structs.replace(
         _job_for(str(source)), name=name and name.removesuffix(".pte"), quantize=quantize, delegate=delegate,
         dynamic=list(dynamic), tokens=tokens, example=None if example is None else str(example),
-        calibration=list(map(str, calibration)),
+        calibration=list(map(str, as_list(calibration))),
     )  # fmt: skip
     _check_options(job)
     require_extra("export", "Exporting", "torch", "torchao", "transformers", "PIL")

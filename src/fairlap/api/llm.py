@@ -1,34 +1,35 @@
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from fairlap.analysis.build import build_report
-from fairlap.analysis.report import Report
+from fairlap.api.results import Result
 from fairlap.api.saving import StrPath, new_record, save_record
-from fairlap.api.settings import MAX_CASES, Settings
+from fairlap.api.settings import MAX_CASES, Settings, as_list, criteria_of
 from fairlap.devices import open_device
 from fairlap.errors import InputError
 from fairlap.measure.generation import Prompt
 from fairlap.measure.text_models import BUILT_IN, Request, measure_text
-from fairlap.record.observations import Criteria
 
 MAX_PROMPT_CHARACTERS = 4_000_000
 
 
 def llm(
-    models: Sequence[StrPath],
-    settings: Settings,
-    criteria: Criteria | None = None,
-    *,
-    tokenizers: Sequence[StrPath] = (),
+    *models: StrPath,
+    tokenizers: StrPath | Sequence[StrPath] = (),
     prompt: str | None = None,
     prompt_file: StrPath | None = None,
-    prompt_tokens: Sequence[int] = (),
+    prompt_tokens: int | Sequence[int] = (),
     new_tokens: int | None = None,
     temperature: float = 0,
-) -> Report:
+    gate: float | None = None,
+    margin: float = 0.01,
+    **options: Any,
+) -> Result:
     """How fast does each model read and write text? The first is the baseline of the others."""
+    settings, criteria, prompt_tokens = Settings(**options), criteria_of(gate, margin), as_list(prompt_tokens)
     job = settings.job(models, compared=True)
-    if criteria and criteria.gate is not None and len(job.targets) < 2:
+    if criteria.gate is not None and len(job.targets) < 2:
         raise InputError("--gate needs something to compare with. Give a second model, or two --runtime.")
     if not 0 <= temperature <= 1 or min([*prompt_tokens, 1 if new_tokens is None else new_tokens]) < 1:
         raise InputError("The temperature must be from 0 to 1, and numbers of tokens at least 1.")
@@ -37,12 +38,12 @@ def llm(
         raise InputError(f"That is over the limit of {MAX_CASES} cases in one command. Split it into several.")
     record = new_record("llm", settings.save)
     record.header.criteria = criteria
-    request = Request([Path(path) for path in tokenizers], prompts, new_tokens, temperature)
+    request = Request([Path(path) for path in as_list(tokenizers)], prompts, new_tokens, temperature)
     with open_device(settings.device) as device:
         measure_text(job, request, device, record, settings.progress)
     if any(case.launches for case in record.header.cases):
         save_record(record, settings.save, job.targets[-1].model.name)
-    return build_report(record)
+    return Result.of(build_report(record))
 
 
 def _prompts(text: str | None, file: StrPath | None, lengths: Sequence[int]) -> list[Prompt]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Literal, TypeVar, cast
+from typing import Any, Literal
 
 from fairlap.api.saving import StrPath
 from fairlap.errors import InputError
@@ -19,7 +19,6 @@ from fairlap.runtimes.target import Target
 SUSTAINED_SECONDS = 300
 MAX_CASES = 64
 
-Item = TypeVar("Item")
 Tolerance = float | Literal["auto", "off"]
 
 
@@ -27,11 +26,11 @@ def silent(doing: str, done: float | None) -> None:
     pass
 
 
-def as_list(given: Item | Sequence[Item] | None) -> list[Item]:
+def as_list(given: object) -> list[Any]:
     """One value will do wherever a list is taken."""
     if given is None:
         return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [cast(Item, given)]
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def criteria_of(gate: float | None = None, margin: float = 0.01, tolerance: Tolerance = "auto") -> Criteria:

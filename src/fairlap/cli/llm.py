@@ -30,18 +30,14 @@ MAX_TOKENS = 1_000_000
 @options.measuring
 @options.save
 @options.forms
-def command(models: tuple[str, ...], gate: float | None, margin: float, form: str | None, **settings: Any) -> None:
+def command(models: tuple[str, ...], form: str | None, **given: Any) -> None:
     """Measure how fast a language model reads and writes text.
 
     With several models, the others are compared with the first.
     """
     from fairlap.api.llm import llm
-    from fairlap.api.settings import Settings
     from fairlap.cli import output
-    from fairlap.record.observations import Criteria
 
-    names = ("tokenizers", "prompt", "prompt_file", "prompt_tokens", "new_tokens", "temperature")
-    request = {name: settings.pop(name) for name in names}
     with output.progress() as progress:
-        report = llm(models, Settings(progress=progress, **settings), Criteria(gate=gate, margin=margin), **request)
+        report = llm(*models, progress=progress, **given)
     output.finish(report, form)

@@ -55,7 +55,7 @@ def _heading(report: DataReport) -> Iterator[RenderableType]:
     else:
         facts = [count_of(found.samples_used, "row"), count_of(found.column_count, "column")]
         facts += [count_of(found.duplicate_row_count or 0, "duplicate row")]
-        facts += [f"{_share(found.row_has_null_ratio or 0)} of rows with a null"]
+        facts += [f"{share_text(found.row_has_null_ratio or 0)} of rows with a null"]
     yield indented(cell(", ".join(facts)))
 
 
@@ -77,7 +77,7 @@ def _rest(items: Sequence[object], shown: int) -> list[RenderableType]:
 def _columns(report: DataReport) -> list[Group]:
     def numbers(column: ColumnReport) -> list[Text]:
         found = column.statistics
-        values = map(_value, (found.min, found.median, found.max, found.stddev))
+        values = map(value_text, (found.min, found.median, found.max, found.stddev))
         return [cell(column.name), _nulls(found), *map(cell, values), _bars(found.histogram)]
 
     def others(column: ColumnReport) -> list[Text]:
@@ -106,9 +106,9 @@ def _gist(column: ColumnReport) -> str:
     if found.categorical_count and found.unique_ratio != 1 and column.type != "text":
         return _commonest(found.categorical_count, 3)
     if column.type == "bool":
-        return f"{_share(found.mean or 0)} true"
+        return f"{share_text(found.mean or 0)} true"
     lengths, unit = (found.token_lengths, "tokens") if found.token_lengths else (found, "characters")
-    return f"{_value(lengths.min)} to {_value(lengths.max)} {unit}, median {_value(lengths.median)}"
+    return f"{value_text(lengths.min)} to {value_text(lengths.max)} {unit}, median {value_text(lengths.median)}"
 
 
 def _tensors(columns: list[ColumnReport]) -> list[Group]:
@@ -116,11 +116,11 @@ def _tensors(columns: list[ColumnReport]) -> list[Group]:
         found = column.statistics
         ratios = (found.sqnr_int8, found.sqnr_int8_per_channel, found.sqnr_int4, found.sqnr_int4_per_channel)
         shown = ["" if ratio is None else f"{ratio:.0f}" for ratio in ratios]
-        return [cell(column.name), cell(_shape(found)), *map(cell, shown), _bars(found.histogram)]
+        return [cell(column.name), cell(shape_text(found)), *map(cell, shown), _bars(found.histogram)]
 
     def other(column: ColumnReport) -> list[Text]:
         found = column.statistics
-        facts = (column.name, _shape(found), found.dtype, _value(found.min), _value(found.max))
+        facts = (column.name, shape_text(found), found.dtype, value_text(found.min), value_text(found.max))
         return [*map(cell, facts), _bars(found.histogram)]
 
     sections = []
@@ -149,10 +149,10 @@ def _details(column: ColumnReport) -> Table:
             _add_spread(rows, "Tokens", found.token_lengths)
     for name in _DETAILS:
         if (value := getattr(found, name)) and (column.type in _NUMERIC or CATALOG[name].unit == "count"):
-            written = {"share": _share, "dB": "{:.1f} dB".format}.get(CATALOG[name].unit, _value)
+            written = {"share": share_text, "dB": "{:.1f} dB".format}.get(CATALOG[name].unit, value_text)
             rows.add_row(cell(CATALOG[name].title), cell(written(value)))
     if channels := found.channel_ranges:
-        ranges = f"{_value(channels.narrowest)} to {_value(channels.widest)} wide, on axis {channels.axis}"
+        ranges = f"{value_text(channels.narrowest)} to {value_text(channels.widest)} wide, on axis {channels.axis}"
         rows.add_row(cell(CATALOG["channel_ranges"].title), cell(ranges))
     for name, counts in (("words", found.word_count), ("entity_counts", found.entity_counts)):
         if counts:
@@ -163,16 +163,16 @@ def _details(column: ColumnReport) -> Table:
 def _add_spread(rows: Table, title: str, found: Distribution) -> None:
     if found.histogram and found.quantiles:
         bars = cell(sparkline(found.histogram.bin_counts), "cyan")
-        rows.add_row(title, Text.assemble(f"{_value(found.min)} ", bars, f" {_value(found.max)}"))
+        rows.add_row(title, Text.assemble(f"{value_text(found.min)} ", bars, f" {value_text(found.max)}"))
         points = {"p1": found.quantiles["0.01"], "median": found.median, "p99": found.quantiles["0.99"]}
         for facts in (points, {"mean": found.mean, "stddev": found.stddev}):
-            rows.add_row("", ", ".join(f"{name} {_value(x)}" for name, x in facts.items() if x is not None))
+            rows.add_row("", ", ".join(f"{name} {value_text(x)}" for name, x in facts.items() if x is not None))
 
 
 def _against(against: Against) -> Iterator[RenderableType]:
     def row(drift: Drift) -> list[Text]:
         index = "" if drift.psi is None else f"{'≈' * drift.approximate}{drift.psi:.2f}"
-        return [cell(drift.name), cell(index), cell(drift.verdict, _STYLES[drift.verdict]), cell(_moved(drift))]
+        return [cell(drift.name), cell(index), cell(drift.verdict, _STYLES[drift.verdict]), cell(about_drift(drift))]
 
     yield Text.assemble("Since ", cell(against.path, "bold"), ", largest drift first")
     yield _listing(("", "psi", "drift", ""), (1, 2), against.drift, row)
@@ -186,7 +186,7 @@ def _against(against: Against) -> Iterator[RenderableType]:
         yield indented(cell("Unclear: there are too few values to tell it from chance.", "dim"))
 
 
-def _moved(drift: Drift) -> str:
+def about_drift(drift: Drift) -> str:
     """The few changes that tell most."""
     titles = {
         "values": {"median": "median", "stddev": "stddev"},
@@ -200,14 +200,14 @@ def _moved(drift: Drift) -> str:
     for name, title in titles.items():
         if change := drift.changes.get(name):
             sides = (change.base, change.new)
-            old, now = (_share(float(x or 0)) if name == "null_ratio" else _value(x) or "none" for x in sides)
+            old, now = (share_text(float(x or 0)) if name == "null_ratio" else value_text(x) or "none" for x in sides)
             facts += [f"{title} {old} → {now}"] * (old != now)
     if drift.new_categories or drift.lost_categories:
         facts.append(f"categories: {drift.new_categories:,} new, {drift.lost_categories:,} lost")
     return ", ".join(facts)
 
 
-def _value(value: float | str | None) -> str:
+def value_text(value: float | str | None) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     if abs(value) >= 1e8:
@@ -215,15 +215,15 @@ def _value(value: float | str | None) -> str:
     return f"{value:,.0f}" if value == int(value) else number(value)
 
 
-def _share(share: float) -> str:
+def share_text(share: float) -> str:
     return "0%" if not share else "<0.1%" if share < 0.0005 else quantity(share, "share")
 
 
 def _nulls(found: Statistics) -> Text:
-    return cell(_share(found.null_ratio) if found.null_ratio else "")
+    return cell(share_text(found.null_ratio) if found.null_ratio else "")
 
 
-def _shape(found: Statistics) -> str:
+def shape_text(found: Statistics) -> str:
     return "×".join(map(str, found.shape or ())) or "scalar"
 
 

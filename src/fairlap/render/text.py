@@ -62,7 +62,7 @@ def quantity(value: float, unit: str, digits: int = 3) -> str:
 
 def span(low: float, high: float, unit: str) -> str:
     """Both ends of an interval, with the digits that tell them apart."""
-    digits = 3 if quantity(low, unit) != quantity(high, unit) or low == high else 4
+    digits = next((n for n in range(3, 7) if quantity(low, unit, n) != quantity(high, unit, n)), 3)
     first, last = quantity(low, unit, digits), quantity(high, unit, digits)
     name = last.partition(" ")[2]
     return f"{first.removesuffix(' ' + name)} to {last}"

@@ -106,6 +106,8 @@ def answer(comparison: Comparison) -> str:
     """One comparison as a sentence, without the names of its sides."""
     title = CATALOG[comparison.metric].title.lower()
     moved = f"{title} {change(comparison.ratio)}"
+    if comparison.metric == "file_size":
+        return f"Only the size can be compared: {moved}."
     match comparison.verdict:
         case "better" | "worse":
             return f"{verdict_word(comparison).capitalize()}: {moved} ({ratio_interval(comparison)})."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fairlap.analysis.data.report import Against, ColumnReport, DataReport, Drift
 from fairlap.catalog import CATALOG
-from fairlap.render.data import _moved, _shape, _share, _value
+from fairlap.render.data import about_drift, shape_text, share_text, value_text
 from fairlap.render.html.answer import warnings
 from fairlap.render.html.correlations import correlations_section
 from fairlap.render.html.distributions import column_card, drift_card
@@ -78,7 +78,7 @@ def _answer(report: DataReport, noun: str) -> str:
         )
     if report.kind == "text":
         return f"{count_of(found.samples_used, 'line')} of text, in {quantity(found.memory_size or 0, 'bytes')}."
-    nulls = f"{_share(found.row_has_null_ratio)} of the rows have" if found.row_has_null_ratio else "No row has"
+    nulls = f"{share_text(found.row_has_null_ratio)} of the rows have" if found.row_has_null_ratio else "No row has"
     return f"{count_of(found.samples_used, 'row')} of {count_of(found.column_count, 'column')}. {nulls} a null."
 
 
@@ -89,7 +89,7 @@ def _rest(items: Sequence[object], shown: int) -> Part:
 
 
 def _figure(value: float | str | None) -> Figure:
-    return Figure(_value(value), None if isinstance(value, str) else value)
+    return Figure(value_text(value), None if isinstance(value, str) else value)
 
 
 def _bars(column: ColumnReport) -> Part:
@@ -104,7 +104,7 @@ def _columns(listed: Sequence[ColumnReport]) -> Part:
             tag("span.name", column.name),
             join([column.type, dim(found.data_label if column.type == "string" else None)], " "),
             None if lengths else _bars(column),
-            Figure(_share(found.null_ratio or 0), found.null_ratio or 0),
+            Figure(share_text(found.null_ratio or 0), found.null_ratio or 0),
             _figure(found.unique_count),
             *(_figure(None if lengths else getattr(found, name)) for name in ("min", "median", "max", "stddev")),
         ]
@@ -119,12 +119,12 @@ def _tensors(listed: Sequence[ColumnReport]) -> Part:
         found = column.statistics
         ratios = (getattr(found, name) for name in _SQNR)
         return [
-            tag("span.name", column.name, " ", dim(f"{found.dtype} {_shape(found)}")),
+            tag("span.name", column.name, " ", dim(f"{found.dtype} {shape_text(found)}")),
             _bars(column),
             *(Figure(None if ratio is None else quantity(ratio, "dB"), ratio) for ratio in ratios),
             _figure(found.min),
             _figure(found.max),
-            Figure((found.sparsity and _share(found.sparsity)) or None, found.sparsity),
+            Figure((found.sparsity and share_text(found.sparsity)) or None, found.sparsity),
         ]
 
     headers = [
@@ -139,7 +139,7 @@ def _tensors(listed: Sequence[ColumnReport]) -> Part:
 def _drift_section(report: DataReport, against: Against) -> Section:
     def row(drift: Drift) -> Cells:
         index = None if drift.psi is None else f"{'≈' * drift.approximate}{drift.psi:.2f}"
-        return [tag("span.name", drift.name), badge(drift.verdict), Figure(index, drift.psi), _moved(drift)]
+        return [tag("span.name", drift.name), badge(drift.verdict), Figure(index, drift.psi), about_drift(drift)]
 
     by_name = {column.name: column for column in report.columns}
     headers = ["Name", "Drift", term("psi", "PSI"), "What moved"]

@@ -6,7 +6,7 @@ from itertools import pairwise
 from fairlap.analysis.data.report import ColumnReport, Drift, Statistics
 from fairlap.catalog import CATALOG
 from fairlap.record.data import Bins, iso_time
-from fairlap.render.data import _share, _value
+from fairlap.render.data import share_text, value_text
 from fairlap.render.html.markup import Part, badge, card, dim, facts, folded, join, legend, note, swatch, term
 from fairlap.render.html.plot import Axis, Plot, labelled, round_numbers
 from fairlap.render.text import count_of, number, quantity
@@ -71,20 +71,20 @@ def _statistics(found: Statistics, names: tuple[str, ...], suffix: str) -> Itera
         entry, value = CATALOG[name], getattr(found, name)
         if value is not None:
             text = (
-                _share(value)
+                share_text(value)
                 if entry.unit == "share"
                 else quantity(value, "dB")
                 if entry.unit == "dB"
-                else _value(value)
+                else value_text(value)
             )
             yield term(name, entry.title + suffix * (not entry.unit)), text
 
 
 def _others(found: Statistics) -> Iterator[tuple[Part, Part]]:
     for share in _QUANTILES if found.quantiles else ():
-        yield term("quantiles", f"Percentile {float(share) * 100:g}"), _value((found.quantiles or {})[share])
+        yield term("quantiles", f"Percentile {float(share) * 100:g}"), value_text((found.quantiles or {})[share])
     if channels := found.channel_ranges:
-        yield term("channel_ranges"), f"{_value(channels.narrowest)} to {_value(channels.widest)}"
+        yield term("channel_ranges"), f"{value_text(channels.narrowest)} to {value_text(channels.widest)}"
     yield term("entity_counts"), ", ".join(f"{name} {n:,}" for name, n in (found.entity_counts or {}).items() if n)
 
 
@@ -92,7 +92,7 @@ def _chart(histograms: Mapping[str, Bins], column: ColumnReport, title: Part) ->
     """Heights are densities, so that histograms with other bins and other counts can lie over each other."""
     low = min(bins.bin_edges[0] for bins in histograms.values())
     high = max(bins.bin_edges[-1] for bins in histograms.values())
-    write = (lambda edge: iso_time(edge)[:10]) if column.type == "datetime" else _value
+    write = (lambda edge: iso_time(edge)[:10]) if column.type == "datetime" else value_text
     if column.type == "datetime":
         ticks = {low: write(low), high: write(high)}
     else:

@@ -1,0 +1,23 @@
+site_name: fairlap
+site_description: The benchmark and profiler for on-device ML whose numbers you can trust
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+  palette:
+    - {media: "(prefers-color-scheme: light)", scheme: default, primary: black}
+    - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: black}
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__/
+markdown_extensions: [attr_list, tables, pymdownx.superfences, {toc: {permalink: true}}]
+validation: {omitted_files: warn, anchors: warn, unrecognized_links: warn}
+nav:
+  - index.md
+  - Tutorial: tutorial.md
+  - Measuring: [run.md, compare.md, profile.md, llm.md, export.md, data.md, runtimes.md]
+  - Devices: [android.md, boards.md]
+  - Results: [reports.md, records.md, import.md, ci.md, python.md]
+  - Background: [method.md, tensor-memory.md, figures.md, untested.md]
+  - Reference: [statistics.md, commands.md, schema.md, protocol.md, architecture.md]
