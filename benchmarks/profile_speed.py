@@ -59,7 +59,9 @@ def main(model):
             command += ["--save", Path(folder, "saved.fairlap")]
             assert json.loads(measure(*command, "--json")[2])["cases"][0]["traced_runs"] == count
             results[f"fairlap, {count} runs"] = sorted(measure(*command) for _ in range(3))[1]
-        results[f"Inspector, {RUNS} runs"] = measure("-c", INSPECTOR, Path(folder, f"{RUNS}.etdump"), etrecord)
+        results[f"Inspector, {RUNS} runs"] = measure(
+            "-Wignore", "-c", INSPECTOR, Path(folder, f"{RUNS}.etdump"), etrecord
+        )
     for name, (seconds, memory, _) in results.items():
         print(f"{name:24}{seconds:6.2f} s {memory / 1e6:6.0f} MB")
     ours, larger, theirs = results.values()
