@@ -15,12 +15,14 @@ from fairlap.protocol import Conversation
 MS = 1_000_000
 MAX_BLOCK_SAMPLES = 500
 MAX_WARM_UP_SAMPLES = 1000
+PHONE_STRETCH = 20  # A phone sets its clock by its recent load, and idles for a round trip between blocks.
 
 
 @dataclass
 class Inference:
     feed: Feed
     outputs_prefix: Path
+    stretch: int = 1  # Lengthens the warm-up and the blocks.
     outputs: list[protocol.Outputs] = field(default_factory=list)  # One for each sample, once finished.
     _warm_up: int = 0
     _lead_in: int = 0
@@ -35,10 +37,10 @@ class Inference:
             samples += _run(talk, "warming up", MAX_WARM_UP_SAMPLES, duration=10 * MS)
         latency = max(1, statistics.median(samples[len(samples) * 2 // 3 :]))
         slow = len(list(takewhile(lambda sample: sample > 1.1 * latency, samples)))
-        usual = max(4, math.ceil(5 * MS / latency)) if latency < 50 * MS else int(latency < 1000 * MS)
+        usual = max(4, math.ceil(5 * self.stretch * MS / latency)) if latency < 50 * MS else int(latency < 1000 * MS)
         self._warm_up = min(max(slow, usual), MAX_WARM_UP_SAMPLES)
         self._lead_in = 0 if alone else _lead_in(latency)
-        wanted = round((10 if alone else 4) * MS / latency)
+        wanted = round((10 if alone else 4) * self.stretch * MS / latency)
         # The median of three shrugs off one spike, where that of two is their mean.
         self._timed = min(max(wanted, 3 if self._lead_in else 1), MAX_BLOCK_SAMPLES)
         return Pace(
