@@ -151,8 +151,9 @@ class Phone:
         app = shlex.join(on_the_jvm("DrivenApp")[len(JAVA) :])
         script(
             tools / "am",
-            'pkill -KILL -f "dev.fairlap.[D]rivenApp"\n[ "$1" = start ] || exit 0\n'
-            f'eval "socket=\\${{$#}}"\nsetsid {java} {app} "$socket" </dev/null >/dev/null 2>&1 &\necho "Status: ok"',
+            '[ ! -e /tmp/app ] || kill -KILL $(cat /tmp/app) 2>/dev/null; rm -f /tmp/app\n[ "$1" = start ] || exit 0\n'
+            f'eval "socket=\\${{$#}}"\nsetsid {java} {app} "$socket" </dev/null >/dev/null 2>&1 &\n'
+            'echo $! > /tmp/app; echo "Status: ok"',
         )
 
     def _start(self, folder):

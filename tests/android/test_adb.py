@@ -208,9 +208,8 @@ def test_the_host_drives_the_app(phone, zoo, fairlap, tmp_path):
 def test_devices(phone, fairlap):
     found = fairlap("devices", "--json").json["devices"][-1]
     assert (found["device"]["name"], found["state"]["temperature"]) == (f"adb:{SERIAL}", 35.5)
-    assert all(
-        words in fairlap("devices").stdout for words in ("Acme Heron 2", "Acme A200", "Android 14", "80%", "36 °C")
-    )
+    shown = fairlap("devices").stdout
+    assert all(words in shown for words in ("Acme Heron 2", "Acme A200", "Android 14", "80%", "36 °C"))
     phone.report(battery=battery(19, False), thermalservice=thermal(3), properties=PROPERTIES + "[ro.boot.qemu]: [1]\n")
     found = fairlap("devices", "--device", "adb", "--json").json["devices"][0]
     assert {"throttled", "low-battery", "on-battery", "emulator"} <= {each["code"] for each in found["warnings"]}
