@@ -24,4 +24,5 @@ jobs:
             ~/.cache/fairlap-tests
           key: ${{ runner.os }}-${{ hashFiles('requirements.lock', 'tests/**', 'src/fairlap/runners/**') }}
           restore-keys: ${{ runner.os }}-
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0  # The Android tests isolate adbd.
       - run: .ci/run

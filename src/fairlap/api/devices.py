@@ -2,18 +2,18 @@ from collections.abc import Sequence
 
 from fairlap.analysis.conditions import device_warnings, state_warnings
 from fairlap.analysis.report import DeviceReport, DevicesReport
-from fairlap.api.settings import silent
+from fairlap.api.settings import as_list, silent
 from fairlap.devices import attached_devices, open_device
 from fairlap.errors import FairlapError, InputError
 from fairlap.measure.rounds import WAITING, Progress
 
 
-def list_devices(names: Sequence[str] = (), clean: bool = False, progress: Progress = silent) -> DevicesReport:
+def list_devices(names: str | Sequence[str] = (), clean: bool = False, progress: Progress = silent) -> DevicesReport:
     """What can I run on, and is it fit to measure? `clean` first removes all that fairlap keeps on those named."""
     if clean and not names:
         raise InputError("--clean needs to know which device. Give --device.")
     report = DevicesReport(devices=[])
-    for name in dict.fromkeys(names or attached_devices()):
+    for name in dict.fromkeys(as_list(names) or attached_devices()):
         try:
             report.devices.append(_examine(name, clean, progress))
         except FairlapError as error:

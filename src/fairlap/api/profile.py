@@ -1,8 +1,9 @@
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from fairlap.analysis.build import build_report
-from fairlap.analysis.report import Report
+from fairlap.api.results import Result
 from fairlap.api.saving import StrPath, new_record, save_record
 from fairlap.api.settings import Settings
 from fairlap.devices import open_device
@@ -21,14 +22,16 @@ _FOR_READING = ("method", "save", "progress")
 
 def profile(
     model: StrPath,
-    settings: Settings,
+    *,
     etrecord: StrPath | None = None,
     etdump: StrPath | None = None,
     trace: StrPath | None = None,
     csv: StrPath | None = None,
     prompt_tokens: int | None = None,
-) -> Report:
+    **options: Any,
+) -> Result:
     """Where does the time go? With `etdump`, reads a trace made elsewhere. `trace` and `csv` are files to write."""
+    settings = Settings(**options)
     if etrecord is not None and runtime_for(Path(model)) is not executorch:
         raise InputError(f"{model} isn't an ExecuTorch model, so it has no ETRecord. Leave out --etrecord.")
     forms = [(Path(path), form) for path, form in ((trace, render_chrome_trace), (csv, render_csv)) if path is not None]
@@ -54,7 +57,7 @@ def profile(
     for path, form in forms if any(case.operators for case in report.cases) else []:
         with write_atomically(path) as stream:
             stream.write(form(report))
-    return report
+    return Result.of(report)
 
 
 def _is_for_running(name: str, value: object) -> bool:
@@ -62,14 +65,10 @@ def _is_for_running(name: str, value: object) -> bool:
 
 
 def _check_outputs(paths: list[Path], others: list[StrPath | None]) -> None:
-    taken = {Path(other).resolve() for other in others if other is not None}
-    for path in paths:
-        check_writable(path)
-        if path.resolve() in taken:
-            raise InputError(f"{path} is another of this command's files, and would be overwritten. Give another name.")
+    for place, path in enumerate(paths):
+        check_writable(path, [*others, *paths[:place]])
         if path.is_file() and _is_binary(path):  # As when --trace is taken for --etdump.
             raise InputError(f"{path} exists and isn't text. --trace and --csv write files: give another name.")
-        taken.add(path.resolve())
 
 
 def _is_binary(path: Path) -> bool:

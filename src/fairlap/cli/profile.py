@@ -23,22 +23,11 @@ from fairlap.cli import options
 @options.measuring
 @options.save
 @options.forms
-def command(
-    model: str,
-    etrecord: str | None,
-    etdump: str | None,
-    by: str | None,
-    trace: str | None,
-    csv: str | None,
-    prompt_tokens: int | None,
-    form: str | None,
-    **settings: Any,
-) -> None:
+def command(model: str, by: str | None, form: str | None, **given: Any) -> None:
     """Show where a model's time and memory go."""
     from fairlap.api.profile import profile
-    from fairlap.api.settings import Settings
     from fairlap.cli import output
 
     with output.progress() as progress:
-        report = profile(model, Settings(progress=progress, **settings), etrecord, etdump, trace, csv, prompt_tokens)
+        report = profile(model, progress=progress, **given)
     output.finish(report, form, by)

@@ -15,7 +15,7 @@ from fairlap.protocol import Conversation
 MS = 1_000_000
 MAX_BLOCK_SAMPLES = 500
 MAX_WARM_UP_SAMPLES = 1000
-PHONE_STRETCH = 20  # A phone sets its clock by its recent load, and idles for a round trip between blocks.
+REMOTE_STRETCH = 20  # A phone or a board sets its clock by its recent load, and idles for a round trip between blocks.
 
 
 @dataclass

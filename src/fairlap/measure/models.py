@@ -11,7 +11,7 @@ from fairlap.errors import InputError
 from fairlap.formats.tensors import write_tensors
 from fairlap.measure.cases import Side, default_timeout, make_cases
 from fairlap.measure.exported import layers_against
-from fairlap.measure.inference import PHONE_STRETCH, Inference
+from fairlap.measure.inference import REMOTE_STRETCH, Inference
 from fairlap.measure.inputs import Feed, Source, choose_source, write_feed
 from fairlap.measure.outputs import Results, check_baseline, check_expected, observe_outputs
 from fairlap.measure.rounds import WAITING, Progress, Subject, measure
@@ -70,7 +70,7 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
                 Side(target, fed.method, runner_for(replace(target, platform=device.platform), fed.method))
                 for target, fed in zip(job.targets, feds, strict=True)
             ]
-            stretch = 1 if device.platform.kind == "computer" else PHONE_STRETCH
+            stretch = REMOTE_STRETCH if device.platform.remote else 1
             subjects: list[Subject] = []
             results: list[tuple[_Fed, Results]] = []
             table = make_cases(sides, job.threads, job.compared, job.step)

@@ -73,12 +73,14 @@ def memory_sheet(memory: parts.TensorMemory, split: parts.MemorySplit | None = N
 
 
 def _change_sheets(changes: parts.Changes) -> list[Sheet]:
-    about = f"{changes.new}: {_signed(changes.total.change)} in traced runs"
+    about = f"{changes.new}: {signed_time(changes.total.change)} in traced runs"
     sheets = []
     for name, found in (("module", changes.by_module), ("type", changes.by_type)):
         headers = ("base", "new", "change", "95%" if changes.total.low is not None else "", name)
         sheet = Sheet(f"Change by {name}", about, headers, [0, 1, 2, 3])
-        sheet.rows = [(_time(c.base), _time(c.new), _signed(c.change), _interval(c), c.name) for c in found[:6]]
+        sheet.rows = [
+            (_time(c.base), _time(c.new), signed_time(c.change), change_interval(c), c.name) for c in found[:6]
+        ]
         sheet.notes += [f"--json has {count_of(len(found) - 6, 'smaller change')}."] if len(found) > 6 else []
         sheets += [sheet] if found else []
     return sheets
@@ -112,7 +114,7 @@ def _operators(case: CaseReport, profile: parts.Profile, most: int | None) -> Sh
         (
             f"{operator.share:.1%}",
             _time(operator.time),
-            _spread(operator),
+            about_spread(operator),
             number(operator.operation_rate / 1e9) if operator.operation_rate else "",
             list(_describe(operator, whole=most is None)),
         )
@@ -133,11 +135,11 @@ def _describe(operator: parts.OperatorReport, whole: bool) -> Iterator[str]:
     place = operator.module or operator.name
     yield " ".join(filter(None, (place, f"({op})" if place and op else op)))
     kernel = operator.kernel if operator.kernel != op else None
-    details = (kernel, _shapes(operator), operator.source) if whole else () if place else (_shapes(operator),)
+    details = (kernel, about_shapes(operator), operator.source) if whole else () if place else (about_shapes(operator),)
     yield from (f"  {detail}" for detail in details if detail)
 
 
-def _shapes(operator: parts.OperatorReport) -> str:
+def about_shapes(operator: parts.OperatorReport) -> str:
     sides = (
         ", ".join("×".join(map(str, shape)) or "scalar" for shape in shapes)
         for shapes in (operator.input_shapes, operator.output_shapes)
@@ -145,7 +147,7 @@ def _shapes(operator: parts.OperatorReport) -> str:
     return " ".join(filter(None, (operator.dtype, "up to" * operator.bounded, " → ".join(filter(None, sides)))))
 
 
-def _spread(operator: parts.OperatorReport) -> str:
+def about_spread(operator: parts.OperatorReport) -> str:
     if operator.q1 is None or operator.q3 is None or not operator.time:
         return ""
     return f"±{(operator.q3 - operator.q1) / 2 / operator.time:.0%}"
@@ -187,11 +189,11 @@ def _findings(case: CaseReport) -> Sheet | None:
     return Sheet("Findings", "by the time at stake", ("", "", ""), [0, 1], rows) if rows else None
 
 
-def _interval(change: parts.Change) -> str:
+def change_interval(change: parts.Change) -> str:
     return "" if change.high is None else f"±{_time(change.high - change.change)}"
 
 
-def _signed(time: float) -> str:
+def signed_time(time: float) -> str:
     return "+" * (time > 0) + _time(time)
 
 

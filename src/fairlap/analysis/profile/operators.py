@@ -45,6 +45,10 @@ def type_of(operator: Operator) -> str:
     return operator.op or operator.kernel or operator.name or "unknown"
 
 
+def backend_of(operator: Operator) -> str:
+    return operator.backend or (NOT_DELEGATED if operator.delegated is False else "unknown")
+
+
 def with_profile(record: Record, case: Case, report: CaseReport) -> CaseReport:
     if not (trace := case.trace):
         return report
@@ -64,7 +68,7 @@ def with_profile(record: Record, case: Case, report: CaseReport) -> CaseReport:
     profile = Profile(
         total=total,
         by_type=_groups(operators, type_of),
-        by_backend=_groups(operators, lambda o: o.backend or (NOT_DELEGATED if o.delegated is False else "unknown")),
+        by_backend=_groups(operators, backend_of),
         tensor_memory=tensor_memory(trace.memory) if trace.memory else None,
         memory_split=memory_split(case, report.metrics.get("peak_memory")),
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from markupsafe import Markup
 
-from fairlap.analysis.profile.operators import NOT_DELEGATED, type_of
+from fairlap.analysis.profile.operators import backend_of, type_of
 from fairlap.analysis.profile.report import Module, OperatorReport, Portion, Profile
 from fairlap.analysis.report import CaseReport
 from fairlap.render.html.markup import tag
@@ -27,10 +27,6 @@ class _Box:
     colours: dict[str, float] = field(default_factory=dict)  # The time in each.
     children: list["_Box"] = field(default_factory=list)
     operator: int | None = None
-
-
-def backend_of(operator: OperatorReport) -> str:
-    return operator.backend or (NOT_DELEGATED if operator.delegated is False else "unknown")
 
 
 def icicle(case: CaseReport, profile: Profile, colours: dict[str, str]) -> Markup:

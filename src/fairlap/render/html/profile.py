@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from fairlap.analysis.profile.operators import NOT_DELEGATED, type_of
+from fairlap.analysis.profile.operators import NOT_DELEGATED, backend_of, type_of
 from fairlap.analysis.profile.report import Change, Changes, Group, OperatorReport, Profile
 from fairlap.analysis.report import CaseReport
-from fairlap.render.html.icicle import backend_of, icicle
+from fairlap.render.html.icicle import icicle
 from fairlap.render.html.markup import (
     Cells,
     Figure,
@@ -27,7 +27,7 @@ from fairlap.render.html.markup import (
     term,
 )
 from fairlap.render.html.plot import axis, ruler, whisker
-from fairlap.render.profile import _interval, _shapes, _signed, _spread
+from fairlap.render.profile import about_shapes, about_spread, change_interval, signed_time
 from fairlap.render.text import count_of, number, quantity
 
 _OUTSIDE = 1  # The colour of what no delegate took, on every page.
@@ -75,7 +75,7 @@ def changes_section(changes: Changes) -> Section:
         card(f"By {name}", _changes(name, found))
         for name, found in (("module", changes.by_module), ("type", changes.by_type))
     ]
-    return Section("What changed", cards, f"{_signed(changes.total.change)} in traced runs")
+    return Section("What changed", cards, f"{signed_time(changes.total.change)} in traced runs")
 
 
 def _operators(operators: Sequence[OperatorReport], colours: dict[str, str]) -> Part:
@@ -85,7 +85,7 @@ def _operators(operators: Sequence[OperatorReport], colours: dict[str, str]) -> 
         kind, backend, rate = type_of(operator), backend_of(operator), operator.operation_rate
         place = operator.module or operator.name
         kernel = operator.kernel if operator.kernel != kind else None
-        spread = _spread(operator)
+        spread = about_spread(operator)
         cells: Cells = [
             tag("span.name.long", place or kind, " ", dim(join([place and kind, kernel], " · "))),
             meter(operator.share / (operators[0].share or 1), f"{operator.share:.1%}", colours[backend]),
@@ -107,7 +107,7 @@ def _source(operator: OperatorReport) -> Part:
     """The file's folders are in the tip."""
     file = operator.source and operator.source.rpartition("/")[2]
     line = file and tag("code", file, title=operator.source if file != operator.source else None)
-    return tag("span.name.long", line, " ", dim(shapes)) if (shapes := _shapes(operator)) or line else None
+    return tag("span.name.long", line, " ", dim(shapes)) if (shapes := about_shapes(operator)) or line else None
 
 
 def _groups(title: str, groups: Sequence[Group], colours: dict[str, str]) -> Part:
@@ -135,9 +135,9 @@ def _changes(name: str, changes: Sequence[Change]) -> Part:
         style = "plain" if not ends or ends[0] <= 0 <= ends[1] else "bad" if each.change > 0 else "good"
         return [
             tag("span.name", each.name),
-            Figure(_signed(each.change), each.change),
+            Figure(signed_time(each.change), each.change),
             whisker(scale, each.change, ends, style, {0: "frame"}),
-            Figure(_interval(each), each.high),
+            Figure(change_interval(each), each.high),
             *(Figure(_time(time), time) for time in (each.base, each.new)),
         ]
 
