@@ -38,7 +38,7 @@ def test_dataframes(zoo):
         result.to_dataframe("metrix")
 
 
-@pytest.mark.parametrize("wrong", [{"threads": 0}, {"threads": "2"}, {"time": -1}, {"gate": "5%"}, {"tolerance": "x"}])
+@pytest.mark.parametrize("wrong", [{"threads": 0}, {"threads": "2"}, {"time": -1}, {"gate": 5}, {"tolerance": "x"}])
 def test_wrong_arguments(zoo, wrong):
     with pytest.raises(api.InputError, match=next(iter(wrong))):
         api.compare(zoo / "mlp.pte", zoo / "mlp.pte", **wrong)

@@ -87,6 +87,8 @@ def test_damaged_and_newer_records_are_named_and_skipped(fairlap):
     cut, upgrade = (warning["message"] for warning in outcome.json["warnings"])
     assert outcome.exit_code == 0 and "cut.fairlap" in cut and "Upgrade" in upgrade
     assert len(outcome.json["lines"][0]["trends"][0]["points"]) == 2
+    assert fairlap("report", ".fairlap", "--json").warnings == ["record-skipped"] * 2
+    assert fairlap("compare", ".fairlap", ".fairlap").exit_code == 2
 
 
 def test_json_for_github_action_benchmark(fairlap):

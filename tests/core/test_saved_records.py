@@ -17,7 +17,7 @@ from fairlap.analysis.unpaired import Run, compare_runs
 from fairlap.errors import InputError
 from fairlap.record import store
 from fairlap.record.files import write_atomically
-from fairlap.record.observations import Criteria, Device
+from fairlap.record.observations import Criteria, Device, Failure
 
 
 def saved(name, label, script, **options):
@@ -126,3 +126,42 @@ def test_a_saved_comparison_can_be_judged_again(fairlap):
     store.save(record_of({"a": 2 * MS, "b": 2.1 * MS}), Path("both"))
     assert [fairlap("compare", "both", "--gate", gate, "--tolerance=off").exit_code for gate in ("3%", "6%")] == [1, 0]
     assert "nothing to compare" in fairlap("compare", saved("one", "a", MS)).stderr
+
+
+def test_expected_values_count_beside_a_record(fairlap, zoo):
+    quick = "--time", "0.1", "--threads", "1", "--input", zoo / "mlp.in.safetensors"
+    fairlap("run", zoo / "mlp.pte", *quick, "--save", "old")
+    wrong = "--expect", zoo / "mlp_retrained.out.safetensors", "--gate", "900%"
+    assert fairlap("compare", "old", zoo / "mlp.pte", *quick, *wrong).exit_code == 1
+    assert fairlap("compare", "old", "old", *wrong).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [("dynamic.pte", ["--input", "normal@1x3x8x8", "--seed", "3"]), ("methods.pte", ["--method", "encode"])],
+)
+def test_a_model_is_measured_as_the_record_was(fairlap, zoo, model, options):
+    fairlap("run", zoo / model, *options, "--time", "0.1", "--threads", "1", "--save", "old")
+    outcome = fairlap("compare", "old", zoo / model, "--time", "0.1", "--json")
+    assert "unlike" not in outcome.warnings and outcome.case["outputs"][0]["identical"]
+
+
+def test_a_case_that_the_new_side_lacks_passes_no_gate(fairlap):
+    store.save(record_of({"a": 2 * MS, "b": 3 * MS}, compared=False), Path("old"))
+    assert fairlap("compare", "old", saved("new", "a", 2 * MS), "--gate", "50%", "--tolerance=off").exit_code == 4
+
+
+def test_a_model_that_crashes_at_times_passes_no_gate(fairlap):
+    crashed = record_of({"b": 2 * MS}, seconds=0.3)
+    crashed.header.cases[0].failure = Failure(fault="measure", message="SIGSEGV")
+    store.save(crashed, Path("crashed"))
+    sides = saved("old", "a", 2 * MS), saved("new", "b", 2 * MS), "crashed"
+    assert fairlap("compare", *sides, "--gate", "50%", "--tolerance=off").exit_code == 4
+
+
+def test_cases_of_one_record_say_nothing_of_drift(fairlap):
+    record = record_of(dict.fromkeys("abc", 2 * MS), compared=False)
+    for case in record.header.cases:
+        case.files[0].sha256 = "one"
+    store.save(record, Path("old"))
+    assert latency_of(fairlap("compare", "old", saved("new", "d", 2.1 * MS), "--json"))["verdict"] == "unclear"

@@ -50,6 +50,8 @@ class Line(Struct, kw_only=True, omit_defaults=True):
     label: str
     device: Device | None = None
     runtime: str
+    method: str | None = None
+    shapes: str | None = None  # Of the inputs.
     threads: int | None = None
     settings: dict[str, bool | int | float | str] = {}
     trends: list[Trend]
@@ -79,6 +81,8 @@ def report_history(records: Iterable[Record], metrics: Sequence[str], match: str
                 label=name,
                 device=case.device or record.header.device,
                 runtime=case.runtime.name,
+                method=case.method.name if case.method else None,
+                shapes=identity.shapes(case),
                 threads=case.threads,
                 settings=case.settings,
                 trends=trends,
@@ -90,8 +94,7 @@ def report_history(records: Iterable[Record], metrics: Sequence[str], match: str
 
 
 def _conditions(case: Case) -> tuple[object, ...]:
-    shapes = tuple(each.shape for each in case.inputs.timed) if case.inputs else ()
-    return case.runtime.name, shapes, *identity.settings(case).items()
+    return case.runtime.name, identity.shapes(case), *identity.settings(case).items()
 
 
 def _names(cases: list[Case]) -> list[str]:

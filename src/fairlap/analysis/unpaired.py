@@ -41,7 +41,8 @@ class Run:
         """All that should be alike on two sides."""
         case, device = self.case, self.record.header.device
         machine = {"machine": device and device.identity, "governor": device and device.governor}
-        return self.hardware() | machine | identity.settings(case) | {"inputs": case.inputs and case.inputs.sha256[:12]}
+        inputs = {"shapes": identity.shapes(case), "inputs": case.inputs and case.inputs.sha256[:12]}
+        return self.hardware() | machine | identity.settings(case) | inputs
 
     def side(self) -> str:
         """Equal for runs that are evidence about one side. Imports have no launches to pool, so each stands alone."""
@@ -81,12 +82,18 @@ def compare_runs(arguments: Sequence[Sequence[Run]], criteria: Criteria) -> Repo
     checks = []
     for base, new in pairs:
         before, after = reports[id(base)], reports[id(new)]
-        after.outputs = _compare_outputs(base[-1], new[-1], before.label, criteria) or after.outputs
+        if compared := _compare_outputs(base[-1], new[-1], before.label, criteria):
+            for output, alone in zip(compared, after.outputs, strict=True):
+                if output.against and alone.against:
+                    output.expected = alone
+            after.outputs = [
+                each if each.against else alone for each, alone in zip(compared, after.outputs, strict=True)
+            ]
         if after.generation:
             after.generation.parting = parting(base[-1].case, new[-1].case, before.label)
         # Only these two cases' runs say how they drift: a steadier model would lend them its calm.
         identities = {base[0].identity(), new[0].identity()}
-        repeats = [[run for run in runs if run.identity() == each] for each in identities]
+        repeats = [_one_a_record([run for run in runs if run.identity() == each]) for each in identities]
         repeats = [group for group in repeats if len(group) >= _RUNS_FOR_DRIFT]
         estimate = partial(_log_ratio, base, new, repeats, shared_confidence(len(pairs)))
         judgement = judge_pair(before, after, estimate, criteria)
@@ -104,6 +111,19 @@ def compare_runs(arguments: Sequence[Sequence[Run]], criteria: Criteria) -> Repo
             (before.label, base[-1].record, base[-1].case.trace), (after.label, new[-1].record, new[-1].case.trace)
         )
         checks += judgement.checks
+        # A side shows its sound runs, and a model that crashes only at times must not pass on those.
+        failed = [run for each in arguments for run in each if run.case.failure and run.side() == new[-1].side()]
+        if failed and after.status == "ok" and new[-1].side() != base[-1].side():
+            reason = f"It could not be measured in {failed[0].record.path}."
+            checks.append(
+                Check(check="measured", base=before.label, new=after.label, result="undecided", reason=reason)
+            )
+    judged = {identity.contents(base[-1].case) for base, _ in pairs}
+    for base in bases:
+        if identity.contents(base[-1].case) not in judged:
+            label = base[-1].case.label
+            reason = f"The baseline holds {label}, and nothing on the new side stands for it."
+            checks.append(Check(check="measured", base=label, new=label, result="undecided", reason=reason))
     for side in sides:
         shown = reports[id(side)]
         case = replace(side[-1].case, label=shown.label)
@@ -135,7 +155,12 @@ def _by_case(runs: Sequence[Run]) -> list[Side]:
     for run in runs:
         groups.setdefault(run.side(), []).append(run)
     sides = [[run for run in group if not run.case.failure] or group for group in groups.values()]
-    return [sorted(side, key=lambda run: run.record.header.created) for side in sides]
+    return [_one_a_record(sorted(side, key=lambda run: run.record.header.created)) for side in sides]
+
+
+def _one_a_record(runs: list[Run]) -> list[Run]:
+    """Cases that were measured together show no drift between runs."""
+    return list({(run.record.header.created, run.side()): run for run in runs}.values())
 
 
 def _baseline_for(new: Side, bases: list[Side]) -> Side:

@@ -9,8 +9,9 @@ from fairlap.api.report import load_records
 from fairlap.api.results import Result
 from fairlap.api.run import measure_and_save
 from fairlap.api.saving import StrPath
-from fairlap.api.settings import Settings, Tolerance, criteria_of
+from fairlap.api.settings import Settings, Tolerance, criteria_of, silent
 from fairlap.errors import InputError
+from fairlap.measure.pairing import shared_generators
 from fairlap.record.files import check_writable
 from fairlap.record.observations import Criteria
 from fairlap.record.store import Record, is_record
@@ -47,6 +48,8 @@ def _compare(paths: list[Path], settings: Settings, criteria: Criteria, layers: 
             raise InputError(f"{paths[index]} holds a data profile. Compare those with `fairlap data --against`.")
         if operators and not all(case.trace for record in records for case in record.header.cases):
             raise InputError(f"{paths[index]} holds no trace for --operators. Give a record of `fairlap profile`.")
+    if len(saved) == len(paths) and replace(settings, time=None, timeout=None, progress=silent) != Settings():
+        raise InputError("Records aren't measured again, so options such as --input and --expect don't apply to them.")
     if len(paths) == 1:
         return _judge_again(paths[0], saved[0], criteria)
     runs = {
@@ -69,9 +72,28 @@ def _judge_again(path: Path, records: list[Record], criteria: Criteria) -> Repor
 def _measure_like(
     saved: list[Run], models: dict[int, Path], settings: Settings, criteria: Criteria, traced: bool
 ) -> dict[int, list[Run]]:
-    """Measures models with the saved side's threads, unless others were asked for."""
+    """Measures models as the saved side was measured, except where something else was asked for."""
+    if len({(str(run.case.method and run.case.method.name), str(run.case.inputs)) for run in saved}) == 1:
+        settings = _like(saved[0], list(models.values()), settings)
     threads = settings.threads or sorted({run.case.threads for run in saved if run.case.threads})
     job = replace(settings, threads=threads).job(list(models.values()))
     record = measure_and_save("run", replace(job, traced=traced), settings, Criteria(tolerance=criteria.tolerance))
     cases, each = record.header.cases, len(record.header.cases) // len(models)
     return {index: [Run(record, case) for case in cases[n * each : (n + 1) * each]] for n, index in enumerate(models)}
+
+
+def _like(saved: Run, models: list[Path], settings: Settings) -> Settings:
+    case, plan = saved.case, saved.record.header.plan
+    kinds = {Path(file.path).suffix for file in case.files if file.role == "model"}
+    if not case.method or not case.inputs or not plan or kinds != {model.suffix for model in models}:
+        return settings
+    sources = [each.source for each in case.inputs.timed]
+    # A record holds no input values, so only generators can be used again. Defaults are each model's own.
+    chosen = all(file.role != "input" for file in case.files) and sources != shared_generators(case.method, ())
+    return replace(
+        settings,
+        method=settings.method or case.method.name,
+        inputs=settings.inputs or (sources if chosen else ()),
+        seed=settings.seed or plan.seed,
+        keep_state=settings.keep_state or "keep_state" in case.settings,
+    )

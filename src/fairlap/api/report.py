@@ -3,6 +3,7 @@ from pathlib import Path
 
 from fairlap.analysis.build import join_reports
 from fairlap.analysis.data import report_data
+from fairlap.analysis.report import Warning, warning
 from fairlap.api.results import DataResult, Result
 from fairlap.api.saving import StrPath
 from fairlap.errors import InputError
@@ -12,19 +13,35 @@ from fairlap.record.store import Record
 
 def report(*records: StrPath) -> Result | DataResult:
     """Shows saved records again."""
-    loaded = load_records(records)
+    skipped: list[Warning] = []
+    loaded = load_records(records, skipped)
     profiles = [record for record in loaded if record.header.data]
     if profiles and len(loaded) > 1:
         raise InputError(f"{profiles[0].path} is a data profile, which has a report of its own. Give it alone.")
-    return DataResult.of(report_data(profiles[0])) if profiles else Result.of(join_reports(loaded))
+    found = DataResult.of(report_data(profiles[0])) if profiles else Result.of(join_reports(loaded))
+    found.warnings += skipped
+    return found
 
 
-def load_records(paths: Sequence[StrPath]) -> list[Record]:
-    """A folder stands for the records in it."""
-    files = []
+def load_records(paths: Sequence[StrPath], skipped: list[Warning] | None = None, below: bool = False) -> list[Record]:
+    """A folder stands for the records in it, or `below` it. With `skipped`, its damaged ones are named there."""
+    records = []
     for path in map(Path, paths):
-        found = sorted(path.glob(f"*{store.SUFFIX}")) if path.is_dir() else [path]
+        if not path.is_dir():
+            records.append(store.load(path))
+            continue
+        found, damaged = [], []
+        for file in sorted(path.glob(f"{'**/' * below}*{store.SUFFIX}")):
+            try:
+                found.append(store.load(file))
+            except InputError as error:
+                if not file.is_dir():  # A folder can be called .fairlap too.
+                    damaged.append(error)
+        if damaged and (skipped is None or not found):
+            raise damaged[0]
         if not found:
-            raise InputError(f"{path} is a folder with no records (*{store.SUFFIX}) in it. Give a file.")
-        files += found
-    return [store.load(file) for file in files]
+            raise InputError(f"{path} holds no records (*{store.SUFFIX}). Run `fairlap run MODEL`, or name a file.")
+        if skipped is not None:
+            skipped += [warning("record-skipped", str(error)) for error in damaged]
+        records += found
+    return records

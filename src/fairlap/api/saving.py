@@ -23,7 +23,7 @@ def new_record(command: str, save: StrPath | None) -> Record:
     """Checks now that the record can be saved later."""
     path = FOLDER / "record" if save is None else Path(save)
     check_writable(path)
-    if path.exists() and path.stat().st_size and not store.is_record(path):
+    if path.exists() and (path.stat().st_size or not path.is_file()) and not store.is_record(path):
         raise InputError(f"{path} exists and is not a fairlap record. Give --save another name.")
     now = datetime.now(UTC)
     return Record(Header(format=FORMAT, fairlap=fairlap.__version__, command=command, created=now, commit=_commit()))

@@ -35,8 +35,8 @@ def as_list(given: object) -> list[Any]:
 
 def criteria_of(gate: float | None = None, margin: float = 0.01, tolerance: Tolerance = "auto") -> Criteria:
     shares = [margin] if gate is None else [margin, gate]
-    if not all(isinstance(share, int | float) and 0 <= share < math.inf for share in shares):
-        raise InputError("gate and margin are shares that aren't negative: 0.05 is 5%.")
+    if not all(share == 0 or (isinstance(share, float) and 0 < share < math.inf) for share in shares):  # 5 is a slip.
+        raise InputError("gate and margin are shares, as floats that aren't negative: 0.05 is 5%.")
     if tolerance not in ("auto", "off") and not (isinstance(tolerance, int | float) and 0 <= tolerance < math.inf):
         raise InputError(f"tolerance is a signal-to-noise ratio in dB, 'auto' or 'off', not {tolerance!r}.")
     return Criteria(gate=gate, margin=margin, tolerance=tolerance)
@@ -106,7 +106,9 @@ class Settings:
         targets = self.targets(models)
         if save_outputs is not None:
             _check_outputs_path(
-                Path(save_outputs), len(targets) * len(self.threads or [1]), [*self.inputs, *self.expect]
+                Path(save_outputs),
+                len(targets) * len(self.threads or [1]),
+                [*self.inputs, *self.expect, self.save or ""],
             )
         return Job(
             targets=targets,

@@ -20,6 +20,10 @@ def settings(case: Case) -> dict[str, object]:
     }
 
 
+def shapes(case: Case) -> str | None:
+    return " ".join(str(list(each.shape)) for each in case.inputs.timed) or None if case.inputs else None
+
+
 def contents(case: Case) -> tuple[str, ...]:
     """The hashes of the files that decide what runs."""
     return tuple(file.sha256 for file in case.files if file.role in ("model", "weights", "library"))

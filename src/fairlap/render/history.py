@@ -20,7 +20,7 @@ def render_history(report: HistoryReport) -> RenderableType:
 
 
 def about_line(line: Line) -> str:
-    facts = [line.threads and count_of(line.threads, "thread"), line.runtime]
+    facts = [line.method, line.shapes, line.threads and count_of(line.threads, "thread"), line.runtime]
     facts += [f"{name}={value}" for name, value in line.settings.items()][:4]
     return ", ".join(fact for fact in [*facts, line.device and about_device(line.device)] if fact)
 
