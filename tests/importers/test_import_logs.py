@@ -130,3 +130,27 @@ def test_limits(tmp_path, monkeypatch):
         stream.truncate(2**30 + 1)
     with pytest.raises(InputError, match="over the limit of 1 GiB"):
         importers.read_runs(tmp_path / "huge.log")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Test Case '-[A.B testX]' measured [Time, seconds] average: 0,012, values: [0,011000, 0,013000]\n",
+        "Inference timings in us: Init: 1,200, Inference (avg): 1,500.25\n",
+    ],
+)
+def test_a_comma_within_a_number_gives_no_wrong_value(tmp_path, text):
+    with pytest.raises(InputError, match="holds no result"):
+        read(tmp_path, text)
+
+
+def test_a_spread_or_count_of_minus_one_is_absent(tmp_path):
+    line = '{"type": "NET", "unit": "ms", "metric": "latency", "num_runs": -1, "summary": {"mean": 2, "stdev": -1}}'
+    (run,) = read(tmp_path, f"Caffe2Observer {line}\n")
+    latency = run.summaries["latency"]
+    assert (latency.value, latency.count, latency.stddev) == (2e6, None, None)
+
+
+def test_lists_nested_without_end_are_refused(tmp_path):
+    with pytest.raises(InputError, match="nests deeper"):
+        read(tmp_path, '{"avg_ts": 1, "x": ' + "[" * 100_000 + "]" * 100_000 + "}")

@@ -36,7 +36,12 @@ def read_runs(path: Path) -> list[Run]:
         raise InputError(f"{path} is already a fairlap record. Show it with `fairlap report`.")
     log = read_log(path)
     formats = [known for known in FORMATS if any(mark in log.text for mark in known.MARKS)]
-    found = [run for known in formats for run in known.read(log)]
+    try:
+        found = [run for known in formats for run in known.read(log)]
+    except RecursionError as error:
+        raise InputError(
+            f"{path} holds JSON that nests deeper than any tool's. Import the tool's own output."
+        ) from error
     runs = pool_repeats([run for run in found if run.measured or run.failure])
     results = [run for run in runs if not run.failure]
     if not results:

@@ -84,7 +84,7 @@ _FIGURES = {
     "no stats": "avg",
     **{f"Inference ({name})": name for name in ("min", "max", "std", "median")},
 }
-_FIGURE = re.compile(rf"({'|'.join(map(re.escape, _FIGURES))}): +({NUMBER})(?: ms \((\d{{1,12}}) runs\))?")
+_FIGURE = re.compile(rf"({'|'.join(map(re.escape, _FIGURES))}): +((?>{NUMBER}))(?!,\d)(?: ms \((\d{{1,12}}) runs\))?")
 _WARM_UP = {"avg": "warm-up", "first": "first", "count": "warm-up count"}
 _FOOTPRINTS = {
     "Init footprint": "load_memory",

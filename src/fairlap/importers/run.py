@@ -53,7 +53,8 @@ class Run:
         stddev: float | None = None,
     ) -> None:
         if _is_measurement(metric, value):
-            least, most, stddev = (x if x is None or math.isfinite(x) else None for x in (least, most, stddev))
+            least, most, stddev = (x if x is not None and 0 <= x < math.inf else None for x in (least, most, stddev))
+            count = count if count and count > 0 else None
             self.summaries[metric] = Summary(
                 value=value, statistic="mean", count=count, min=least, max=most, stddev=stddev
             )

@@ -13,7 +13,7 @@ TITLE = "XCTest's logs and xcresulttool's metrics"
 MARKS = ("Test Case '", "Test case '", '"testRuns"')
 
 _EVENT = re.compile(r"Test [Cc]ase '([^'\n]{1,1000})' (started|passed|failed|skipped|measured)(.*)")
-_MEASURED = re.compile(rf" \[([^\]]+), ([^,\]]+)\] average: ({NUMBER}),(?:.*? values: \[([^\]]*)\])?")
+_MEASURED = re.compile(rf" \[([^\]]+), ([^,\]]+)\] average: ({NUMBER}),(?!\d)(?:.*? values: \[([^\]]*)\])?")
 # ExecuTorch's app names its tests test_<what it does>_<model>_<system>_<release>_<machine>.
 _APP_TEST = re.compile(
     r"test_(load|forward|generate|prediction)_(.+?)(?:_iPhone|_iPad)?"
