@@ -69,6 +69,19 @@ def test_a_small_sample_of_the_same_data_is_not_called_drift(profile, tmp_path):
         assert verdicts.count("large") + verdicts.count("moderate") <= 4 and "unclear" in verdicts
 
 
+def test_rare_categories_in_a_small_sample_are_not_called_drift(profile, write):
+    rng, shares = np.random.default_rng(3), np.arange(1, 301) ** -1.3
+
+    def draw(rows, moved):
+        columns = {f"c{i}": rng.choice(300, rows, p=shares / shares.sum()) for i in range(20)}
+        columns["c0"] += moved
+        return pl.DataFrame(columns).select(("k" + pl.all().cast(pl.String)).name.keep()).write_csv()
+
+    found = drifts(profile(draw(100, 1), against=write("base.csv", draw(10_000, 0))))
+    assert (found["c0"]["verdict"], found["c0"]["basis"]) == ("large", "categories")
+    assert sum(drift["verdict"] in ("large", "moderate") for drift in found.values()) <= 2
+
+
 def test_lone_tensors_pair_whatever_their_names(profile, tmp_path):
     np.save(tmp_path / "calibration.npy", np.arange(100.0))
     np.save(tmp_path / "production.npy", np.arange(100.0) / 255)

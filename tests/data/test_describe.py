@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from scipy import stats
 
-from fairlap.stats.association import chi_square, contingency, correlations
+from fairlap.stats.association import chi_square, contingency, correlations, shuffled_p_value
 from fairlap.stats.describe import PIECE, describe, ranks, sort_finite
 from fairlap.stats.quantize import by_channel, channel_ranges, quantization_sqnr
 from fairlap.stats.shift import decile_bins, stability_index, welch
@@ -193,3 +193,8 @@ def test_sqnr_against_quantizing_in_full(shape, axis):
         scale = np.abs(wide).max(others, keepdims=True) / levels
         right = 10 * np.log10((wide**2).sum() / ((wide - np.round(wide / scale) * scale) ** 2).sum())
         assert quantization_sqnr(rows, np.maximum(-lows, highs), True)[name] == pytest.approx(right)
+
+
+def test_shuffles_agree_with_fishers_exact_test():
+    for table in ([[8, 2], [1, 5]], [[3, 1], [1, 3]], [[200, 1], [9, 1]]):
+        assert shuffled_p_value(np.array(table)) == pytest.approx(stats.fisher_exact(table).pvalue, abs=0.04)

@@ -5,6 +5,7 @@ import numpy as np
 from fairlap.stats.describe import Array
 
 _BLOCK_CELLS = 1 << 17
+_DEALS = 1000
 
 
 def correlations(columns: list[Array]) -> Array:
@@ -60,3 +61,21 @@ def chi_square(table: Array) -> tuple[float, int, float] | None:
     statistic = float(((table - expected) ** 2 / expected).sum())
     freedom = (table.shape[0] - 1) * (table.shape[1] - 1)
     return statistic, freedom, float(chdtrc(freedom, statistic))
+
+
+def shuffled_p_value(counts: Array) -> float:
+    """Fisher's exact test of two rows of counts, by dealing the values out again at random.
+
+    The chi-square distribution gives far too small a p-value where many bins expect less than one value.
+    """
+    from scipy.special import gammaln
+
+    counts = counts[:, counts.any(0)].astype(np.int64)
+    totals, fewer = counts.sum(0), counts[counts.sum(1).argmin()]
+
+    def rarity(deal: Array) -> Array:
+        return np.asarray((gammaln(deal + 1) + gammaln(totals - deal + 1)).sum(-1))
+
+    generator, seen = np.random.default_rng(0), rarity(fewer) * (1 - 1e-14)
+    deals = (generator.multivariate_hypergeometric(totals, fewer.sum(), _DEALS // 10) for _ in range(10))
+    return (1 + sum(int((rarity(deal) >= seen).sum()) for deal in deals)) / (1 + _DEALS)

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from fairlap.analysis.data.columns import present, report_column
 from fairlap.analysis.data.report import Change, Drift, Test
 from fairlap.record.data import Column, DataSet, Numbers
-from fairlap.stats.association import chi_square
+from fairlap.stats.association import chi_square, shuffled_p_value
 from fairlap.stats.describe import Array
 from fairlap.stats.shift import decile_bins, stability_index, welch
 
@@ -60,11 +60,19 @@ def _drift(base: Column, new: Column, same_tokenizer: bool) -> Drift:
     # A last bin for what is null, NaN or infinite: a column that goes missing has drifted.
     counts = np.column_stack([counts, np.array([base.size, new.size]) - counts.sum(1).round()])
     drift.psi, drift.chi2_test = stability_index(counts), _test(chi_square(counts))
+    if drift.basis == "categories" and drift.chi2_test and _is_sparse(counts):
+        drift.chi2_test.p_value = shuffled_p_value(counts)
     if drift.psi < _MODERATE and min(base.size, new.size) >= 5:
         drift.verdict = "small"
     elif drift.chi2_test and drift.chi2_test.p_value < _SIGNIFICANCE and drift.psi >= _MODERATE:
         drift.verdict = "large" if drift.psi >= _LARGE else "moderate"
     return drift
+
+
+def _is_sparse(counts: Array) -> bool:
+    """Whether the smaller side expects less than one value in some bin."""
+    totals = counts.sum(0)
+    return bool(totals[totals > 0].min() * counts.sum(1).min() < totals.sum())
 
 
 def _by_category(base: Column, new: Column) -> bool:
