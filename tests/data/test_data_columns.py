@@ -117,6 +117,8 @@ def test_spellings_of_a_time(column, cell):
         (("12 ms", "3 s"), "with units"),
         (("$1", "€2"), "with units"),
         ((1, 10**30), "over 64 bits"),
+        (("50%", "0.5"), "mixed spellings"),
+        (("00501", "1E5"), "leading zero"),
     ],
 )
 def test_no_column_is_retyped_in_silence(column, cells, cause):
@@ -220,3 +222,36 @@ def test_prompt_lengths_ignore_the_tokenizers_own_padding_and_truncation(profile
         assert (found["token_lengths"]["min"], found["token_lengths"]["max"]) == (1, 5)
     with pytest.raises(InputError, match="not a Hugging Face tokenizer"):
         profile("a\n", "t.txt", tokenizer=write("tokenizer.model", b"\x0a\x0e"))
+
+
+CARD = "4111111111111111"
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "secret"),
+    [
+        ("x", [f"{CARD}.0", ""], CARD),
+        ("x", [CARD, *[0] * 9], CARD),
+        ("x", [CARD, "5500000000000004", *range(10**11, 10**11 + 20)], "5500000000000004"),
+        ("x", ["+14155550123", *[0] * 9], "4155550123"),
+        ("ssn", ["123456789", *[-1] * 9], "123456789"),
+        ("phone", ["4155550123", *["unknown"] * 9], "4155550123"),
+        ("phones", ['["4155550123"]'], "4155550123"),
+        *((name, ["415555012"], "415555012") for name in ("phone_home", "Phone (work)", "SSN#", "user.mobile")),
+        ("x", ["call_123-45-6789_a.wav"], "123-45-6789"),
+        ("x", [r'["call\n415-555-0123"]'], "555-0123"),
+        ("x", ["https://example.org/?to=ann%40example.org"], "ann%40"),
+        ("x", ["415\u2011555\u20110123", "+33\u00a06\u00a012\u00a034\u00a00123"], "0123"),
+    ],
+)
+def test_personal_data_that_is_rare_or_respelled_is_quoted_nowhere(profile, tmp_path, name, cells, secret):
+    report = profile(table(row=range(len(cells)), **{name: cells}), keep_values=True)
+    saved = zipfile.ZipFile(tmp_path / "saved.fairlap").read("header.json").decode()
+    assert secret not in str(report["columns"]) + saved.partition('"columns"')[2].partition('"times"')[0]
+
+
+def test_numbers_that_pass_for_personal_by_chance_stay_numbers(column, profile):
+    assert column(*range(4 * 10**15, 4 * 10**15 + 50))["type"] == "int"
+    assert column("+12345678", "+12", "+345", "-6")["type"] == "int"
+    assert profile(table(i="abcd", mobile=[1234567, 500, 6000, 70000]))["stats"]["mobile"]["type"] == "int"
+    assert column("clip_20260101123456.wav")["samples"] == ["clip_20260101123456.wav"]

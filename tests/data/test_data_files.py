@@ -276,3 +276,54 @@ def test_what_unpacks_to_too_much_is_refused(profile, monkeypatch):
 def test_keys_that_are_data_are_refused_before_they_become_columns(profile):
     with pytest.raises(InputError, match="limit for sparse objects"):
         profile("".join(f'{{"user{index}": 1}}\n' for index in range(30_000)), "t.jsonl")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [*(f"1,{cell}\n2,3\n" for cell in ("NaN", "?", "-", "Inf", "#N/A", "−2")),
+     "a,$1.50\nb,$2\n", "a,15%\nb,2%\n", "a,true\nb,false\n", "a,14-Mar-26\nb,15-Mar-26\n"],
+)  # fmt: skip
+def test_a_first_row_of_data_is_not_lost_as_a_header(profile, text):
+    report = profile(text)
+    assert report["global"]["row_count"] == 2 and "no-header" in report["warned"]
+
+
+def test_a_header_that_may_be_data_is_named(profile):
+    assert list(profile("0,1\n1,1\n")["warned"]) == list(profile("7,lost\n1,1\n")["warned"]) == ["header-guessed"]
+    for text in ("land,2024,2025\nx,1,2\n", "name,25%,50%\nx,1,2\n", "true,guess\ntrue,false\n"):
+        report = profile(text)
+        assert (report["global"]["row_count"], report["warned"]) == (1, {})
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['n,v\na,"1,200.50"\nb,2\nTotal,"1,202.50"\n', "n,v\na,$1200.5\nb,$2\nc,NA\nTotal,$1202.5\n",
+     "i,n,v\n1,a,1200.5\n2,b,2\n,Total,1202.5\n", "n;v\na;1.200,5\nb;2\nSumme;1.202,5\n",
+     "n,v\na,1200.5\nb,2\nTotal,1202.5\nAverage,601.25\n"],
+)  # fmt: skip
+def test_totals_however_they_are_written(profile, text):
+    report = profile(text)
+    assert (report["stats"]["v"]["sum"], list(report["warned"])) == (1202.5, ["footer-rows"])
+
+
+def test_a_cell_of_two_lines_that_each_look_like_a_row(profile):
+    report = profile('id,address\n1,"1 Main St\nSalem, OR"\n2,"2 High St\nBend, OR"\n')
+    assert report["stats"]["address"]["samples"] == ["1 Main St\nSalem, OR", "2 High St\nBend, OR"]
+    assert "Line 2" in report["warned"]["ambiguous-quote"]
+    assert profile('a,b\n5" nail,1\nx,2\n6" nail,3\n')["stats"]["b"]["sum"] == 6
+    assert profile('a,b\n"p,q"\nx,1\n')["stats"]["a"]["samples"] == ["p,q", "x"]
+
+
+def test_a_name_is_never_a_pattern(profile):
+    rows = [{"^a$": 1.5, "*": "x"}, {"*": "y"}]
+    sources = {"t.csv": "^a$,*\n1.5,x\n,y\n", "t.json": as_json(rows), "t.parquet": as_parquet(pl.DataFrame(rows))}
+    for name, content in sources.items():
+        found = profile(content, name)["stats"]
+        assert (found["^a$"]["sum"], found["*"]["samples"]) == (1.5, ["x", "y"])
+
+
+def test_json_columns_with_one_name_or_none(profile):
+    found = profile(as_json({"columns": ["a", "a", None], "data": [[1, 2, 3]]}), "t.json")["stats"]
+    assert {name: column["sum"] for name, column in found.items()} == {"a": 1, "a_2": 2, "column_3": 3}
+    with pytest.raises(InputError, match="holds no values"):
+        profile(" \u00a0", "t.json")

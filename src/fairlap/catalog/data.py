@@ -68,7 +68,8 @@ _COLUMNS = [
         "The kind of value in at least 30% of cells: email, phone, url, ip_address, mac_address, "
         "card_number, "
         "ssn, uuid, hash or date.", "",
-        "Found by rule and checksum. Names and street addresses are not detected."),
+        "Found by rule and checksum. Personal data in bare digits labels a column at any share. "
+        "Names and street addresses are not detected."),
     _statistic("data_label_representation", "Label shares",
         "The share of cells that are wholly of each kind.",
         "matching cells / non-null cells", "A tenth of random digit strings pass a card's checksum.",
@@ -222,7 +223,9 @@ _DRIFT = [
         "is "
         "unclear unless chi2_test gives p < 0.01. Approximate where the new side is a saved profile."),
     _statistic("chi2_test", "Chi-square test", "Whether both sides fill the bins of psi alike.",
-        "Σ(observed − expected)² / expected", "With many rows, a change too small to matter is significant."),
+        "Σ(observed − expected)² / expected",
+        "With many rows, a change too small to matter is significant. Where a category expects under one value, "
+        "the p-value is that of Fisher's exact test, from 1,000 shuffles, and so is at least 0.001."),
     _statistic("t_test", "Welch's t-test", "Whether the two means differ, without assuming equal variances.",
         "(x̄₂ − x̄₁) / √(s₁²/n₁ + s₂²/n₂)",
         "Assumes independent rows, and is blind to a change of spread or shape."),
@@ -248,6 +251,11 @@ _WARNINGS = [
         "If that is wrong, give --header-line."),
     _warning("no-header", "No header", "The first row holds values, where names were expected.",
         "If it names the columns, give its number with --header-line."),
+    _warning("header-guessed", "A header of values", "The first row was read as names, though some look like data.",
+        "If it is data, give --header-line 0; if not, give its number."),
+    _warning("ambiguous-quote", "Quotes around whole rows",
+        "A quoted cell seems to span lines, yet each of those lines has the cells of a row.",
+        "If that is wrong, save the file with every cell quoted, or as JSON Lines."),
     _warning("footer-rows", "Rows below the table",
         "Totals or bare separators at the end were not read as data.",
         "Spreadsheets add such rows; move them up if they are data."),

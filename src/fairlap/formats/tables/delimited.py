@@ -11,9 +11,11 @@ import polars as pl
 
 from fairlap.errors import InputError
 from fairlap.formats.tables.layout import NO_SEPARATOR, Layout, find_layout, find_separator, from_line, is_number_list
+from fairlap.formats.tables.numbers import respelled
 from fairlap.formats.tables.table import Table, check_size
 
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand )?(total[se]?|sum|summe|gesamt):?", re.IGNORECASE)
+_FOOTER_ROWS = 3  # An average or a source may follow the totals.
 
 
 def looks_delimited(data: bytes) -> bool:
@@ -47,6 +49,8 @@ def read_delimited(path: Path, data: bytes, header_line: int | None) -> Table:
         table.notes.append(("title-rows", f"The table starts on line {layout.first.line}, below a title."))
     if not layout.has_header and header_line is None:
         table.notes.append(("no-header", f"Line {layout.first.line} holds values, so it was read as data."))
+    if layout.header_may_be_data and header_line is None:
+        table.notes.append(("header-guessed", f"Line {layout.first.line} holds values, but was read as names."))
     return table
 
 
@@ -79,16 +83,36 @@ def _line_count(body: bytes) -> int:
 
 
 def _lines_are_rows(body: bytes, layout: Layout) -> bool:
-    """Whether each line has a row's separators. Then a quote that seems to span lines is only text."""
+    """Whether each line has a row's separators. Then a quote that seems to span lines may be only text."""
     separator = layout.separator.encode()
     lines = (line for line in io.BytesIO(body) if not line.isspace())
     return layout.width > 1 and all(line.count(separator) == layout.width - 1 for line in lines)
 
 
-def _rows(path: Path, body: bytes, layout: Layout) -> Iterator[tuple[int, list[str]]]:
+def _quotes_are_text(body: bytes, layout: Layout, table: Table) -> bool:
+    """Where both readings give a table, CSV's rules win, except with tabs, whose writers seldom quote."""
+    if layout.separator == " " or not _lines_are_rows(body, layout):
+        return False
+    if b'"' not in body:
+        return True
+    lines = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline="")
+    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True, strict=True)
+    try:
+        spanning = [row for row, _ in enumerate(reader) if reader.line_num > row + 1]
+    except csv.Error:
+        return True
+    if not spanning:
+        return False
+    as_text = layout.separator == "\t"
+    outcome = "Each line was read as a row." if as_text else "The lines up to the closing quote were read as one row."
+    table.notes.append(("ambiguous-quote", f"Line {layout.first.line + spanning[0]} ends within quotes. {outcome}"))
+    return as_text
+
+
+def _rows(path: Path, body: bytes, layout: Layout, table: Table) -> Iterator[tuple[int, list[str]]]:
     """The cells of each row, with the number of its first line."""
     lines, line = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline=""), layout.first.line
-    if layout.separator != " " and _lines_are_rows(body, layout):
+    if _quotes_are_text(body, layout, table):
         for number, text in enumerate(lines, line):
             yield number, [_unquoted(cell.strip()) for cell in text.split(layout.separator)]
         return
@@ -113,7 +137,7 @@ def _repaired(path: Path, body: bytes, layout: Layout, table: Table) -> bytes:
     repaired = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
     writer = csv.writer(repaired, delimiter=layout.separator, lineterminator="\n")
     width, ragged, first = layout.width, 0, ""
-    for line, cells in _rows(path, body, layout):
+    for line, cells in _rows(path, body, layout, table):
         if layout.separator == NO_SEPARATOR:
             cells = [NO_SEPARATOR.join(cells)]
         elif len(cells) != width:
@@ -146,12 +170,17 @@ def _without_footer(frame: pl.DataFrame, table: Table) -> pl.DataFrame:
             symptom = f"{frame.height - count:,} row(s) of bare separators at the end were left out."
             table.notes.append(("footer-rows", symptom))
             frame = frame[:count]
-    if frame.height > 1 and _TOTAL.fullmatch(frame.item(-1, 0).strip()) and any(map(_ends_in_sum, frame)):
-        table.notes.append(("footer-rows", "The last row holds totals, and was left out."))
-        frame = frame[:-1]
+    for row in range(max(1, frame.height - _FOOTER_ROWS), frame.height):
+        if any(_TOTAL.fullmatch(cell.strip()) for cell in frame.row(row)) and any(map(_ends_in_sum, frame[: row + 1])):
+            below = frame.height - row - 1
+            symptom = f"A row of totals and {below} below it were" if below else "The last row holds totals, and was"
+            table.notes.append(("footer-rows", f"{symptom} left out."))
+            return frame[:row]
     return frame
 
 
 def _ends_in_sum(column: pl.Series) -> bool:
-    numbers = column.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return bool(numbers[-1]) and math.isclose(numbers[-1], float(numbers[:-1].sum()), rel_tol=1e-3)
+    filled = column.str.contains("[0-9]")
+    readings = respelled(column.filter(filled).str.strip_chars()) if filled[-1] else {}
+    columns = (plain.cast(pl.Float64) for plain in readings.values())
+    return any(numbers[-1] and math.isclose(numbers[-1], numbers[:-1].sum(), rel_tol=1e-3) for numbers in columns)

@@ -7,16 +7,21 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
+from fairlap.formats.tables import dates
+
 _SEPARATORS = "\t;|,"  # Where two fit alike, the first wins: commas also occur in numbers and prose.
 NO_SEPARATOR = "\x1f"
 _SAMPLE_BYTES = 1 << 20
 _SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 50
 _MAX_NAME = 250  # Also bounds the time that the patterns below take.
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?|nan|-?inf")
+_NUMBER = re.compile(r"[-−+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?|nan|-?inf")
 # A number, a date, an address or a code: nobody names a column like that.
 _CODE = r"\S+@\S+\.\w+|\w+://\S+|([0-9a-fA-F][:.-]?){12,}|[0-9a-fA-F:]*::[0-9a-fA-F:]+"
 _VALUE = re.compile(rf"{_NUMBER.pattern}|[+(]?\d[\d :/.()TZ+-]{{6,}}|{_CODE}")
+# These can be names too (25%, true), so they are values only above their like.
+_SHOWN = re.compile(rf"[-−(]?([$€£¥] ?-?[\d.,]+|[\d.,]+ ?[$€£¥%])\)?|(?i:true|false)|{dates.PATTERN}")
+_NO_NAME = re.compile(r"(?i)na|#?n/a|<na>|null|none|nan|[-+]?inf(inity)?|\\n|[-–—?.]+")
 _YEAR = re.compile(r"(19|20)\d\d")
 
 csv.field_size_limit(2**31 - 1)  # A cell may hold a whole document.
@@ -39,6 +44,11 @@ class Layout:
     first: Row  # The header, or without one the first row of data.
     has_header: bool
     titles: int  # Rows with text above it.
+
+    @property
+    def header_may_be_data(self) -> bool:
+        values = [cell for cell in self.first.cells if _VALUE.fullmatch(cell)]
+        return self.has_header and not all(map(_YEAR.fullmatch, values))
 
 
 def from_line(data: bytes, line: int) -> bytes:
@@ -137,13 +147,13 @@ def _is_title(rows: list[Row], width: int) -> bool:
 
 def _is_header(first: Row, body: list[Row], surely: bool = False) -> bool:
     """`surely` asks for evidence: words above a column of values, and no value among the names."""
-    values = [cell for cell in first.cells if _VALUE.fullmatch(cell)]
-    words_over_values = any(
-        name and not _VALUE.fullmatch(name) and name.lower() not in ("na", "n/a", "null", "none")
-        and (below := [row.cells[i] for row in body if i < len(row.cells) and row.cells[i]])
-        and all(map(_VALUE.fullmatch, below))
-        for i, name in enumerate(first.cells)
-    )  # fmt: skip
+    values, words_over_values = [], False
+    for i, name in enumerate(first.cells):
+        below = [row.cells[i] for row in body if i < len(row.cells) and row.cells[i]]
+        if _VALUE.fullmatch(name) or (below and all(map(_SHOWN.fullmatch, [name, *below]))):
+            values.append(name)
+        elif name and below and not words_over_values and not _NO_NAME.fullmatch(name):
+            words_over_values = all(_VALUE.fullmatch(cell) or _SHOWN.fullmatch(cell) for cell in below)
     if surely:
         return words_over_values and not values
     numbered = len(values) > 1 and [cell for cell in first.cells if cell] == [*map(str, range(len(values)))]

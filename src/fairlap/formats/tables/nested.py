@@ -27,7 +27,7 @@ def read_json(path: Path, data: bytes) -> Table:
         first = list(islice(values, 2))
         if len(first) > 1:
             return _table(path, "jsonl", chain(first, values))
-        return _table(path, "json", _rows_of(first[0]))
+        return _table(path, "json", _rows_of(path, first[0]) if first else [])
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path} is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. "
@@ -46,7 +46,7 @@ def _json_values(text: str) -> Iterator[object]:
         yield value
 
 
-def _rows_of(document: Any) -> Iterable[object]:
+def _rows_of(path: Path, document: Any) -> Iterable[object]:
     """A list of rows, bare or under one key; or columns, as lists or as pandas writes them."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
@@ -54,7 +54,10 @@ def _rows_of(document: Any) -> Iterable[object]:
     if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"} and all(
         isinstance(part, list) for part in parts
     ):
-        names = [_cell(name) for name in document["columns"]]
+        names = [_cell(name) or "" for name in document["columns"]]
+        if len(set(names)) < len(names):  # Spaces keep namesakes apart, until the names are trimmed and numbered.
+            check_size(path, 0, len(names))
+            names = [name + " " * names[:index].count(name) for index, name in enumerate(names)]
         if all(isinstance(row, list) and len(row) == len(names) for row in document["data"]):
             return (dict(zip(names, row, strict=True)) for row in document["data"])
     lists = [part for part in parts if part and isinstance(part, list) and isinstance(part[0], dict)]
@@ -102,7 +105,7 @@ def _table(path: Path, file_type: str, rows: Iterable[object]) -> Table:
         for name, values in _flattened(path, "", [_as_object(row) for row in batch], count, 0):
             if name not in columns:
                 check_size(path, count + len(batch), len(columns) + 1)
-                columns[name] = pl.Series(name, dtype=pl.String)
+                columns[name] = pl.Series(dtype=pl.String)
             elif len(columns[name]) > count:
                 raise InputError(f"{path} has a key with a dot that reads like a nested key too. Rename one.")
             kinds = set(map(type, values))
@@ -119,7 +122,7 @@ def _table(path: Path, file_type: str, rows: Iterable[object]) -> Table:
         raise InputError(f"{path} holds no values. Save it again.")
     # A null in place of a whole object is no column of its own.
     parents = {name.rsplit(".", depth)[0] for name in columns for depth in range(1, name.count(".") + 1)}
-    kept = [_padded(c, count) for name, c in columns.items() if name not in parents or c.count()]
+    kept = [_padded(c, count).alias(name) for name, c in columns.items() if name not in parents or c.count()]
     return Table(file_type, kept, quoted=columns.keys() - unquoted)
 
 
@@ -172,7 +175,7 @@ def read_parquet(path: Path) -> Table:
             scan = pl.scan_parquet(stream)
             check_size(path, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
             frame = scan.collect()
-        columns = [leaf for column in frame for leaf in _leaves(path, column, 0)]
+        columns = [leaf.alias(name) for column in frame for name, leaf in _leaves(path, column.name, column, 0)]
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise _damaged(path, "Parquet", error) from error
     check_size(path, frame.height, len(columns))
@@ -181,20 +184,21 @@ def read_parquet(path: Path) -> Table:
     return Table("parquet", columns, quoted={c.name for c in columns if not c.dtype.is_numeric()})
 
 
-def _leaves(path: Path, column: pl.Series, depth: int) -> Iterator[pl.Series]:
+def _leaves(path: Path, name: str, column: pl.Series, depth: int) -> Iterator[tuple[str, pl.Series]]:
+    column = column.alias("")  # polars takes ^name$ for a pattern.
     if depth > MAX_DEPTH:
         raise _too_deep(path)
     if column.dtype == pl.Struct:
         for part in column.struct.unnest():
-            yield from _leaves(path, part.alias(f"{column.name}.{part.name}"), depth + 1)
+            yield from _leaves(path, f"{name}.{part.name}", part, depth + 1)
     elif column.dtype.is_nested():
-        yield pl.Series(column.name, [_cell(_like_json(value)) for value in column.to_list()], pl.String)
+        yield name, pl.Series([_cell(_like_json(value)) for value in column.to_list()], dtype=pl.String)
     elif column.dtype == pl.Binary:
-        yield column.bin.encode("hex")
+        yield name, column.bin.encode("hex")
     elif column.dtype == pl.Duration:
-        yield column.dt.total_nanoseconds() / 1e9
+        yield name, column.dt.total_nanoseconds() / 1e9
     else:
-        yield column.cast(pl.Float64) if column.dtype.is_float() else column
+        yield name, column.cast(pl.Float64) if column.dtype.is_float() else column
 
 
 def _too_deep(path: Path) -> InputError:

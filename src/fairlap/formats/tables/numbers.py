@@ -27,6 +27,9 @@ def respelled(cells: pl.Series) -> dict[str, pl.Series]:
     cells = cells.str.replace_many(_PLAIN)
     if cells.str.extract(_UNIT, 0).drop_nulls().n_unique() > 1:  # Dollars and euros don't add up.
         return {}
+    percent = cells.str.contains("%", literal=True)
+    if percent.any() and cells.filter(~percent).str.contains("[1-9]").any():  # Beside 50%, is 0.5 a half?
+        return {}
     bare = cells.str.replace(rf" ?{_UNIT} ?", "").str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")
     readings = {}
     for name, mark in MARKS.items():
@@ -38,7 +41,7 @@ def respelled(cells: pl.Series) -> dict[str, pl.Series]:
 
 def decimal_mark(columns: list[pl.Series]) -> str | None:
     """The mark of those columns that can be read only one way, if they agree."""
-    starts = [column[:1000] for column in columns if column.dtype == pl.String]
+    starts = [column[:1000].alias("") for column in columns if column.dtype == pl.String]
     if not starts:
         return None
     cells = pl.concat(starts).str.strip_chars()

@@ -41,6 +41,7 @@ class Typed:
     written: pl.Series | None = None  # Numbers in plain decimal notation.
     type_counts: dict[str, int] = field(default_factory=dict)
     label_counts: dict[str, int] = field(default_factory=dict)
+    withholding: list[str] = field(default_factory=list)  # Labels that apply at any share.
     formats: list[str] = field(default_factory=list)
     notes: list[tuple[str, str]] = field(default_factory=list)
 
@@ -48,11 +49,13 @@ class Typed:
     def label(self) -> str | None:
         """The commonest label. A personal one comes first, since it withholds the values."""
         common = [name for name, count in self.label_counts.items() if count >= _LABEL_SHARE * len(self.values)]
-        return max(common, key=lambda name: (name in PERSONAL, self.label_counts[name]), default=None)
+        return max(
+            common + self.withholding, key=lambda name: (name in PERSONAL, self.label_counts[name]), default=None
+        )
 
 
 def clean(column: pl.Series) -> pl.Series:
-    cells = column.cast(pl.String).fill_null("null").rechunk()
+    cells = column.alias("").cast(pl.String).fill_null("null").rechunk()  # polars takes ^name$ for a pattern.
     if not cells.str.len_chars().equals(cells.str.len_bytes()):
         return cells.str.strip_chars().str.normalize("NFC")
     return cells.str.strip_chars() if has_any(cells, string.whitespace) else cells
@@ -66,7 +69,7 @@ def type_column(column: pl.Series, quoted: bool, conventions: Conventions) -> Ty
     if not len(typed.values):
         return typed
     floats = typed.values.cast(pl.Float64, strict=False)
-    typed.label_counts = count_labels(column.name, typed.values, numeric=not floats.has_nulls())
+    typed.label_counts, typed.withholding = count_labels(column.name, typed.values, numeric=not floats.has_nulls())
     if typed.label not in PERSONAL and (
         _as_dates(typed, conventions) or _as_numbers(typed, floats, quoted, conventions) or _as_booleans(typed)
     ):
@@ -90,6 +93,9 @@ def _as_numbers(typed: Typed, floats: pl.Series, quoted: bool, conventions: Conv
         written = written.str.replace(r"^([-+]?[0-9]+)\.0*$", "${1}")  # pandas writes 12.0 beside a null.
     whole = counts["int"] == len(written) and not has_any(written, ".eE")
     if whole and (written.str.starts_with("0") & (written.str.len_bytes() > 1)).any():  # An identifier.
+        return False
+    if not whole and 2 * counts["int"] >= len(written) and written.str.contains("^0[0-9]+$").any():
+        typed.notes.append(("left-as-text", "holds digits with a leading zero, as identifiers do, among numbers."))
         return False
     if quoted:
         typed.notes.append(("left-as-text", "holds numbers that the file stores as strings."))
