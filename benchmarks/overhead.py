@@ -3,7 +3,6 @@
 `python benchmarks/overhead.py` takes a minute. With `--long` it also measures a 2 µs model for 10 minutes.
 """
 
-import json
 import os
 import statistics
 import subprocess
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from subjects import model
 
+from fairlap import run
 from fairlap.runtimes.executorch.build import compile_command
 from fairlap.runtimes.executorch.install import find_install
 
@@ -32,16 +32,14 @@ def seconds(*command: object) -> float:
 
 
 def side_by_side(bare: Path, name: str, count: int, record: Path) -> dict[str, tuple[float, float]]:
-    """For latency and peak memory: fairlap's median and the loop's, over 5 alternations."""
-    ours, theirs = [], []
-    for _ in range(5):
-        report = output_of(*FAIRLAP, "run", model(name), "--threads=1", "--time=1", "--json", "--save", record)
-        ours.append(json.loads(report)["cases"][0]["metrics"])
-        theirs += [list(map(int, output_of(bare, model(name), count).split())) for _ in range(3)]
-    return {
-        metric: (statistics.median(m[metric]["value"] for m in ours), statistics.median(t[i] for t in theirs) * scale)
-        for i, (metric, scale) in enumerate((("latency", 1), ("peak_memory", 1024)))
-    }
+    """For latency and peak memory: fairlap's figure and the loop's, of the pair whose ratio is the median of 21."""
+    pairs: dict[str, list[tuple[float, float]]] = {"latency": [], "peak_memory": []}
+    for _ in range(21):
+        metrics = run(model(name), threads=1, time=0.3, save=record).cases[0].metrics
+        latency, peak = map(int, output_of(bare, model(name), count).split())
+        pairs["latency"].append((metrics["latency"].value, latency))
+        pairs["peak_memory"].append((metrics["peak_memory"].value, peak * 1024))
+    return {metric: sorted(found, key=lambda pair: pair[0] / pair[1])[10] for metric, found in pairs.items()}
 
 
 def timer_cost(bare: Path) -> tuple[float, float]:
@@ -76,6 +74,8 @@ def main(scratch: Path) -> bool:
 
     record = scratch / "record.fairlap"
     if "--only-long" not in sys.argv:
+        # Both sides inherit one CPU. On a shared host, one can be a third slower than another for seconds.
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
         bare = scratch / "bare_loop"
         sources = [HERE / "bare_loop.cpp"]
         output_of(*compile_command(find_install(None), sources), "-Werror", "-o", bare)

@@ -159,3 +159,10 @@ def test_tolerances(precision, generated, found, result):
 
 def test_agreeing_on_nan_passes_no_gate(compare):
     assert checks(compare("log", "log", "--input", "full:-1", *WIDE_GATE))["outputs"] == "undecided"
+
+
+def test_outputs_that_are_all_nan_pass_no_gate(fairlap, zoo):
+    np.save("nan.npy", np.full((1, 16), np.nan, np.float32))
+    sides = zoo / "mlp.pte", zoo / "mlp_retrained.pte"
+    outcome = fairlap("compare", *sides, "--input", "nan.npy", "--time", "0.1", "--gate", "900%", "--json")
+    assert outcome.case["outputs"][0]["result"] == "undecided"

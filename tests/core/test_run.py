@@ -1,5 +1,6 @@
 """`run`, on the real runtime, against PyTorch's outputs."""
 
+import errno
 import hashlib
 import shutil
 from pathlib import Path
@@ -244,6 +245,16 @@ def test_what_the_runtime_lacks_is_named(run, fairlap, zoo):
 @pytest.mark.parametrize("option", ["--threads=0", "--threads=-1", "--time=nan", "--time=0", "--device=tablet"])
 def test_wrong_options(run, option):
     assert run("mlp", option).exit_code == 2
+
+
+def test_a_full_disk_does_not_cost_the_report(run, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+    outcome = run("mlp")
+    assert (outcome.exit_code, outcome.case["status"]) == (2, "ok") and "record-not-saved" in outcome.warnings
+    assert not list(Path(".fairlap").iterdir())
 
 
 def test_saving_never_overwrites_another_kind_of_file(run):

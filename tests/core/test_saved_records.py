@@ -17,7 +17,7 @@ from fairlap.analysis.unpaired import Run, compare_runs
 from fairlap.errors import InputError
 from fairlap.record import store
 from fairlap.record.files import write_atomically
-from fairlap.record.observations import Criteria, Device, Failure
+from fairlap.record.observations import Criteria, Device, Failure, Note
 
 
 def saved(name, label, script, **options):
@@ -165,3 +165,23 @@ def test_cases_of_one_record_say_nothing_of_drift(fairlap):
         case.files[0].sha256 = "one"
     store.save(record, Path("old"))
     assert latency_of(fairlap("compare", "old", saved("new", "d", 2.1 * MS), "--json"))["verdict"] == "unclear"
+
+
+def test_a_name_from_a_later_release_says_to_upgrade(fairlap):
+    record = record_of({"a": 2 * MS}, seconds=0.1)
+    record.header.cases[0].notes.append(Note(code="not-yet-invented", message=""))
+    store.save(record, Path("r"))
+    assert "Upgrade" in fairlap("report", "r").stderr
+
+
+def test_a_time_without_a_zone_is_damage(fairlap):
+    record = record_of({"a": 2 * MS}, seconds=0.1)
+    record.header.created = record.header.created.replace(tzinfo=None)
+    store.save(record, Path("h/bad.fairlap"))
+    saved("h/good.fairlap", "a", MS)
+    assert fairlap("history", "h", "--json").warnings == ["record-skipped"]
+
+
+def test_a_saved_comparison_can_be_the_baseline(fairlap):
+    store.save(record_of({"a": 2 * MS, "b": 3 * MS}), Path("old"))
+    assert fairlap("compare", "old", saved("new", "b", 3 * MS), "--gate", "50%", "--tolerance=off").exit_code == 0

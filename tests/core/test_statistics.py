@@ -91,3 +91,9 @@ def test_difference_at_the_edges():
     assert of([0.0], [1.0]).sqnr_db is None and of([], []).identical
     assert of([1j], [-1j]).max_abs_error == 2
     assert of([[0.0, 0.0, 9.0]], [[1.0, 1.0, 1.0]]).top1_agreement == 0
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9, np.finfo(np.float32).min])
+def test_a_mask_hides_no_error(mask):
+    right, wrong = np.float32([[1, 2, mask]]), np.float32([[2, 1, mask]])
+    assert difference([(right, wrong)]).sqnr_db == pytest.approx(10 * np.log10(5 / 2))

@@ -1,5 +1,6 @@
 """Whether outputs are still right."""
 
+import math
 from collections.abc import Sequence
 
 from msgspec.structs import asdict
@@ -42,8 +43,9 @@ def judge(
         report.tolerance_db = usual if criteria.tolerance == "auto" else criteria.tolerance
         generated = all(side.inputs and side.inputs.generated for side in sides)
         report.result = _result(difference, report.tolerance_db, generated)
-        # Two sides that both give NaN agree, and that shows nothing.
-        if report.result == "pass" and generated and output.non_finite:
+        # Two sides that both give NaN agree, and that shows nothing. Real samples may rightly give some.
+        values = math.prod(output.shape) * (sides[-1].inputs.samples if sides[-1].inputs else 1)
+        if report.result == "pass" and output.non_finite >= (1 if generated else max(1, values)):
             report.result = "undecided"
     return report
 

@@ -119,8 +119,9 @@ class Report(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def exit_code(self) -> int:
-        found = {case.status for case in self.cases} | {check.result for check in self.gate or []}
-        codes = {"refused": 2, "fail": 1, "failed": 3, "undecided": 4}
+        found: set[str] = {case.status for case in self.cases} | {check.result for check in self.gate or []}
+        found |= {each.code for each in self.warnings}
+        codes = {"refused": 2, "record-not-saved": 2, "fail": 1, "failed": 3, "undecided": 4}
         return next((code for name, code in codes.items() if name in found), 0)
 
 

@@ -120,7 +120,9 @@ def compare_runs(arguments: Sequence[Sequence[Run]], criteria: Criteria) -> Repo
             )
     judged = {identity.contents(base[-1].case) for base, _ in pairs}
     for base in bases:
-        if identity.contents(base[-1].case) not in judged:
+        # The old side of a saved comparison has been replaced already.
+        replaced = any(case.baseline == base[-1].case.label for case in base[-1].record.header.cases)
+        if identity.contents(base[-1].case) not in judged and not replaced:
             label = base[-1].case.label
             reason = f"The baseline holds {label}, and nothing on the new side stands for it."
             checks.append(Check(check="measured", base=label, new=label, result="undecided", reason=reason))

@@ -6,6 +6,7 @@ from fairlap.analysis.data import report_data
 from fairlap.analysis.report import Warning, warning
 from fairlap.api.results import DataResult, Result
 from fairlap.api.saving import StrPath
+from fairlap.catalog import CATALOG
 from fairlap.errors import InputError
 from fairlap.record import store
 from fairlap.record.store import Record
@@ -28,12 +29,12 @@ def load_records(paths: Sequence[StrPath], skipped: list[Warning] | None = None,
     records = []
     for path in map(Path, paths):
         if not path.is_dir():
-            records.append(store.load(path))
+            records.append(_load(path))
             continue
         found, damaged = [], []
         for file in sorted(path.glob(f"{'**/' * below}*{store.SUFFIX}")):
             try:
-                found.append(store.load(file))
+                found.append(_load(file))
             except InputError as error:
                 if not file.is_dir():  # A folder can be called .fairlap too.
                     damaged.append(error)
@@ -45,3 +46,12 @@ def load_records(paths: Sequence[StrPath], skipped: list[Warning] | None = None,
             skipped += [warning("record-skipped", str(error)) for error in damaged]
         records += found
     return records
+
+
+def _load(path: Path) -> Record:
+    """A later release can add a metric or a warning within one format."""
+    record = store.load(path)
+    names = {name for case in record.header.cases for name in (*case.series, *(note.code for note in case.notes))}
+    if unknown := sorted(names - CATALOG.keys()):
+        raise InputError(f"{path} holds {unknown[0]!r}, which this fairlap doesn't know. Upgrade fairlap.")
+    return record

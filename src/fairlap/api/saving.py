@@ -12,7 +12,7 @@ import fairlap
 from fairlap.errors import InputError
 from fairlap.record import store
 from fairlap.record.files import check_writable
-from fairlap.record.observations import FORMAT, Commit, Header
+from fairlap.record.observations import FORMAT, Commit, Header, Note
 from fairlap.record.store import Record
 
 FOLDER = Path(".fairlap")
@@ -31,13 +31,21 @@ def new_record(command: str, save: StrPath | None) -> Record:
 
 def save_record(record: Record, save: StrPath | None, name: str) -> None:
     """Without a path it goes under .fairlap/, and `name` becomes part of the file's name."""
-    if save is not None:
-        store.save(record, Path(save))
-        return
+    try:
+        store.save(record, _default_path(record, name) if save is None else Path(save))
+    except OSError as error:
+        if not record.header.cases:
+            raise
+        # The measurement is over, and its report is all that the user can still have.
+        message = f"The record could not be saved in {save or FOLDER}: {error.strerror or error}."
+        record.header.cases[-1].notes.append(Note(code="record-not-saved", message=message))
+
+
+def _default_path(record: Record, name: str) -> Path:
     slug = re.sub(r"[^\w.-]+", "-", Path(name).stem, flags=re.A).strip("-.")[:40]
     stem = f"{record.header.created:%Y%m%d-%H%M%S-%f}"[:-3] + f"-{record.header.command}-{slug}"
     paths = (FOLDER / f"{stem}{f'-{n}' if n else ''}{store.SUFFIX}" for n in itertools.count())
-    store.save(record, next(path for path in paths if not path.exists()))
+    return next(path for path in paths if not path.exists())
 
 
 def _commit() -> Commit | None:

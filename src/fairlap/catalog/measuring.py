@@ -138,7 +138,8 @@ ENTRIES = [
         "Signal-to-noise ratio",
         "How far the error lies below the right values, over all samples. Every 20 dB is one more correct "
         "digit: float32 against float32 gives over 90 dB, and sound int8 about 15 to 40.",
-        "Absent where the values are identical, or the right ones are all zero. It is not task accuracy.",
+        "Absent where the values are identical, or the right ones are all zero. Masked scores, which are equal on "
+        "both sides and at most −10,000, are left out. It is not task accuracy.",
         unit="dB",
         formula="10 log₁₀(Σ right² / Σ (actual − right)²)",
     ),
@@ -244,6 +245,13 @@ ENTRIES = [
         "More threads than cores",
         "There are more threads than CPUs that this process may use, so they wait on one another.",
         advice="Lower --threads.",
+    ),
+    Entry(
+        "record-not-saved",
+        "warning",
+        "Record not saved",
+        "The measurement finished, but its record could not be written. The report is shown, and the exit code is 2.",
+        advice="Free some space, or give --save another place.",
     ),
     Entry(
         "sampled",

@@ -4,9 +4,9 @@ What wasn't measured is absent. Bulky values are arrays beside the header, which
 """
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from fairlap.record.data import DataProfile
 from fairlap.record.generation import Generation
@@ -190,7 +190,7 @@ class Header(Struct, kw_only=True, omit_defaults=True):
     format: int
     fairlap: str
     command: str  # run, compare, profile, llm, import or data.
-    created: datetime
+    created: Annotated[datetime, Meta(tz=True)]
     commit: Commit | None = None
     device: Device | None = None
     plan: Plan | None = None

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fairlap.record.observations import Difference
 
 Array = NDArray[Any]
+_MASK = -1e4  # Models mask scores with this, with -1e9, or with the least float.
 
 
 def difference(pairs: Iterable[tuple[Array, Array]]) -> Difference:
@@ -34,9 +35,12 @@ def difference(pairs: Iterable[tuple[Array, Array]]) -> Difference:
             if apart := int((~finite & ~same).sum()):
                 return Difference(mismatch=f"{apart:,} of its values are NaN or infinite on one side only")
             a, b = np.where(finite, a, 0), np.where(finite, b, 0)
+        # A mask that both sides share is no signal: its size would hide any error in the other values.
+        masked = (a == b) & (a <= _MASK)
+        x, y = (np.where(masked, 0, a), np.where(masked, 0, b)) if masked.any() else (a, b)
         # Scaled, so that squares neither overflow nor vanish.
-        scale = max(np.abs(a).max(initial=0), np.abs(b).max(initial=0)) or 1.0
-        x, y = (a / scale).ravel(), (b / scale).ravel()
+        scale = max(np.abs(x).max(initial=0), np.abs(y).max(initial=0)) or 1.0
+        x, y = (x / scale).ravel(), (y / scale).ravel()
         error = x - y
         sums += np.longdouble(scale) ** 2 * np.array([x @ x, y @ y, error @ error, x @ y], np.longdouble)
         with np.errstate(over="ignore"):
