@@ -242,7 +242,9 @@ def test_what_the_runtime_lacks_is_named(run, fairlap, zoo):
     assert [case["status"] for case in outcome.json["cases"]] == ["refused", "ok"]
 
 
-@pytest.mark.parametrize("option", ["--threads=0", "--threads=-1", "--time=nan", "--time=0", "--device=tablet"])
+@pytest.mark.parametrize(
+    "option", ["--threads=0", "--threads=-1", "--input=", "--time=nan", "--time=0", "--device=tablet"]
+)
 def test_wrong_options(run, option):
     assert run("mlp", option).exit_code == 2
 

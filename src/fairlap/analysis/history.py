@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from fairlap.analysis.report import Verdict, Warning
+from fairlap.analysis.report import Metric, Verdict, Warning
 from fairlap.analysis.summary import header_metric
 from fairlap.analysis.unpaired import allowance_for
 from fairlap.catalog import CATALOG
@@ -62,20 +63,28 @@ class HistoryReport(Struct, kw_only=True, omit_defaults=True):
     warnings: list[Warning]
 
 
-_Runs = list[tuple[Record, Case]]
+class _Run(NamedTuple):
+    record: Record
+    case: Case
+    metrics: dict[str, Metric]
 
 
 def report_history(records: Iterable[Record], metrics: Sequence[str], match: str = "") -> list[Line]:
-    groups: dict[tuple[str, object], _Runs] = {}
-    for record in sorted(records, key=lambda record: record.header.created):
+    """Takes the records one at a time, and empties each one's launches, so that thousands need little memory."""
+    groups: dict[tuple[str, object], dict[datetime, _Run]] = {}
+    for record in records:
         cases = [case for case in record.header.cases if not case.failure]
         for case, name in zip(cases, _names(cases), strict=True):
             if match.lower() in name.lower():
                 key = name, (*identity.hardware(record.header, case).values(), *_conditions(case))
-                groups.setdefault(key, []).append((record, case))
+                found = {each: metric for each in metrics if (metric := header_metric(case, each))}
+                # By time, since a copy of a record is not another run.
+                groups.setdefault(key, {})[record.header.created] = _Run(record, case, found)
+            case.launches = []
     lines = []
-    for (name, _), runs in sorted(groups.items(), key=lambda group: group[0][0]):
-        record, case = runs[-1]
+    for (name, _), by_time in sorted(groups.items(), key=lambda group: group[0][0]):
+        runs = [by_time[created] for created in sorted(by_time)]
+        record, case, _ = runs[-1]
         if trends := [trend for metric in metrics if (trend := _trend(runs, metric))]:
             line = Line(
                 label=name,
@@ -111,8 +120,8 @@ def _names(cases: list[Case]) -> list[str]:
     return [case.label if counts[key] > 1 else key[0] for key, case in zip(keys, cases, strict=True)]
 
 
-def _trend(runs: _Runs, name: str) -> Trend | None:
-    found = [(record, case, metric) for record, case in runs if (metric := header_metric(case, name))]
+def _trend(runs: list[_Run], name: str) -> Trend | None:
+    found = [(run.record, run.case, run.metrics[name]) for run in runs if name in run.metrics]
     if not found:
         return None
     points = [

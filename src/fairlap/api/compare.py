@@ -35,7 +35,7 @@ def compare(
 
 
 def _compare(paths: list[Path], settings: Settings, criteria: Criteria, layers: bool, operators: bool) -> Report:
-    saved = {i: load_records([path]) for i, path in enumerate(paths) if path.is_dir() or is_record(path)}
+    saved = {i: list(load_records([path])) for i, path in enumerate(paths) if path.is_dir() or is_record(path)}
     if not saved:
         job = replace(settings.job(paths, compared=True), layers=layers, traced=operators)
         if len(job.targets) < 2 and (len(job.threads) < 2 or criteria.gate is not None):

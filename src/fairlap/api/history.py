@@ -21,10 +21,8 @@ def history(*folders: StrPath, metrics: str | Sequence[str] = (), match: str = "
     if missing := [place for place in places if not place.exists()]:
         raise InputError(f"{missing[0]} does not exist. Run `fairlap run MODEL` first, or name a folder of records.")
     warnings: list[Warning] = []
-    loaded = load_records(places, warnings, below=True)
-    # A copy of a record is not another run.
-    records = {(each.header.created, *(case.label for case in each.header.cases)): each for each in loaded}
-    lines = report_history(records.values(), metrics or [name for name in known if CATALOG[name].gated], match)
+    records = load_records(places, warnings, listing=True)
+    lines = report_history(records, metrics or [name for name in known if CATALOG[name].gated], match)
     if not lines:
         wanted = f" that match {match!r}" if match else ""
         raise InputError(f"{', '.join(map(str, places))} holds no measurements{wanted}. Name other records.")

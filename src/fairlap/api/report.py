@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fairlap.analysis.build import join_reports
@@ -15,7 +15,7 @@ from fairlap.record.store import Record
 def report(*records: StrPath) -> Result | DataResult:
     """Shows saved records again."""
     skipped: list[Warning] = []
-    loaded = load_records(records, skipped)
+    loaded = list(load_records(records, skipped))
     profiles = [record for record in loaded if record.header.data]
     if profiles and len(loaded) > 1:
         raise InputError(f"{profiles[0].path} is a data profile, which has a report of its own. Give it alone.")
@@ -24,17 +24,22 @@ def report(*records: StrPath) -> Result | DataResult:
     return found
 
 
-def load_records(paths: Sequence[StrPath], skipped: list[Warning] | None = None, below: bool = False) -> list[Record]:
-    """A folder stands for the records in it, or `below` it. With `skipped`, its damaged ones are named there."""
-    records = []
+def load_records(
+    paths: Sequence[StrPath], skipped: list[Warning] | None = None, listing: bool = False
+) -> Iterator[Record]:
+    """A folder stands for the records in it. With `skipped`, its damaged ones are named there.
+
+    A `listing` takes in the folders below too, and reads each record briefly.
+    """
     for path in map(Path, paths):
         if not path.is_dir():
-            records.append(_load(path))
+            yield _load(path, listing)
             continue
-        found, damaged = [], []
-        for file in sorted(path.glob(f"{'**/' * below}*{store.SUFFIX}")):
+        found, damaged = False, []
+        for file in sorted(path.glob(f"{'**/' * listing}*{store.SUFFIX}"), key=str):
             try:
-                found.append(_load(file))
+                yield _load(file, listing)
+                found = True
             except InputError as error:
                 if not file.is_dir():  # A folder can be called .fairlap too.
                     damaged.append(error)
@@ -44,13 +49,11 @@ def load_records(paths: Sequence[StrPath], skipped: list[Warning] | None = None,
             raise InputError(f"{path} holds no records (*{store.SUFFIX}). Run `fairlap run MODEL`, or name a file.")
         if skipped is not None:
             skipped += [warning("record-skipped", str(error)) for error in damaged]
-        records += found
-    return records
 
 
-def _load(path: Path) -> Record:
+def _load(path: Path, brief: bool) -> Record:
     """A later release can add a metric or a warning within one format."""
-    record = store.load(path)
+    record = store.load(path, brief)
     names = {name for case in record.header.cases for name in (*case.series, *(note.code for note in case.notes))}
     if unknown := sorted(names - CATALOG.keys()):
         raise InputError(f"{path} holds {unknown[0]!r}, which this fairlap doesn't know. Upgrade fairlap.")

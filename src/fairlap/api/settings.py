@@ -1,6 +1,7 @@
 """What the measuring verbs have in common."""
 
 import math
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -66,6 +67,8 @@ class Settings:
     def __post_init__(self) -> None:
         for name in ("weights", "inputs", "expect", "threads", "runtimes", "accelerators", "libraries"):
             object.__setattr__(self, name, as_list(getattr(self, name)))
+        if not all(isinstance(spec, str | os.PathLike) and str(spec) for spec in [*self.inputs, *self.expect]):
+            raise InputError("An input or an expected output is empty, or is not a name. Give a file or a generator.")
         if not all(type(count) is int and 1 <= count <= 1024 for count in self.threads):
             raise InputError(f"threads must be whole numbers from 1 to 1024, not {self.threads}.")
         if not all(seconds is None or 0 < seconds <= 1e6 for seconds in (self.time, self.timeout)) or self.seed < 0:

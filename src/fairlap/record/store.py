@@ -15,7 +15,7 @@ import msgspec
 
 from fairlap.errors import InputError
 from fairlap.record.files import write_atomically
-from fairlap.record.observations import FORMAT, Header
+from fairlap.record.observations import FORMAT, Header, State
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -43,6 +43,10 @@ class Record:
             assert self.path, f"no array {name}"
             self.arrays[name] = _read_array(self.path, name)
         return self.arrays[name]
+
+
+class _Brief(Header, kw_only=True):
+    states: list[State] = msgspec.field(default_factory=list, name="not stored")
 
 
 class _Version(msgspec.Struct):
@@ -74,8 +78,8 @@ def is_record(path: Path) -> bool:
     return start.startswith(b"PK\x03\x04") and start.endswith(HEADER.encode())
 
 
-def load(path: Path) -> Record:
-    """Reads the header alone."""
+def load(path: Path, brief: bool = False) -> Record:
+    """Reads the header alone. A `brief` one lacks the rounds' states, which are half of it."""
     with _opened(path) as archive:
         if archive.getinfo(HEADER).file_size > MAX_HEADER_BYTES:
             raise ValueError(f"its header is over the limit of {MAX_HEADER_BYTES >> 20} MiB")
@@ -88,7 +92,7 @@ def load(path: Path) -> Record:
             raise InputError(
                 f"{path} has record format {version}, and this fairlap reads up to {FORMAT}. Upgrade fairlap."
             )
-        return Record(msgspec.json.decode(text, type=Header), path)
+        return Record(msgspec.json.decode(text, type=_Brief if brief else Header), path)
 
 
 def _read_array(path: Path, name: str) -> NDArray[Any]:
