@@ -18,7 +18,7 @@ from fairlap.record import identity
 from fairlap.record.labels import unique
 from fairlap.record.observations import Case, Commit, Device
 from fairlap.record.store import Record
-from fairlap.stats.steps import find_steps, noise_between
+from fairlap.stats.steps import RUNS_FOR_NOISE, find_steps, noise_between
 
 
 class Point(Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -137,6 +137,8 @@ def _trend(runs: list[_Run], name: str) -> Trend | None:
     within = [(p.high - p.low) / p.value / 4 for p in points if p.high is not None and p.low is not None]
     if name != "file_size" and (noise := noise_between(logs)):
         trend.run_noise = noise.deviation
+    if not within and len(logs) < RUNS_FOR_NOISE and name != "file_size":
+        return trend  # Another tool's results, of whose noise nothing is known yet.
     for index, change in find_steps(logs, statistics.median(within or [0]), allowance_for(name)):
         better = CATALOG[name].better
         verdict: Verdict = "better" if (change < 0) == (better == "lower") else "worse"

@@ -9,6 +9,7 @@ from fairlap.catalog import CATALOG
 from fairlap.render.terminal import STYLES, render_warnings, spaced
 from fairlap.render.text import cell, change, count_of, indented, quantity, span, sparkline, table
 from fairlap.render.words import about_device
+from fairlap.stats.steps import RUNS_FOR_NOISE
 
 _SPARK_POINTS = 24
 _LISTED_POINTS = 5
@@ -38,6 +39,11 @@ def about_step(trend: Trend, step: Step) -> str:
     )
 
 
+def without_steps(trend: Trend) -> str:
+    known = len(trend.points) >= RUNS_FOR_NOISE
+    return "No step beyond the noise between runs." if known else "Too few runs to know the noise between them."
+
+
 def _line(line: Line) -> Group:
     trends = table("", "latest", f"last {_SPARK_POINTS} runs", "range", right=[1])
     for trend in line.trends:
@@ -64,7 +70,7 @@ def _line(line: Line) -> Group:
         indented(trends),
         "",
         indented(points),
-        *(steps or [indented("No step beyond the noise between runs.")]),
+        *(steps or [indented(without_steps(first))]),
     )
 
 

@@ -2,7 +2,7 @@
 
 from fairlap.analysis.history import HistoryReport, Line, Point, Trend
 from fairlap.catalog import CATALOG
-from fairlap.render.history import about_line, about_point, about_step
+from fairlap.render.history import about_line, about_point, about_step, without_steps
 from fairlap.render.html.answer import callout, warnings
 from fairlap.render.html.markup import (
     Cells,
@@ -47,7 +47,7 @@ def history_page(report: HistoryReport) -> Page:
 def _answer(report: HistoryReport) -> str:
     steps = [(line, trend, step) for line in report.lines for trend in line.trends for step in trend.steps]
     if not steps:
-        return "No step beyond the noise between runs."
+        return without_steps(max((line.trends[0] for line in report.lines), key=lambda trend: len(trend.points)))
     line, trend, step = max(steps, key=lambda found: found[1].points[found[2].point].created)
     latest = f"The latest of {len(steps):,} steps is in" if len(steps) > 1 else "One step, in"
     return f"{latest} {line.label}: {about_step(trend, step)}."
