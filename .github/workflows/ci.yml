@@ -26,3 +26,12 @@ jobs:
           restore-keys: ${{ runner.os }}-
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0  # The Android tests isolate adbd.
       - run: .ci/run
+
+  ios:
+    runs-on: macos-15
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: >-
+          xcodebuild build-for-testing -project src/fairlap/runners/apple/Fairlap.xcodeproj -scheme Fairlap
+          -destination 'generic/platform=iOS Simulator' ARCHS=arm64 CODE_SIGNING_ALLOWED=NO

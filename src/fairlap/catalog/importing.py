@@ -65,7 +65,7 @@ ENTRIES: list[Entry] = [
         "memory_change",
         "metric",
         "Memory change",
-        "Physical memory after one pass of an XCTest measurement, less that before it.",
+        "Physical memory after one pass of an XCTest measurement or one run in the iOS app, less that before it.",
         caveat="It is negative where the pass freed memory, and says nothing of the peak.",
         unit="bytes",
     ),
@@ -130,6 +130,13 @@ ENTRIES: list[Entry] = [
         "The tool reported a failure",
         "An imported log has timings, and also says that the test failed or that a delegate went unused.",
         advice="Read the log before you rely on these numbers.",
+    ),
+    Entry(
+        "debug-build",
+        "warning",
+        "Debug build",
+        "The result is from a build of the iOS app without optimization, which can be slower than what users run.",
+        advice="Choose Release in the scheme's Run action.",
     ),
     Entry(
         "pooled-runs",

@@ -119,7 +119,7 @@ measuring = group(
         default=0,
         help="For generated inputs and the order of turns.",
     ),
-    click.option("--device", metavar="D", default="local", help="local (the default), ssh:HOST, adb or adb-app."),
+    click.option("--device", metavar="D", default="local", help="local (the default), ssh:HOST, adb, adb-app or ios."),
 )
 save = click.option("--save", metavar="FILE", help="Where the record goes. Default: under .fairlap/.")
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
-from fairlap.devices import adb, adb_app, local, ssh
+from fairlap.devices import adb, adb_app, ios, local, ssh
 from fairlap.errors import InputError
 from fairlap.platforms import Platform
 from fairlap.protocol import Channel, Runner
@@ -55,6 +55,7 @@ KINDS = {
     "ssh": Kind("ssh:HOST", ssh.connect),
     "adb": Kind("adb[:SERIAL]", adb.connect, adb.attached),
     "adb-app": Kind("adb-app[:SERIAL]", adb_app.connect),
+    "ios": Kind("ios[:UDID]", ios.connect, ios.attached),
 }
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from fairlap.errors import InputError
 from fairlap.formats.sniff import wrong_format
-from fairlap.importers import executorch_text, fai_pep, litert, llama_bench, minibench, onnxruntime, xctest
+from fairlap.importers import executorch_text, fai_pep, ios_app, litert, llama_bench, minibench, onnxruntime, xctest
 from fairlap.importers.log import Log, read_log
 from fairlap.importers.pooling import pool_repeats
 from fairlap.importers.run import Run
@@ -26,7 +26,7 @@ class Format(Protocol):
     def read(self, log: Log) -> Iterator[Run]: ...
 
 
-FORMATS: list[Format] = [executorch_text, minibench, fai_pep, xctest, litert, onnxruntime, llama_bench]
+FORMATS: list[Format] = [executorch_text, minibench, fai_pep, xctest, litert, onnxruntime, llama_bench, ios_app]
 _KNOWN = f"The known formats are: {'; '.join(known.TITLE for known in FORMATS)}."
 
 

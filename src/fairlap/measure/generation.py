@@ -87,7 +87,7 @@ class Generating:
         """The first prompt of a length pays for sizing buffers, and for page faults."""
         times = self._generate(talk, "warming up", min(self._tokens, _WARM_UP_TOKENS)).times
         construction = talk.ask("warming up", protocol.Timed, "construction")
-        return {"tokenizer_load_time": construction.time}, _gaps(times)
+        return {"tokenizer_load_time": construction.time} if construction.time else {}, _gaps(times)
 
     def block(self, talk: Conversation) -> Block:
         generated = self._generate(talk, "generating text", self._tokens)

@@ -10,7 +10,7 @@ from fairlap.platforms import Kind
 from fairlap.protocol import Runner
 from fairlap.record.model import Method, Model
 from fairlap.runtimes import executorch, litert, onnx
-from fairlap.runtimes.executorch import android, text
+from fairlap.runtimes.executorch import android, ios, text
 from fairlap.runtimes.target import Target
 
 
@@ -32,6 +32,7 @@ RUNNERS: dict[tuple[Runtime, Kind], Callable[[Target, Method], Runner]] = {
     (executorch, "computer"): executorch.prepare,
     (executorch, "android"): android.prepare,
     (executorch, "android-app"): android.prepare,
+    (executorch, "ios"): ios.prepare,
     (litert, "computer"): litert.prepare,
     (onnx, "computer"): onnx.prepare,
 }
@@ -39,6 +40,7 @@ TEXT_RUNNERS: dict[Kind, Callable[[Target, text.TextModel, Path], Runner]] = {
     "computer": text.prepare_text,
     "android": android.prepare_text,
     "android-app": android.prepare_text,
+    "ios": ios.prepare_text,
 }
 
 

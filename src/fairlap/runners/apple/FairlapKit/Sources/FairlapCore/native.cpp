@@ -1,0 +1,4 @@
+// The native runner itself. A Swift package can list only sources inside its own folder.
+#include "../../../../native/protocol.cpp"
+#include "../../../../native/runner.cpp"
+#include "../../../../native/system.cpp"

@@ -1,0 +1,175 @@
+// Text generation. The runner's statistics reach nothing but stdout, so they are read from there.
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <sstream>
+
+#include "session.h"
+
+struct FairlapTokens {
+  std::chrono::steady_clock::time_point start;
+  std::vector<int64_t> times;
+  std::vector<std::string> pieces;
+};
+
+namespace fairlap {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// It stops in the middle of a story, so that a model has something to go on with and no reason to end.
+constexpr char kPassage[] =
+    "When the snow had gone from the pass, Tomas loaded the mule and set out for the market on the other side. He "
+    "took cheese, two rolls of cloth and a clock that nobody in the village could mend. At the first inn they told "
+    "him that the clockmaker had moved away, and at the second that he had never left. So he went on to the third, "
+    "where an old woman looked at the clock for a long time, and asked him where he had found it.";
+constexpr char kFirstStatistic[] = "\"prompt_tokens\":";
+
+int64_t since(Clock::time_point start) {
+  return std::chrono::duration_cast<std::chrono::nanoseconds>(Clock::now() - start).count();
+}
+
+// While it lives, stdout is a file.
+class Printed {
+ public:
+  Printed() : path_((std::filesystem::temp_directory_path() / "fairlap-XXXXXX").string()) {
+    const int file = mkstemp(path_.data());
+    if (file < 0) throw Refusal("AccessFailed", "can't write " + path_);
+    std::fflush(stdout);
+    console_ = dup(STDOUT_FILENO);
+    dup2(file, STDOUT_FILENO);
+    close(file);
+  }
+
+  ~Printed() {
+    std::fflush(stdout);
+    dup2(console_, STDOUT_FILENO);
+    close(console_);
+    unlink(path_.c_str());
+  }
+
+  std::string text() const {
+    std::fflush(stdout);
+    std::ifstream file(path_);
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
+
+ private:
+  std::string path_;
+  int console_;
+};
+
+std::string base64(const std::string& bytes) {
+  constexpr char kDigits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string digits;
+  for (size_t at = 0; at < bytes.size(); at += 3) {
+    const size_t count = std::min<size_t>(3, bytes.size() - at);
+    uint32_t group = 0;
+    for (size_t i = 0; i < count; ++i) group |= static_cast<uint8_t>(bytes[at + i]) << (16 - 8 * i);
+    for (size_t i = 0; i < 4; ++i) digits += i <= count ? kDigits[group >> (18 - 6 * i) & 63] : '=';
+  }
+  return digits;
+}
+
+std::string passage(size_t length) {
+  std::istringstream stream(kPassage);
+  const std::vector<std::string> words(std::istream_iterator<std::string>(stream), {});
+  std::string text;
+  for (size_t i = 0; i < length; ++i) text += (i ? " " : "") + words[i % words.size()];
+  return text;
+}
+
+}  // namespace
+
+std::string Text::load(const Command& command) {
+  if (loaded_) throw Refusal("InvalidState", "a launch loads one model");
+  const std::string model = command.text("model"), tokenizer = command.text("tokenizer");
+  const auto start = Clock::now();
+  const int error = runner_.load(runner_.context, model.c_str(), tokenizer.c_str());
+  const int64_t time = since(start);
+  if (error) throw Refusal("TextNotLoaded", "error " + std::to_string(error));
+  loaded_ = true;
+  return json_object({{"time", json(time)}});
+}
+
+std::string Text::prompt(const Command& command) {
+  const bool given = !command.all("text").empty();
+  const std::string text = given ? command.text("text") : exact_prompt(command.number("tokens", 1));
+  // Not json(), which would turn each byte of a character into a character.
+  std::string quoted;
+  for (const char letter : text) {
+    const std::string alone = json(std::string(1, letter));
+    quoted += letter & 0x80 ? std::string(1, letter) : alone.substr(1, alone.size() - 2);
+  }
+  return json_object({{"text", '"' + quoted + '"'}, {"tokens", json(count_tokens(text))}});
+}
+
+std::string Text::generate(const Command& command) {
+  FairlapTokens tokens;
+  const int count = static_cast<int>(command.number("tokens", 1));
+  const auto stats = statistics(command.text("prompt"), count, std::stod(command.text("temperature")), tokens);
+  for (auto& piece : tokens.pieces) piece = base64(piece);
+  return json_object({{"stats", stats}, {"times", json_each(tokens.times)}, {"pieces", json_each(tokens.pieces)}});
+}
+
+std::string Text::statistics(const std::string& prompt, int count, double temperature, FairlapTokens& tokens) {
+  if (!loaded_) throw Refusal("InvalidState", "no model is loaded");
+  const Printed printed;
+  tokens.start = Clock::now();
+  const int error = runner_.generate(runner_.context, prompt.c_str(), count, temperature, &tokens);
+  if (error) throw Refusal("NotGenerated", "error " + std::to_string(error));
+  // The last such line is the runner's, whatever the model wrote. It leads with rates, which follow from the rest.
+  const std::string text = printed.text();
+  const size_t start = text.find(kFirstStatistic, text.rfind("PyTorchObserver {"));
+  const size_t end = text.find('}', start);
+  if (end == std::string::npos) throw Refusal("Internal", "the text runner printed no statistics");
+  return '{' + text.substr(start, end + 1 - start);
+}
+
+// The tokenizer is out of reach, so this runs the model.
+int64_t Text::count_tokens(const std::string& prompt) {
+  FairlapTokens tokens;
+  return std::stoll(statistics(prompt, 1, 0, tokens).substr(sizeof kFirstStatistic));
+}
+
+std::string Text::exact_prompt(int64_t tokens) {
+  std::string text;
+  int64_t length = 0;
+  const auto take = [&](const std::string& longer) {
+    try {
+      const int64_t count = count_tokens(longer);
+      if (count <= length || count > tokens) return false;
+      text = longer;
+      length = count;
+      return true;
+    } catch (const Refusal& refusal) {
+      if (refusal.code == "NotGenerated" && length) return false;  // The model has no room for it.
+      throw;
+    }
+  };
+  for (int64_t words = 0, step = 1; step > 0;) {
+    if (take(passage(words + step))) {
+      words += step;
+      step = (tokens - length) * words * 3 / (length * 4);  // Aims short.
+    } else {
+      step /= 2;
+    }
+  }
+  for (const char* filler : {" the", " a", ".", "a"}) {
+    while (length < tokens && take(text + filler)) continue;
+  }
+  if (length != tokens) throw Refusal("NoExactPrompt", std::to_string(tokens));
+  return text;
+}
+
+}  // namespace fairlap
+
+void fairlap_add_token(FairlapTokens* tokens, const char* piece) {
+  tokens->times.push_back(fairlap::since(tokens->start));
+  tokens->pieces.emplace_back(piece);
+}

@@ -1,0 +1,68 @@
+"""ExecuTorch on iOS: the native runner in fairlap's app, on the official Swift package."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from fairlap.errors import FairlapError, InputError
+from fairlap.formats import dataflow, pte
+from fairlap.protocol import Refusal, Runner, Value
+from fairlap.record.files import describe_file
+from fairlap.record.model import Method
+from fairlap.record.observations import Runtime
+from fairlap.runtimes import executorch
+from fairlap.runtimes.executorch.text import TextModel
+from fairlap.runtimes.target import Target
+
+PACKAGE = Path(__file__).parents[2] / "runners" / "apple" / "FairlapKit" / "Package.swift"
+_CAUSES = {
+    "BackendMissing": "the app has no backend {}. Export the model for XNNPACK or Core ML.",
+    "OperatorMissing": "the app lacks a kernel that the model needs. Run it without --device to learn which.",
+    "TextNotLoaded": "the text runner refused it or its tokenizer ({}). Run it without --device to learn why.",
+    "NotGenerated": "the text runner failed ({}). Give a shorter --prompt, or the tokenizer of this model.",
+    "NoExactPrompt": "the tokenizer made no text of exactly {} tokens. Give --prompt.",
+}
+
+
+def prepare(target: Target, method: Method) -> Runner:
+    plan = executorch.checked_plan(target, method)
+    tensors = [plan.values[index] for index in dataflow.state_tensors(plan)]
+    state: list[Value] = [(*t.place, t.size) for t in tensors if isinstance(t, pte.Tensor) and t.place]
+    return replace(
+        _runner(target, "native"),
+        load={
+            "model": target.model,
+            "method": method.name,
+            "weights": list(target.weights),
+            "state": [] if target.keep_state else state,
+        },
+        inputs={position: {"rewritten": True} for position in dataflow.rewritten_inputs(plan)},
+        files=[describe_file("weights", path) for path in target.weights],
+    )
+
+
+def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
+    executorch.checked_plan(target, model.method)
+    if target.weights:
+        raise InputError(f"The text runner on iOS takes no separate weights. Export {target.model} with them inside.")
+    return replace(
+        _runner(target, "swift"),
+        environment={"FAIRLAP_TEXT": "1"},
+        load={"model": target.model, "tokenizer": tokenizer},
+        files=[describe_file("tokenizer", tokenizer)],
+    )
+
+
+def _runner(target: Target, name: str) -> Runner:
+    if target.libraries or target.install:
+        raise InputError(f"iOS takes no --library or --runtime: the app links what {PACKAGE} names. Change it there.")
+    target.platform.stage(target.model)  # This installs the app, whose faults are the command's and not one case's.
+    release = re.findall(r'^let release = "(.+?)"', PACKAGE.read_text(encoding="utf-8"), re.M)[0]
+    return Runner(Runtime(name="ExecuTorch", version=release, runner=name), [], explain)
+
+
+def explain(refusal: Refusal, log: str) -> FairlapError:
+    """ExecuTorch's Release frameworks log nothing, so there is only the code."""
+    if refusal.error in _CAUSES:
+        return InputError(_CAUSES[refusal.error].format(refusal.message))
+    return executorch.explain(refusal, log)
