@@ -65,7 +65,7 @@ ENTRIES: list[Entry] = [
         "memory_change",
         "metric",
         "Memory change",
-        "Physical memory after one pass of an XCTest measurement or one run in the iOS app, less that before it.",
+        "Physical memory after one pass of an XCTest measurement, less that before it.",
         caveat="It is negative where the pass freed memory, and says nothing of the peak.",
         unit="bytes",
     ),

@@ -159,7 +159,9 @@ class AppLaunch:
             return xcode.known_fault(udid, log) or EOFError("lost its console, as when the cable is pulled,")
         code = -int(found[1]) if found[1] else int(found[2])
         if code == -signal.SIGKILL:
-            return xcode.fault(udid, "killed the app, as iOS does when an app takes too much memory. Use a smaller model.")
+            return xcode.fault(
+                udid, "killed the app, as iOS does when an app takes too much memory. Use a smaller model."
+            )
         if code == _LEFT_THE_SCREEN:
             return xcode.fault(udid, "was locked or used, and the app left the screen. Leave it alone, and try again.")
         return EOFError(ending(code))

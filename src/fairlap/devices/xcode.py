@@ -131,6 +131,8 @@ def _call(command: list[str], seconds: float) -> Called:
                 os.killpg(process.pid, signal.SIGKILL)
             if isinstance(error, subprocess.TimeoutExpired):
                 name = "devicectl" if command[0] == "xcrun" else command[0]
-                raise MeasureError(f"{name} gave no answer in {seconds:.0f} s. Check the phone and its cable.") from None
+                raise MeasureError(
+                    f"{name} gave no answer in {seconds:.0f} s. Check the phone and its cable."
+                ) from None
             raise
     return Called(command, process.returncode, output, "")

@@ -31,7 +31,6 @@ _METRICS: dict[str, tuple[str, dict[str, float]]] = {
     # fairlap's own app uses the catalog's names.
     **{name: (name, NS_PER) for name in ("latency", "first_inference", "load_time", "time_to_first_token")},
     **{name: (name, {"t/s": 1}) for name in ("prefill_rate", "decode_rate")},
-    "memory_change": ("memory_change", _BYTES_PER),
 }
 
 

@@ -67,6 +67,7 @@ struct ModelScreen: View {
       if case .success(let (figures, file))? = outcome {
         ForEach(figures.phone.warnings, id: \.self) { Text($0).foregroundStyle(.orange) }
         ForEach(figures.rows, id: \.self) { LabeledContent($0.title, value: $0.value) }
+        if figures.median("peak_memory") == nil { Text("For memory, start the app again and run this model first.") }
         ShareLink("Share the result", item: file)
       }
       if case .failure(let error)? = outcome { Text(String(describing: error)).foregroundStyle(.red) }

@@ -13,7 +13,7 @@ final class PerformanceTests: XCTestCase {
   func testModel() throws {
     let model = try chosenModel()
     let metric = CoreMetric()
-    measure(metrics: [metric]) {
+    measure(metrics: [metric, XCTMemoryMetric()]) {
       do { metric.figures = try self.figures(of: model) } catch { XCTFail("\(model.name): \(error)") }
     }
     for warning in Phone.now().warnings { XCTContext.runActivity(named: warning) { _ in } }
@@ -29,7 +29,6 @@ private final class CoreMetric: NSObject, XCTMetric {
   private static let units: [String: (symbol: String, scale: Double)] = [
     "latency": ("ms", 1e-6), "first_inference": ("ms", 1e-6), "load_time": ("ms", 1e-6),
     "time_to_first_token": ("ms", 1e-6), "prefill_rate": ("t/s", 1), "decode_rate": ("t/s", 1),
-    "memory_change": ("kB", 1e-3),
   ]
   var figures: Figures?
 

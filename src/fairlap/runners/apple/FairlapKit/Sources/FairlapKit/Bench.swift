@@ -2,7 +2,10 @@ import Foundation
 
 /// A loaded model, for a run with no host. Every time here is read from the core's answers.
 public final class Bench {
-  public private(set) var loadTime = 0.0
+  // A process has one peak, and a later model reuses what an earlier one freed. So only the first has memory figures.
+  static var isProcessFresh = true
+  private let isFirst = Bench.isProcessFresh
+  private var loadTime = 0.0
   private let model: Model
   private let session: Session
   private let threads: Int
@@ -28,6 +31,7 @@ public final class Bench {
   }
 
   public init(_ model: Model, text: TextGenerator) throws {
+    Bench.isProcessFresh = false
     self.model = model
     session = Session(text: model.tokenizer == nil ? nil : text)
     threads = (try session.ask("setup") as Ready).threads
@@ -52,12 +56,12 @@ public final class Bench {
   }
 
   /// The ns of each inference: at least one, and as many as fit.
-  public func infer(seconds: Double) throws -> [Double] {
+  func infer(seconds: Double) throws -> [Double] {
     (try session.ask("run", [("count", 10_000), ("duration", Int(seconds * 1e9))]) as Samples).samples
   }
 
   /// One generation's metrics, as the host's `formats/text_stats.py` defines them.
-  public func generate(_ prompt: String, tokens: Int = 64) throws -> [String: Double] {
+  func generate(_ prompt: String, tokens: Int = 64) throws -> [String: Double] {
     let generated: Generated = try session.ask("generate", [("prompt", prompt), ("tokens", tokens), ("temperature", 0)])
     let stats = generated.stats
     let tick = 1e9 / (stats["SCALING_FACTOR_UNITS_PER_SECOND"] ?? 1000)
@@ -90,12 +94,9 @@ public final class Bench {
       }
     }
     let after: Memory = try session.ask("memory")
-    samples["memory_change"] = [after.current - before.current]
-    // The system keeps one peak for the life of the app. If it hasn't risen, it is that of some earlier work.
-    if after.peak > before.peak {
-      samples["peak_memory"] = [after.peak]
-      samples["model_memory"] = [after.peak - before.current]
-    }
+    if isFirst { samples["peak_memory"] = [after.peak] }
+    // A peak that hasn't risen is that of the app's own start.
+    if isFirst && after.peak > before.peak { samples["model_memory"] = [after.peak - before.current] }
     return Figures(model: model.name, executorch: Session.executorch, threads: threads, phone: .now(), samples: samples)
   }
 }

@@ -26,7 +26,6 @@ public struct Figures: Codable {
     ("load_time", "Load time", { scaled($0, times) }),
     ("peak_memory", "Peak memory", { scaled($0, sizes) }),
     ("model_memory", "Model memory", { scaled($0, sizes) }),
-    ("memory_change", "Memory change", { scaled($0, sizes) }),
   ]
 
   public func median(_ metric: String) -> Double? {

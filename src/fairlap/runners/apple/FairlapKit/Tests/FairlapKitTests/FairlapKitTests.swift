@@ -40,11 +40,14 @@ final class FairlapKitTests: XCTestCase {
   func testARealModelRunsTwiceInOneProcess() throws {
     let source = try XCTUnwrap(environment["FAIRLAP_MODEL"], "FAIRLAP_MODEL names a .pte")
     try Data(contentsOf: URL(fileURLWithPath: source)).write(to: folder.appendingPathComponent("net.pte"))
-    for _ in 1...2 {
+    Bench.isProcessFresh = true
+    for isFirst in [true, false] {
       let figures = try Bench(Model.all(in: folder)[0], text: ScriptedText()).measure(prompt: "", seconds: 0.2)
       XCTAssertEqual(figures.rows.prefix(3).map(\.title), ["Latency", "First inference", "Load time"])
       XCTAssertEqual(figures.samples["first_inference"]?.count, 1)
       XCTAssertGreaterThan(try XCTUnwrap(figures.samples["latency"]?.min()), 0)
+      XCTAssertEqual(figures.samples["peak_memory"] != nil, isFirst)
+      XCTAssertTrue(isFirst || figures.samples["model_memory"] == nil)
       let file = try figures.write(in: environment["FAIRLAP_RESULTS"].map { URL(fileURLWithPath: $0) } ?? folder)
       XCTAssertEqual(try JSONDecoder().decode(Figures.self, from: Data(contentsOf: file)).samples, figures.samples)
     }
@@ -52,10 +55,11 @@ final class FairlapKitTests: XCTestCase {
 
   func testAnEarlierPeakIsNotThisModels() throws {
     try add("chat.pte", "chat.tokenizer.json")
+    Bench.isProcessFresh = true
     XCTAssertEqual(Data(repeating: 1, count: 200_000_000).last, 1)
     let figures = try Bench(Model.all(in: folder)[0], text: ScriptedText()).measure(prompt: "a")
-    XCTAssertNil(figures.samples["peak_memory"])
-    XCTAssertNotNil(figures.samples["memory_change"])
+    XCTAssertGreaterThan(try XCTUnwrap(figures.median("peak_memory")), 200e6)
+    XCTAssertNil(figures.samples["model_memory"])
   }
 
   func testADamagedModelIsRefused() throws {
