@@ -38,12 +38,13 @@ _FAULTS = {
 }
 _SIGNING = r"No Account|No profiles for|No signing certificate|requires a development team|Provisioning profile"
 _SOURCES = (".cpp", ".h", ".swift", ".plist", ".entitlements", ".pbxproj", ".xcscheme")
+_LEFT_BY_XCODE = {".build", ".swiftpm", "xcuserdata"}
 
 
 def require_xcode() -> None:
     """A Mac without Xcode has stubs of both programs, which only fail."""
     found = shutil.which("xcodebuild") and shutil.which("xcrun")
-    version = re.match(r"Xcode (\d+)", _call(["xcodebuild", "-version"], ANSWER_SECONDS).stdout) if found else None
+    version = re.search(r"Xcode (\d+)", _call(["xcodebuild", "-version"], ANSWER_SECONDS).stdout) if found else None
     if not version or int(version[1]) < OLDEST_XCODE:
         raise InputError(
             f"iPhones are reached through Xcode {OLDEST_XCODE} or later, on a Mac, and there is "
@@ -111,7 +112,7 @@ def build_app(udid: str, team: str) -> Path:
 
 def _sources() -> list[Path]:
     files = (file for name in ("apple", "native") for file in (RUNNERS / name).rglob("*") if file.suffix in _SOURCES)
-    return sorted(file for file in files if not {".build", ".swiftpm", "xcuserdata"} & set(file.parts))
+    return sorted(file for file in files if not _LEFT_BY_XCODE & set(file.relative_to(RUNNERS).parts))
 
 
 def _call(command: list[str], seconds: float) -> Called:
