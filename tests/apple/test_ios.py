@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -282,3 +283,13 @@ def test_without_xcode_on_the_path(fairlap, zoo, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name: None)
     outcome = fairlap("run", zoo / "mlp.pte", "--device", "ios")
     assert outcome.exit_code == 2 and "no Xcode here" in said(outcome)
+
+
+def test_ctrl_c_ends_the_app(phone, zoo, tmp_path, monkeypatch):
+    monkeypatch.setenv("FAIRLAP_CACHE", str(tmp_path / "cache"))
+    phone.script(on={"command": "load", "signal": None})
+    with subprocess.Popen([sys.executable, "-m", "fairlap", "run", zoo / "mlp.pte", *QUICK], cwd=tmp_path) as host:
+        while host.poll() is None and not list(phone.files.glob("launch-*-1")):
+            time.sleep(0.02)
+        host.send_signal(signal.SIGINT)
+    assert host.returncode == 130 and phone.app_is_gone()
