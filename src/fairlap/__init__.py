@@ -8,7 +8,7 @@ from fairlap.errors import FairlapError, InputError, MeasureError
 __version__ = "0.1.0"
 __all__ = [
     "FairlapError", "InputError", "MeasureError", "compare", "data", "explain", "export", "history", "import_results",
-    "inspect", "list_devices", "llm", "profile", "report", "run",
+    "inspect", "list_devices", "llm", "plan_suite", "profile", "report", "run", "suite",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -24,13 +24,14 @@ if TYPE_CHECKING:
     from fairlap.api.profile import profile
     from fairlap.api.report import report
     from fairlap.api.run import run
+    from fairlap.api.suite import plan_suite, suite
 else:
 
     def __getattr__(name: str) -> Any:
         """Each verb loads when it is first used, so that the command line starts fast."""
         if name not in __all__:
             raise AttributeError(f"module 'fairlap' has no attribute {name!r}")
-        module = {"import_results": "importing", "list_devices": "devices"}.get(name, name)
+        module = {"import_results": "importing", "list_devices": "devices", "plan_suite": "suite"}.get(name, name)
         return getattr(importlib.import_module(f"fairlap.api.{module}"), name)
 
     def __dir__() -> list[str]:

@@ -20,12 +20,15 @@ COMMANDS = {
     "profile": "profile",
     "inspect": "inspect",
     "llm": "llm",
+    "suite": "suite",
     "export": "export",
     "data": "data",
     "import": "importing",
     "report": "report",
     "history": "history",
     "devices": "devices",
+    "scheduler": "scheduler",
+    "worker": "worker",
     "explain": "explain",
 }
 

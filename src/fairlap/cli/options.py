@@ -122,6 +122,7 @@ measuring = group(
     click.option("--device", metavar="D", default="local", help="local (the default), ssh:HOST, adb, adb-app or ios."),
 )
 save = click.option("--save", metavar="FILE", help="Where the record goes. Default: under .fairlap/.")
+tls = click.option("--tls", metavar="FOLDER", help="For mutual TLS: a folder with ca.pem, cert.pem and key.pem.")
 
 tolerance = click.option(
     "--tolerance",

@@ -54,7 +54,7 @@ def describe(path: Path) -> Model:
 def prepare(target: Target, method: Method) -> Runner:
     if re.search(r"[\udc80-\udcff]", str(target.model.absolute())):
         raise InputError(f"{NAME} can't open {target.model}, because its path is not UTF-8. Rename it.")
-    weights = _weight_files(target.model)
+    weights = weight_files(target.model)
     version = workers.installed_version(target.install, target.platform, "onnxruntime", "onnxruntime", "onnx")
     return Runner(
         runtime=Runtime(name=NAME, version=version, runner="python"),
@@ -121,7 +121,7 @@ def _index_limits(graph: onnx.Graph) -> dict[str, int]:
     return graphs.index_limits(lookups, copies)
 
 
-def _weight_files(model: Path) -> list[Path]:
+def weight_files(model: Path) -> list[Path]:
     """Checks the external data, which the runtime looks for beside the model."""
     needed: dict[str, int] = {}
     for constant in onnx.read_graph(model).constants:

@@ -1,0 +1,42 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fairlap.cli import options
+
+
+@click.command()
+@click.argument("file", metavar="FILE.toml")
+@click.option("--dry-run", is_flag=True, help="Check the file, and list the cases with a time estimate.")
+@click.option("--fresh", is_flag=True, help="Measure everything again, where an interrupted run would resume.")
+@click.option("--gate", type=options.PERCENT, help="The largest worsening allowed, in place of the file's gates.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on a lab's devices. See `fairlap scheduler`.")
+@options.tls
+@options.forms
+@click.option("--junit", metavar="FILE", type=Path, help="Write the report as JUnit XML too.")
+@click.pass_context
+def command(ctx: click.Context, file: str, dry_run: bool, junit: Path | None, form: str | None, **given: Any) -> None:
+    """Measure many models on many devices, against gates and budgets."""
+    from fairlap.api.suite import plan_suite, suite
+    from fairlap.cli import output
+    from fairlap.record.files import check_writable
+    from fairlap.render.junit import check_junit_path
+    from fairlap.render.suite import render_plan, render_suite
+
+    if junit:
+        check_junit_path(junit)
+        check_writable(junit, [ctx.meta.get("html")])
+    if dry_run:
+        ctx.meta.pop("html", None)  # So that a job's whole command line can be tried.
+        output.show(plan_suite(file, **given), form, render_plan)
+        return
+    with output.progress() as progress:
+        report = suite(file, progress=progress, **given)
+    if junit:
+        report.to_junit(junit)
+    if form:
+        output.finish(report, form)
+    output.show(report, form, render_suite)
+    sys.exit(report.exit_code)

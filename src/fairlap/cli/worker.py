@@ -1,0 +1,16 @@
+import click
+
+from fairlap.cli import options
+
+
+@click.command()
+@click.argument("scheduler", metavar="ADDRESS")
+@click.option("--device", "devices", metavar="D", multiple=True, help="Repeatable. Default: local and each phone.")
+@click.option("--name", metavar="HOST", help="What suites call this host, as in local@HOST. Default: its host name.")
+@options.tls
+def command(scheduler: str, devices: tuple[str, ...], name: str | None, tls: str | None) -> None:
+    """Offer this host's devices to the lab whose scheduler is at ADDRESS."""
+    from fairlap.api.lab import serve_devices
+    from fairlap.render.text import plain
+
+    serve_devices(scheduler, devices, name, tls, lambda line: click.echo(plain(line)))

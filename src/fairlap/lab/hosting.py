@@ -1,0 +1,136 @@
+"""What a suite calls on a worker: its offer, its host's files by hash, and the measurement of a task."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from distributed import Status, Worker, get_worker
+
+from fairlap.lab.measuring import Lost, Stopped, measure_task
+from fairlap.lab.tasks import Task
+from fairlap.platforms import cache_folder
+from fairlap.record import store
+from fairlap.record.files import describe_file, without_home
+
+RESOURCE = "fairlap"  # Tells fairlap's workers from a cluster's others.
+KEEP_DAYS = 14
+
+
+@dataclass(frozen=True)
+class Offer:
+    device: str  # As --device takes it.
+    name: str
+    answers_to: tuple[str, ...]
+    host: str  # Equal for the workers of one process, which share their files.
+    software: str
+
+
+OFFERS: dict[str, Offer] = {}  # By the id of the Dask worker.
+
+
+def offer(dask_worker: Worker) -> Offer:
+    return OFFERS[dask_worker.id]
+
+
+def _folder() -> Path:
+    folder = cache_folder() / "lab"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def lacks(hashes: list[str]) -> list[str]:
+    """The others count as used now."""
+    missing = []
+    for sha256 in hashes:
+        try:
+            os.utime(_folder() / sha256)
+        except FileNotFoundError:
+            missing.append(sha256)
+    return missing
+
+
+async def receive(sha256: str, transfer: str, piece: bytes) -> bool:
+    """An empty piece ends the file. False if the whole doesn't have that hash."""
+
+    def write() -> bool:
+        partial = _folder() / f"{transfer}.partial"
+        with partial.open("ab") as stream:
+            stream.write(piece)
+            if piece:
+                return True
+            os.fsync(stream.fileno())
+        if describe_file("", partial).sha256 != sha256:
+            partial.unlink()
+            return False
+        partial.replace(_folder() / sha256)
+        prune()
+        return True
+
+    return await asyncio.to_thread(write)  # The worker must go on answering the scheduler.
+
+
+def prune() -> None:
+    """Removes files that no suite has used lately, and what a killed process left."""
+    for path in _folder().iterdir():
+        with suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > KEEP_DAYS * 86_400:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def run(task: Task) -> bytes | str:
+    """The record's bytes, or why the device is lost."""
+    worker = get_worker()
+    state = worker.state.tasks[worker.get_current_task()]
+
+    def stopping() -> bool:
+        return bool(worker.status != Status.running or state.state == "cancelled")
+
+    with tempfile.TemporaryDirectory(dir=_folder()) as scratch:
+        root = Path(scratch, "files")
+        try:
+            record = measure_task(_laid_out(task, root), offer(worker).device, stopping, lambda doing, done: None)
+        except Lost as loss:
+            return str(loss)
+        except Stopped:
+            return "Its worker was ended."
+        for case in record.header.cases:
+            if case.failure:
+                case.failure.message = case.failure.message.replace(without_home(str(root)), "")
+        store.save(record, Path(scratch, "record"))
+        return Path(scratch, "record").read_bytes()
+
+
+def _laid_out(task: Task, root: Path) -> Task:
+    """Links the files under `root` as they lie on the suite's host, since a model finds others by their names."""
+
+    def moved(path: str | Path) -> Path:
+        return Path(f"{root}{path}")
+
+    for path, sha256 in task.files.items():
+        moved(path).parent.mkdir(parents=True, exist_ok=True)
+        moved(path).hardlink_to(_folder() / sha256)
+    targets = [
+        replace(
+            target,
+            model=moved(target.model),
+            weights=tuple(map(moved, target.weights)),
+            libraries=tuple(map(moved, target.libraries)),
+            install=moved(target.install) if target.install and str(target.install) in task.files else target.install,
+        )
+        for target in task.job.targets
+    ]
+    inputs, expect = (
+        [str(moved(spec)) if spec.startswith("/") else spec for spec in specs]
+        for specs in (task.job.inputs, task.job.expect)
+    )
+    return replace(
+        task,
+        job=replace(task.job, targets=targets, inputs=inputs, expect=expect),
+        files={str(moved(path)): sha256 for path, sha256 in task.files.items()},
+        names={str(moved(path)): name for path, name in task.names.items()},
+    )

@@ -1,0 +1,58 @@
+"""A suite's report for a CI service: one test for each case."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from fairlap.analysis.suite import SuiteReport
+from fairlap.catalog import CATALOG
+from fairlap.errors import InputError
+from fairlap.record.files import check_writable, write_atomically
+from fairlap.render.text import plain, quantity
+
+_START = '<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="fairlap"'
+# Undecided is no pass, and services show a skipped test as one.
+_TAGS = {"fail": "failure", "undecided": "failure", "error": "error"}
+
+
+def render_junit(report: SuiteReport) -> str:
+    counts = Counter(_TAGS.get(outcome.result) for outcome in report.outcomes)
+    totals = {"tests": str(counts.total()), "failures": str(counts["failure"]), "errors": str(counts["error"])}
+    root = Element("testsuites", {"name": "fairlap", **totals})
+    suite = SubElement(root, "testsuite", {"name": "fairlap", **totals})
+    cases = {case.label: case for case in report.cases}
+    for outcome in report.outcomes:
+        seconds = f"{(outcome.duration or 0) / 1e9:.3f}"
+        test = SubElement(suite, "testcase", classname="fairlap", name=_text(outcome.label), time=seconds)
+        if outcome.result in _TAGS:
+            reasons = _text("\n".join(outcome.reasons))
+            first = reasons.partition("\n")[0]
+            SubElement(test, _TAGS[outcome.result], type=outcome.result, message=first).text = reasons
+        metrics = cases[outcome.label].metrics.items()
+        SubElement(test, "system-out").text = "\n".join(
+            f"{CATALOG[name].title}: {quantity(metric.value, metric.unit)}" for name, metric in metrics
+        )
+    indent(root)
+    return f"{_START.splitlines()[0]}\n{tostring(root, 'unicode')}\n"
+
+
+def check_junit_path(path: Path) -> None:
+    """A slip such as `--junit suite.toml` must not cost a file."""
+    check_writable(path)
+    if path.is_file():
+        with path.open("rb") as stream:
+            if stream.read(len(_START)) in (b"", _START.encode()):
+                return
+    if path.exists():
+        raise InputError(f"{path} exists and is not a JUnit report that fairlap wrote. Give --junit another name.")
+
+
+def write_junit(text: str, path: Path) -> None:
+    check_junit_path(path)
+    with write_atomically(path) as stream:
+        stream.write(text.encode())
+
+
+def _text(text: str) -> str:
+    return re.sub("[\ufffe\uffff]", "?", plain(text, lines=True))  # XML has no way to write these two.

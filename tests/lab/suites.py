@@ -1,0 +1,71 @@
+"""Suites to run, and processes to run them in."""
+
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import loopback_only
+import psutil
+
+
+def write_suite(text, zoo, *models, folder="nightly", name="suite.toml"):
+    """A model is a name in the zoo, or that and the name of its copy."""
+    Path(folder).mkdir(exist_ok=True)
+    for model in models:
+        source, copy = (model, model) if isinstance(model, str) else model
+        Path(folder, copy).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(zoo / source, Path(folder, copy))
+    Path(folder, name).write_text(text)
+    return Path(folder, name)
+
+
+def results(outcome):
+    return {each["label"]: each["result"] for each in outcome.json["outcomes"]}
+
+
+def unfinished():
+    return sorted(Path(".fairlap").glob("unfinished-*/*.fairlap"))
+
+
+def until(condition, seconds=40):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+def runners(process):
+    found = []
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            found += [child] if child.name().startswith("runner-") else []
+    return found
+
+
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Processes:
+    def __init__(self):
+        self.started = []
+
+    def start(self, *arguments, **options):
+        command = [sys.executable, loopback_only.__file__, *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        self.started.append(subprocess.Popen(command, **pipes, **options))
+        return self.started[-1]
+
+    def close(self):
+        for process in self.started:
+            process.kill()
+            process.wait()
+            process.stdout.close()
+            process.stderr.close()

@@ -1,0 +1,190 @@
+"""Suites in one process, with real models."""
+
+import shutil
+import signal
+from contextlib import closing
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from suites import Processes, gone, results, runners, unfinished, until, write_suite
+
+import fairlap as api
+from fairlap.analysis.report import metric
+from fairlap.analysis.suite import judge_budget
+from fairlap.devices.local import Local
+from fairlap.formats.suite import read_suite
+
+QUICK = "time = 0.05\nthreads = 1\n"
+
+
+@pytest.fixture(autouse=True)
+def no_phones(monkeypatch):
+    monkeypatch.setattr("fairlap.lab.benches.attached_devices", lambda: ["local"])
+
+
+def test_one_report_holds_every_kind_of_result(fairlap, zoo):
+    text = f"""{QUICK}
+        budgets = {{latency = "10 s"}}
+        [[cases]]
+        models = "models/*.pte"
+        [[cases]]
+        models = "new/mlp.pte"
+        baseline = "models/{{name}}"
+        gate = "100000%"
+        [[cases]]
+        models = "cnn.pte"
+        budgets = {{peak_memory = "1 kB"}}
+    """
+    suite = write_suite(text, zoo, ("mlp.pte", "models/mlp.pte"), ("mlp_retrained.pte", "new/mlp.pte"), "cnn.pte")
+    Path("nightly/models/<bad>\x1b.pte").write_text("not a model")
+    outcome = fairlap("suite", suite, "--json", "--junit", "out.xml", "--html", "out.html")
+    assert list(results(outcome).items()) == [
+        ("models/<bad>\x1b.pte, 1 thread on local", "error"),
+        ("models/mlp.pte, 1 thread on local", "pass"),
+        ("new/mlp.pte, 1 thread on local", "fail"),
+        ("cnn.pte, 1 thread on local", "fail"),
+    ]
+    assert outcome.exit_code == 2
+    failed = [(check["base"], check["check"]) for check in outcome.json["gate"] if check["result"] == "fail"]
+    assert failed == [("baseline of new/mlp.pte, 1 thread on local", "outputs"), ("budget", "peak_memory")]
+    assert [case["files"][0]["path"] for case in outcome.json["cases"][1:4]] == ["models/mlp.pte"] * 2 + ["new/mlp.pte"]
+    junit = ElementTree.parse("out.xml").getroot()
+    assert [junit.get(name) for name in ("tests", "failures", "errors")] == ["4", "2", "1"]
+    assert [test[0].tag for test in junit.iter("testcase")] == ["error", "system-out", "failure", "failure"]
+    assert "the budget is 0.001 MB" in Path("out.html").read_text()
+    assert fairlap("report", *outcome.json["records"]).exit_code == 0
+    assert "new/mlp.pte" in fairlap("history").stdout
+
+
+def test_the_api_gives_every_form_and_a_finished_suite_is_measured_afresh(fairlap, zoo):
+    suite = write_suite(QUICK + 'models = "mlp.pte"\nbudgets.file_size = "1 MB"', zoo, "mlp.pte")
+    first, second = api.suite(suite), api.suite(suite)
+    assert first.exit_code == 0 and "1 case: 1 passed." in str(first) and "Gate passed" in first.to_markdown()
+    assert 'failures="0"' in first.to_junit()
+    assert not second.outcomes[0].resumed and first.records != second.records
+
+
+def test_wrong_outputs_fail_a_case_that_has_no_gate(fairlap, zoo):
+    suite = write_suite(
+        QUICK + 'models = "log.pte"\ninputs = [["full:2"], ["x.npy"]]\nexpect = [["y.npy"], ["y.npy"]]', zoo, "log.pte"
+    )
+    np.save("nightly/x.npy", np.full(64, 3, np.float32))
+    np.save("nightly/y.npy", np.log(np.full(64, 3, np.float32)))
+    outcome = fairlap("suite", suite, "--json")
+    assert list(results(outcome).values()) == ["fail", "pass"] and outcome.exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "result"), [(28, 30, "pass"), (28, 31, "undecided"), (30.5, 33, "fail"), (None, None, "undecided")]
+)
+def test_only_the_whole_interval_decides_a_budget(low, high, result):
+    assert judge_budget("latency", metric("latency", 29, low, high), 30)[0] == result
+
+
+def test_a_dry_run_lists_the_matrix_and_measures_nothing(fairlap, zoo):
+    text = 'models = ["*.pte", "mlp.pte"]\nbaseline = "mlp.pte"\nthreads = [1, 2]\ninputs = [["ones"], ["zeros"]]'
+    suite = write_suite(text, zoo, "mlp.pte", "mlp_retrained.pte")
+    plan = fairlap("suite", suite, "--dry-run", "--json").json
+    assert len(plan["cases"]) == 8 and plan["time"] == 80e9
+    assert plan["cases"][-1]["label"] == "mlp_retrained.pte, zeros, 2 threads on local"
+    assert "8 cases: about 80 s" in fairlap("suite", suite, "--dry-run").stdout
+    assert not Path(".fairlap").exists()
+
+
+def test_ctrl_c_leaves_no_runner_and_only_what_is_unchanged_resumes(fairlap, zoo):
+    text = 'threads = 1\ntime = 0.05\n[[cases]]\nmodels = ["a.pte", "b.pte"]\n'
+    text += '[[cases]]\nmodels = "c.pte"\ninputs = "x.npy"\n'
+    copies = [("mlp.pte", f"{name}.pte") for name in "abcde"]
+    text += '[[cases]]\nmodels = "d.pte"\nseed = 1\n[[cases]]\nmodels = "e.pte"\ntime = 600'
+    suite = write_suite(text, zoo, *copies)
+    np.save("nightly/x.npy", np.ones((1, 16), np.float32))
+    with closing(Processes()) as processes:
+        client = processes.start("suite", suite)
+        until(lambda: len(unfinished()) == 4)
+        assert "already running" in fairlap("suite", suite).stderr
+        running = until(lambda: runners(client))
+        client.send_signal(signal.SIGINT)
+        assert client.wait(10) == 130 and all(map(gone, running))
+    assert not any(case.resumed for case in api.plan_suite(suite, fresh=True).cases)
+    shutil.copy(zoo / "mlp_retrained.pte", "nightly/b.pte")
+    np.save("nightly/x.npy", np.zeros((1, 16), np.float32))
+    suite.write_text(text.replace("seed = 1", "seed = 2").replace("600", "0.05"))
+    result = api.suite(suite)
+    assert [outcome.resumed for outcome in result.outcomes] == [True, False, False, False, False]
+    assert len(list(Path(".fairlap").rglob("*.fairlap"))) == 5 and not unfinished()
+
+
+def test_ctrl_c_ends_a_suite_that_waits_for_the_lock_or_a_hung_runner(fairlap, zoo):
+    suite = write_suite('models = "mlp.pte"\nthreads = 1\ntime = 600', zoo, "mlp.pte")
+    with closing(Processes()) as processes:
+        with Local().exclusive(print):
+            client = processes.start("suite", suite)
+            assert "Waiting for another" in client.stderr.readline()
+            client.send_signal(signal.SIGINT)
+            assert client.wait(10) == 130
+        client = processes.start("suite", suite)
+        [hung] = until(
+            lambda: [runner for runner in runners(client) if not gone(runner) and runner.cpu_times().user > 1]
+        )
+        hung.suspend()
+        client.send_signal(signal.SIGINT)
+        assert client.wait(10) == 130 and gone(hung)
+
+
+def test_a_file_that_changes_during_the_suite_fails_its_case(fairlap, zoo):
+    suite = write_suite(QUICK + 'models = ["a.pte", "b.pte", "c.pte"]', zoo, *(("mlp.pte", f"{n}.pte") for n in "abc"))
+    result = api.suite(suite, progress=lambda doing, done: done < 0.5 and shutil.copy(zoo / "cnn.pte", "nightly/c.pte"))
+    assert result.outcomes[2].reasons == ["c.pte changed while the suite ran. Run the suite again."]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("[[cases]]\nmodel = 'mlp.pte'", "cases[1].model is not a key. The nearest is models."),
+        ("[[case]]\nmodels = 'mlp.pte'", "The nearest is cases."),
+        ("[cases]\nmodels = 'mlp.pte'", "double brackets"),
+        ("time = 1", "models is missing"),
+        ("models = []", "models is []"),
+        ("models = mlp.pte", "line 1"),
+        ("models = '*.onnx'", "*.onnx matches no file"),
+        ("models = 'nightly/mlp.pte'", "Paths are relative to"),
+        ("models = " + "[" * 5000, "not valid TOML"),
+        ("M\nbudgets.memory = '200 MB'", "budgets.memory is not a budget. The nearest is peak_memory."),
+        ("M\nbudgets.latency = 30", 'such as "30 ms"'),
+        ("M\nbudgets.latency = '1,5 ms'", 'such as "30 ms"'),
+        ("M\nbudgets.latency = '30 MB'", 'such as "30 ms"'),
+        ("M\nlatency = '30 ms'", "budgets are a table"),
+        ("M\ngate = 0.05", 'such as "5%"'),
+        ("M\ngate = '5%'", "no baseline"),
+        ("M\nbaseline = 'old/{name}'", "baseline: old/mlp.pte is not a file"),
+        ("M\nthreads = [1, true]", "threads is [1, True]"),
+        ("M\ntime = nan", "time is nan"),
+        ("M\ninputs = 'x.npy'", "x.npy is neither a file"),
+        ("M\ninputs = [['ones'], ['zeros']]\nexpect = 'ones'", "one set of outputs for each"),
+        ("M\ndevices = 'locl'", "nothing offers locl. The nearest is local"),
+        ("M\ndevices = 'adb:*'", "nothing offers adb:*"),
+        ("M\ntme = 1\nthread = 1", "The nearest is time.\n  thread is not a key"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_fault_in_the_file_is_named_before_anything_runs(fairlap, zoo, text, said):
+    suite = write_suite(text.replace("M\n", "models = 'mlp.pte'\n") + "\n", zoo, "mlp.pte")
+    outcome = fairlap("suite", suite)
+    assert outcome.exit_code == 2 and said in outcome.stderr and str(suite) in outcome.stderr
+    assert not Path(".fairlap").exists()
+
+
+def test_a_file_reads_the_same_however_it_is_typed_and_saved(tmp_path):
+    plain = 'models = ["a"]\ntime = 120\ngate = "5%"\nbudgets = {latency = "30 ms", peak_memory = "200 MB"}\n'
+    typed = "\ufeffmodels = 'a'\r\ntime = '2 min'\r\ngate = '5 %'\r\n"
+    typed += "[budgets]\r\nlatency = '30000µs'\r\npeak_memory = '.2gb'"
+    for name, text in (("plain", plain), ("typed", typed)):
+        (tmp_path / name).write_bytes(text.encode())
+    assert read_suite(tmp_path / "plain") == read_suite(tmp_path / "typed")
+
+
+def test_junit_never_overwrites_another_file(fairlap, zoo):
+    suite = write_suite('models = "mlp.pte"', zoo, "mlp.pte")
+    assert fairlap("suite", suite, "--junit", suite).exit_code == 2 and suite.read_text() == 'models = "mlp.pte"'
