@@ -1,5 +1,6 @@
 """Suites to run, and processes to run them in."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import loopback_only
 import psutil
+from conftest import CACHE
 
 
 def write_suite(text, zoo, *models, folder="nightly", name="suite.toml"):
@@ -57,10 +59,12 @@ class Processes:
     def __init__(self):
         self.started = []
 
-    def start(self, *arguments, **options):
+    def start(self, *arguments, env=os.environ, **options):
+        # Without bytecode, importing Dask takes most of a test's time.
+        env = {**env, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
         command = [sys.executable, loopback_only.__file__, *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        self.started.append(subprocess.Popen(command, **pipes, **options))
+        self.started.append(subprocess.Popen(command, env=env, **pipes, **options))
         return self.started[-1]
 
     def close(self):

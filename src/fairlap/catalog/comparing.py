@@ -37,6 +37,13 @@ ENTRIES = [
         "whole interval is past it, and is otherwise undecided. Speed, memory and outputs are all checked.",
     ),
     Entry(
+        "budget",
+        "term",
+        "Budget",
+        "A suite's upper limit on a metric. It passes when the metric's whole interval is within it, fails when the "
+        "whole interval is past it, and is otherwise undecided.",
+    ),
+    Entry(
         "tolerance_db",
         "statistic",
         "Tolerance",

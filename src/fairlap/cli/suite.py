@@ -16,8 +16,7 @@ from fairlap.cli import options
 @options.tls
 @options.forms
 @click.option("--junit", metavar="FILE", type=Path, help="Write the report as JUnit XML too.")
-@click.pass_context
-def command(ctx: click.Context, file: str, dry_run: bool, junit: Path | None, form: str | None, **given: Any) -> None:
+def command(file: str, dry_run: bool, junit: Path | None, form: str | None, **given: Any) -> None:
     """Measure many models on many devices, against gates and budgets."""
     from fairlap.api.suite import plan_suite, suite
     from fairlap.cli import output
@@ -25,11 +24,12 @@ def command(ctx: click.Context, file: str, dry_run: bool, junit: Path | None, fo
     from fairlap.render.junit import check_junit_path
     from fairlap.render.suite import render_plan, render_suite
 
+    noted = click.get_current_context().meta
     if junit:
         check_junit_path(junit)
-        check_writable(junit, [ctx.meta.get("html")])
+        check_writable(junit, [noted.get("html")])
     if dry_run:
-        ctx.meta.pop("html", None)  # So that a job's whole command line can be tried.
+        noted.pop("html", None)  # So that a job's whole command line can be tried.
         output.show(plan_suite(file, **given), form, render_plan)
         return
     with output.progress() as progress:

@@ -11,11 +11,10 @@ from typing import Any
 
 from distributed import Client
 
-import fairlap
 from fairlap.errors import InputError, MeasureError
 from fairlap.lab import hosting
 from fairlap.lab.benches import Bench, devices_for
-from fairlap.lab.measuring import Lost, Stopped, failed_record
+from fairlap.lab.measuring import VERSION, Lost, Stopped, failed_record
 from fairlap.lab.network import CONNECT_SECONDS, Endpoint, dask_settings
 from fairlap.lab.tasks import Task
 from fairlap.measure.rounds import Progress
@@ -140,8 +139,8 @@ class Cluster:
 
 
 def _bench(address: str, offer: hosting.Offer) -> tuple[Bench, str]:
-    if (theirs := offer.software.partition(",")[0]) != f"fairlap {fairlap.__version__}":
-        raise InputError(f"{offer.name} has {theirs}, and this is {fairlap.__version__}. Install one version on all.")
+    if (theirs := offer.software.partition(",")[0]) != f"fairlap {VERSION}":
+        raise InputError(f"{offer.name} has {theirs}, and this is {VERSION}. Install one version on all.")
     return Bench(address, offer.name, offer.answers_to, offer.software), offer.host
 
 

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any, cast
 
-import fairlap
 from fairlap.devices import Device, open_device
 from fairlap.devices.process import ProcessChannel
 from fairlap.errors import FairlapError, InputError, MeasureError
@@ -20,6 +19,7 @@ from fairlap.record.files import without_home
 from fairlap.record.observations import FORMAT, Case, Failure, Header, Runtime
 from fairlap.record.store import Record
 
+VERSION = metadata.version("fairlap")
 _PATIENCE = 0.2  # Seconds between looks at whether to stop.
 
 
@@ -33,7 +33,7 @@ class Stopped(BaseException):
 
 def software() -> str:
     """The versions that a result on this host depends on."""
-    found = [f"fairlap {fairlap.__version__}"]
+    found = [f"fairlap {VERSION}"]
     for name in ("executorch", "ai-edge-litert", "onnxruntime"):
         found += [f"{name} {each.version}" for each in metadata.distributions(name=name)][:1]
     return ", ".join(found)
@@ -72,7 +72,7 @@ def failed_record(task: Task, error: Exception, device_name: str = "unknown") ->
 def _new_record(task: Task) -> Record:
     header = Header(
         format=FORMAT,
-        fairlap=fairlap.__version__,
+        fairlap=VERSION,
         command="compare" if task.job.compared else "run",
         created=datetime.now(UTC),
         commit=task.commit,

@@ -46,12 +46,12 @@ class Task:
 
     def key(self, software: Sequence[str]) -> str:
         """Changes with any of its files or settings."""
-        facts = msgspec.json.encode([replace(self, commit=None), software], enc_hook=_as_text)
-        return hashlib.sha256(facts).hexdigest()[:24]
+        facts = msgspec.to_builtins([replace(self, commit=None), software], enc_hook=_as_text)
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
 
 
 def _as_text(value: object) -> str | None:
-    return ascii(str(value)) if isinstance(value, Path) else None  # The others are a platform's functions.
+    return str(value) if isinstance(value, Path) else None  # The others are a platform's functions.
 
 
 def make_tasks(path: Path, matrices: list[Matrix], devices_for: Callable[[str], list[str]]) -> list[Task]:

@@ -35,4 +35,4 @@ def relabel(record: Record, labels: Sequence[str]) -> Record:
         replace(case, label=renamed[case.label], baseline=renamed.get(case.baseline or ""))
         for case in record.header.cases
     ]
-    return Record(replace(record.header, cases=cases), record.path, record.arrays)
+    return Record(replace(record.header, cases=cases), record.path, dict(record.arrays))

@@ -1,16 +1,19 @@
 """A suite in the terminal: a line for each case, since there may be hundreds."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from fairlap.analysis.report import Warning
 from fairlap.analysis.suite import SuitePlan, SuiteReport
 from fairlap.render import words
 from fairlap.render.terminal import STYLES, render_warnings, spaced
 from fairlap.render.text import cell, change, count_of, indented, plain, quantity, table
 
 _STYLES = STYLES | {"error": "red"}
+_ALIKE = 2
 _COUNTED = {"pass": "passed", "fail": "failed", "undecided": "undecided", "error": "not measured"}
 
 
@@ -19,16 +22,17 @@ def render_suite(report: SuiteReport) -> RenderableType:
     ratios = {new.label: words.leading(comparisons) for _, new, comparisons in words.pairs(report)}
     rows = table("", "", "latency", "peak memory", *["against baseline"] * bool(ratios), right=[2, 3])
     for outcome in report.outcomes:
-        metrics, ratio = cases[outcome.label].metrics, ratios.get(outcome.label)
-        shown = (metrics.get(name) for name in ("latency", "peak_memory"))
-        row = [cell(outcome.result, _STYLES[outcome.result]), cell(outcome.label)]
+        case, ratio = cases[outcome.label], ratios.get(outcome.label)
+        chosen = "" if case.error or case.device in case.label else f" ({case.device})"  # Of the kind asked for.
+        shown = (case.metrics.get(name) for name in ("latency", "peak_memory"))
+        row = [cell(outcome.result, _STYLES[outcome.result]), cell(outcome.label + chosen)]
         row += [cell(quantity(metric.value, metric.unit) if metric else "") for metric in shown]
         if ratio:
             row.append(cell(f"{change(ratio.ratio)} {words.verdict_word(ratio)}", STYLES.get(ratio.verdict or "", "")))
         rows.add_row(*row)
     sections = [Group(rows)]
     if report.warnings:
-        sections.append(Group(*render_warnings(report.warnings)))
+        sections.append(Group(*_warnings(report.warnings)))
     sections += [
         Group(
             Text.assemble(cell(outcome.result, _STYLES[outcome.result]), " ", cell(outcome.label, "bold")),
@@ -37,7 +41,7 @@ def render_suite(report: SuiteReport) -> RenderableType:
         for outcome in report.outcomes
         if outcome.reasons
     ]
-    counts = Counter(outcome.result for outcome in report.outcomes)
+    counts = Counter[str](outcome.result for outcome in report.outcomes)
     summary = ", ".join(f"{counts[result]:,} {word}" for result, word in _COUNTED.items() if result in counts)
     resumed = sum(outcome.resumed for outcome in report.outcomes)
     notes = [f"Resumed: {resumed:,} measured before an interruption"] if resumed else []
@@ -45,6 +49,17 @@ def render_suite(report: SuiteReport) -> RenderableType:
     notes += [f"Records: {folder}" for folder in report.records]
     lines = (Text(plain(note), style="dim", overflow="ignore", no_wrap=True) for note in notes)
     return spaced([*sections, Group(cell(f"{count_of(counts.total(), 'case')}: {summary}.", "bold"), *lines)])
+
+
+def _warnings(warnings: list[Warning]) -> Iterator[RenderableType]:
+    """A busy machine would say so once for each case."""
+    by_code: dict[str, list[Warning]] = {}
+    for warning in warnings:
+        by_code.setdefault(warning.code, []).append(warning)
+    for alike in by_code.values():
+        yield from render_warnings(alike[:_ALIKE])
+        if len(alike) > _ALIKE:
+            yield indented(cell(f"And {len(alike) - _ALIKE:,} more like it, which --html and --json list.", "dim"))
 
 
 def render_plan(plan: SuitePlan) -> RenderableType:
