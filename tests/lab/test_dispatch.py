@@ -7,14 +7,16 @@ import pytest
 
 from fairlap.lab.benches import Bench, devices_for
 from fairlap.lab.dispatch import MAX_LOSSES, dispatch, estimate
-from fairlap.lab.measuring import Lost
+from fairlap.lab.measuring import HostLost, Lost
 from fairlap.lab.tasks import Task
 from fairlap.measure.models import Job
 from fairlap.record import store
 from fairlap.record.observations import Criteria
 from fairlap.runtimes.target import Target
 
-PHONES = [Bench(f"adb:{n}", f"adb:{n}", (f"adb:{n}", "adb", "Pixel" if n else "Galaxy"), "") for n in range(5)]
+PHONES = [
+    Bench(f"adb:{n}", f"adb:{n}", (f"adb:{n}", "adb", "Pixel" if n else "Galaxy"), "", f"host{n}") for n in range(5)
+]
 
 
 def task(label, device):
@@ -62,10 +64,21 @@ def test_a_task_that_brings_devices_down_is_given_up(tmp_path):
 
     def act(bench, task):
         lost.append(bench)
-        raise Lost("Gone.")
+        raise HostLost("Gone.")
 
     run([task("deadly", "adb")], act, tmp_path)
     assert len(lost) == MAX_LOSSES and store.load(tmp_path / "deadly").header.cases[0].failure
+
+
+def test_many_idle_devices_that_are_unplugged_cost_no_task(tmp_path):
+    tried = []
+
+    def act(bench, task):
+        tried.append(bench)
+        if len(tried) < len(PHONES):
+            raise Lost("It was unplugged.")
+
+    assert len(run([task("t", "adb")], act, tmp_path)) == 1
 
 
 def test_a_fault_in_a_thread_ends_the_suite(tmp_path):

@@ -119,6 +119,18 @@ def test_files_travel_once_by_hash_and_records_come_back(fairlap, zoo, lab):
     assert kept == {path: path.stat().st_ino for path in (lab.folder / "steady/lab").iterdir()}
 
 
+def test_an_onnx_model_s_external_data_travels_with_it(fairlap, zoo, lab):
+    onnx = pytest.importorskip("onnx")
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 17]> g (float[4] x) => (float[4] y) { y = Add(x, w) }'
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(4, np.float32), "w"))
+    suite = write_suite(QUICK + 'models = "add.onnx"\ninputs = "ones"\nexpect = "full:2"', zoo)
+    onnx.save(model, "nightly/add.onnx", save_as_external_data=True, location="add.data", size_threshold=0)
+    outcome = fairlap("suite", suite, "--scheduler", lab.address, "--json")
+    assert outcome.exit_code == 0 and [file["path"] for file in outcome.case["files"]] == ["add.onnx", "add.data"]
+
+
 def test_a_device_that_no_worker_offers_is_refused_up_front(fairlap, zoo, lab):
     suite = write_suite('models = "mlp.pte"\ndevices = ["local", "local@stedy"]', zoo, "mlp.pte")
     outcome = fairlap("suite", suite, "--scheduler", lab.address)

@@ -21,6 +21,7 @@ class Bench:
     name: str  # Of this device alone.
     answers_to: tuple[str, ...]  # Its names, its kind and its model.
     software: str
+    host: str = ""  # Equal for the workers of one process, which share their files.
 
 
 class Lab(Protocol):

@@ -14,7 +14,7 @@ from distributed import Client
 from fairlap.errors import InputError, MeasureError
 from fairlap.lab import hosting
 from fairlap.lab.benches import Bench, devices_for
-from fairlap.lab.measuring import VERSION, Lost, Stopped, failed_record
+from fairlap.lab.measuring import VERSION, HostLost, Lost, Stopped, failed_record
 from fairlap.lab.network import CONNECT_SECONDS, Endpoint, dask_settings
 from fairlap.lab.tasks import Task
 from fairlap.measure.rounds import Progress
@@ -23,7 +23,6 @@ from fairlap.record.files import write_atomically
 
 PIECE_BYTES = 4 << 20  # The most of a file that the scheduler holds for one host.
 _ANSWER_SECONDS = 120
-_WORKER_LOST = "Its worker stopped answering."
 
 
 @contextmanager
@@ -44,7 +43,7 @@ class Cluster:
 
     def __init__(self, client: Client, scheduler: Endpoint) -> None:
         self._client, self._scheduler = client, scheduler
-        self._known: dict[str, tuple[Bench, str] | None] = {}  # With its host, by address. None if it isn't ours.
+        self._known: dict[str, Bench | None] = {}  # By address. None if it isn't ours.
         self._copying: dict[str, threading.Lock] = {}  # By host.
         self._copied: set[tuple[str, str]] = set()
         self._first = self.benches()
@@ -62,7 +61,7 @@ class Cluster:
         except (OSError, AttributeError):  # Dask's client drops its link to a scheduler that has gone.
             raise self._gone() from None
         self._known = known
-        return [found[0] for found in known.values() if found]
+        return [bench for bench in known.values() if bench]
 
     def devices_for(self, asked: str) -> list[str]:
         return devices_for(asked, self._first)
@@ -72,7 +71,7 @@ class Cluster:
             if stopping():
                 raise Stopped
             if not self._known.get(bench.id):
-                raise Lost(_WORKER_LOST)
+                raise HostLost("Its worker stopped answering.")
 
         try:
             self._copy(bench, task, check)
@@ -105,9 +104,7 @@ class Cluster:
                 future.release()
 
     def _copy(self, bench: Bench, task: Task, check: Callable[[], None]) -> None:
-        if not (found := self._known.get(bench.id)):
-            raise Lost(_WORKER_LOST)
-        host = found[1]
+        host = bench.host
         if not (paths := {sha256: path for path, sha256 in task.files.items() if (host, sha256) not in self._copied}):
             return
         with self._copying.setdefault(host, threading.Lock()):
@@ -132,16 +129,16 @@ class Cluster:
         except Lost:
             raise
         except Exception as error:
-            raise Lost(f"Its worker failed ({type(error).__name__}: {error}).") from None
+            raise HostLost(f"Its worker failed ({type(error).__name__}: {error}).") from None
 
     def _gone(self) -> MeasureError:
         return MeasureError(f"The scheduler at {self._scheduler} has gone. Start it again, and the suite will resume.")
 
 
-def _bench(address: str, offer: hosting.Offer) -> tuple[Bench, str]:
+def _bench(address: str, offer: hosting.Offer) -> Bench:
     if (theirs := offer.software.partition(",")[0]) != f"fairlap {VERSION}":
         raise InputError(f"{offer.name} has {theirs}, and this is {VERSION}. Install one version on all.")
-    return Bench(address, offer.name, offer.answers_to, offer.software), offer.host
+    return Bench(address, offer.name, offer.answers_to, offer.software, offer.host)
 
 
 def _pieces(path: str, name: str) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from queue import Empty, SimpleQueue
 
 from fairlap.errors import MeasureError
 from fairlap.lab.benches import Bench, Lab
-from fairlap.lab.measuring import Lost, Stopped, failed_record
+from fairlap.lab.measuring import HostLost, Lost, Stopped, failed_record
 from fairlap.lab.tasks import Task
 from fairlap.measure.rounds import WAITING, Progress
 from fairlap.record import store
@@ -66,7 +66,7 @@ class _Dispatcher:
         self._serving: Counter[str] = Counter()
         self._last_served = dict.fromkeys(self._queues, time.monotonic())
         self._causes: dict[str, str] = {}
-        self._losses: Counter[Path] = Counter()
+        self._hosts_lost: dict[Path, set[str]] = {}
 
     def look(self) -> None:
         """Puts new benches to work, and gives up on tasks that none is left for."""
@@ -106,7 +106,7 @@ class _Dispatcher:
                 try:
                     self._lab.measure(bench, *order, self._stopping.is_set, note)
                 except Lost as loss:
-                    return self._retire(bench, order, str(loss))
+                    return self._retire(bench, order, loss)
                 self.events.put(order[0])
         except Stopped:
             pass
@@ -122,15 +122,18 @@ class _Dispatcher:
                 self._changed.wait()
         return None
 
-    def _retire(self, bench: Bench, order: Order, cause: str) -> None:
-        task, path = order
+    def _retire(self, bench: Bench, order: Order, loss: Lost) -> None:
+        (task, path), cause = order, str(loss)
         self.events.put(f"Lost {bench.name}: {cause}")
         with self._changed:
             self._serving.subtract(bench.answers_to)
             self._causes |= dict.fromkeys(bench.answers_to, cause)
-            self._losses[path] += 1
-            if self._losses[path] >= MAX_LOSSES:
-                self._fail(order, f"It lost its device {MAX_LOSSES} times. Try it alone, with `fairlap run`. {cause}")
+            hosts = self._hosts_lost.setdefault(path, set())
+            hosts |= {bench.host} if isinstance(loss, HostLost) else set()
+            if len(hosts) >= MAX_LOSSES:
+                self._fail(
+                    order, f"{MAX_LOSSES} workers were lost while they had it. Try it alone, with `fairlap run`."
+                )
             else:
                 self._queues[task.device].append(order)
                 self._changed.notify_all()

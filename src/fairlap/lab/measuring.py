@@ -24,7 +24,11 @@ _PATIENCE = 0.2  # Seconds between looks at whether to stop.
 
 
 class Lost(Exception):
-    """The device or its worker is gone. The task is not at fault, and may run elsewhere."""
+    """The device or its worker is gone, and the task may run elsewhere."""
+
+
+class HostLost(Lost):
+    """The worker is gone, and the task may be why."""
 
 
 class Stopped(BaseException):
