@@ -1,6 +1,8 @@
 """The sharing out of tasks, on benches that only pretend."""
 
 import threading
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -79,6 +81,20 @@ def test_many_idle_devices_that_are_unplugged_cost_no_task(tmp_path):
             raise Lost("It was unplugged.")
 
     assert len(run([task("t", "adb")], act, tmp_path)) == 1
+
+
+def test_benches_that_queue_lose_no_task_with_a_host(tmp_path, monkeypatch):
+    monkeypatch.setattr(Pretend, "benches", lambda self: [replace(bench, queues=True) for bench in PHONES])
+    both = threading.Barrier(2, timeout=10)
+
+    def act(bench, task):
+        if bench.name == "adb:0":
+            both.wait()  # It holds two tasks.
+            raise HostLost("Gone.")
+        time.sleep(0.01)
+
+    ran = run([task(f"t{n}", "adb") for n in range(100)], act, tmp_path)
+    assert len(ran) == len(dict(ran)) == 100
 
 
 def test_a_fault_in_a_thread_ends_the_suite(tmp_path):

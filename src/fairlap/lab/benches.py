@@ -22,6 +22,7 @@ class Bench:
     answers_to: tuple[str, ...]  # Its names, its kind and its model.
     software: str
     host: str = ""  # Equal for the workers of one process, which share their files.
+    queues: bool = False  # It can be sent its next task during this one, and so never waits for the network.
 
 
 class Lab(Protocol):
@@ -34,7 +35,7 @@ class Lab(Protocol):
         """Expands a pattern, and refuses a device that isn't there."""
 
     def measure(self, bench: Bench, task: Task, path: Path, stopping: Callable[[], bool], progress: Progress) -> None:
-        """Writes the record, or raises Lost. Called from one thread for each bench."""
+        """Writes the record, or raises Lost. Called from one thread for each bench, or two if it queues."""
 
 
 def names_of(device_name: str) -> tuple[str, ...]:

@@ -138,7 +138,8 @@ class Cluster:
 def _bench(address: str, offer: hosting.Offer) -> Bench:
     if (theirs := offer.software.partition(",")[0]) != f"fairlap {VERSION}":
         raise InputError(f"{offer.name} has {theirs}, and this is {VERSION}. Install one version on all.")
-    return Bench(address, offer.name, offer.answers_to, offer.software, offer.host)
+    queues = offer.device != "local"  # The next task's files would arrive during a measurement of that host.
+    return Bench(address, offer.name, offer.answers_to, offer.software, offer.host, queues)
 
 
 def _pieces(path: str, name: str) -> Iterator[bytes]:

@@ -57,7 +57,7 @@ class _Dispatcher:
         # A finished task, news for the user, or what ends the suite.
         self.events: SimpleQueue[Task | str | BaseException] = SimpleQueue()
         self._lab, self._stopping = lab, threading.Event()
-        self._threads: dict[str, threading.Thread] = {}
+        self._threads: dict[str, list[threading.Thread]] = {}
         self._locked_out: set[str] = set()
         self._changed = threading.Condition()  # Guards all that follows.
         self._queues: dict[str, deque[Order]] = {}
@@ -75,8 +75,12 @@ class _Dispatcher:
             for bench in benches:
                 if bench.id not in self._threads and self._queues.keys() & bench.answers_to:
                     self._serving.update(bench.answers_to)
-                    self._threads[bench.id] = threading.Thread(target=self._serve, args=[bench], daemon=True)
-                    self._threads[bench.id].start()
+                    self._threads[bench.id] = []
+                    for ahead in {False, bench.queues}:
+                        self._threads[bench.id].append(
+                            threading.Thread(target=self._serve, args=[bench, ahead], daemon=True)
+                        )
+                        self._threads[bench.id][-1].start()
             for name, queue in self._queues.items():
                 if self._serving[name]:
                     self._last_served[name] = time.monotonic()
@@ -89,11 +93,12 @@ class _Dispatcher:
         self._stopping.set()
         with self._changed:
             self._changed.notify_all()
-        for name, thread in self._threads.items():
-            while thread.is_alive() and name not in self._locked_out:
-                thread.join(0.1)
+        for name, threads in self._threads.items():
+            for thread in threads:
+                while thread.is_alive() and name not in self._locked_out:
+                    thread.join(0.1)
 
-    def _serve(self, bench: Bench) -> None:
+    def _serve(self, bench: Bench, ahead: bool) -> None:
         def note(doing: str, done: float | None) -> None:
             if doing == WAITING:
                 self._locked_out.add(bench.id)
@@ -102,31 +107,33 @@ class _Dispatcher:
                 self._locked_out.discard(bench.id)
 
         try:
-            while order := self._take(bench):
+            while order := self._take(bench, ahead):
                 try:
                     self._lab.measure(bench, *order, self._stopping.is_set, note)
                 except Lost as loss:
-                    return self._retire(bench, order, loss)
+                    return self._retire(bench, ahead, order, loss)
                 self.events.put(order[0])
         except Stopped:
             pass
         except BaseException as error:  # A full disk, say.
             self.events.put(error)
 
-    def _take(self, bench: Bench) -> Order | None:
-        """First what the fewest others could run."""
+    def _take(self, bench: Bench, ahead: bool) -> Order | None:
+        """First what the fewest others could run. A thread that works `ahead` leaves the last tasks to idle benches."""
         with self._changed:
             while not self._stopping.is_set():
-                if names := [name for name in bench.answers_to if self._queues.get(name)]:
+                waiting = {name: len(self._queues.get(name, ())) for name in bench.answers_to}
+                if names := [name for name, count in waiting.items() if count > ahead * self._serving[name]]:
                     return self._queues[min(names, key=self._serving.__getitem__)].popleft()
                 self._changed.wait()
         return None
 
-    def _retire(self, bench: Bench, order: Order, loss: Lost) -> None:
+    def _retire(self, bench: Bench, ahead: bool, order: Order, loss: Lost) -> None:
         (task, path), cause = order, str(loss)
-        self.events.put(f"Lost {bench.name}: {cause}")
         with self._changed:
-            self._serving.subtract(bench.answers_to)
+            if not ahead:
+                self.events.put(f"Lost {bench.name}: {cause}")
+                self._serving.subtract(bench.answers_to)
             self._causes |= dict.fromkeys(bench.answers_to, cause)
             hosts = self._hosts_lost.setdefault(path, set())
             hosts |= {bench.host} if isinstance(loss, HostLost) else set()
