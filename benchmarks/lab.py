@@ -1,6 +1,7 @@
 """Suites on 50 simulated devices that only wait: how busy they are kept, and what a case costs.
 
 All else is real: the suite file, the records on disk, the report and, for Dask, a scheduler and two hosts' workers.
+Usage: lab.py [process|dask [CASES]], where CASES is the size of the largest suite, up to 10,000.
 """
 
 import os
@@ -65,7 +66,7 @@ def seconds_for(cases: int, each: float, scheduler: str | None) -> float:
     return elapsed
 
 
-def benchmark(where: str) -> None:
+def benchmark(where: str, most: int) -> None:
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         os.environ["FAIRLAP_CACHE"] = scratch
         for number in range(100):
@@ -74,9 +75,9 @@ def benchmark(where: str) -> None:
             seconds_for(100, 1e-6, scheduler)  # Imports.
             busy = 1000 / len(NAMES) / seconds_for(1000, 1, scheduler)
             print(f"{where}: 1,000 cases of 1 s keep the devices {busy:.1%} busy (target: 90%)", flush=True)
-            costs = {cases: seconds_for(cases, 1e-6, scheduler) / cases for cases in (100, 10_000)}
+            costs = {cases: seconds_for(cases, 1e-6, scheduler) / cases for cases in (100, most)}
             each = ", ".join(f"{cost * 1e3:.2f} ms of {cases:,}" for cases, cost in costs.items())
-            print(f"{where}: a case costs {each}: {costs[10_000] / costs[100]:.2f} times (target: flat)", flush=True)
+            print(f"{where}: a case costs {each}: {costs[most] / costs[100]:.2f} times (target: flat)", flush=True)
 
 
 devices.KINDS.clear()  # Nothing real is touched.
@@ -84,5 +85,5 @@ devices.KINDS["simulated"] = devices.Kind("simulated:N", connect, lambda: NAMES)
 measuring.measured = only_wait
 if sys.argv[1:2] in (["scheduler"], ["worker"]):
     main()
-for where in sys.argv[1:] or ("process", "dask"):
-    benchmark(where)
+for where in sys.argv[1:2] or ("process", "dask"):
+    benchmark(where, int(sys.argv[2]) if sys.argv[2:] else 10_000)
