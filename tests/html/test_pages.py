@@ -114,7 +114,7 @@ def test_each_command_writes_its_page(fairlap, saved):
         (("inspect", CONVNET), "XnnpackBackend runs"),
         (("import", "tool.log", "--markdown"), "writes 20.0 tokens a second"),
         (("report", saved, "--json"), "a.pte takes 2.00 ms"),
-        (("history",), "No step"),
+        (("history",), "Too few runs"),
     ]:
         outcome = fairlap(*command, "--html", "out/page.html")
         assert outcome.exit_code == 0 and "Page: out/page.html" in outcome.stderr and "<html" not in outcome.stdout
