@@ -14,6 +14,7 @@ from pathlib import Path
 from subjects import model
 
 from fairlap import run
+from fairlap.measure.series import MAX_SAMPLES
 from fairlap.runtimes.executorch.build import compile_command
 from fairlap.runtimes.executorch.install import find_install
 
@@ -93,9 +94,12 @@ def main(scratch: Path) -> bool:
         row("`fairlap --help`", found, "15 times faster than `import executorch.runtime`", theirs / ours >= 15)
     if {"--long", "--only-long"} & set(sys.argv):
         short, long = host_cost(10, record), host_cost(600, record)
-        for name, before, after in zip(("Host's memory", "Record's size"), short, long, strict=True):
-            found = f"{after / 1e6:.1f} MB after 10 minutes, {before / 1e6:.1f} after 10 s"
-            row(name, found, "bounded: under 1.5 times", after < 1.5 * before)
+        memory, size = (
+            f"{b / 1e6:.1f} MB after 10 minutes, {a / 1e6:.1f} after 10 s" for a, b in zip(short, long, strict=True)
+        )
+        row("Host's memory", memory, "bounded: under 1.5 times", long[0] < 1.5 * short[0])
+        # How well the samples compress depends on the noise, so the bound is their size before that.
+        row("Record's size", size, "bounded: under a million samples' 8 MB", long[1] < 8 * MAX_SAMPLES)
     return all(results)
 
 

@@ -90,12 +90,7 @@ def test_ending_the_host_leaves_nothing(zoo, tmp_path, number, code):
     command = [*FAIRLAP, "compare", zoo / "cnn.pte", zoo / "cnn.pte", "--threads", "2", "--time", "600"]
     environment = os.environ | {"TMPDIR": str(tmp_path)}
 
-    def heed_interrupts():  # A shell's background jobs ignore them.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with subprocess.Popen(
-        command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True, preexec_fn=heed_interrupts
-    ) as host:
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True) as host:
         assert any(line.startswith("Round 1") for line in host.stderr)
         while len(runners := psutil.Process(host.pid).children()) < 2:
             time.sleep(0.01)
