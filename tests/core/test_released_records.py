@@ -12,10 +12,23 @@ from fairlap.record import store
 RECORDS = sorted((TESTS / "records").glob("*/*.fairlap"))
 
 
+def assert_holds(loaded, stored):
+    """Field by field, since writing it again would leave out those that equal their defaults."""
+    if isinstance(stored, dict):
+        fields = msgspec.structs.asdict(loaded) if isinstance(loaded, msgspec.Struct) else loaded
+        for name, value in stored.items():
+            assert_holds(fields[name], value)
+    elif isinstance(stored, list):
+        for pair in zip(loaded, stored, strict=True):
+            assert_holds(*pair)
+    else:
+        assert msgspec.to_builtins(loaded) == stored
+
+
 @pytest.mark.parametrize("path", RECORDS, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_nothing_is_lost_and_every_form_is_drawn(fairlap, path):
     with zipfile.ZipFile(path) as archive:
-        assert json.loads(msgspec.json.encode(store.load(path).header)) == json.loads(archive.read("header.json"))
+        assert_holds(store.load(path).header, json.loads(archive.read("header.json")))
     assert fairlap("report", path, "--html", "page.html").exit_code == 0
 
 
