@@ -26,4 +26,5 @@ def test_all_that_is_defined_is_emitted(request):
     """Only a run of all the tests sees everything, so a part of them is held to nothing."""
     whole = {item.path for item in request.session.items} == set(TESTS.rglob("test_*.py"))
     defined = {name for name, entry in CATALOG.items() if entry.kind != "term"}
-    assert not whole or request.config.option.keyword or request.config.option.markexpr or not defined - EMITTED
+    selected = request.config.option.keyword or request.config.option.markexpr
+    assert sorted(defined - EMITTED if whole and not selected else []) == []

@@ -124,7 +124,11 @@ def test_operators_count_once_and_loading_is_not_among_them(tmp_path, start, for
         ("Convolution (NHWC, F32) GEMM", 0.25, 12, "Delegate/Convolution (NHWC, F32) GEMM:0"),
         ("SOFTMAX", 1, 1, "[head/out 1]:7"),
     ]
-    loading = litert_table(("AllocateTensors", 0.5, 2, "AllocateTensors/0"), count=1, start=start)
+    steps = (
+        ("ModifyGraphWithDelegate", 7, 1, "ModifyGraphWithDelegate/0"),
+        ("AllocateTensors", 0.5, 2, "AllocateTensors/0"),
+    )
+    loading = litert_table(*steps, count=1, start=start)
     log = litert() + f"Profiling Info for Benchmark Initialization:\n{loading}"
     log += f"Operator-wise Profiling Info for Regular Benchmark Runs:\n{litert_table(*rows, start=start)}"
     forms = {"tabs": log, "spaces": log.expandtabs(), "csv": log.replace("\n\t", "\n").replace("\t", ", ")}
@@ -134,6 +138,7 @@ def test_operators_count_once_and_loading_is_not_among_them(tmp_path, start, for
         ("SOFTMAX", None, False, 1e6),
     ]
     assert (run.trace.operators[1].name, run.trace.mean_total, run.trace.runs) == ("head/out 1", 5e6, 50)
+    assert run.summaries["delegation_time"].value == 7e6
     assert run.summaries["allocation_time"] == Summary(value=0.5e6, statistic="mean", count=2)
     assert codes(run) == ["timed-while-traced"]
 

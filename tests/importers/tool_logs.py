@@ -2,6 +2,9 @@
 
 import json
 
+from conftest import EMITTED
+
+from fairlap.catalog import CATALOG
 from fairlap.importers import read_runs
 
 
@@ -216,7 +219,11 @@ CLEAN = {
 def read(folder, text, encoding="utf-8"):
     path = folder / "result.log"
     path.write_bytes(text.encode(encoding))
-    return read_runs(path)
+    runs = read_runs(path)
+    names = {name for run in runs for name in (*run.summaries, *run.samples, *codes(run))}
+    assert names <= set(CATALOG), "emitted but not defined"
+    EMITTED.update(names)
+    return runs
 
 
 def values(run):

@@ -34,10 +34,12 @@ def unfinished():
 
 def until(condition, seconds=40):
     deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+    while time.monotonic() < deadline:
+        with suppress(psutil.NoSuchProcess):  # A launch can end while it is looked at.
+            if found := condition():
+                return found
         time.sleep(0.02)
-    return found
+    raise AssertionError("it never happened")
 
 
 def runners(process):
