@@ -12,8 +12,9 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from timing import measure, median_of
 
 ROWS, ELEMENTS, COLUMNS = 1_000_000, 10_000_000, 2000
 # The labeller is a TensorFlow model, and is left off: that favours DataProfiler.
@@ -55,22 +56,6 @@ pl.DataFrame({f"c{i}": kinds[i % 10]() for i in range(columns)}).write_csv(path)
 """
 
 
-def measure(*command):
-    """Seconds, and the peak resident MB of the largest process."""
-    started = time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            log.seek(0)
-            sys.exit(log.read().decode())
-    return time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-
-def median_of(runs, *command):
-    return sorted(measure(*command) for _ in range(runs))[runs // 2]
-
-
 def made(folder, suffix, rows, columns):
     path = folder / f"{rows}x{columns}{suffix}"
     if not path.exists():
@@ -87,7 +72,7 @@ def fairlap(path, runs=3):
 
 
 def shown(name, figures):
-    print(f"{name:36} {figures[0]:7.2f} s {figures[1]:6.0f} MB", flush=True)
+    print(f"{name:36} {figures.seconds:7.2f} s {figures.memory / 1e6:6.0f} MB", flush=True)
     return figures
 
 

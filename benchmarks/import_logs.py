@@ -4,12 +4,11 @@ Run from the checkout: python benchmarks/import_logs.py
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from timing import measure
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "importers"))
 import tool_logs
@@ -38,16 +37,6 @@ def logs():
     )
 
 
-def measure(*command):
-    started = time.perf_counter()
-    with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), output
-
-
 def main():
     worst = 0
     for name, encoding, repeated, end, cases in logs():
@@ -57,8 +46,10 @@ def main():
                 while stream.tell() < SIZE:
                     stream.write(repeated * 100)
                 stream.write(end)
-            peer = min(measure("-c", PEER, log, encoding)[0] for _ in range(3))
-            seconds, memory, output = measure("-m", "fairlap", "import", log, "--json", "--save", record)
+            peer = min(measure(sys.executable, "-c", PEER, log, encoding).seconds for _ in range(3))
+            seconds, memory, output = measure(
+                sys.executable, "-m", "fairlap", "import", log, "--json", "--save", record
+            )
         assert len(json.loads(output)["cases"]) == cases
         worst = max(worst, seconds / peer)
         print(f"{name:32}{seconds:5.1f} s {seconds / peer:4.0f}× reading its lines {memory / 1e6:5.0f} MB")

@@ -5,13 +5,12 @@
 
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from subjects import model
+from timing import measure, output_of
 
 from fairlap import run
 from fairlap.measure.series import MAX_SAMPLES
@@ -20,16 +19,6 @@ from fairlap.runtimes.executorch.install import find_install
 
 HERE = Path(__file__).parent
 FAIRLAP = [sys.executable, "-m", "fairlap"]
-
-
-def output_of(*command: object) -> str:
-    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
-
-
-def seconds(*command: object) -> float:
-    began = time.perf_counter()
-    output_of(*command)
-    return time.perf_counter() - began
 
 
 def side_by_side(bare: Path, name: str, count: int, record: Path) -> dict[str, tuple[float, float]]:
@@ -59,11 +48,8 @@ def timer_cost(bare: Path) -> tuple[float, float]:
 
 def host_cost(budget: int, record: Path) -> tuple[int, int]:
     """The host's peak memory and the record's size."""
-    command = [*FAIRLAP, "run", str(model("mlp")), "--threads=1", f"--time={budget}", "--save", str(record)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as host:
-        _, status, usage = os.wait4(host.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss * 1024, record.stat().st_size
+    host = measure(*FAIRLAP, "run", model("mlp"), "--threads=1", f"--time={budget}", "--save", record)
+    return host.memory, record.stat().st_size
 
 
 def main(scratch: Path) -> bool:
@@ -88,8 +74,8 @@ def main(scratch: Path) -> bool:
         row("Peak memory of MobileNetV2", found, "within 15% of the loop", abs(ours / theirs - 1) <= 0.15)
         ours, theirs = timer_cost(bare)
         print(f"| XNNPACK's own timers, on the MLP's two operators | {ours:.0f} ns with, {theirs:.0f} without |")
-        ours = min(seconds(*FAIRLAP, "--help") for _ in range(5))
-        theirs = min(seconds(sys.executable, "-c", "import executorch.runtime") for _ in range(3))
+        ours = min(measure(*FAIRLAP, "--help").seconds for _ in range(5))
+        theirs = min(measure(sys.executable, "-c", "import executorch.runtime").seconds for _ in range(3))
         found = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f}: {theirs / ours:.0f} times"
         row("`fairlap --help`", found, "15 times faster than `import executorch.runtime`", theirs / ours >= 15)
     if {"--long", "--only-long"} & set(sys.argv):

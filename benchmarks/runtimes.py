@@ -6,11 +6,12 @@
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
+
+from timing import output_of
 
 ALTERNATIONS = 11
 THREADS = (1, 2)
@@ -40,11 +41,6 @@ for _ in range(5 + runs):
     times.append(time.perf_counter_ns() - start)
 print(statistics.median(times[5:]))
 """
-
-
-def output_of(*command: object) -> str:
-    environment = {**os.environ, "ORT_DISABLE_TELEMETRY": "1"}
-    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True, env=environment).stdout
 
 
 def peer_latency(model: Path, case: dict[str, Any], scratch: Path) -> float:
@@ -81,5 +77,6 @@ def main(models: list[Path], scratch: Path) -> bool:
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     with tempfile.TemporaryDirectory() as folder:
         sys.exit(not main(list(map(Path, sys.argv[1:])), Path(folder)))
