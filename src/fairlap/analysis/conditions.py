@@ -75,7 +75,9 @@ def state_warnings(device: Device, states: list[State], threads: int = 1) -> lis
         when = f" in {hot} of {len(states)} rounds" if len(states) > 1 else ""
         found.append(warning("throttled", f"The device was hot enough to hold its CPU back{when}."))
     elif any(state.throttled for state in states):
-        found.append(warning("throttled", "The CPU was held back, by heat or by a container's quota."))
+        found.append(
+            warning("throttled", "The CPU was held back, by heat, a weak power supply or a container's quota.")
+        )
     if any(state.on_battery for state in states):
         found.append(warning("on-battery", "The machine is on its battery, and may be saving power."))
     charge = min((state.battery for state in states if state.battery is not None), default=1)

@@ -137,7 +137,7 @@ class Inspection(Struct, kw_only=True, omit_defaults=True):
 class DeviceReport(Struct, kw_only=True):
     device: Device
     state: State
-    fit: bool
+    fit: bool | None  # None where nothing of its state can be read, as on an iPhone.
     warnings: list[Warning]
 
 

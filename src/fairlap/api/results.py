@@ -11,10 +11,10 @@ from rich.console import RenderableType
 
 from fairlap.analysis.data.report import DataReport
 from fairlap.analysis.history import HistoryReport
-from fairlap.analysis.report import Inspection, Report
+from fairlap.analysis.report import DevicesReport, Inspection, Report
 from fairlap.api.saving import StrPath
 from fairlap.errors import InputError, require_extra
-from fairlap.render import data, history, model, terminal
+from fairlap.render import data, devices, history, model, terminal
 from fairlap.render.markdown import render_markdown
 from fairlap.render.rows import tables
 from fairlap.render.text import drawn
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas
 
 
-class Viewable:
+class Readable:
     __slots__ = ()
     _render: ClassVar[Callable[[Any], RenderableType]]
 
@@ -38,16 +38,6 @@ class Viewable:
     def to_json(self) -> str:
         return msgspec.json.format(msgspec.json.encode(self)).decode()
 
-    def to_html(self, path: StrPath | None = None) -> str:
-        """One offline page. With a path, it is written there too."""
-        from fairlap.render.html.files import write_page
-        from fairlap.render.html.page import render_page
-
-        page = render_page(self)  # type: ignore[arg-type]
-        if path is not None:
-            write_page(page, Path(path))
-        return page
-
     def to_dataframe(self, table: str | None = None) -> "pandas.DataFrame":
         """One of the report's tables. By default, the one that answers the verb's question."""
         require_extra("pandas", "to_dataframe", "pandas")
@@ -57,6 +47,22 @@ class Viewable:
         if table is not None and table not in found:
             raise InputError(f"This report has no table {table!r}. It has: {', '.join(found)}.")
         return pandas.DataFrame(found[table] if table else next(filter(None, found.values()), []))
+
+
+class Viewable(Readable):
+    """It also has a page."""
+
+    __slots__ = ()
+
+    def to_html(self, path: StrPath | None = None) -> str:
+        """One offline page. With a path, it is written there too."""
+        from fairlap.render.html.files import write_page
+        from fairlap.render.html.page import render_page
+
+        page = render_page(self)  # type: ignore[arg-type]
+        if path is not None:
+            write_page(page, Path(path))
+        return page
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         """For notebooks. The frame keeps the page's styles and script apart from the notebook's."""
@@ -81,3 +87,7 @@ class HistoryResult(Viewable, HistoryReport):
 
 class InspectionResult(Viewable, Inspection):
     _render = model.render_inspection
+
+
+class DevicesResult(Readable, DevicesReport):
+    _render = devices.render_devices

@@ -71,7 +71,7 @@ ENTRIES = [
         "The peak may come while loading, when weights are held both as read and as packed.",
         unit="bytes",
         better="lower",
-        formula="peak_memory − the runner's memory just before loading",
+        formula="peak_memory (or the last reading, if the peak came before loading) − the memory just before loading",
     ),
     Entry(
         "file_size",

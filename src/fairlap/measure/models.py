@@ -17,6 +17,7 @@ from fairlap.measure.outputs import Results, check_baseline, check_expected, obs
 from fairlap.measure.rounds import WAITING, Progress, Subject, measure
 from fairlap.measure.specs import resolve
 from fairlap.measure.tracing import TRACED_SHARE, trace_subjects
+from fairlap.protocol import Refusal
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import File, Note
@@ -70,6 +71,9 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
                 Side(target, fed.method, runner_for(replace(target, platform=device.platform), fed.method))
                 for target, fed in zip(job.targets, feds, strict=True)
             ]
+            for side in sides:
+                if job.traced and not side.runner.read_trace:  # Said now, and not after all the timed rounds.
+                    raise side.runner.explain(Refusal("NoTracer"), "")
             stretch = REMOTE_STRETCH if device.platform.remote else 1
             subjects: list[Subject] = []
             results: list[tuple[_Fed, Results]] = []

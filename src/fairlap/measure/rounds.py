@@ -73,6 +73,7 @@ class Opened:
     talk: Conversation
     abilities: list[str]
     values: dict[str, float]
+    base_peak: int  # The most memory that the runner's own start took.
 
 
 @contextmanager
@@ -87,7 +88,7 @@ def launch(subject: Subject, device: Device, **load: protocol.Value) -> Iterator
             **runner.setup,
         }
         case.threads = talk.ask("setting up", protocol.Ready, "setup", setup).threads
-        base_memory = talk.ask("setting up", protocol.Memory, "memory").current
+        base = talk.ask("setting up", protocol.Memory, "memory")
         loaded = talk.ask("loading the model", protocol.Loaded, "load", {**runner.load, **load})
         if loaded.left_to_cpu and all(note.code != "partly-accelerated" for note in case.notes):
             symptom = f"The accelerator left {loaded.left_to_cpu} of the operators to the CPU."
@@ -95,7 +96,7 @@ def launch(subject: Subject, device: Device, **load: protocol.Value) -> Iterator
         if loaded.always_traced and all(note.code != "always-traced" for note in case.notes):
             symptom = "This build of the runtime traces every inference, so latency and memory include its tracer."
             case.notes.append(Note(code="always-traced", message=symptom))
-        yield Opened(talk, abilities, {"load_time": loaded.time, "base_memory": base_memory})
+        yield Opened(talk, abilities, {"load_time": loaded.time, "base_memory": base.current}, base.peak)
 
 
 @contextmanager
@@ -239,7 +240,9 @@ class _Run:
                     with failures_kept(subject.case), _awake(subject, opened, 1):
                         memory = opened.talk.ask("reading memory", protocol.Memory, "memory")
                         opened.values["peak_memory"] = memory.peak
-                        opened.values["model_memory"] = memory.peak - opened.values["base_memory"]
+                        # A peak that hasn't risen is that of the runner's own start, as in a phone's app.
+                        most = memory.peak if memory.peak > opened.base_peak else memory.current
+                        opened.values["model_memory"] = max(0, most - opened.values["base_memory"])
                         blocks = turns.blocks(place)
                         subject.samples.add_blocks(index, blocks, turns.taken[place])
                         values = opened.values | medians(blocks)

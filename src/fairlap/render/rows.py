@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from fairlap.analysis.data.report import DataReport
 from fairlap.analysis.history import HistoryReport
-from fairlap.analysis.report import Inspection, Report
+from fairlap.analysis.report import DevicesReport, Inspection, Report
 
 Rows = list[dict[str, Any]]
 
@@ -48,6 +48,8 @@ def tables(report: object) -> dict[str, Rows]:
             return {"points": points}
         case Inspection():
             return {"methods": [_flat(method) for method in report.methods]}
+        case DevicesReport():
+            return {"devices": [_flat(each.device) | _flat(each.state) | _flat(each) for each in report.devices]}
     return {}
 
 
