@@ -163,12 +163,15 @@ def two_branches():
     return b.graph([x], [dense("wide", sums, 512, 2048), dense("narrow", x, 8, 2)])
 
 
-def loop():
-    """Doubles x until it is 100 or more."""
+def loop(idle=0):
+    """Doubles x until it is 100 or more. Each turn also runs `idle` operators that change nothing."""
     b = Builder()
     x = b.tensor("x", [1])
     b.graph([x], [b.op("WHILE", [x], b.tensor("y", [1]), "WhileOptions", condSubgraphIndex=1, bodySubgraphIndex=2)])
     x = b.tensor("x", [1])
     b.graph([x], [b.op("LESS", [x, b.constant(np.float32([100]))], b.tensor("more", [1], "bool"))])
-    x = b.tensor("x", [1])
-    return b.graph([x], [b.op("ADD", [x, x], b.tensor("twice", [1]), "AddOptions")])
+    x = same = b.tensor("x", [1])
+    axis = b.constant(np.array(0, np.int32))
+    for _ in range(idle):
+        same = b.op("CUMSUM", [same, axis], b.tensor("same", [1]), "CumsumOptions")
+    return b.graph([x], [b.op("ADD", [same, same], b.tensor("twice", [1]), "AddOptions")])

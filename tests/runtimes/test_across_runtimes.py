@@ -17,7 +17,12 @@ from fairlap.record.model import Slot
 from fairlap.runtimes.target import Target
 
 pytestmark = [pytest.mark.litert, pytest.mark.onnx]
-QUICK = ("--time", "0.1")
+QUICK = ("--time", "0.01")
+
+
+@pytest.fixture(autouse=True)
+def one_round(monkeypatch):
+    monkeypatch.setattr("fairlap.measure.rounds.MIN_ROUNDS", 1)  # Each launch starts a Python.
 
 
 @pytest.fixture

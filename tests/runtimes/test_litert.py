@@ -4,10 +4,17 @@ import numpy as np
 import pytest
 from conformance import Conformance, Specimen, play, prepare
 
+from fairlap.errors import InputError
+from fairlap.protocol import Refusal
 from fairlap.runtimes.target import Target
 
 pytestmark = pytest.mark.litert
-QUICK = ("--time", "0.1", "--json")
+QUICK = ("--time", "0.01", "--json")
+
+
+@pytest.fixture(autouse=True)
+def one_round(monkeypatch):
+    monkeypatch.setattr("fairlap.measure.rounds.MIN_ROUNDS", 1)  # Each launch starts a Python.
 
 
 class TestCompiledModel(Conformance):
@@ -77,7 +84,7 @@ def test_an_output_whose_shape_depends_on_the_values_runs_on_the_interpreter(fai
     np.save("x.npy", np.float32([1, -1, 2, -1, -1, 3]))
     case, [places] = outputs(models.positives(), "--input", "x.npy")
     assert places.tolist() == [[0], [2], [5]] and case["runtime"]["name"] == "LiteRT Interpreter"
-    refused = fairlap("profile", "m.tflite", "--time", "0.1")
+    refused = fairlap("profile", "m.tflite", "--time", "0.01")
     assert refused.exit_code == 2 and "only the Interpreter" in " ".join(refused.stderr.split())
 
 
@@ -101,12 +108,15 @@ def test_profile_names_the_operators_inside_xnnpack(fairlap, tmp_path):
     assert 0 < sum(operator["share"] for operator in case["operators"]) <= 1
 
 
-def traced(builder, tmp_path, shape):
+def traced(builder, tmp_path, shape, value=1):
     runner = prepare(Target(builder.save(tmp_path / "m.tflite")))
-    np.ones(shape, np.float32).tofile(tmp_path / "x")
+    np.full(shape, value, np.float32).tofile(tmp_path / "x")
     given = {"index": 0, "dtype": "float32", "shape": shape, "file": tmp_path / "x"}
     trace = {"count": 3, "file": tmp_path / "trace"}
-    play(runner, [("setup", {}), ("load", {**runner.load, "trace": True}), ("input", given), ("trace", trace)])
+    commands = [("setup", {}), ("load", {**runner.load, "trace": True}), ("input", given), ("run", {})]
+    *_, answer = play(runner, [*commands, ("trace", trace)])
+    if "error" in answer:
+        raise runner.explain(Refusal(**answer), "")
     return runner.read_trace(tmp_path / "trace")
 
 
@@ -114,6 +124,11 @@ def test_a_loop_counts_only_as_the_operators_in_it(tmp_path):
     runs = traced(models.loop(), tmp_path, (1,))
     assert [operator.op or operator.kernel for operator in runs.operators] == ["LESS", "Add (ND)"]
     assert runs.times.shape == (3, 2) and (runs.times.sum(1) <= runs.totals).all()
+
+
+def test_a_trace_that_overflows_the_profiler_is_refused(tmp_path):
+    with pytest.raises(InputError, match="more operators than LiteRT's profiler has room for"):
+        traced(models.loop(idle=4000), tmp_path, (1,), 2.0**-126)  # 133 turns.
 
 
 @pytest.mark.parametrize(("batch", "shapes", "operations"), [(1, [(1, 8, 8, 8)], 2 * 512 * 27), (2, [], None)])

@@ -80,6 +80,12 @@ def test_free_axes_start_from_usual_sizes(tmp_path, dims, shape):
     assert method(onnx_models.save(tmp_path / "m", onnx_models.unary("Abs", shape=dims))).inputs[0].shape == shape
 
 
+def test_a_named_axis_starts_from_one_size_in_every_input(tmp_path):
+    ports = [value("a", "float32", ["m", "k"]), value("b", "float32", ["k", "p"])], [value("y", "float32", None)]
+    found = method(onnx_models.save(tmp_path / "m", graph([node("MatMul", ["a", "b"], ["y"])], *ports)))
+    assert [slot.shape for slot in found.inputs] == [(1, 128), (128, 128)]
+
+
 def test_onnx_precision_and_constant_nodes(tmp_path):
     assert method(onnx_models.save(tmp_path / "m", onnx_models.unary("Abs", "float16"))).precision == "half"
     nodes = [

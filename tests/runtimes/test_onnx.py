@@ -9,11 +9,18 @@ import pytest
 from conformance import Conformance, Specimen, play, prepare
 from onnx_models import graph, node, onnx, save, value
 
+from fairlap.errors import InputError
+from fairlap.runtimes.onnx import read_trace
 from fairlap.runtimes.target import Target
 
 pytestmark = pytest.mark.onnx
-QUICK = ("--time", "0.1", "--json")
+QUICK = ("--time", "0.01", "--json")
 EXTERNAL = {"save_as_external_data": True, "location": "net.data", "size_threshold": 0}
+
+
+@pytest.fixture(autouse=True)
+def one_round(monkeypatch):
+    monkeypatch.setattr("fairlap.measure.rounds.MIN_ROUNDS", 1)  # Each launch starts a Python.
 
 
 class TestWorker(Conformance):
@@ -117,6 +124,30 @@ def test_outputs_that_are_not_numbers_are_left_out(tmp_path):
     outputs += [value("text", object, [1]), value("y", "float32", [1])]
     model = save(tmp_path / "m.onnx", graph(nodes, [value("x", "float32", [1])], outputs))
     assert once(model, [np.float32([2])]) == [[None, None, ([1], np.float32([-2]).tobytes())]]
+    model = save(tmp_path / "m.onnx", graph(nodes[:2], [value("x", "float32", [1])], outputs[:2]))
+    assert once(model, [np.float32([2])]) == [[None, None]]
+
+
+def test_outputs_that_are_random_in_shape_repeated_or_untyped(fairlap, tmp_path):
+    """As in a model for speech, and in one whose inner tensors were made outputs by their names."""
+    nodes = [
+        node("RandomUniformLike", ["x"], ["draws"]),
+        node("Round", ["draws"], ["coins"]),
+        node("NonZero", ["coins"], ["heads"]),
+        node("Cast", ["x"], ["whole"], to=onnx.TensorProto.INT16),
+    ]
+    outputs = [value("heads", "int64", [1, None]), *[onnx.ValueInfoProto(name="whole")] * 2]
+    model = save(tmp_path / "m.onnx", graph(nodes, [value("x", "float32", [1000])], outputs))
+    done = fairlap("run", model, "--input", "full:3", "--save-outputs", "out.npz", *QUICK)
+    assert done.exit_code == 0, done.stderr
+    heads, *wholes = np.load("out.npz").values()
+    assert 400 < heads.size < 600 and [(each.dtype, each.sum()) for each in wholes] == [(np.int16, 3000)] * 2
+
+
+def test_a_profile_that_filled_up_before_any_run_ended_is_refused(tmp_path):
+    (tmp_path / "trace").write_text('[{"cat": "Node", "name": "sin_kernel_time", "ts": 1, "dur": 1}]')
+    with pytest.raises(InputError, match="profiler has room for"):
+        read_trace(tmp_path / "trace")
 
 
 def test_profile_times_the_nodes(fairlap, tmp_path):

@@ -25,6 +25,7 @@ SUFFIX = ".onnx"
 
 _KEEP_VALUES = {"Cast", "DequantizeLinear", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
 _QUANTIZED = re.compile(r"[Qq]uantize|^QLinear|Integer|NBits|Bnb4|^Q[A-Z]")
+_RANDOM = re.compile(r"Random.*|Bernoulli|Multinomial|Dropout")
 _CONVERSIONS = {"ReorderInput", "ReorderOutput"}  # To and from the blocked layout that the runtime chooses.
 
 
@@ -34,7 +35,8 @@ def recognises(path: Path, start: bytes) -> bool:
 
 def describe(path: Path) -> Model:
     graph = onnx.read_graph(path)
-    inputs, limits = [_slot(value) for value in graph.inputs], _index_limits(graph)
+    sizes: dict[str, int] = {}
+    inputs, limits = [_slot(value, sizes) for value in graph.inputs], _index_limits(graph)
     for slot in inputs:
         slot.index_limit = None if is_float(slot.dtype or "") else limits.get(slot.name or "")
     operators = Counter(node.op for node in graph.nodes)
@@ -42,7 +44,7 @@ def describe(path: Path) -> Model:
     method = Method(
         name="main",
         inputs=inputs,
-        outputs=[_slot(value) for value in graph.outputs],
+        outputs=[_slot(value, sizes) for value in graph.outputs],
         operators=dict(operators.most_common()),
         precision=graphs.precision(any(map(_QUANTIZED.search, operators)), dtypes),
         constant_memory=sum(constant.size for constant in graph.constants if constant.location is None),
@@ -61,7 +63,10 @@ def prepare(target: Target, method: Method) -> Runner:
         program=workers.worker_program(target, "onnx"),
         explain=explain,
         setup={"accelerator": target.accelerator},
-        load={"model": Bundle(target.model, tuple(weights)) if weights else target.model},
+        load={
+            "model": Bundle(target.model, tuple(weights)) if weights else target.model,
+            "random": any(map(_RANDOM.fullmatch, method.operators)),
+        },
         # The runtime would report each session to its maker, from a thread that runs beside the clock.
         environment={"ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"},
         files=[describe_file("weights", path) for path in weights],
@@ -86,6 +91,8 @@ def read_trace(path: Path) -> TracedRuns:
         profile = read_profile(path.read_bytes())
     except msgspec.DecodeError as error:
         raise MeasureError(f"{NAME} wrote a profile that can't be read ({error}). Rename the model's nodes.") from error
+    if not len(profile.totals):
+        raise workers.too_many_events(NAME)
     for operator in profile.operators:
         operator.conversion = "layout" if operator.op in _CONVERSIONS else None
     return TracedRuns(profile.operators, profile.times, profile.totals)
@@ -96,10 +103,14 @@ def _reason(message: str) -> str:
     return re.sub(r"\S*\.(cc|h):\d+ .*?\)( const)?( \[with .*?\])? ", "", message).replace(" Status Message: ", "\n")
 
 
-def _slot(value: onnx.Value) -> Slot:
+def _slot(value: onnx.Value, sizes: dict[str, int]) -> Slot:
+    """`sizes` gains the named axes, so that a name has one size wherever it stands."""
     dims = ("",) if value.dims is None else value.dims
     free = {axis: dim or graphs.UNNAMED_AXIS for axis, dim in enumerate(dims) if isinstance(dim, str)}
     shape = [graphs.starting_size(d, axis, len(dims)) if isinstance(d, str) else d for axis, d in enumerate(dims)]
+    for axis, name in free.items():
+        if name != graphs.UNNAMED_AXIS:
+            shape[axis] = sizes.setdefault(name, shape[axis])
     return Slot(name=value.name, dtype=value.dtype, shape=tuple(shape), free_axes=free)
 
 

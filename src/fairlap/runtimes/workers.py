@@ -54,4 +54,13 @@ def explain(runtime: str, refusal: Refusal, log: str) -> FairlapError:
             f"{runtime} put no operator on the accelerator {refusal.message}, so the time would be the CPU's. "
             f"Check its hardware and drivers, or leave out --accelerator.{log_ending(log)}"
         )
+    if refusal.error == "TooManyEvents":
+        return too_many_events(runtime)
     return MeasureError(f"the runtime failed ({refusal.error}: {refusal.message}){log_ending(log)}")
+
+
+def too_many_events(runtime: str) -> FairlapError:
+    return InputError(
+        f"one inference runs more operators than {runtime}'s profiler has room for. "
+        "Give inputs on which the model's loops end sooner, or measure it as a whole with `fairlap run`."
+    )

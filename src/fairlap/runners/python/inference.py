@@ -12,6 +12,7 @@ from .protocol import Answer, Command, Refusal, chosen_threads
 from .timing import time_calls
 
 Call = Callable[[], object]
+Output = tuple[Answer, bytes]  # Its shape, and its dtype unless the file always declares that; then its values.
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ class Engine(Protocol):
     def empty_call(self) -> Call:
         """Like `inference`, with no work to do."""
 
-    def outputs(self) -> Iterator[tuple[list[int], bytes] | None]:
-        """The shape and the bytes of each. None for one that isn't numbers."""
+    def outputs(self) -> Iterator[Output | None]:
+        """None for one that isn't numbers."""
 
     def trace(self, command: Command, file: Path) -> list[int]:
         """Times inferences as `run` does, and writes their events."""
@@ -114,7 +115,7 @@ class InferenceWorker:
         for index, output in enumerate(self._engine.outputs()):
             if output:
                 Path(f"{command.text('prefix')}{index}").write_bytes(output[1])
-            written.append({"shape": output[0]} if output else None)
+            written.append(output[0] if output else None)
         return {"outputs": written}
 
     def overhead(self, command: Command) -> Answer:

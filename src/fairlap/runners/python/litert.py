@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from . import litert_api as api
-from .inference import Call, InferenceWorker, Input
+from .inference import Call, InferenceWorker, Input, Output
 from .litert_api import call, get
 from .protocol import Command, Refusal
 from .timing import time_calls
 
 _CPU = api.ACCELERATORS["cpu"]
 _OPERATOR_EVENTS = 2 | 4 | 8  # A node, and the two kinds of operator inside a delegate.
+_MAX_EVENTS = 512 * 1024  # The profiler drops any more, and says so only in its log.
 
 
 class LiteRtEngine:
@@ -115,7 +116,7 @@ class LiteRtEngine:
     def empty_call(self) -> Call:
         return _checked(ctypes.CDLL(None).labs, c_void_p(), 0, [], [])
 
-    def outputs(self) -> Iterator[tuple[list[int], bytes] | None]:
+    def outputs(self) -> Iterator[Output | None]:
         if self._command.number("fresh_state"):  # Nothing else puts variables back.
             api.LIBRARY.LiteRtDestroyCompiledModel(self._compiled)
             self._compile()
@@ -127,7 +128,7 @@ class LiteRtEngine:
         for place in self._output_places:
             with api.locked(self._outputs[place], api.READ) as memory:
                 data = bytes(memory)
-            yield self._planned[place].shape, data
+            yield {"shape": self._planned[place].shape}, data
 
     def _check_shapes(self) -> None:
         if [layout.shape for layout in self._output_layouts()] != [layout.shape for layout in self._planned]:
@@ -137,9 +138,12 @@ class LiteRtEngine:
         """Writes JSON: the inputs' shapes, each run's time in ns, and its events as [tag, type, µs, node, graph]."""
         profiler = get("CompiledModelGetProfiler", self._compiled)
         runs: list[list[tuple[str, int, int, int, int]]] = []
+        call("StartProfiler", profiler)  # Drops the warm-up's events.
 
         def collect() -> None:
             events = (api.Event * get("GetNumProfilerEvents", profiler, kind=c_int).value)()
+            if len(events) >= _MAX_EVENTS:
+                raise Refusal("TooManyEvents", "the profiler is full")
             if len(events):
                 call("GetProfilerEvents", profiler, len(events), events)
             wanted = (event for event in events if event.type & _OPERATOR_EVENTS)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from .inference import Call, InferenceWorker, Input
+from .inference import Call, InferenceWorker, Input, Output
 from .protocol import Command, Refusal
 
 
@@ -65,14 +65,14 @@ class InterpreterEngine:
     def empty_call(self) -> Call:
         return _checked(self._native.NumTensors, self._graph)
 
-    def outputs(self) -> Iterator[tuple[list[int], bytes] | None]:
+    def outputs(self) -> Iterator[Output | None]:
         if self._command.number("fresh_state"):
             self.load(self._command)
             self.inference()()
         for tensor in self._outputs:
             with _refusals():
                 values = self._native.GetTensor(tensor, self._graph)
-            yield (list(values.shape), values.tobytes()) if values.dtype.kind not in "OSU" else None
+            yield ({"shape": values.shape}, values.tobytes()) if values.dtype.kind not in "OSU" else None
 
     def trace(self, command: Command, file: Path) -> list[int]:
         raise Refusal("NoTracer", "the Interpreter has no profiler")

@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from typing import Any
 import onnxruntime as ort
 
 from . import system
-from .inference import Call, InferenceWorker, Input
+from .inference import Call, InferenceWorker, Input, Output
 from .protocol import Command, Refusal
 from .timing import time_calls
 
@@ -24,6 +25,7 @@ _TYPES = (
     "uint64", "complex64", "complex128", "bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2",
     "float8_e5m2fnuz",
 )  # fmt: skip
+_NUMBERS = re.compile(r"tensor\((bool|u?int(8|16|32|64)|b?float(16)?|double|complex\d+|float8e[45]\w+)\)")
 
 
 def _empty_model() -> bytes:
@@ -72,22 +74,23 @@ class OnnxEngine:
         # From its name alone, the runtime would take a model called a.ort for its other format.
         options.add_session_config_entry("session.load_model_format", "ONNX")
         if not command.number("trace"):
-            self._open(command.text("model"), options)
+            self._open(command, options)
             return
         # The profile is open from the start, so its name can go at once, and a killed worker leaves nothing.
         with tempfile.TemporaryDirectory(prefix="fairlap-") as folder:
             options.enable_profiling, options.profile_file_prefix = True, f"{folder}/profile"
-            self._open(command.text("model"), options)
+            self._open(command, options)
             self._profile = next(Path(folder).iterdir()).open("rb")
 
-    def _open(self, model: str, options: Any) -> None:
+    def _open(self, command: Command, options: Any) -> None:
         with _refusals():
             providers = list(dict.fromkeys([self._provider, _CPU]))
-            self._session = ort.InferenceSession(model, options, providers, enable_fallback=False)
+            self._session = ort.InferenceSession(command.text("model"), options, providers, enable_fallback=False)
         self._binding = self._session.io_binding()
-        self._numeric = [
-            output.type.startswith("tensor(") and "string" not in output.type for output in self._session.get_outputs()
-        ]
+        types = {output.name: output.type for output in self._session.get_outputs()}
+        self._numeric = [name for name, kind in types.items() if _NUMBERS.fullmatch(kind)]
+        self._bound = self._numeric or list(types)  # The runtime computes them all, but wants at least one.
+        self._reusable = self._numeric and not command.number("random")
         self._bind_outputs()
 
     def placement(self) -> tuple[int, int]:
@@ -105,12 +108,18 @@ class OnnxEngine:
     def _bind_outputs(self) -> None:
         """The next inference allocates them, in the shapes that its inputs give. Later ones reuse them."""
         self._binding.clear_binding_outputs()
-        for output, numeric in zip(self._session.get_outputs(), self._numeric, strict=True):
-            if numeric:
-                self._binding.bind_output(output.name)
+        for name in self._bound:
+            self._binding.bind_output(name)
 
     def inference(self) -> Call:
-        return _checked(self._session, self._binding)
+        infer = _checked(self._session, self._binding)
+
+        def infer_afresh() -> None:
+            """A model that draws random numbers, as one for speech does, may give another shape each time."""
+            self._bind_outputs()
+            infer()
+
+        return infer if self._reusable else infer_afresh
 
     def empty_call(self) -> Call:
         session = ort.InferenceSession(_empty_model(), _options(1), [_CPU])
@@ -119,12 +128,9 @@ class OnnxEngine:
         binding.bind_output("y")
         return _checked(session, binding)
 
-    def outputs(self) -> Iterator[tuple[list[int], bytes] | None]:
-        values = iter(self._binding.get_outputs())
-        for numeric in self._numeric:
-            value = next(values) if numeric else None
-            size = value.tensor_size_in_bytes() if value else 0
-            yield (value.shape(), ctypes.string_at(value.data_ptr(), size) if size else b"") if value else None
+    def outputs(self) -> Iterator[Output | None]:
+        values = dict(zip(self._numeric, self._binding.get_outputs(), strict=False))
+        return (_output(values[each.name]) if each.name in values else None for each in self._session.get_outputs())
 
     def trace(self, command: Command, file: Path) -> list[int]:
         samples = time_calls(command, self.inference())
@@ -132,6 +138,13 @@ class OnnxEngine:
         with file.open("wb") as stream:
             shutil.copyfileobj(self._profile, stream)
         return samples
+
+
+def _output(value: Any) -> Output:
+    """With its dtype, which the file leaves out for a tensor that was made an output by its name alone."""
+    size = value.tensor_size_in_bytes()
+    data = ctypes.string_at(value.data_ptr(), size) if size else b""
+    return {"shape": value.shape(), "dtype": _TYPES[value.element_type() - 1]}, data
 
 
 def _options(threads: int) -> Any:
