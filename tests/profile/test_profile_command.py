@@ -8,6 +8,7 @@ import pytest
 import traces
 
 from fairlap.protocol import Conversation
+from fairlap.record import store
 
 QUICK = ("--threads", 1, "--time", 0.01)
 
@@ -117,7 +118,9 @@ def test_compare_names_the_module_that_changed(fairlap, models):
     fairlap("profile", sides[0], *QUICK, "--save", "base.fairlap")
     [apart] = fairlap("compare", "base.fairlap", sides[1], "--operators", *QUICK, "--json").json["changes"]
     assert apart["by_module"][0]["name"] == "2.wide" and "low" not in apart["by_module"][0]
-    fairlap("run", sides[0], *QUICK, "--save", "untraced.fairlap")
+    untraced = store.load(Path("base.fairlap"))
+    untraced.header.cases[0].trace = None
+    store.save(untraced, Path("untraced.fairlap"))
     assert "holds no trace" in fairlap("compare", "untraced.fairlap", sides[1], "--operators").stderr
 
 

@@ -142,6 +142,35 @@ def test_only_the_json_of_an_etrecord_is_read(models, tmp_path):
         etrecord.read_etrecord(path, "decode")
 
 
+def test_the_only_method_has_its_modules_whatever_its_name(models, tmp_path):
+    def rename(name, data):  # ExecuTorch still saves its graph as forward's.
+        return data.replace(b'"forward"', b'"encode"') if name.endswith("_map") else data
+
+    path = rewrite(models / "residual.etrecord", tmp_path / "named", rename)
+    assert etrecord.read_etrecord(path, "encode") == etrecord.read_etrecord(models / "residual.etrecord", "forward")
+
+
+@pytest.mark.parametrize(
+    ("path", "wanted"),
+    [("layers.slice(None, 6, None).1", "layers.1.wide"), ("a.slice(1, 3, None).1", "a.slice(1, 3, None).1.wide")],
+)
+def test_a_layer_of_a_slice_has_its_own_path_where_that_is_known(models, tmp_path, path, wanted):
+    def move(_name, data):
+        return data.replace(b",1.wide,", f",{path}.wide,".encode())
+
+    record = etrecord.read_etrecord(rewrite(models / "residual.etrecord", tmp_path / "sliced", move), "forward")
+    assert wanted in {nodes[0].module for nodes in record.nodes.values()}
+
+
+def test_an_etrecord_that_was_saved_after_lowering_says_why_it_names_nothing(fairlap, models):
+    def lower(name, data):
+        return json.dumps({"graph_module": {"graph": {"nodes": [], "tensor_values": {}}}}) if name == GRAPH else data
+
+    files = "--etdump", models / "residual.etdump", "--etrecord", rewrite(models / "residual.etrecord", "r", lower)
+    [warning] = fairlap("profile", models / "residual.pte", *files, "--json").json["warnings"]
+    assert warning["code"] == "no-modules" and "lacks 6 of XNNPACK's 6" in warning["message"]
+
+
 @pytest.mark.parametrize(
     "graph", [b"", b"[]", b"\xff", b'{"x":' + b"[" * 10**6, b" " * 3_000_000], ids=lambda graph: repr(graph[:6])
 )
@@ -165,7 +194,7 @@ def test_a_backend_that_maps_its_events_gets_their_modules(models, tmp_path):
 
 def test_an_unknown_rewrite_keeps_the_times_of_our_own_trace(models, tmp_path):
     [plan] = pte.read_program(models / "residual.pte").plans
-    (tmp_path / "d").write_bytes(traces.etdump([traces.run(9, traces.delegate(0, 8, ("Softmax (NC, F32) #1", 3)))]))
+    (tmp_path / "d").write_bytes(traces.etdump([traces.run(9, traces.delegate(0, 8, ("Softmax (NC, F32) #1", 3)))] * 3))
     runs = TraceReader(models / "residual.pte", plan, None)(tmp_path / "d")
     report = traces.as_json(traces.record_of((traces.case(), [runs])))
     [operator] = report["cases"][0]["operators"]

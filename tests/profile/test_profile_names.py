@@ -11,11 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairlap.formats.xnnpack import Graph, Node, Value
+from fairlap.measure import models as measuring
+from fairlap.measure import tracing
 from fairlap.runtimes.executorch.alignment import align
 from fairlap.runtimes.executorch.operators import describe_xnnpack
 from fairlap.runtimes.executorch.origins import Origin, Origins
 
-QUICK = ("--json", "--threads", 1, "--time", 0.01)
 FULLY_CONNECTED = "Fully Connected (NC, F32) GEMM"
 
 
@@ -24,22 +25,34 @@ def models():
     return traces.models()
 
 
+@pytest.fixture
+def traced(fairlap, monkeypatch):
+    """Profiles with one traced launch and no timed ones, which have no part in naming."""
+
+    def untimed(subjects, _device, record, *_):
+        record.header.cases += [subject.case for subject in subjects]
+
+    monkeypatch.setattr(measuring, "measure", untimed)
+    monkeypatch.setattr(tracing, "_plan", lambda *_: (1, 7))
+    return lambda path, *options: fairlap("profile", path, "--json", "--threads", 1, *options)
+
+
 @pytest.mark.parametrize(
     ("family", "count"),
     [("residual-fp32", 3), ("residual-int8", 2), ("branches-fp32", 3), ("branches-int8", 1), ("attention", 4)],
 )
-def test_a_planted_heavy_layer_is_the_slowest_of_its_kind(fairlap, models, family, count):
+def test_a_planted_heavy_layer_is_the_slowest_of_its_kind(traced, models, family, count):
     paths = sorted(models.glob(f"planted-{family}-*.pte"))
     assert len(paths) == count
     for path in paths:
-        products = [o for o in fairlap("profile", path, *QUICK).case["operators"] if "operations" in o]
+        products = [o for o in traced(path).case["operators"] if "operations" in o]
         assert products[0]["module"] == path.stem.rpartition("-")[2]
         assert products[0]["operations"] == max(operator["operations"] for operator in products)
 
 
 @pytest.mark.parametrize("name", ["assorted", "assorted_int8", "assorted_portable"])
-def test_each_layer_does_the_work_that_pytorch_counts(fairlap, models, name):
-    outcome = fairlap("profile", models / f"{name}.pte", *QUICK)
+def test_each_layer_does_the_work_that_pytorch_counts(traced, models, name):
+    outcome = traced(models / f"{name}.pte")
     counted = Counter()
     for operator in outcome.case["operators"]:
         counted[operator.get("module")] += operator.get("operations", 0)
@@ -50,8 +63,8 @@ def test_each_layer_does_the_work_that_pytorch_counts(fairlap, models, name):
 
 
 @pytest.mark.parametrize("name", ["residual", "residual_strict", "residual_int8"])
-def test_every_operator_but_a_conversion_has_its_module(fairlap, models, name):
-    operators = sorted(fairlap("profile", models / f"{name}.pte", *QUICK).case["operators"], key=lambda o: o["index"])
+def test_every_operator_but_a_conversion_has_its_module(traced, models, name):
+    operators = sorted(traced(models / f"{name}.pte").case["operators"], key=lambda o: o["index"])
     layers = [(".wide", "convolution"), (".point", "convolution"), ("", "add"), (".outer", "clamp")]
     expected = [(f"{block}{layer}", op) for block in range(3) for layer, op in layers]
     assert [(o["module"], o["op"]) for o in operators if "conversion" not in o] == expected
@@ -70,17 +83,15 @@ def test_an_operator_has_its_kernel_shapes_work_and_line(fairlap, models):
     assert "self.point(" in Path(__file__).with_name("profiled.py").read_text().splitlines()[line - 1]
 
 
-def test_dynamic_shapes_are_bounds_and_give_no_rate(fairlap, models):
-    operators = fairlap("profile", models / "residual_dynamic.pte", *QUICK, "--input", "ones@1x16x8x8").case[
-        "operators"
-    ]
+def test_dynamic_shapes_are_bounds_and_give_no_rate(traced, models):
+    operators = traced(models / "residual_dynamic.pte", "--input", "ones@1x16x8x8").case["operators"]
     assert "2.wide" in {operator.get("module") for operator in operators}
     assert all(operator["bounded"] and "operations" not in operator for operator in operators)
 
 
 @pytest.mark.parametrize("inputs", ["ones", "zeros"])
-def test_only_the_branch_that_ran_is_listed(fairlap, models, inputs):
-    outcome = fairlap("profile", models / "choice.pte", *QUICK, "--input", inputs)
+def test_only_the_branch_that_ran_is_listed(traced, models, inputs):
+    outcome = traced(models / "choice.pte", "--input", inputs)
     found = sorted((operator["op"], operator.get("module")) for operator in outcome.case["operators"])
     # An ETRecord says nothing about the kernels in a branch.
     assert found == [("addmm", None), ("gt", ""), ("permute_copy", None), ("sum", "")]

@@ -9,9 +9,11 @@ import pytest
 import traces
 from traces import MS, Event, delegate, kernel, plan, run
 
+from fairlap.analysis.build import build_report
 from fairlap.errors import InputError
 from fairlap.record.observations import Launch
 from fairlap.record.trace import Operator, Trace, TracedRuns
+from fairlap.render.profile import profile_sheets
 
 
 @pytest.fixture
@@ -30,14 +32,16 @@ def leaves(report):
 
 
 def traced(*timed, total=None):
-    """Each of `timed` is an operator and its time."""
-    times = np.array([[time for _, time in timed]])
-    return TracedRuns([operator for operator, _ in timed], times, np.array([total or times.sum()]))
+    """Each of `timed` is an operator and its time, or its times in five runs."""
+    times = np.column_stack([np.broadcast_to(time, 5) for _, time in timed])
+    return TracedRuns([operator for operator, _ in timed], times, np.full(5, total or times.sum(axis=1)))
 
 
 def findings(*timed):
     [case] = traces.as_json(traces.record_of((traces.case(), [traced(*timed)])))["cases"]
-    return {finding["code"]: finding for finding in case.get("findings", [])}
+    found = {finding["code"]: finding for finding in case.get("findings", [])}
+    assert len(found) == len(case.get("findings", []))
+    return found
 
 
 @pytest.mark.parametrize("name", ["residual", "attention"])
@@ -85,6 +89,28 @@ def test_latency_is_untraced_and_the_overhead_is_shown():
     assert codes(report) == ["heavy-tracing"]
 
 
+def test_runs_that_were_each_held_up_elsewhere_dont_blame_the_tracer():
+    case = traces.case(launches=[Launch(round=0, started=0, values={"latency": 5 * MS})])
+    runs = traced(*((Operator(op="add"), MS + 15 * MS * (np.arange(5) == held)) for held in range(5)))
+    [warning] = traces.as_json(traces.record_of((case, [runs])))["warnings"]
+    assert warning["code"] == "unsteady-trace" and "only 25% of a traced run" in warning["message"]
+
+
+@pytest.mark.parametrize(("count", "wanted"), [(1, ["few-traced-runs"]), (2, ["few-traced-runs"]), (3, [])])
+def test_a_trace_that_is_mostly_its_first_inference_says_so(report, count, wanted):
+    assert codes(report(plan("aten::add.out"), *[run(9, kernel("add.out", 0, 8))] * count)) == wanted
+
+
+def test_the_table_of_modules_adds_up():
+    runs = traced((Operator(module="a"), MS), (Operator(module=""), 7 * MS), (Operator(), 2 * MS))
+    [sheet] = profile_sheets(build_report(traces.record_of((traces.case(), [runs]))), "module")
+    assert [row[::2] for row in sheet.rows] == [
+        ("10.0%", "a"),
+        ("70.0%", "(the model itself)"),
+        ("20.0%", "(no module)"),
+    ]
+
+
 def test_only_whole_and_possible_runs_of_the_method_count(report):
     def block(first, total=100):
         return run(total, kernel("add.out", 0, first), kernel("mm.out", 1, 5))
@@ -108,12 +134,13 @@ def test_a_delegates_events_may_nest_or_be_numbers(report):
 
 
 def test_a_silent_delegate_is_one_leaf(report):
-    found = report(plan("CoreMLBackend"), run(90, delegate(0, 80)))
+    found = report(plan("CoreMLBackend"), *[run(90, delegate(0, 80))] * 3)
     assert (leaves(found), codes(found)) == ({"DELEGATE_CALL": 80}, ["closed-delegate"])
 
 
 def test_a_delegate_that_counts_cycles_is_one_leaf(report):
-    found = report(plan("QnnBackend"), run(90, delegate(0, 80, ("conv (cycles)", 5000), ("add (cycles)", 900))))
+    block = run(90, delegate(0, 80, ("conv (cycles)", 5000), ("add (cycles)", 900)))
+    found = report(plan("QnnBackend"), *[block] * 3)
     assert (leaves(found), codes(found)) == ({"DELEGATE_CALL": 80}, ["delegate-times"])
 
 
@@ -134,6 +161,11 @@ def test_a_trace_with_nothing_to_show_says_why(report, blocks, cause):
         report(plan("aten::add.out"), *blocks)
 
 
+def test_a_method_with_no_operators_doesnt_blame_the_runtime(report):
+    with pytest.raises(InputError, match="'forward' runs no operators"):
+        report(plan(), run(5))
+
+
 def test_findings_are_ranked_by_the_time_at_stake():
     def conv(name, operations):
         return Operator(op="convolution", kernel="IGEMM", module=name, operations=operations, bytes=operations // 100)
@@ -142,6 +174,7 @@ def test_findings_are_ranked_by_the_time_at_stake():
         *((conv(f"even{index}", 10**8), MS) for index in range(4)),
         (conv("large", 10**9), 10 * MS),
         (conv("slow", 10**8), 5 * MS),
+        (conv("interrupted", 10**8), np.array([1, 7, 1, 7, 7]) * MS),
         (Operator(conversion="layout"), 2 * MS),
         (Operator(conversion="quantization"), 3 * MS),
     )
@@ -149,6 +182,13 @@ def test_findings_are_ranked_by_the_time_at_stake():
     assert stakes == [("slow-layer", 4 * MS), ("quantization-conversions", 3 * MS), ("layout-conversions", 2 * MS)]
     assert found["slow-layer"]["message"].startswith("slow reaches 20.0 GFLOP/s, and its kernel usually 100.0")
     assert not findings((conv("only", 1), 100 * MS), (Operator(conversion="layout"), MS))
+
+
+def test_fused_attention_is_not_advised_away():
+    fused, other = Operator(op="custom_sdpa", delegated=False), Operator(op="mean", delegated=False)
+    assert not findings((fused, 99 * MS), (other, MS))
+    found = findings((fused, 9 * MS), (other, MS))["undelegated-time"]
+    assert found["time"] == MS and "custom_sdpa" not in found["message"]
 
 
 def test_attention_is_found_without_an_etrecord():

@@ -75,7 +75,7 @@ ENTRIES = [
     Entry(
         "memory_split",
         "statistic",
-        "Parts of the peak",
+        "Parts of peak memory",
         "Peak memory as the weights' size in their files, the planned arenas, and the rest: the runner, the "
         "delegates' own tensors, and whatever packing adds to the weights.",
         "Absent where weights and arenas exceed the peak, as they can when pages are never touched.",
@@ -96,6 +96,7 @@ ENTRIES = [
         "warning",
         "Time outside the delegates",
         "A finding: at least 2% of the time goes to the runtime's own kernels. All of that time is at stake.",
+        "ExecuTorch's fused attention and cache kernels don't count: they are meant to run there.",
         advice="Rewrite these in operators that the backend takes, or use a backend that takes them.",
     ),
     Entry(
@@ -138,7 +139,8 @@ ENTRIES = [
         "warning",
         "A slow layer",
         "A finding: a convolution or matrix product reaches under a third of the median GFLOP/s of its kernel "
-        "in this model, and under the median bytes a second. At stake is what it would save at the median.",
+        "in this model, and under the median bytes a second, even in the fastest quarter of its runs. At stake is "
+        "what it would save at the median, which has to be at least 2% of the time.",
         advice="Look at its shapes: few channels, many groups or a large dilation leave a kernel's tiles part empty.",
     ),
     Entry(
@@ -149,10 +151,26 @@ ENTRIES = [
         advice="The latency is from untraced runs. Small operators and the unattributed time look too large.",
     ),
     Entry(
+        "unsteady-trace",
+        "warning",
+        "Traced runs were disturbed",
+        "A typical traced run took at least 1.25 times the sum of its parts' medians, so most runs were held up, "
+        "each in another place.",
+        advice="The operators' times and order are in doubt. Trace more runs on a quiet device.",
+    ),
+    Entry(
+        "few-traced-runs",
+        "warning",
+        "Too few traced runs",
+        "A trace made elsewhere holds one or two runs, so the first inference sets the medians.",
+        advice="A first inference is slow in ways that later ones aren't. Trace ten or more.",
+    ),
+    Entry(
         "no-modules",
         "warning",
         "No module names",
-        "Modules and source lines come from the ETRecord that was saved with the model, and none could be used.",
+        "Modules and source lines come from the ETRecord that was saved with the model. There is none, it doesn't "
+        "fit, or it lacks what XNNPACK runs, as after to_backend() or when it is made from a lowered program.",
         advice="`fairlap export` writes one. For your own export, pass generate_etrecord=True to "
         "to_edge_transform_and_lower, and save get_etrecord() as MODEL.etrecord.",
     ),

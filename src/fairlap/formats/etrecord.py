@@ -21,6 +21,8 @@ _MARK = "ETRECORD_V0"
 _GRAPH = "edge_dialect_exported_program"
 _ADVICE = "Give the ETRecord that was saved with the model, or export both again."
 _FRAME = re.compile(r'^ *File "(.*)", line (\d+)', re.M)
+# layers[:n] numbers its items as layers does. Whether layers[1:] does depends on its class, so that one stays.
+_FROM_THE_START = re.compile(r"\.slice\((?:None|0), (?:None|-?\d+), (?:None|1)\)(?=\.)")
 
 Member = TypeVar("Member")
 
@@ -112,9 +114,10 @@ def read_etrecord(path: Path, method: str) -> ETRecord:
                     raise ValueError("its list of contents is missing")
                 raise InputError(f"{path} is a zip archive, but not an ETRecord. {_ADVICE}")
             handles = _member(archive, "debug_handle_map", dict[str, dict[int, list[int | None] | int | None]])
-            # Before ExecuTorch kept a graph for each method, the only one had no name.
-            graph = next((name for name in (f"{_GRAPH}/{method}", _GRAPH) if name in names), None)
-            if method not in handles or not graph or (graph == _GRAPH and sum(map(bool, handles.values())) > 1):
+            # The graph of a model's only method is saved as forward's, whatever its name, and once had no name.
+            lone = [f"{_GRAPH}/forward", _GRAPH] if sum(map(bool, handles.values())) <= 1 else []
+            graph = next((name for name in (f"{_GRAPH}/{method}", *lone) if name in names), None)
+            if method not in handles or not graph:
                 raise InputError(f"{path} has no graph for method {method!r}: it belongs to another model. {_ADVICE}")
             delegates = _member(archive, "delegate_map", dict[str, dict[int, Delegate]])
             nodes = defaultdict(list)
@@ -186,7 +189,7 @@ def _elements(tensor: _Tensor | None) -> int | None:
 def _module(stack: str) -> str | None:
     """Each level is key,path,class. The path of a slice of a container has commas of its own."""
     fields = re.split(r",(?! )", stack.rpartition(";")[2])
-    return fields[1] if len(fields) == 3 else None
+    return _FROM_THE_START.sub("", fields[1]) if len(fields) == 3 else None
 
 
 def _source(stack: str) -> str | None:

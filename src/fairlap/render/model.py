@@ -12,19 +12,15 @@ from fairlap.render.profile import memory_sheet, render_sheet
 from fairlap.render.terminal import render_warnings, spaced
 from fairlap.render.text import cell, count_of, indented, quantity, table
 
-_SIZES = ("constant_memory", "planned_memory", "state_memory")
-
 
 def render_inspection(report: Inspection) -> RenderableType:
     about = f"  {report.runtime}, {quantity(report.file_size, 'bytes')}"
     sections = [Group(Text.assemble(cell(report.label, "bold"), cell(about, "dim")))]
-    # Language models keep their settings as methods that only return a number.
-    constant = [m for m in report.methods if not m.inputs and not m.operators and not m.delegates]
-    for method in (method for method in report.methods if method not in constant):
+    for method in (method for method in report.methods if not is_constant(method)):
         sections.append(Group(*_method(method)))
         if memory := report.tensor_memory.get(method.name):
             sections.append(Group(indented(render_sheet(memory_sheet(memory)))))
-    if constant:
+    if constant := list(filter(is_constant, report.methods)):
         rows = table("", "")
         for method in constant:
             rows.add_row(cell(method.name), cell(", ".join(map(str, method.outputs))))
@@ -35,10 +31,7 @@ def render_inspection(report: Inspection) -> RenderableType:
 
 
 def _method(method: Method) -> Iterator[RenderableType]:
-    yield Text.assemble(
-        cell(method.name, "bold"),
-        cell(f"  {method.precision} precision".replace("quantized precision", "quantized"), "dim"),
-    )
+    yield Text.assemble(cell(method.name, "bold"), cell(f"  {about_precision(method)}", "dim"))
     rows = table("", "")
     for title, slots in (("Input", method.inputs), ("Output", method.outputs)):
         for index, slot in enumerate(slots):
@@ -50,13 +43,26 @@ def _method(method: Method) -> Iterator[RenderableType]:
         "Operators" if method.delegates is None else "Not delegated",
         cell(_counted(method.operators) or "nothing"),
     )
-    for name in _SIZES:
-        if (size := getattr(method, name)) is not None:
-            rows.add_row(CATALOG[name].title, quantity(size, "bytes"))
+    for name, size in sizes(method).items():
+        rows.add_row(CATALOG[name].title, size)
     if names := method.external_weights:
         listed = ", ".join(name[:24] for name in names[:3]) + (", …" if len(names) > 3 else "")
         rows.add_row("External weights", cell(f"{count_of(len(names), 'tensor')}: {listed}"))
     yield indented(rows)
+
+
+def is_constant(method: Method) -> bool:
+    """Language models keep their settings as methods that only return a number."""
+    return not (method.inputs or method.operators or method.delegates)
+
+
+def about_precision(method: Method) -> str:
+    return "quantized" if method.precision == "quantized" else f"{method.precision} precision"
+
+
+def sizes(method: Method) -> dict[str, str]:
+    found = {name: getattr(method, name) for name in ("constant_memory", "planned_memory", "state_memory")}
+    return {name: quantity(size, "bytes") for name, size in found.items() if size is not None}
 
 
 def about_slot(slot: Slot) -> str:

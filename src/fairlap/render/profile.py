@@ -7,8 +7,10 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from fairlap.analysis.profile import report as parts
+from fairlap.analysis.profile.changes import NO_MODULE, WHOLE_MODEL
 from fairlap.analysis.report import CaseReport, Report
 from fairlap.catalog import CATALOG
+from fairlap.record.trace import PlannedTensor
 from fairlap.render.text import cell, count_of, indented, number, quantity, table
 
 Cell = str | list[str]  # A list is several lines.
@@ -53,23 +55,29 @@ def _case_sheets(case: CaseReport, by: str | None) -> list[Sheet]:
     if by:
         return [sheet for name, sheet in tables.items() if name == by and sheet]
     memory = profile.tensor_memory and memory_sheet(profile.tensor_memory, profile.memory_split)
-    return [sheet for sheet in (*tables.values(), memory, _findings(case)) if sheet]
+    return [sheet for sheet in (*tables.values(), memory, _findings(case)) if sheet and (sheet.rows or sheet.notes)]
 
 
 def memory_sheet(memory: parts.TensorMemory, split: parts.MemorySplit | None = None) -> Sheet:
-    about = f"{_size(sum(memory.arenas))} planned in {count_of(len(memory.arenas), 'arena')}"
-    about += f"; at most {_size(memory.peak)} alive, at step {memory.peak_step}"
+    about = f"{about_arenas(memory)}; at most {_size(memory.peak)} alive, at step {memory.peak_step}"
     sheet = Sheet("Tensor memory", about, ("size", "alive at the peak", "steps", "from"), [0])
     for tensor in (memory.tensors[index] for index in memory.at_peak[:5]):
-        maker = f"{tensor.module} ({tensor.made_by})" if tensor.module else tensor.made_by
         kind = f"{tensor.dtype}[{','.join(map(str, tensor.shape))}]"
-        sheet.rows.append((_size(tensor.size), kind, f"{tensor.first}–{tensor.last}", maker))
+        sheet.rows.append((_size(tensor.size), kind, f"{tensor.first}–{tensor.last}", about_maker(tensor)))
     if len(memory.at_peak) > 5:
         sheet.rows.append(("", f"and {len(memory.at_peak) - 5:,} more", "", ""))
     if split:
         weights, planned, rest = map(_size, (split.weights, split.planned, split.rest))
         sheet.notes.append(f"Peak memory is {weights} of weights, {planned} planned and {rest} of the rest.")
     return sheet
+
+
+def about_arenas(memory: parts.TensorMemory) -> str:
+    return f"{_size(sum(memory.arenas))} planned in {count_of(len(memory.arenas), 'arena')}"
+
+
+def about_maker(tensor: PlannedTensor) -> str:
+    return f"{tensor.module} ({tensor.made_by})" if tensor.module else tensor.made_by
 
 
 def _change_sheets(changes: parts.Changes) -> list[Sheet]:
@@ -169,8 +177,9 @@ def _modules(profile: parts.Profile, least: float) -> Sheet:
         add(profile.modules, 0)
     else:
         sheet.notes.append("No operator's module is known.")
-    if profile.unnamed and profile.unnamed.time:
-        sheet.rows.append((f"{profile.unnamed.share:.1%}", _time(profile.unnamed.time), "(no module)"))
+    for name, rest in ((WHOLE_MODEL, profile.top_level), (NO_MODULE, profile.unnamed)):
+        if rest and rest.time and rest.share >= least:
+            sheet.rows.append((f"{rest.share:.1%}", _time(rest.time), name))
     return sheet
 
 

@@ -12,6 +12,7 @@ _MANY_PARTITIONS = 4
 _SMALL_PARTITION = 8  # Operators
 _SLOW = 3  # Times below the usual rate of its kernel.
 _PRODUCTS = ("convolution", "linear", "addmm", "mm")
+_FUSED = ("custom_sdpa", "custom_quantized_sdpa", "sdpa_with_kv_cache", "update_cache", "update_cache_with_indices")
 
 # A code, the time at stake, and the symptom.
 Found = Iterator[tuple[str, float, str]]
@@ -30,14 +31,16 @@ def findings(operators: list[OperatorReport], profile: Profile) -> list[Finding]
 
 
 def _undelegated(operators: list[OperatorReport], profile: Profile) -> Found:
-    outside = [operator for operator in operators if operator.delegated is False]
+    outside = [operator for operator in operators if operator.delegated is False and operator.op not in _FUSED]
     if outside and profile.undelegated:
         times: Counter[str] = Counter()
         for operator in outside:
             times[operator.kernel or operator.op or "unknown"] += round(operator.time)
         causes = ", ".join(f"{name} {time / profile.total:.1%}" for name, time in times.most_common(5))
         symptom = f"{_count(outside)} outside the delegates: {causes}{', and others' * (len(times) > 5)}."
-        yield "undelegated-time", profile.undelegated.time, symptom
+        fused = _time(operator for operator in operators if operator.op in _FUSED)
+        symptom += " Fused attention is left out." * bool(fused)
+        yield "undelegated-time", profile.undelegated.time - fused, symptom
 
 
 def _partitions(operators: list[OperatorReport], profile: Profile) -> Found:
@@ -91,7 +94,8 @@ def _slow(operators: list[OperatorReport]) -> Found:
         usual = statistics.median(rate for _, rate, _ in alike)
         usual_bytes = statistics.median(byte_rate for _, _, byte_rate in alike)
         for operator, rate, byte_rate in alike:
-            if rate * _SLOW < usual and byte_rate < usual_bytes:
+            at_best = operator.time / (operator.q1 or operator.time)  # Or other programs held it up.
+            if rate * at_best * _SLOW < usual and byte_rate * at_best < usual_bytes:
                 name = operator.module or operator.name or f"Operator {operator.index}"
                 symptom = f"{name} reaches {rate / 1e9:.1f} GFLOP/s, and its kernel usually {usual / 1e9:.1f} here."
                 yield "slow-layer", operator.time * (1 - rate / usual), symptom

@@ -18,7 +18,8 @@ from fairlap.record.trace import Operator, Trace
 
 NOT_DELEGATED = "not delegated"
 _MAX_DEPTH = 32  # Of the tree of modules. What lies deeper counts as its ancestor's.
-_HEAVY_TRACING = 1.25
+_MUCH_LONGER = 1.25
+_FEWEST_RUNS = 3  # Of which the median can pass over a cold first one.
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ def with_profile(record: Record, case: Case, report: CaseReport) -> CaseReport:
     if named := [operator for operator in operators if operator.module is not None]:
         profile.modules = _tree([], named)
         profile.unnamed = portion(sum(operator.time for operator in operators if operator.module is None))
+        profile.top_level = portion(sum(operator.time for operator in named if not operator.module))
     if any(operator.delegated is not None for operator in operators):
         profile.undelegated = portion(sum(operator.time for operator in operators if operator.delegated is False))
     if trace.calls and profile.undelegated:
@@ -95,10 +97,17 @@ def with_profile(record: Record, case: Case, report: CaseReport) -> CaseReport:
 
 
 def tracing_warnings(report: CaseReport) -> list[Warning]:
-    overhead = report.metrics.get("tracing_overhead")
-    if not overhead or overhead.value < _HEAVY_TRACING:
+    traced, overhead = report.metrics.get("traced_latency"), report.metrics.get("tracing_overhead")
+    if not traced or not report.profile:
         return []
-    return [warning("heavy-tracing", f"Traced runs took {overhead.value:.1f} times the latency.", report.label)]
+    if traced.value >= _MUCH_LONGER * report.profile.total:  # Then the overhead isn't the tracer's either.
+        symptom = f"The operators' medians add up to only {report.profile.total / traced.value:.0%} of a traced run."
+        return [warning("unsteady-trace", symptom, report.label)]
+    if overhead and overhead.value >= _MUCH_LONGER:
+        return [warning("heavy-tracing", f"Traced runs took {overhead.value:.1f} times the latency.", report.label)]
+    if not overhead and (runs := report.traced_runs) and runs < _FEWEST_RUNS:
+        return [warning("few-traced-runs", f"The trace holds only {runs} run{'s' * (runs > 1)}.", report.label)]
+    return []
 
 
 def _tracing_metrics(record: Record, trace: Trace, report: CaseReport) -> dict[str, Metric]:

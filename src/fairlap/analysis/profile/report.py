@@ -59,6 +59,7 @@ class Profile(Struct, kw_only=True, omit_defaults=True):
     by_backend: list[Group]
     modules: Module | None = None  # The whole model, less the operators with no module.
     unnamed: Portion | None = None  # Those operators.
+    top_level: Portion | None = None  # The operators of the model's own forward, which are in none of its modules.
     undelegated: Portion | None = None
     inside_delegates: Portion | None = None  # The part of the unattributed time that is within delegate calls.
     tensor_memory: TensorMemory | None = None

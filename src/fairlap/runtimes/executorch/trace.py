@@ -93,6 +93,8 @@ class TraceReader:
                 f"belongs to another model than method {self._plan.name!r} of {self._model}: {differences[0]}. "
                 "Give the model that was traced, and its method with --method."
             )
+        if not any(step.kind in _CALLS.values() for step in self._plan.instructions):
+            return f"can list nothing: method {self._plan.name!r} runs no operators. Choose another with --method."
         if unfinished:
             return "holds no whole run. Write the trace after execute() has returned without an error."
         return (
@@ -123,6 +125,7 @@ class TraceReader:
                 operators.append(operator)
             times.append(parts)
             call_times.append(whole)
+        notes = _lacking_modules(operators) | notes
         wholes = np.stack(call_times, axis=1)
         sound &= (wholes.sum(axis=1, dtype=float) <= totals) & (totals > 0)
         return TracedRuns(operators, np.hstack(times)[sound], totals[sound], wholes[sound], self._memory, notes)
@@ -193,6 +196,14 @@ class TraceReader:
 def read_elsewhere(target: Target, method: str, etdump: Path) -> TracedRuns:
     plan = next(plan for plan in pte.read_program(target.model).plans if plan.name == method)
     return TraceReader(target.model, plan, target.etrecord, elsewhere=True)(etdump)
+
+
+def _lacking_modules(operators: list[Operator]) -> dict[str, str]:
+    """An ETRecord can fit its model and still say nothing of what was delegated."""
+    layers = [operator for operator in operators if operator.delegated and operator.op in ("convolution", "linear")]
+    lacking = sum(operator.module is None and not operator.source for operator in layers)
+    symptom = f"The ETRecord lacks {lacking:,} of XNNPACK's {len(layers):,} convolutions and linear layers."
+    return {"no-modules": symptom} if 2 * lacking > len(layers) else {}
 
 
 def _innermost(events: list[Event], durations: list[int]) -> list[int]:
