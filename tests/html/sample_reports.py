@@ -22,8 +22,8 @@ def noisy(ms, seed=0):
     return lambda call: ms * MS * chooser.lognormvariate(0, 0.02)
 
 
-def add_trace(record, case, blocks=10, name="net"):
-    """Four operators a block. Operator i takes i + 1 µs, and each block's last is not delegated."""
+def add_trace(record, case, blocks=10, name="net", instant=()):
+    """Four operators a block. Operator i takes i + 1 µs, or 0 if `instant`. A block's last is not delegated."""
     operators = [
         Operator(
             op=op,
@@ -41,6 +41,7 @@ def add_trace(record, case, blocks=10, name="net"):
         for place, (part, op) in enumerate([("a", "convolution"), ("b", "convolution"), ("c", "add"), ("d", "gelu")])
     ]
     times = np.tile(1000 * np.arange(1, len(operators) + 1), (5, 1))
+    times[:, list(instant)] = 0
     tensor = {"arena": 0, "size": 1000, "dtype": "float32", "shape": (250,), "made_by": name, "module": name}
     tensors = [PlannedTensor(offset=1000 * (i % 2), first=i, last=i + 1, **tensor) for i in range(len(operators))]
     case.trace = Trace(
@@ -51,9 +52,16 @@ def add_trace(record, case, blocks=10, name="net"):
     )
 
 
-def profile(name="net"):
+def profile(name="net", instant=()):
     record = record_of({name: noisy(2)}, seconds=0.5)
-    add_trace(record, record.header.cases[0], name=name)
+    add_trace(record, record.header.cases[0], name=name, instant=instant)
+    return build_report(record)
+
+
+def two_profiles():
+    record = record_of({"prefill": 9 * MS, "decode": MS}, seconds=0.1, compared=False)
+    for case in record.header.cases:
+        add_trace(record, case)
     return build_report(record)
 
 

@@ -8,7 +8,7 @@ import pytest
 from conftest import TESTS
 from hypothesis import given
 from hypothesis import strategies as st
-from sample_reports import KINDS, comparison, generation, history, many_cases, noisy, profile, sweep
+from sample_reports import KINDS, comparison, generation, history, many_cases, noisy, profile, sweep, two_profiles
 from scripted import MS, record_of, report_of
 
 from fairlap.analysis.timeline import report_timeline
@@ -39,6 +39,7 @@ def saved(tmp_path):
     ("make", "answer"),
     [
         (profile, r"net takes [12]\.\d\d ms an inference\. 38% of its traced time goes to convolution\."),
+        (two_profiles, r"prefill takes 9\.00 ms an .* convolution\. decode takes 1\.00 ms an .* convolution\."),
         (comparison, r"Gate failed\. Slower: latency \+(19|20)\.\d% \(.*\)\."),
         (sweep, r"net is fastest on 2 threads\."),
         (many_cases, r"Latency ranges from \S+ ms to \S+ ms over 7 cases\. net 1 could not be measured\."),
@@ -55,6 +56,10 @@ def test_a_ratio_is_drawn_on_its_side_of_the_gate(ms, beyond):
     page = render_page(report_of({"a": 2 * MS, "b": ms * MS}, seconds=0.5, gate=0.05))
     gate, ratio = re.search(r'class="dashed bad" x1="([\d.]+)%.*?cx="([\d.]+)%', page).groups()
     assert (float(ratio) > float(gate)) == beyond
+
+
+def test_a_few_profiles_are_open_and_many_cases_folded():
+    assert [render_page(make()).count("<details open") for make in (two_profiles, many_cases)] == [2, 0]
 
 
 def test_sides_of_unlike_kinds_have_a_page():

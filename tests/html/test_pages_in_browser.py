@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+from functools import cache
 from html import escape
 
 import pytest
@@ -34,25 +36,32 @@ def browser():
         yield started
 
 
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a report's page from a file. The test fails on any console message, error or other request."""
-    file, trouble, pages = tmp_path / "page.html", [], []
+@pytest.fixture(scope="module")
+def tab(browser):
+    """A tab with scripts and one without serve all the tests: a new one takes longer than most tests do."""
+    return cache(lambda scripts: browser.new_page(java_script_enabled=scripts))
 
-    def open_page(report, **options):
+
+@pytest.fixture
+def visit(tab, tmp_path):
+    """Opens a report's page from a file. The test fails on any console message, error or other request."""
+    file, trouble = tmp_path / "page.html", []
+    listeners = dict.fromkeys(("console", "pageerror"), lambda said: trouble.append(str(said)))
+    listeners["request"] = lambda request: request.url == file.as_uri() or trouble.append(request.url)
+
+    def open_page(report, width=1280, scripts=True):
         file.write_text(report if isinstance(report, str) else render_page(report), "utf-8")
-        page = browser.new_page(**options)
-        pages.append(page)
-        page.set_default_timeout(10_000)
-        for event in ("console", "pageerror"):
-            page.on(event, lambda said: trouble.append(str(said)))
-        page.on("request", lambda request: request.url == file.as_uri() or trouble.append(request.url))
+        page = tab(scripts)
+        for event, listener in listeners.items():
+            page.on(event, listener)
+            stack.callback(page.remove_listener, event, listener)
+        page.set_viewport_size({"width": width, "height": 720})
+        page.mouse.move(0, 0)
         page.goto(file.as_uri())
         return page
 
-    yield open_page
-    for page in pages:
-        page.close()
+    with ExitStack() as stack:
+        yield open_page
     assert not trouble
 
 
@@ -72,7 +81,7 @@ def check_whole(page):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_page_fits_a_phone_and_keeps_names_as_text(visit, kind):
-    check_whole(visit(KINDS[kind](MARKUP), viewport={"width": 360, "height": 700}))
+    check_whole(visit(KINDS[kind](MARKUP), width=360))
 
 
 @pytest.mark.data
@@ -81,7 +90,7 @@ def test_so_does_the_page_of_a_table(visit, tmp_path):
     for file, shift in (("old.csv", 0), ("new.csv", 500)):
         (tmp_path / file).write_text(f'"{name}",b\n' + "".join(f"{n + shift},{-2 * n}\n" for n in range(200)))
     report = data(tmp_path / "new.csv", tmp_path / "old.csv", save=tmp_path / "data.fairlap")
-    page = visit(report, viewport={"width": 360, "height": 700})
+    page = visit(report, width=360)
     check_whole(page)
     assert page.locator(".matrix .value").all_text_contents() == ["1.00", "-1.00", "-1.00", "1.00"]
 
@@ -123,6 +132,12 @@ def test_a_box_is_as_wide_as_its_time_and_zooming_narrows_the_table(visit):
     assert box_of(page, 35).is_visible() and len(column(page, 3)) == 10
 
 
+def test_a_zoomed_module_keeps_its_operators_that_read_zero(visit):
+    page = visit(profile(instant=[36]))
+    page.locator(".icicle > svg", has_text="net.blocks.9 ").first.locator(".edge").click()
+    assert column(page, 3) == ["40.0 µs", "39.0 µs", "38.0 µs", "0 ns"] and not box_of(page, 36).is_visible()
+
+
 def test_the_keyboard_moves_and_zooms(visit):
     page = visit(profile())
     page.locator(".icicle [tabindex]").focus()
@@ -145,7 +160,7 @@ def test_a_name_shows_its_definition_on_hover_and_on_focus(visit):
 
 
 def test_a_page_reads_without_scripts(visit):
-    page = visit(profile(), java_script_enabled=False)
+    page = visit(profile(), scripts=False)
     assert box_of(page, 39).is_visible() and not page.get_by_label("Filter operators").is_visible()
     page.get_by_label("Show all 40").check()
     assert len(column(page, 3)) == 40
@@ -154,9 +169,12 @@ def test_a_page_reads_without_scripts(visit):
 
 
 def test_light_and_dark_both_have_contrast(visit):
-    pages = [visit(comparison(), color_scheme=scheme) for scheme in ("light", "dark")]
-    assert len({page.evaluate("getComputedStyle(document.body).backgroundColor") for page in pages}) == 2
-    assert min(page.evaluate(CONTRAST) for page in pages) >= 4.5
+    page, backgrounds = visit(comparison()), set()
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+        assert page.evaluate(CONTRAST) >= 4.5
+    assert len(backgrounds) == 2
 
 
 def test_a_page_works_in_a_notebook_frame(visit):

@@ -33,13 +33,19 @@ def answer(report: Report) -> str:
     elif len(report.sweeps) == 1 and len(report.sweeps[0].cases) + len(failed) == len(report.cases):
         sentences.append(words.about_sweep(report.sweeps[0]))
     elif measured := [case for case in report.cases if not case.error]:
-        sentences.append(_about_one(measured[0]) if len(measured) == 1 else _about_many(measured))
+        singly = len(measured) == 1 or are_few_profiles(measured)
+        sentences += map(_about_one, measured) if singly else [_about_many(measured)]
     if wrong := [case for case in report.cases if is_wrong(case)]:
         alone = len(pairs) <= 1 and wrong == report.cases[len(pairs) :]
         sentences.append("Its outputs differ." if alone else f"The outputs of {_names(wrong)} differ.")
     if failed:
         sentences.append(f"{_names(failed)} could not be measured.")
     return " ".join(sentences) or "There is nothing in this report."
+
+
+def are_few_profiles(cases: Sequence[CaseReport]) -> bool:
+    """As of a language model's prefill and decoding. Each is then part of the answer."""
+    return len(cases) <= 2 and all(case.profile for case in cases)
 
 
 def is_wrong(case: CaseReport) -> bool:

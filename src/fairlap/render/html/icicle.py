@@ -49,7 +49,7 @@ def icicle(case: CaseReport, profile: Profile, colours: dict[str, str]) -> Marku
     if case.unattributed:
         _append(root, _unattributed(case.unattributed))
     placed = list(_place(root, 0, 0))
-    height = _ROW * (1 + max(depth for _, _, depth in placed))
+    height = _ROW * (1 + max(depth for box, _, depth in placed if box.time))
     boxes = (_draw(box, start / root.time, box.time / root.time, depth) for box, start, depth in placed)
     return tag("svg.icicle", *boxes, height=height, role="group", aria_label="Time by module")
 
@@ -103,7 +103,7 @@ def _append(parent: _Box, child: _Box) -> None:
 
 def _place(box: _Box, start: float, depth: int) -> Iterator[tuple[_Box, float, int]]:
     """Each parent comes before its children, which is how the script finds the tree again."""
-    if box.time:
+    if box.time or box.children or box.operator is not None:  # What reads 0 is never seen, but has rows in the table.
         yield box, start, depth
     for child in box.children:
         yield from _place(child, start, depth + 1)
@@ -112,7 +112,7 @@ def _place(box: _Box, start: float, depth: int) -> Iterator[tuple[_Box, float, i
 
 def _draw(box: _Box, start: float, share: float, depth: int) -> Markup:
     fills, left = [], 0.0
-    for colour, time in box.colours.items():
+    for colour, time in box.colours.items() if box.time else ():
         fills.append(tag(f"rect.{colour}", x=f"{left:.3g}%" if left else None, width=f"{100 - left:.3g}%"))
         left += 100 * time / box.time
     amount = f"{quantity(box.time, 'ns')}, {share:.1%}"

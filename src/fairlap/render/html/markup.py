@@ -112,8 +112,8 @@ def columns(*cards: Part, style: str = "") -> Part:
     return tag(f"div.columns.{style}", *cards) if any(cards) else None
 
 
-def folded(summary: Part, *parts: Part) -> Markup:
-    return tag("details", tag("summary", summary), tag("div", *parts))
+def folded(summary: Part, *parts: Part, opened: bool = False) -> Markup:
+    return tag("details", tag("summary", summary), tag("div", *parts), open="" if opened else None)
 
 
 def nested(sections: Iterable[Section | None]) -> Markup:

@@ -21,26 +21,27 @@ from fairlap.render.html.markup import (
     term,
 )
 from fairlap.render.html.plot import Axis, Plot, axis
-from fairlap.render.text import count_of, quantity
+from fairlap.render.profile import about_arenas, about_maker
+from fairlap.render.text import quantity
 
 _DRAWN = 1000
 
 
 def memory_section(memory: TensorMemory, split: MemorySplit | None = None) -> Section:
-    about = f"{_size(sum(memory.arenas))} planned in {count_of(len(memory.arenas), 'arena')}"
     rows: Iterator[Cells] = (
         [
             meter(each.size / (memory.peak or 1), _size(each.size), "c1"),
             _kind(each),
             _steps(each),
-            tag("span.name", _origin(each)),
+            tag("span.name", about_maker(each)),
         ]
         for each in (memory.tensors[index] for index in memory.at_peak)
     )
     at_peak = card(
         "Alive at the peak", table([term("tensor_memory", "Size"), "Tensor", "Steps", "From"], rows, first=5)
     )
-    return Section("Memory", [_plan(memory), columns(at_peak, _split(split) if split else None, style="uneven")], about)
+    below = columns(at_peak, _split(split) if split else None, style="uneven")
+    return Section("Memory", [_plan(memory), below], about_arenas(memory))
 
 
 def _plan(memory: TensorMemory) -> Part:
@@ -56,7 +57,7 @@ def _plan(memory: TensorMemory) -> Part:
     for index in largest:
         tensor = memory.tensors[index]
         offset = starts[tensor.arena] + tensor.offset
-        tip = f"{_kind(tensor)}, {_size(tensor.size)}\nfrom {_origin(tensor)}\nsteps {tensor.first}–{tensor.last}"
+        tip = f"{_kind(tensor)}, {_size(tensor.size)}\nfrom {about_maker(tensor)}\nsteps {_steps(tensor).text}"
         style = "bin.c1" if index in at_peak else "bin.sheer.c0"
         plot.box((tensor.first, tensor.last + 1), (offset, offset + tensor.size), style, tip)
     plot.line(((step + end, size) for step, size in enumerate(memory.alive) for end in (0, 1)), "ink")
@@ -83,10 +84,6 @@ def _kind(tensor: PlannedTensor) -> str:
 
 def _steps(tensor: PlannedTensor) -> Figure:
     return Figure(f"{tensor.first}–{tensor.last}")
-
-
-def _origin(tensor: PlannedTensor) -> str:
-    return f"{tensor.module} ({tensor.made_by})" if tensor.module else tensor.made_by
 
 
 def _size(size: float) -> str:

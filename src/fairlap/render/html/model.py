@@ -24,16 +24,13 @@ from fairlap.render.html.markup import (
     tiles,
 )
 from fairlap.render.html.memory import memory_section
-from fairlap.render.model import about_slot
+from fairlap.render.model import about_precision, about_slot, is_constant, sizes
 from fairlap.render.text import count_of, quantity
-
-_SIZES = ("constant_memory", "planned_memory", "state_memory")
 
 
 def inspection_page(report: Inspection) -> Page:
-    # Language models keep their settings as methods that only return a number.
-    methods = [method for method in report.methods if method.inputs or method.operators or method.delegates]
-    constants = facts((each.name, ", ".join(map(str, each.outputs))) for each in report.methods if each not in methods)
+    methods = [method for method in report.methods if not is_constant(method)]
+    constants = facts((each.name, ", ".join(map(str, each.outputs))) for each in report.methods if is_constant(each))
     size = quantity(report.file_size, "bytes")
     numbers: list[tuple[Part, Part, Part]] = [(term("file_size"), size, None)]
     answer = f"{report.label} is a {size} model for {report.runtime}"
@@ -67,8 +64,7 @@ def _delegation(method: Method) -> str:
 
 
 def _sizes(method: Method) -> list[tuple[Part, Part, Part]]:
-    sizes = {name: getattr(method, name) for name in _SIZES}
-    return [(term(name), quantity(size, "bytes"), None) for name, size in sizes.items() if size is not None]
+    return [(term(name), size, None) for name, size in sizes(method).items()]
 
 
 def _sections(report: Inspection, method: Method) -> list[Section]:
@@ -82,13 +78,7 @@ def _sections(report: Inspection, method: Method) -> list[Section]:
     counts.append(
         card("Operators" if method.delegates is None else "Not delegated", _counts(method.operators, colour(1)))
     )
-    sections = [
-        Section(
-            "Inputs and outputs",
-            [card(None, facts(slots))],
-            f"{method.name}, {method.precision}" + " precision" * (method.precision != "quantized"),
-        )
-    ]
+    sections = [Section("Inputs and outputs", [card(None, facts(slots))], f"{method.name}, {about_precision(method)}")]
     sections += [Section("Operators", [columns(*counts)])] if any(counts) else []
     return sections + ([memory_section(memory)] if (memory := report.tensor_memory.get(method.name)) else [])
 

@@ -6,7 +6,7 @@ from fairlap.analysis.report import CaseReport, Comparison, Report
 from fairlap.render import words
 from fairlap.render.generation import about_generation
 from fairlap.render.html import cases, comparisons
-from fairlap.render.html.answer import answer, callout, case_tiles, main_metric, pair_tiles, warnings
+from fairlap.render.html.answer import answer, are_few_profiles, callout, case_tiles, main_metric, pair_tiles, warnings
 from fairlap.render.html.latency import latency_section
 from fairlap.render.html.layers import layers_section
 from fairlap.render.html.markup import Page, Part, Section, badge, dim, folded, join, nested, note, tag
@@ -44,6 +44,7 @@ def report_page(report: Report) -> Page:
             _summary(each),
             _lead(each),
             nested([*_sections(report, each), Section("Details", cases.details(each.sides))]),
+            opened=are_few_profiles(report.cases),
         )
         for each in subjects
     ]
