@@ -4,13 +4,12 @@ Run from the checkout, on a model from `fairlap export`: python benchmarks/profi
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
+
+from timing import measure, median_of, output_of
 
 RUNS = 1000
 TARGET_SPEED, TARGET_MEMORY, TARGET_GROWTH = 15, 0.25, 10
@@ -39,33 +38,24 @@ def write_traces(model, folder):
                 opened.talk.ask("tracing", protocol.Samples, "trace", fields)
 
 
-def measure(*command):
-    started = time.perf_counter()
-    with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), output
-
-
 def main(model):
     etrecord, results = Path(model).with_suffix(".etrecord"), {}
     with tempfile.TemporaryDirectory() as folder:
-        measure(__file__, model, folder)
+        measure(sys.executable, __file__, model, folder)
         for count in (RUNS, 10 * RUNS):
             trace = Path(folder, f"{count}.etdump")
-            command = ["-m", "fairlap", "profile", model, "--etdump", trace, "--etrecord", etrecord]
+            command = [sys.executable, "-m", "fairlap", "profile", model, "--etdump", trace, "--etrecord", etrecord]
             command += ["--save", Path(folder, "saved.fairlap")]
-            assert json.loads(measure(*command, "--json")[2])["cases"][0]["traced_runs"] == count
-            results[f"fairlap, {count} runs"] = sorted(measure(*command) for _ in range(3))[1]
+            assert json.loads(output_of(*command, "--json"))["cases"][0]["traced_runs"] == count
+            results[f"fairlap, {count} runs"] = median_of(3, *command)
         results[f"Inspector, {RUNS} runs"] = measure(
-            "-Wignore", "-c", INSPECTOR, Path(folder, f"{RUNS}.etdump"), etrecord
+            sys.executable, "-Wignore", "-c", INSPECTOR, Path(folder, f"{RUNS}.etdump"), etrecord
         )
     for name, (seconds, memory, _) in results.items():
         print(f"{name:24}{seconds:6.2f} s {memory / 1e6:6.0f} MB")
     ours, larger, theirs = results.values()
-    speed, memory, growth = theirs[0] / ours[0], ours[1] / theirs[1], max(larger[0] / ours[0], larger[1] / ours[1])
+    speed, memory = theirs.seconds / ours.seconds, ours.memory / theirs.memory
+    growth = max(larger.seconds / ours.seconds, larger.memory / ours.memory)
     print(f"{speed:.0f}× Inspector's speed in {memory:.0%} of its memory; {growth:.1f}× the cost at 10× the size")
     sys.exit(
         0 if speed >= TARGET_SPEED and memory <= TARGET_MEMORY and growth <= TARGET_GROWTH else "A target was missed"
