@@ -34,7 +34,8 @@ def test_callers_that_share_a_session_keep_their_own_nodes(tmp_path):
 
 
 @pytest.mark.onnx
-def test_a_real_profile_of_a_loop_counts_only_leaves(tmp_path):
+def test_a_real_profile_of_a_loop_counts_only_leaves(tmp_path, monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")  # Before the import, or the runtime reports to its maker.
     import numpy as np
     import onnx.parser
     import onnxruntime
