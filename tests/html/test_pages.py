@@ -58,6 +58,12 @@ def test_a_ratio_is_drawn_on_its_side_of_the_gate(ms, beyond):
     assert (float(ratio) > float(gate)) == beyond
 
 
+def test_another_tools_mean_is_called_one():
+    report = profile()
+    report.cases[0].metrics["latency"].statistic = "mean"
+    assert "an inference on average." in text_of(render_page(report), "h1")
+
+
 def test_a_few_profiles_are_open_and_many_cases_folded():
     assert [render_page(make()).count("<details open") for make in (two_profiles, many_cases)] == [2, 0]
 
@@ -85,10 +91,11 @@ def test_a_page_holds_no_home_folder_and_no_control_character(kind, home, monkey
 @pytest.mark.data
 @pytest.mark.parametrize("name", ["cells.csv", "lines.txt"])
 def test_a_page_quotes_no_cell(fairlap, name):
-    rows = [f"zebra{n % 3},walrus number {n} swims far out to sea,ada{n}@example.org\n" for n in range(60)]
-    Path(name).write_text("kind,story,mail\n" + "".join(rows))
+    for file, kinds in ((f"old-{name}", 2), (name, 4)):  # Drift is about the categories that came and went.
+        rows = [f"zebra{n % kinds},walrus number {n} swims far out to sea,ada{n}@example.org\n" for n in range(200)]
+        Path(file).write_text("kind,story,mail\n" + "".join(rows))
     options = ("--keep-values", "--show-personal", "--json", "--html", "page.html")
-    assert "walrus" in fairlap("data", name, "--against", name, *options).stdout
+    assert "walrus" in fairlap("data", name, "--against", f"old-{name}", *options).stdout
     assert not re.search("zebra|walrus|example.org", written())
 
 

@@ -89,7 +89,8 @@ def _about_one(case: CaseReport) -> str:
     shown = {name: quantity(metric.value, metric.unit) for name, metric in case.metrics.items()}
     if "latency" in shown:
         peak = f", with a peak of {shown['peak_memory']}" if "peak_memory" in shown and not case.profile else ""
-        sentence = f"{case.label} takes {shown['latency']} an inference{peak}."
+        mean = " on average" * (case.metrics["latency"].statistic == "mean")
+        sentence = f"{case.label} takes {shown['latency']} an inference{mean}{peak}."
     elif "decode_rate" in shown:
         first = f", the first after {shown['time_to_first_token']}" if "time_to_first_token" in shown else ""
         sentence = f"{case.label} writes {number(case.metrics['decode_rate'].value)} tokens a second{first}."

@@ -64,7 +64,7 @@ def time_section(case: CaseReport, profile: Profile) -> Section:
         card("By backend", _groups("Backend", profile.by_backend, colours)),
     )
     about = [count_of(len(case.operators), "operator")]
-    about += [join([f"{case.traced_runs:,} ", term("traced_runs", "traced runs")])] if case.traced_runs else []
+    about += [term("traced_runs", count_of(case.traced_runs, "traced run"))] if case.traced_runs else []
     spread = "Spread is half the distance between the quartiles, over the time." * (case.operators[0].q1 is not None)
     operators = card(term("operators"), _operators(case.operators, colours), note(spread))
     return Section("Time", [tag("div.linked", chart, operators), groups], join(about, ", "))
@@ -83,11 +83,10 @@ def _operators(operators: Sequence[OperatorReport], colours: dict[str, str]) -> 
 
     def row(operator: OperatorReport) -> Row:
         kind, backend, rate = type_of(operator), backend_of(operator), operator.operation_rate
-        place = operator.module or operator.name
-        kernel = operator.kernel if operator.kernel != kind else None
+        place, *others = dict.fromkeys(filter(None, (operator.module or operator.name, kind, operator.kernel)))
         spread = about_spread(operator)
         cells: Cells = [
-            tag("span.name.long", place or kind, " ", dim(join([place and kind, kernel], " · "))),
+            tag("span.name.long", place, " ", dim(join(others, " · "))),
             meter(operator.share / (operators[0].share or 1), f"{operator.share:.1%}", colours[backend]),
             Figure(_time(operator.time), operator.time),
             Figure(spread, ((operator.q3 or 0) - (operator.q1 or 0)) / operator.time if spread else None),
