@@ -119,11 +119,17 @@ def test_spellings_of_a_time(column, cell):
         ((1, 10**30), "over 64 bits"),
         (("50%", "0.5"), "mixed spellings"),
         (("00501", "1E5"), "leading zero"),
+        (("401.9", "250.01", "038.9"), "leading zero, as codes such as 038.9 have; the first is in row 3"),
+        (("401.9", "250.01", "042"), "leading zero"),
     ],
 )
 def test_no_column_is_retyped_in_silence(column, cells, cause):
     found = column(*cells)
     assert found["type"] == "string" and cause in found["warned"]["left-as-text"]
+
+
+def test_padded_numbers_with_a_sign_are_no_codes(column):
+    assert column("05.25", "-1.50", "0.5")["sum"] == 4.25
 
 
 def test_rows(profile):

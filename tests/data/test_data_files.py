@@ -212,7 +212,7 @@ def test_any_json_is_a_table_or_a_message(values):
     try:
         table = read_json(Path("t.json"), "\n".join(map(json.dumps, values)).encode())
     except InputError as error:
-        assert "holds no values" in str(error)
+        assert "holds no values" in str(error) or "unlike tables" in str(error)
     else:
         (rows,) = {len(column) for column in table.columns}
         assert len(values) in (1, rows)
@@ -229,6 +229,16 @@ def test_nested_values(profile):
         "string",
     )
     assert "Column n holds numbers that the file stores as strings" in report["warned"]["left-as-text"]
+
+
+def test_the_splits_of_a_data_set_are_one_table(profile):
+    rows = {"version": 2, "train": [{"x": 1, "label": 0}, {"x": 2, "label": 1}], "test": [{"x": 4}, {"x": 8}]}
+    found = profile(as_json(rows), "t.json")["stats"]
+    assert found["key"]["categorical_count"] == {"train": 2, "test": 2}
+    assert (found["x"]["sum"], found["label"]["null_count"]) == (15, 2)
+    found = profile(as_json({"train": ["a", "bcd"], "dev": [], "test": ["ef"]}), "t.json")["stats"]
+    assert (found["key"]["categories"], found["value"]["sum"]) == (["train", "test"], 6)
+    assert list(profile(as_json({"a": [{"key": 1}], "b": [{"key": 2}]}), "t.json")["stats"]) == ["key_", "key"]
 
 
 def test_parquet_types(profile):
@@ -255,6 +265,7 @@ def test_parquet_types(profile):
         ("t.parquet", as_parquet(pl.DataFrame(OBJECTS))[:-20], "can't be read as Parquet"),
         ("t.avro", as_avro()[:-30], "can't be read as Avro"),
         ("t.jsonl", '{"a": 1}\n{"a": }', "line 2, column 7"),
+        ("t.json", '{"images": [{"id": 1, "w": 2, "h": 3}], "boxes": [{"id": 1, "x": 2, "y": 3}]}', "images, boxes"),
         ("t.json", '["\\ud800"]', "half a character"),
         ("t.json", "[" * 100_000, "nests deeper"),
         ("t.json", '{"a": ' * 50 + "1" + "}" * 50, "nests deeper"),

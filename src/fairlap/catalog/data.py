@@ -1,5 +1,6 @@
 """The statistics of `fairlap data`. Most names are DataProfiler's."""
 
+from fairlap.catalog import data_warnings
 from fairlap.catalog.entry import Entry
 
 # Labels whose values are withheld. Within text, they are replaced in this order.
@@ -16,10 +17,6 @@ _SQNR_CAVEAT = (
 
 def _statistic(name: str, title: str, definition: str, formula: str, caveat: str, unit: str = "") -> Entry:
     return Entry(name, "statistic", title, definition, caveat, unit, formula=formula)
-
-
-def _warning(name: str, title: str, definition: str, advice: str) -> Entry:
-    return Entry(name, "warning", title, definition, advice=advice)
 
 
 # fmt: off
@@ -62,12 +59,11 @@ _TABLES = [
 _COLUMNS = [
     _statistic("type", "Column type",
         "int, float, bool, datetime, string, text or null: what fits every cell.", "",
-        "Digits with a leading zero, and personal data, are strings. A string over 255 characters makes it "
-        "text."),
+        "Codes such as 00501 and 038.9, personal data, and numbers that the file stores as strings are strings. "
+        "A string over 255 characters makes it text. Integers are exact to 64 bits, also where written as 12.0."),
     _statistic("data_label", "Label",
         "The kind of value in at least 30% of cells: email, phone, url, ip_address, mac_address, "
-        "card_number, "
-        "ssn, uuid, hash or date.", "",
+        "card_number, ssn, uuid, hash or date.", "",
         "Found by rule and checksum. Personal data in bare digits labels a column at any share. "
         "Names and street addresses are not detected."),
     _statistic("data_label_representation", "Label shares",
@@ -80,7 +76,8 @@ _COLUMNS = [
         "share"),
     _statistic("order", "Order", "ascending, descending, constant value or random, in the file's order.", "",
         "Nulls are skipped and ties allowed. Random only means not sorted."),
-    _statistic("samples", "Samples", "Five values, evenly spaced from the first to the last.", "", _RAW),
+    _statistic("samples", "Samples", "Five values, evenly spaced from the first to the last, cut at 200 characters.",
+        "", _RAW),
     _statistic("sample_size", "Cells", "The cells of a column with its nulls, or the elements of a tensor.",
         "",
         "Always all of them: nothing is sampled.", "count"),
@@ -95,12 +92,13 @@ _COLUMNS = [
     _statistic("null_types_index", "Null rows", "For each spelling of null, its rows, from 0.", "",
         "Lists the first 100 rows of each."),
     _statistic("unique_count", "Distinct values", "How many different values there are, nulls aside.", "",
-        "Space around a cell is ignored; letter case is not. In a tensor, only finite values count.",
-        "count"),
+        "Space around a cell is ignored, and accents are composed; letter case counts. In a tensor, only finite "
+        "values count.", "count"),
     _statistic("unique_ratio", "Distinct share", "Distinct values as a share of all values.",
         "distinct / non-null values", "Falls as rows are added, so it compares only at like sizes.", "share"),
     _statistic("format", "Date formats", "The strftime patterns of a column's dates.", "",
-        "Times are converted to UTC, and those with no zone are taken as UTC. %B also reads Jan."),
+        "Times are converted to UTC, to the microsecond, and those with no zone are taken as UTC. Two-digit years "
+        "are 1970 to 2069. %B also reads Jan."),
     _statistic("categorical", "Categorical", "Whether a column has few distinct values.",
         "distinct ≤ 10, or distinct / non-null values ≤ 0.2", "Every column of a table of ten rows is."),
     _statistic("categories", "Categories", "The distinct values of a categorical column, commonest first.",
@@ -130,8 +128,7 @@ _NUMBERS = [
         f"Needs three values that are not all equal. {_FINITE}"),
     _statistic("kurtosis", "Kurtosis",
         "Excess kurtosis, corrected for bias: 0 for a normal distribution, and large where a few values lie "
-        "far "
-        "out, as in tensors that quantize badly.",
+        "far out, as in tensors that quantize badly.",
         "((n+1)·m₄/m₂² − 3(n−1)) · (n−1)/((n−2)(n−3)), mₖ = Σ(x−x̄)ᵏ/n",
         f"Needs four values that are not all equal, and one outlier can dominate it. {_FINITE}"),
     _statistic("median", "Median", "The middle value, or the mean of the middle two.", "the 0.5 quantile",
@@ -182,7 +179,8 @@ _TEXT = [
         "entities of a kind / (words + entities)", "From 0 to 1, like every share.", "share"),
     _statistic("token_lengths", "Lengths in tokens",
         "With --tokenizer, the distribution of the lengths of lines or cells in tokens.", "",
-        "Includes the special tokens that the tokenizer adds, but no chat template."),
+        "Includes the special tokens that the tokenizer adds, but no chat template. Its padding and truncation are "
+        "switched off."),
 ]
 
 _TENSORS = [
@@ -217,11 +215,10 @@ _TENSORS = [
 _DRIFT = [
     _statistic("psi", "Population stability index",
         "How far a column's distribution moved: under 0.1 is small, and from 0.25 large. Bins are "
-        "categories, or the "
-        "baseline's deciles and either side of its range; one more holds nulls.", "Σ(p − q)·ln(p/q)",
+        "categories, or the baseline's deciles and either side of its range; one more holds nulls.",
+        "Σ(p − q)·ln(p/q)",
         "An empty bin counts as half a value of the smaller side. Small samples inflate it, so the verdict "
-        "is "
-        "unclear unless chi2_test gives p < 0.01. Approximate where the new side is a saved profile."),
+        "is unclear unless chi2_test gives p < 0.01. Approximate where the new side is a saved profile."),
     _statistic("chi2_test", "Chi-square test", "Whether both sides fill the bins of psi alike.",
         "Σ(observed − expected)² / expected",
         "With many rows, a change too small to matter is significant. Where a category expects under one value, "
@@ -234,54 +231,6 @@ _DRIFT = [
     _statistic("lost_categories", "Lost categories", "Categories that only the baseline has.", "",
         "A small sample lacks the rare ones by chance.", "count"),
 ]
-
-_WARNINGS = [
-    _warning("personal-data", "Personal data",
-        "Values that look like personal data. Unless --show-personal is given, a column of them is not "
-        "quoted, "
-        "and within other text they are replaced by their label.",
-        "Take care in sharing the file. Names and street addresses are not detected."),
-    _warning("non-finite-data", "Infinite or NaN values",
-        "They are counted apart, and statistics cover the rest.",
-        "The statistics leave them out. Find their source before calibrating with this data."),
-    _warning("ragged-rows", "Rows of another width",
-        "Some rows have more or fewer cells than the table has columns.",
-        "Absent cells count as null, and extra ones are ignored. Quote cells that hold the separator."),
-    _warning("title-rows", "A title above the table", "Lines above the header were not read as data.",
-        "If that is wrong, give --header-line."),
-    _warning("no-header", "No header", "The first row holds values, where names were expected.",
-        "If it names the columns, give its number with --header-line."),
-    _warning("header-guessed", "A header of values", "The first row was read as names, though some look like data.",
-        "If it is data, give --header-line 0; if not, give its number."),
-    _warning("ambiguous-quote", "Quotes around whole rows",
-        "A quoted cell seems to span lines, yet each of those lines has the cells of a row.",
-        "If that is wrong, save the file with every cell quoted, or as JSON Lines."),
-    _warning("footer-rows", "Rows below the table",
-        "Totals or bare separators at the end were not read as data.",
-        "Spreadsheets add such rows; move them up if they are data."),
-    _warning("encoding-guessed", "A guessed encoding", "The file is not Unicode, and doesn't say what it is.",
-        "If its letters look wrong, give --encoding."),
-    _warning("ambiguous-number", "An ambiguous number",
-        "Nothing in the file says whether 1,234 is above 1,000.",
-        "Give --decimal point or --decimal comma."),
-    _warning("ambiguous-date", "An ambiguous date",
-        "Nothing in the column says whether 03/04/2026 is in March.",
-        "It was left as text. Give --dates dmy or --dates mdy."),
-    _warning("serial-dates", "Dates as numbers", "A column named as dates holds numbers near 45,000.",
-        "They were read as numbers. Format the cells as dates, and save the file again."),
-    _warning("similar-categories", "Categories that look alike", "One category may be spelled in several ways.",
-        "They were counted apart. If they mean the same, spell them the same."),
-    _warning("left-as-text", "A column left as text",
-        "It looks like numbers or dates, but can't all be read so.",
-        "It was left as text, so its statistics are of lengths. Correct the cells if they are meant as "
-        "values."),
-    _warning("matrix-limit", "Too many columns to pair",
-        "Pairs grow with the square of the columns, so they are limited.",
-        "Put the columns to be paired first."),
-    _warning("weights-unread", "Weights left out",
-        "Some of a model's weights can't be read from this file alone.",
-        "To see them all, profile the checkpoint's .safetensors."),
-]
 # fmt: on
 
-ENTRIES: list[Entry] = [*_TABLES, *_COLUMNS, *_NUMBERS, *_TEXT, *_TENSORS, *_DRIFT, *_WARNINGS]
+ENTRIES: list[Entry] = [*_TABLES, *_COLUMNS, *_NUMBERS, *_TEXT, *_TENSORS, *_DRIFT, *data_warnings.ENTRIES]

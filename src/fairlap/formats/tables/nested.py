@@ -47,7 +47,7 @@ def _json_values(text: str) -> Iterator[object]:
 
 
 def _rows_of(path: Path, document: Any) -> Iterable[object]:
-    """A list of rows, bare or under one key; or columns, as lists or as pandas writes them."""
+    """Lists of rows, bare or under keys; or columns, as lists or as pandas writes them."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     parts = list(document.values())
@@ -60,14 +60,33 @@ def _rows_of(path: Path, document: Any) -> Iterable[object]:
             names = [name + " " * names[:index].count(name) for index, name in enumerate(names)]
         if all(isinstance(row, list) and len(row) == len(names) for row in document["data"]):
             return (dict(zip(names, row, strict=True)) for row in document["data"])
-    lists = [part for part in parts if part and isinstance(part, list) and isinstance(part[0], dict)]
+    lists = {key: part for key, part in document.items() if isinstance(part, list)}
+    tables = {key: part for key, part in lists.items() if part and isinstance(part[0], dict)}
     if parts and all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
         if not all(key.isdigit() for key in parts[0]):
             return ({"key": key} | part for key, part in document.items())
         return ({name: part[key] for name, part in document.items()} for key in parts[0])
-    if len(parts) > len(lists) and all(isinstance(p, list) and len(p) == len(parts[0]) for p in parts):
+    if len(parts) == len(lists) > len(tables) and len(set(map(len, parts))) == 1:
         return (dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True))
-    return lists[0] if len(lists) == 1 else [document]
+    if len(tables) == 1:
+        return next(iter(tables.values()))
+    if tables or len(parts) == len(lists) > 0:
+        return _stacked(path, tables or lists)
+    return [document]
+
+
+def _stacked(path: Path, splits: dict[str, list[object]]) -> Iterator[object]:
+    """The rows of splits such as train and test, each with its split's name. A split may lack some fields."""
+    fields = [{name for row in rows for name in _as_object(row)} for rows in splits.values() if rows]
+    widest = max(fields, key=len)
+    if any(len(names - widest) > len(names & widest) for names in fields):
+        raise InputError(
+            f"{path} holds unlike tables, under {', '.join(list(splits)[:8])}. Save the one to profile by itself."
+        )
+    column = "key"
+    while any(column in names for names in fields):
+        column += "_"
+    return ({column: key} | _as_object(row) for key, rows in splits.items() for row in rows)
 
 
 def read_avro(path: Path) -> Table:

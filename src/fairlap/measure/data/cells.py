@@ -94,8 +94,10 @@ def _as_numbers(typed: Typed, floats: pl.Series, quoted: bool, conventions: Conv
     whole = counts["int"] == len(written) and not has_any(written, ".eE")
     if whole and (written.str.starts_with("0") & (written.str.len_bytes() > 1)).any():  # An identifier.
         return False
-    if not whole and 2 * counts["int"] >= len(written) and written.str.contains("^0[0-9]+$").any():
-        typed.notes.append(("left-as-text", "holds digits with a leading zero, as identifiers do, among numbers."))
+    # Codes such as 038.9 have no sign, so a column with a negative number is only padded.
+    if not whole and (padded := written.str.contains("^0[0-9]")).any() and not (floats < 0).any():
+        symptom = "holds numbers with a leading zero, as codes such as 038.9 have; the first is in row"
+        typed.notes.append(("left-as-text", f"{symptom} {_row(typed, padded)}."))
         return False
     if quoted:
         typed.notes.append(("left-as-text", "holds numbers that the file stores as strings."))
