@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from tool_logs import CLEAN, LLAMA_MARKDOWN, litert, minibench, observer, text_json, text_launch, text_words
+from tool_logs import CLEAN, LLAMA_MARKDOWN, litert, llama, minibench, observer, text_json, text_launch, text_words
 
 from fairlap.cli.main import cli
 from fairlap.record import store
@@ -84,7 +84,15 @@ def test_llama_bench_tests_pair_up_across_models():
         ({"a": litert(threads=1) + litert(threads=4)}, ["net.tflite threads=1", "net.tflite threads=4"]),
         ({"a": litert(), "b": litert()}, ["net.tflite (a)", "net.tflite (b)"]),
         ({"old/a": text_json(), "new/a": text_json()}, ["a (old)", "a (new)"]),
-        ({"a": text_json() * 2, "a #1": text_json()}, ["a #2", "a #3", "a #1"]),
+        ({"a": text_json() * 2, "a #2": text_json()}, ["a", "a #2", "a #2 #2"]),
+        (
+            {"a": llama(backends="CPU", n_batch=8, poll=1), "b": llama(backends="Metal", n_gpu_layers=99, poll=0)},
+            ["tiny 1B Q4_0 pp100 backends=CPU", "tiny 1B Q4_0 pp100 backends=Metal"],
+        ),
+        (
+            {"a": "".join(llama(n_threads=threads, poll=poll) for threads, poll in ((1, 0), (1, 5), (2, 0)))},
+            [f"tiny 1B Q4_0 pp100 threads={threads} poll={poll}" for threads, poll in ((1, 0), (1, 5), (2, 0))],
+        ),
     ],
 )
 def test_labels_say_what_tells_cases_apart(files, labels):

@@ -2,8 +2,6 @@
 
 import json
 
-from conftest import EMITTED
-
 from fairlap.catalog import CATALOG
 from fairlap.importers import read_runs
 
@@ -201,6 +199,11 @@ LLAMA_MARKDOWN = """\
 build: abc1234 (77)
 """
 
+
+def llama(**changes):
+    return json.dumps(LLAMA_TEST | changes) + "\n"
+
+
 CLEAN = {
     "text runner": text_launch() + text_json() + text_words(),
     "minibench": minibench(("avg_inference_latency(ms)", 4.5), ("load_status", 0)),
@@ -210,13 +213,15 @@ CLEAN = {
     "litert": litert(tables=litert_table(("CONV_2D", 3, 1, "[conv]:0"), ("Add (ND, F32)", 1, 1, "Delegate/Add:1"))),
     "onnxruntime": onnx_profile(*ONNX_LOAD, *onnx_run(1000, 3), *onnx_run(2000)),
     "llama-bench json": json.dumps([LLAMA_TEST | LLAMA_SAMPLES], indent=2) + "\n",
-    "llama-bench jsonl": json.dumps(LLAMA_TEST | LLAMA_SAMPLES) + "\n",
+    "llama-bench jsonl": llama(**LLAMA_SAMPLES),
     "llama-bench csv": LLAMA_CSV,
     "llama-bench markdown": LLAMA_MARKDOWN,
 }
 
 
 def read(folder, text, encoding="utf-8"):
+    from conftest import EMITTED  # Not at the top: benchmarks/import_logs.py uses the logs without pytest.
+
     path = folder / "result.log"
     path.write_bytes(text.encode(encoding))
     runs = read_runs(path)

@@ -10,6 +10,7 @@ import numpy as np
 
 from fairlap.importers.run import Run
 from fairlap.record.files import without_home
+from fairlap.record.labels import unique
 from fairlap.record.observations import Case, Failure, File, Note, Series, Summary
 from fairlap.record.store import Record
 
@@ -17,6 +18,7 @@ from fairlap.record.store import Record
 _HOME = re.compile(r"(?<![\w.])(?:/home|/Users|[A-Za-z]:[\\/]+Users)[\\/]+[^\\/\n]+(?=[\\/])")
 
 Found = tuple[File, Run]
+Facts = dict[str, str]  # Words for a label, by what they are about.
 
 
 def add_cases(record: Record, found: list[Found]) -> None:
@@ -51,28 +53,31 @@ def _labels(found: list[Found]) -> list[str]:
     """The name of the model or else of the file, and then whatever tells namesakes apart."""
     labels = [_private(run.name) or PurePath(file.path).name for file, run in found]
 
-    def tell_apart(facts_of: Callable[[File, Run], list[str]]) -> None:
+    def tell_apart(facts_of: Callable[[File, Run], Facts]) -> None:
         namesakes = defaultdict(list)
         for index, label in enumerate(labels):
             namesakes[label].append(index)
         for label, indices in namesakes.items():
-            facts = {index: facts_of(*found[index]) for index in indices}
-            common = set.intersection(*map(set, facts.values()))
-            for index in indices:
-                labels[index] = " ".join([label, *(fact for fact in facts[index] if fact not in common)])
+            for index, words in zip(indices, _telling([facts_of(*found[index]) for index in indices]), strict=True):
+                labels[index] = " ".join([label, *filter(None, words)])
 
     tell_apart(lambda _, run: _configuration(run))
-    tell_apart(lambda file, run: [f"({PurePath(file.path).name})"])
-    tell_apart(lambda file, run: [f"({PurePath(file.path).parent})"])
-    repeats, taken, numbers = Counter(labels), set(labels), Counter[str]()
-    for index, label in enumerate(list(labels)):
-        while repeats[label] > 1 and labels[index] in taken:
-            numbers[label] += 1
-            labels[index] = f"{label} #{numbers[label]}"
-    return labels
+    tell_apart(lambda file, _: {"name": f"({PurePath(file.path).name})"})
+    tell_apart(lambda file, _: {"folder": f"({PurePath(file.path).parent})"})
+    return unique(labels)
 
 
-def _configuration(run: Run) -> list[str]:
+def _telling(namesakes: list[Facts]) -> list[tuple[str, ...]]:
+    """Each one's facts, without those that tell no more of them apart. Facts that all have are tried first."""
+    told: list[tuple[str, ...]] = [()] * len(namesakes)
+    for name, _ in Counter(name for facts in namesakes for name in facts).most_common():
+        longer = [(*words, facts.get(name, "")) for words, facts in zip(told, namesakes, strict=True)]
+        if len(set(longer)) > len(set(told)):
+            told = longer
+    return told
+
+
+def _configuration(run: Run) -> Facts:
     """Up to what a label has room for. The rest is in the case's settings."""
     facts = {"threads": run.threads, "device": run.device and run.device.name, **run.settings}
-    return [f"{name}={value}" for name, value in facts.items() if value is not None and len(str(value)) <= 20]
+    return {name: f"{name}={value}" for name, value in facts.items() if value is not None and len(str(value)) <= 20}
