@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import PurePath
 
+from fairlap.analysis.budgets import judge_case
 from fairlap.analysis.conditions import case_warnings, machine_warnings, not_delegated
 from fairlap.analysis.outputs import output_warnings
 from fairlap.analysis.paired import log_ratio, report_sweeps
 from fairlap.analysis.profile.changes import operator_changes
-from fairlap.analysis.report import Report
+from fairlap.analysis.report import Report, Warning
 from fairlap.analysis.summary import report_case
 from fairlap.analysis.verdicts import judge_pair
+from fairlap.record import identity
 from fairlap.record.labels import relabel, unique
 from fairlap.record.observations import Criteria
 from fairlap.record.store import Record
@@ -21,12 +24,11 @@ def build_report(record: Record) -> Report:
     criteria = header.criteria or Criteria()
     cases = {case.label: case for case in header.cases}
     reports = {label: report_case(record, case, criteria) for label, case in cases.items()}
-    devices = [header.device, *(case.device for case in header.cases)]
     report = Report(
         cases=list(reports.values()),
         comparisons=[],
         warnings=[found for case in header.cases for found in not_delegated(case.method, case.label)],
-        devices=list({repr(device): device for device in devices if device}.values()),
+        devices=identity.devices([header]),
         records=[str(record.path)] if record.path else [],
     )
     for label, case in cases.items():
@@ -45,6 +47,8 @@ def build_report(record: Record) -> Report:
         checks += judgement.checks
     if criteria.gate is not None:
         report.gate = checks
+    if own := [check for case in report.cases[-1:] for check in judge_case(case, criteria)]:
+        report.gate = [*(report.gate or []), *own]
     report.sweeps, cliffs = report_sweeps(record, reports)
     report.warnings += cliffs + machine_warnings(record, report.cases)
     return report
@@ -53,14 +57,30 @@ def build_report(record: Record) -> Report:
 def join_reports(records: Sequence[Record]) -> Report:
     labels = iter(unique([case.label for record in records for case in record.header.cases]))
     parts = [build_report(relabel(record, [next(labels) for _ in record.header.cases])) for record in records]
-    devices = [device for part in parts for device in part.devices]
     return Report(
         cases=[case for part in parts for case in part.cases],
         comparisons=[comparison for part in parts for comparison in part.comparisons],
-        warnings=[found for part in parts for found in part.warnings],
+        warnings=parts[0].warnings if len(parts) == 1 else _joined_warnings(parts),
         gate=[check for part in parts for check in part.gate or []] or None,
         changes=[changes for part in parts for changes in part.changes],
         sweeps=[sweep for part in parts for sweep in part.sweeps],
-        devices=[device for i, device in enumerate(devices) if device not in devices[:i]],
+        devices=identity.devices(record.header for record in records),
         records=[path for part in parts for path in part.records],
     )
+
+
+def _joined_warnings(parts: list[Report]) -> list[Warning]:
+    """One that names no case is about a whole run. It is given once, with the records that it holds for."""
+    of_cases, of_runs = [], dict[str, list[tuple[str, Warning]]]()
+    for part in parts:
+        for found in part.warnings:
+            if found.case:
+                of_cases.append(found)
+            else:
+                name = PurePath(part.records[0]).name if part.records else part.cases[-1].label
+                of_runs.setdefault(found.code, []).append((name, found))
+    for (name, first), *others in of_runs.values():
+        listed = ", ".join(other for other, _ in others[:3]) + f" and {len(others) - 3:,} more" * (len(others) > 3)
+        likewise = f", and likewise in {listed}" if others else ""
+        of_cases.append(Warning(code=first.code, message=f"In {name}{likewise}: {first.message}"))
+    return of_cases

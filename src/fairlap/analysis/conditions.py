@@ -39,9 +39,10 @@ def case_warnings(record: Record, case: Case, report: CaseReport) -> list[Warnin
     if cpus and case.threads and case.threads > max(cpus, 1):
         symptom = f"{case.threads} threads share {cpus:g} CPU{'s' * (cpus != 1)} and wait on one another."
         found.append(warning("too-many-threads", symptom, case.label))
-    for name, series in case.series.items():
+    for series in case.series.values():
         if series.taken:
-            symptom = f"The record keeps {report.metrics[name].count:,} of {series.taken:,} samples, chosen at random."
+            kept = len(record.array(series.samples))
+            symptom = f"The record keeps {kept:,} of {series.taken:,} samples, chosen at random."
             found.append(warning("sampled", symptom, case.label))
     found += generation_warnings(case)
     if main := main_metric(report):

@@ -5,18 +5,17 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from fairlap.analysis.report import Metric, Verdict, Warning
+from fairlap.analysis.report import Verdict, Warning
 from fairlap.analysis.summary import header_metric
 from fairlap.analysis.unpaired import allowance_for
 from fairlap.catalog import CATALOG
 from fairlap.record import identity
 from fairlap.record.labels import unique
-from fairlap.record.observations import Case, Commit, Device
+from fairlap.record.observations import Case, Commit, Device, Header
 from fairlap.record.store import Record
 from fairlap.stats.steps import RUNS_FOR_NOISE, find_steps, noise_between
 
@@ -63,32 +62,36 @@ class HistoryReport(Struct, kw_only=True, omit_defaults=True):
     warnings: list[Warning]
 
 
+_Key = tuple[str, tuple[object, ...]]  # A line's name, and all else that its runs share.
+
+
 class _Run(NamedTuple):
-    record: Record
-    case: Case
-    metrics: dict[str, Metric]
+    points: dict[str, Point]  # By metric.
+    facts: dict[str, object]
 
 
 def report_history(records: Iterable[Record], metrics: Sequence[str], match: str = "") -> list[Line]:
-    """Takes the records one at a time, and empties each one's launches, so that thousands need little memory."""
-    groups: dict[tuple[str, object], dict[datetime, _Run]] = {}
+    """Takes the records one at a time and keeps little of each, so that thousands need little memory."""
+    runs: dict[_Key, dict[datetime, _Run]] = {}
+    latest: dict[_Key, tuple[Header, Case]] = {}
     for record in records:
-        cases = [case for case in record.header.cases if not case.failure]
+        header = record.header
+        cases = [case for case in header.cases if not case.failure]
         for case, name in zip(cases, _names(cases), strict=True):
             if match.lower() in name.lower():
-                key = name, (*identity.hardware(record.header, case).values(), *_conditions(case))
-                found = {each: metric for each in metrics if (metric := header_metric(case, each))}
+                key = name, (*identity.hardware(header, case).values(), *_conditions(case))
                 # By time, since a copy of a record is not another run.
-                groups.setdefault(key, {})[record.header.created] = _Run(record, case, found)
-            case.launches = []
+                runs.setdefault(key, {})[header.created] = _Run(_points(record, case, metrics), _facts(header, case))
+                if key not in latest or latest[key][0].created <= header.created:
+                    latest[key] = header, case
     lines = []
-    for (name, _), by_time in sorted(groups.items(), key=lambda group: group[0][0]):
-        runs = [by_time[created] for created in sorted(by_time)]
-        record, case, _ = runs[-1]
-        if trends := [trend for metric in metrics if (trend := _trend(runs, metric))]:
+    for key in sorted(runs, key=lambda key: key[0]):
+        in_order = [runs[key][created] for created in sorted(runs[key])]
+        header, case = latest[key]
+        if trends := [trend for metric in metrics if (trend := _trend(in_order, metric))]:
             line = Line(
-                label=name,
-                device=case.device or record.header.device,
+                label=key[0],
+                device=case.device or header.device,
                 runtime=case.runtime.name,
                 method=case.method.name if case.method else None,
                 shapes=identity.shapes(case),
@@ -102,16 +105,26 @@ def report_history(records: Iterable[Record], metrics: Sequence[str], match: str
     return lines
 
 
+def _points(record: Record, case: Case, metrics: Sequence[str]) -> dict[str, Point]:
+    header, path = record.header, str(record.path)
+    return {
+        name: Point(created=header.created, value=m.value, low=m.low, high=m.high, commit=header.commit, record=path)
+        for name in metrics
+        if (m := header_metric(case, name))
+    }
+
+
 def _conditions(case: Case) -> tuple[object, ...]:
     return case.runtime.name, identity.shapes(case), *identity.settings(case).items()
 
 
-def _names(cases: list[Case]) -> list[str]:
+def _name(path: str) -> str:
     """A relative path, as a repository's build gives each time. An absolute one may change with every job."""
-    names = []
-    for case in cases:
-        path = next((PurePosixPath(file.path) for file in case.files if file.role == "model"), None)
-        names.append(case.label if not path else path.name if path.parts[0] in ("/", "~") else str(path))
+    return path.rpartition("/")[2] if path.startswith(("/", "~/")) else path
+
+
+def _names(cases: list[Case]) -> list[str]:
+    names = [next((_name(file.path) for file in case.files if file.role == "model"), case.label) for case in cases]
     if len(cases) == 1:
         return names
     # Two sides of one comparison are not two moments of one line.
@@ -121,15 +134,9 @@ def _names(cases: list[Case]) -> list[str]:
 
 
 def _trend(runs: list[_Run], name: str) -> Trend | None:
-    found = [(run.record, run.case, run.metrics[name]) for run in runs if name in run.metrics]
-    if not found:
+    if not (runs := [run for run in runs if name in run.points]):
         return None
-    points = [
-        Point(
-            created=r.header.created, value=m.value, low=m.low, high=m.high, commit=r.header.commit, record=str(r.path)
-        )
-        for r, _, m in found
-    ]
+    points = [run.points[name] for run in runs]
     trend = Trend(metric=name, unit=CATALOG[name].unit, points=points, steps=[])
     if min(point.value for point in points) <= 0:
         return trend
@@ -142,16 +149,16 @@ def _trend(runs: list[_Run], name: str) -> Trend | None:
     for index, change in find_steps(logs, statistics.median(within or [0]), allowance_for(name)):
         better = CATALOG[name].better
         verdict: Verdict = "better" if (change < 0) == (better == "lower") else "worse"
-        before, after = (_facts(record, case) for record, case, _ in found[index - 1 : index + 1])
+        before, after = runs[index - 1].facts, runs[index].facts
         changed = [fact for fact in before if before[fact] != after[fact]]
         trend.steps.append(Step(point=index, ratio=math.exp(change), verdict=better and verdict, changed=changed))
     return trend
 
 
-def _facts(record: Record, case: Case) -> dict[str, object]:
+def _facts(header: Header, case: Case) -> dict[str, object]:
     return {
         "model": identity.contents(case),
         "runtime": (case.runtime.version, case.runtime.build),
         "inputs": case.inputs and case.inputs.sha256,
-        "machine": record.header.device and record.header.device.identity,
+        "machine": header.device and header.device.identity,
     }

@@ -15,7 +15,7 @@ _LOOSE_EQUAL_SHARE = 0.9
 
 def report_outputs(cases: Sequence[Case], case: Case, criteria: Criteria) -> list[OutputReport]:
     """A compared case shows its difference from its baseline, and from the expected values beside that."""
-    base = next((other for other in cases if other.label == case.baseline), None)
+    base = next((other for other in cases if other.label == case.baseline), None) if case.baseline else None
     reports = []
     for output in case.outputs:
         report = judge(output, output.from_expected, "expected", [case], criteria)
@@ -66,6 +66,11 @@ def _result(difference: Difference, tolerance: float, generated: bool) -> Result
     return "pass" if difference.sqnr_db >= tolerance else "fail"
 
 
+def share_in_words(share: float, digits: int = 1) -> str:
+    """Only all of them is 100%: one wrong value in ten thousand must not round away."""
+    return f"{share if share == 1 else min(share, 1 - 0.01 / 10**digits):.{digits}%}"
+
+
 def in_words(index: int, output: OutputReport) -> str:
     subject = f"Output {index} against {'the expected values' if output.against == 'expected' else output.against}"
     if output.mismatch:
@@ -73,7 +78,7 @@ def in_words(index: int, output: OutputReport) -> str:
     if output.result == "undecided" and output.non_finite:
         return f"{subject}: both sides hold NaN or infinity."
     if output.equal_share is not None:
-        return f"{subject}: {output.equal_share:.1%} of its values are equal."
+        return f"{subject}: {share_in_words(output.equal_share)} of its values are equal."
     if output.sqnr_db is None:
         return f"{subject}: it should be all zeros, and isn't."
     return f"{subject}: {output.sqnr_db:.1f} dB, where the tolerance is {output.tolerance_db:g} dB."

@@ -23,10 +23,11 @@ _ORDER = ("time_to_first_token", "prefill_rate", "decode_rate", "token_latency",
 
 
 def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
-    metrics = {name: found for name in CATALOG if (found := header_metric(case, name))}
+    names = {"file_size", *case.summaries, *(name for launch in case.launches for name in launch.values)}
+    metrics = {name: found for name in names if name in CATALOG and (found := header_metric(case, name))}
     for name, series in case.series.items():
         samples = record.array(series.samples)
-        found = metrics.setdefault(name, metric(name, float(np.median(samples))))
+        found = metrics[name] = metrics.get(name) or metric(name, float(np.median(samples)))
         found.count, found.min, found.max = len(samples), float(samples.min()), float(samples.max())
         if found.statistic == "median":  # Imported: the tool that took the samples reports their mean.
             found.mean = float(samples.mean())
@@ -70,7 +71,7 @@ def header_metric(case: Case, name: str) -> Metric | None:
         found = Metric(unit=CATALOG[name].unit, **asdict(summary))
         found.statistic = None if summary.statistic == "value" else summary.statistic
         return found
-    values = launch_values(case, name)
+    values = sorted(launch_values(case, name))  # Once: sorting them again is quick.
     return metric(name, statistics.median(values), *(median_bounds(values) or ())) if values else None
 
 

@@ -66,10 +66,19 @@ def report_timeline(record: Record, series: Series) -> list[LaunchSamples]:
 
 
 def _thinned(index: int | None, samples: Array, points: int) -> LaunchSamples:
-    stretches = np.array_split(samples, min(points, len(samples)))
-    medians = [float(np.median(stretch)) for stretch in stretches]
-    launch = LaunchSamples(round=index, count=len(samples), median=float(np.median(samples)), points=medians)
+    # The first stretches take one sample more each, so that there are two tables to sort, however many points.
+    length, longer = divmod(len(samples), min(points, len(samples)))
+    edge = longer * (length + 1)
+    tables = np.sort(samples[:edge].reshape(-1, length + 1)), np.sort(samples[edge:].reshape(-1, length))
+    medians = [median for table in tables for median in _middles(table)]
+    launch = LaunchSamples(round=index, count=len(samples), median=_middles(np.sort(samples)[None])[0], points=medians)
     if len(samples) > points:
-        launch.min = [float(stretch.min()) for stretch in stretches]
-        launch.max = [float(stretch.max()) for stretch in stretches]
+        launch.min, launch.max = ([float(x) for table in tables for x in table[:, end]] for end in (0, -1))
     return launch
+
+
+def _middles(table: Array) -> list[float]:
+    """The median of each sorted row."""
+    width = table.shape[1]
+    middles: list[float] = ((table[:, (width - 1) // 2] + table[:, width // 2]) / 2).tolist()
+    return middles

@@ -3,58 +3,28 @@
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from msgspec.structs import replace
 
-from fairlap.analysis.conditions import case_warnings, not_delegated
+from fairlap.analysis.conditions import case_warnings, not_delegated, state_warnings
 from fairlap.analysis.generation import parting
 from fairlap.analysis.outputs import judge, output_warnings
 from fairlap.analysis.profile.changes import operator_changes
-from fairlap.analysis.report import CaseReport, Check, OutputReport, Report, metric, warning
+from fairlap.analysis.report import CaseReport, Check, OutputReport, Report, Warning, metric, warning
+from fairlap.analysis.sides import Run, Side, baseline_for, group_sides, one_a_record
 from fairlap.analysis.summary import launch_values, report_case
 from fairlap.analysis.verdicts import judge_pair
 from fairlap.catalog import CATALOG
-from fairlap.errors import InputError
 from fairlap.record import identity
 from fairlap.record.labels import unique
-from fairlap.record.observations import Case, Criteria, Difference, Output
-from fairlap.record.store import Record
+from fairlap.record.observations import Criteria, Difference, Output
 from fairlap.stats.agreement import difference
 from fairlap.stats.intervals import Interval, median_bounds, shared_confidence, t_quantile
 
 # The standard deviation of a run's result that is assumed where there are too few runs to estimate it.
 TIME_ALLOWANCE, MEMORY_ALLOWANCE = 0.10, 0.02
 _RUNS_FOR_DRIFT = 3
-
-
-@dataclass(frozen=True)
-class Run:
-    record: Record
-    case: Case
-
-    def hardware(self) -> dict[str, object]:
-        return identity.hardware(self.record.header, self.case)
-
-    def conditions(self) -> dict[str, object]:
-        """All that should be alike on two sides."""
-        case, device = self.case, self.record.header.device
-        machine = {"machine": device and device.identity, "governor": device and device.governor}
-        inputs = {"shapes": identity.shapes(case), "inputs": case.inputs and case.inputs.sha256[:12]}
-        return self.hardware() | machine | identity.settings(case) | inputs
-
-    def side(self) -> str:
-        """Equal for runs that are evidence about one side. Imports have no launches to pool, so each stands alone."""
-        return str(id(self.case)) if self.record.header.command == "import" else self.identity()
-
-    def identity(self) -> str:
-        """Equal for runs of one case. Machines of one kind count as one, as a CI service's do."""
-        runtime = (self.case.runtime.name, self.case.runtime.version, self.case.runtime.build)
-        return repr((identity.contents(self.case) or self.case.label, runtime, self.conditions() | {"machine": None}))
-
-
-Side = list[Run]  # Runs of one case, oldest first.
 
 
 def allowance_for(name: str) -> float:
@@ -65,35 +35,27 @@ def allowance_for(name: str) -> float:
 
 def compare_runs(arguments: Sequence[Sequence[Run]], criteria: Criteria) -> Report:
     """Each argument is the runs that one file, folder or model gave. The first is the baseline."""
-    bases, news = _sides(arguments)
-    pairs = [(_baseline_for(new, bases), new) for new in news]
+    bases, news = group_sides(arguments)
+    pairs = [(baseline_for(new, bases), new) for new in news]
     sides = [side for side in bases if any(side is base for base, _ in pairs)] + news
     labels = unique([side[-1].case.label for side in sides])
     reports = {id(side): _report_side(side, label, criteria) for side, label in zip(sides, labels, strict=True)}
     runs = [run for side in sides for run in side]
-    devices = [run.record.header.device for run in runs if run.record.header.device]
     report = Report(
         cases=list(reports.values()),
         comparisons=[],
         warnings=[],
-        devices=[device for i, device in enumerate(devices) if device not in devices[:i]],
+        devices=identity.devices(run.record.header for run in runs),
         records=list(dict.fromkeys(str(run.record.path) for run in runs if run.record.path)),
     )
+    failed = [run for argument in arguments for run in argument if run.case.failure]
     checks = []
     for base, new in pairs:
         before, after = reports[id(base)], reports[id(new)]
-        if compared := _compare_outputs(base[-1], new[-1], before.label, criteria):
-            for output, alone in zip(compared, after.outputs, strict=True):
-                if output.against and alone.against:
-                    output.expected = alone
-            after.outputs = [
-                each if each.against else alone for each, alone in zip(compared, after.outputs, strict=True)
-            ]
-        if after.generation:
-            after.generation.parting = parting(base[-1].case, new[-1].case, before.label)
+        _add_differences(base[-1], new[-1], before.label, after, criteria)
         # Only these two cases' runs say how they drift: a steadier model would lend them its calm.
-        identities = {base[0].identity(), new[0].identity()}
-        repeats = [_one_a_record([run for run in runs if run.identity() == each]) for each in identities]
+        identities = {base[0].identity, new[0].identity}
+        repeats = [one_a_record([run for run in runs if run.identity == each]) for each in identities]
         repeats = [group for group in repeats if len(group) >= _RUNS_FOR_DRIFT]
         estimate = partial(_log_ratio, base, new, repeats, shared_confidence(len(pairs)))
         judgement = judge_pair(before, after, estimate, criteria)
@@ -102,9 +64,10 @@ def compare_runs(arguments: Sequence[Sequence[Run]], criteria: Criteria) -> Repo
         if unlike := _differences(base[-1].conditions(), new[-1].conditions()):
             report.warnings.append(warning("unlike", f"The sides differ in {unlike}.", after.label))
         if unlike := _differences(base[-1].hardware(), new[-1].hardware()):
-            reason = f"The sides ran on unlike devices: {unlike}."
             judgement.checks = [check for check in judgement.checks if check.check == "outputs"]
-            checks.append(Check(check="device", base=before.label, new=after.label, result="undecided", reason=reason))
+            checks.append(
+                _undecided("device", before.label, after.label, f"The sides ran on unlike devices: {unlike}.")
+            )
         report.comparisons += judgement.comparisons
         report.warnings += judgement.warnings
         report.changes += operator_changes(
@@ -112,73 +75,42 @@ def compare_runs(arguments: Sequence[Sequence[Run]], criteria: Criteria) -> Repo
         )
         checks += judgement.checks
         # A side shows its sound runs, and a model that crashes only at times must not pass on those.
-        failed = [run for each in arguments for run in each if run.case.failure and run.side() == new[-1].side()]
-        if failed and after.status == "ok" and new[-1].side() != base[-1].side():
-            reason = f"It could not be measured in {failed[0].record.path}."
-            checks.append(
-                Check(check="measured", base=before.label, new=after.label, result="undecided", reason=reason)
-            )
-    judged = {identity.contents(base[-1].case) for base, _ in pairs}
-    for base in bases:
-        # The old side of a saved comparison has been replaced already.
-        replaced = any(case.baseline == base[-1].case.label for case in base[-1].record.header.cases)
-        if identity.contents(base[-1].case) not in judged and not replaced:
-            label = base[-1].case.label
-            reason = f"The baseline holds {label}, and nothing on the new side stands for it."
-            checks.append(Check(check="measured", base=label, new=label, result="undecided", reason=reason))
+        crashed = next((run for run in failed if run.side == new[-1].side), None)
+        if crashed and after.status == "ok" and new[-1].side != base[-1].side:
+            reason = f"It could not be measured in {crashed.record.path}."
+            checks.append(_undecided("measured", before.label, after.label, reason))
     for side in sides:
-        shown = reports[id(side)]
-        case = replace(side[-1].case, label=shown.label)
-        report.warnings += not_delegated(case.method, case.label) + output_warnings(shown.label, shown.outputs)
-        report.warnings += case_warnings(side[-1].record, case, shown)
-    report.gate = checks if criteria.gate is not None else None
+        report.warnings += _side_warnings(side, reports[id(side)])
+    report.gate = checks + _unmatched(bases, [base for base, _ in pairs]) if criteria.gate is not None else None
     return report
 
 
-def _sides(arguments: Sequence[Sequence[Run]]) -> tuple[list[Side], list[Side]]:
-    """Runs of one case make one side, so a shell pattern can name them, unless nothing would be left to compare."""
-    seen: set[tuple[object, str]] = set()
-    fresh: list[list[Run]] = []
-    for argument in arguments:  # A record named twice is no more evidence than once.
-        keys = [(run.record.header.created, run.case.label) for run in argument]
-        fresh.append([run for run, key in zip(argument, keys, strict=True) if key not in seen])
-        seen.update(keys)
-    in_base = {run.side() for run in fresh[0]}
-    rest = [run for argument in fresh[1:] for run in argument]
-    repeated = [a for a in fresh[1:] if all(run.side() in in_base for run in a)]
-    if len(repeated) == len(fresh) - 1:
-        return _by_case(fresh[0]), [side for argument in arguments[1:] for side in _by_case(argument)]
-    again = [run for argument in repeated for run in argument]
-    return _by_case(fresh[0] + again), _by_case([run for run in rest if not any(run is other for other in again)])
+def _undecided(check: str, base: str, new: str, reason: str) -> Check:
+    return Check(check=check, base=base, new=new, result="undecided", reason=reason)
 
 
-def _by_case(runs: Sequence[Run]) -> list[Side]:
-    groups: dict[str, Side] = {}
-    for run in runs:
-        groups.setdefault(run.side(), []).append(run)
-    sides = [[run for run in group if not run.case.failure] or group for group in groups.values()]
-    return [_one_a_record(sorted(side, key=lambda run: run.record.header.created)) for side in sides]
+def _unmatched(bases: list[Side], judged: list[Side]) -> list[Check]:
+    """A gate can't pass while a model of the baseline has nothing compared with it."""
+    checks, models = [], {identity.contents(base[-1].case) for base in judged}
+    for *_, run in bases:
+        label = run.case.label
+        # The old side of a saved comparison has been replaced already.
+        replaced = any(case.baseline == label for case in run.record.header.cases)
+        if identity.contents(run.case) not in models and not replaced:
+            reason = f"The baseline holds {label}, and nothing on the new side stands for it."
+            checks.append(_undecided("measured", label, label, reason))
+    return checks
 
 
-def _one_a_record(runs: list[Run]) -> list[Run]:
-    """Cases that were measured together show no drift between runs."""
-    return list({(run.record.header.created, run.side()): run for run in runs}.values())
-
-
-def _baseline_for(new: Side, bases: list[Side]) -> Side:
-    case = new[-1].case
-    by_label = [base for base in bases if base[-1].case.label == case.label]
-    by_settings = [
-        base for base in bases if (base[-1].case.threads, base[-1].case.settings) == (case.threads, case.settings)
-    ]
-    by_test = [base for base in bases if base[-1].case.settings.get("test") == case.settings.get("test", "")]
-    for found in (bases, by_label, by_settings, by_test):
-        if len(found) == 1:
-            return found[0]
-    raise InputError(
-        f"The baseline holds {len(bases)} cases ({', '.join(base[-1].case.label for base in bases[:6])}), and not "
-        f"just one of them matches {case.label} by label or by settings. Give records of one case."
-    )
+def _side_warnings(side: Side, shown: CaseReport) -> list[Warning]:
+    case = replace(side[-1].case, label=shown.label)
+    found = not_delegated(case.method, case.label) + output_warnings(case.label, shown.outputs)
+    found += case_warnings(side[-1].record, case, shown)
+    if device := side[-1].record.header.device:
+        # Load or heat during one side's runs falls on that side alone.
+        states = [state for run in side for state in run.record.header.states]
+        found += [replace(each, case=case.label) for each in state_warnings(device, states, case.threads or 1)]
+    return found
 
 
 def _report_side(side: Side, label: str, criteria: Criteria) -> CaseReport:
@@ -187,7 +119,7 @@ def _report_side(side: Side, label: str, criteria: Criteria) -> CaseReport:
     if len(side) > 1 and case.launches:
         report.histogram, report.launches = None, sum(len(run.case.launches) for run in side)
         report.metrics = {name: found for name, found in report.metrics.items() if "latency_p" not in name}
-        for name in case.launches[0].values:
+        for name in case.launches[0].values.keys() & report.metrics.keys():
             values = _run_medians(side, name)
             report.metrics[name] = metric(name, statistics.median(values), *(median_bounds(values) or ()))
     return report
@@ -241,8 +173,20 @@ def _differences(base: dict[str, object], new: dict[str, object]) -> str:
     )
 
 
+def _add_differences(base: Run, new: Run, label: str, report: CaseReport, criteria: Criteria) -> None:
+    """Puts in the new side's report how its outputs, or its text, differ from the baseline's."""
+    for index, output in enumerate(_compare_outputs(base, new, label, criteria)):
+        if output.against:
+            output.expected = report.outputs[index] if report.outputs[index].against else None
+            report.outputs[index] = output
+    if report.generation:
+        report.generation.parting = parting(base.case, new.case, label)
+
+
 def _compare_outputs(base: Run, new: Run, label: str, criteria: Criteria) -> list[OutputReport]:
     if not base.case.inputs or not new.case.inputs or base.case.inputs.sha256 != new.case.inputs.sha256:
+        return []
+    if base.case.failure:  # It never got to its outputs, which is no fault of the new side's.
         return []
 
     def between(right: Output, actual: Output) -> Difference | None:

@@ -51,7 +51,7 @@ def judge_pair(
             found.warnings += _allow_for_overhead(comparison, base, new, criteria)
         found.comparisons.append(comparison)
         if gated and criteria.gate is not None:
-            check(name, *_gate(comparison, criteria.gate))
+            check(name, *_gate(comparison, criteria.gate, paired=duration is not None))
             found.checks[-1].allowed = criteria.gate
     if not any(CATALOG[each.metric].gated and each.metric != "peak_memory" for each in found.comparisons):
         check("speed", "undecided", "The sides have no measure of speed in common.")
@@ -114,7 +114,7 @@ def _allow_for_overhead(comparison: Comparison, base: CaseReport, new: CaseRepor
     return [warning("runner-overhead", symptom, new.label)]
 
 
-def _gate(comparison: Comparison, gate: float) -> tuple[Result, str]:
+def _gate(comparison: Comparison, gate: float, paired: bool) -> tuple[Result, str]:
     entry = CATALOG[comparison.metric]
     if comparison.low is None or comparison.high is None:
         return "undecided", f"{entry.title} has no interval."
@@ -124,10 +124,9 @@ def _gate(comparison: Comparison, gate: float) -> tuple[Result, str]:
         return "pass", f"{entry.title} is {f'at most {most:.1%} worse' if most > 0 else 'no worse'}."
     if least > gate:
         return "fail", f"{entry.title} is at least {least:.1%} worse, and {gate * 100:g}% is allowed."
-    return (
-        "undecided",
-        f"{entry.title} may be up to {most:.1%} worse, and {gate * 100:g}% is allowed. Give more --time.",
-    )
+    # Between separate runs, more time in either leaves the drift as wide as it was.
+    advice = "Give more --time." if paired else "Give more records, or both models."
+    return "undecided", f"{entry.title} may be up to {most:.1%} worse, and {gate * 100:g}% is allowed. {advice}"
 
 
 def _compared(case: CaseReport) -> bool:

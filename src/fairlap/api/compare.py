@@ -2,15 +2,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fairlap.analysis.build import build_report
+from fairlap.analysis.build import build_report, join_reports
 from fairlap.analysis.report import Report
-from fairlap.analysis.unpaired import Run, compare_runs
+from fairlap.analysis.sides import Run
+from fairlap.analysis.unpaired import compare_runs
+from fairlap.api.arguments import Paths, as_paths
 from fairlap.api.report import load_records
 from fairlap.api.results import Result
 from fairlap.api.run import measure_and_save
-from fairlap.api.saving import StrPath
 from fairlap.api.settings import Settings, Tolerance, criteria_of, silent
 from fairlap.errors import InputError
+from fairlap.formats.companions import find_companion
 from fairlap.measure.pairing import shared_generators
 from fairlap.record.files import check_writable
 from fairlap.record.observations import Criteria
@@ -18,7 +20,7 @@ from fairlap.record.store import Record, is_record
 
 
 def compare(
-    *sides: StrPath,
+    *sides: Paths,
     gate: float | None = None,
     margin: float = 0.01,
     tolerance: Tolerance = "auto",
@@ -31,7 +33,8 @@ def compare(
     `gate` and `margin` are shares: 0.05 is 5%. `options` are the fields of `Settings`.
     """
     criteria = criteria_of(gate, margin, tolerance)
-    return Result.of(_compare([Path(side) for side in sides], Settings(**options), criteria, layers, operators))
+    paths = as_paths(sides, "a model or a record")
+    return Result.of(_compare(paths, Settings(**options), criteria, layers, operators))
 
 
 def _compare(paths: list[Path], settings: Settings, criteria: Criteria, layers: bool, operators: bool) -> Report:
@@ -66,7 +69,7 @@ def _judge_again(path: Path, records: list[Record], criteria: Criteria) -> Repor
     if len(records) != 1 or not any(case.baseline for case in records[0].header.cases):
         raise InputError(f"There is nothing to compare {path} with. Give a second record, or a model.")
     records[0].header.criteria = criteria
-    return build_report(records[0])
+    return join_reports(records)
 
 
 def _measure_like(
@@ -88,8 +91,11 @@ def _like(saved: Run, models: list[Path], settings: Settings) -> Settings:
     if not case.method or not case.inputs or not plan or kinds != {model.suffix for model in models}:
         return settings
     sources = [each.source for each in case.inputs.timed]
-    # A record holds no input values, so only generators can be used again. Defaults are each model's own.
-    chosen = all(file.role != "input" for file in case.files) and sources != shared_generators(case.method, ())
+    # A record holds no input values, so only generators can be used again. Defaults are each model's own, unless
+    # its example inputs would take their place.
+    examples = any(find_companion(model, "inputs") for model in models)
+    generated = all(file.role != "input" for file in case.files)
+    chosen = generated and (examples or sources != shared_generators(case.method, ()))
     return replace(
         settings,
         method=settings.method or case.method.name,

@@ -1,23 +1,22 @@
 from collections.abc import Sequence
-from pathlib import Path
 
 from fairlap.analysis.history import report_history
 from fairlap.analysis.report import Warning
+from fairlap.api.arguments import Paths, as_list, as_paths
 from fairlap.api.report import load_records
 from fairlap.api.results import HistoryResult
-from fairlap.api.saving import FOLDER, StrPath
-from fairlap.api.settings import as_list
+from fairlap.api.saving import FOLDER
 from fairlap.catalog import CATALOG
 from fairlap.errors import InputError
 
 
-def history(*folders: StrPath, metrics: str | Sequence[str] = (), match: str = "") -> HistoryResult:
+def history(*folders: Paths, metrics: str | Sequence[str] = (), match: str = "") -> HistoryResult:
     """How did each case change over time? Without `metrics`, shows those that a gate checks."""
-    metrics = as_list(metrics)
+    metrics = list(dict.fromkeys(as_list(metrics)))
     known = [name for name, entry in CATALOG.items() if entry.better]
     if unknown := [name for name in metrics if name not in known]:
         raise InputError(f"{unknown[0]} has no history. Choose from: {', '.join(known)}.")
-    places = [Path(folder) for folder in folders] or [FOLDER]
+    places = as_paths(folders, "a folder of records") or [FOLDER]
     if missing := [place for place in places if not place.exists()]:
         raise InputError(f"{missing[0]} does not exist. Run `fairlap run MODEL` first, or name a folder of records.")
     warnings: list[Warning] = []

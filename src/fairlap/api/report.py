@@ -4,18 +4,19 @@ from pathlib import Path
 from fairlap.analysis.build import join_reports
 from fairlap.analysis.data import report_data
 from fairlap.analysis.report import Warning, warning
+from fairlap.api.arguments import Paths, as_paths
 from fairlap.api.results import DataResult, Result
-from fairlap.api.saving import StrPath
 from fairlap.catalog import CATALOG
 from fairlap.errors import InputError
 from fairlap.record import store
 from fairlap.record.store import Record
 
 
-def report(*records: StrPath) -> Result | DataResult:
+def report(*records: Paths) -> Result | DataResult:
     """Shows saved records again."""
     skipped: list[Warning] = []
-    loaded = list(load_records(records, skipped))
+    if not (loaded := list(load_records(as_paths(records, "a record"), skipped))):
+        raise InputError("There is nothing to show. Give a record, or a folder of them.")
     profiles = [record for record in loaded if record.header.data]
     if profiles and len(loaded) > 1:
         raise InputError(f"{profiles[0].path} is a data profile, which has a report of its own. Give it alone.")
@@ -25,20 +26,23 @@ def report(*records: StrPath) -> Result | DataResult:
 
 
 def load_records(
-    paths: Sequence[StrPath], skipped: list[Warning] | None = None, listing: bool = False
+    paths: Sequence[Path], skipped: list[Warning] | None = None, listing: bool = False
 ) -> Iterator[Record]:
     """A folder stands for the records in it. With `skipped`, its damaged ones are named there.
 
     A `listing` takes in the folders below too, and reads each record briefly.
     """
-    for path in map(Path, paths):
+    for path in paths:
         if not path.is_dir():
             yield _load(path, listing)
             continue
         found, damaged = False, []
         for file in sorted(path.glob(f"{'**/' * listing}*{store.SUFFIX}"), key=str):
             try:
-                yield _load(file, listing)
+                record = _load(file, listing)
+                if skipped is not None and not listing:
+                    store.read_arrays(record)  # Only to find damage: a folder's samples may not fit in memory.
+                yield record
                 found = True
             except InputError as error:
                 if not file.is_dir():  # A folder can be called .fairlap too.

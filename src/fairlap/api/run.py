@@ -1,6 +1,7 @@
 from typing import Any
 
 from fairlap.analysis.build import build_report
+from fairlap.api.arguments import Paths
 from fairlap.api.results import Result
 from fairlap.api.saving import StrPath, new_record, save_record
 from fairlap.api.settings import Settings, Tolerance, criteria_of
@@ -10,7 +11,7 @@ from fairlap.record.observations import Criteria
 from fairlap.record.store import Record
 
 
-def run(*models: StrPath, tolerance: Tolerance = "auto", save_outputs: StrPath | None = None, **options: Any) -> Result:
+def run(*models: Paths, tolerance: Tolerance = "auto", save_outputs: StrPath | None = None, **options: Any) -> Result:
     """How fast is each model, and how much memory does it take? `options` are the fields of `Settings`."""
     settings = Settings(**options)
     job = settings.job(models, save_outputs=save_outputs)

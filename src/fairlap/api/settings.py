@@ -2,12 +2,15 @@
 
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
+from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+from fairlap.api.arguments import Paths, as_paths
+from fairlap.api.arguments import as_list as as_list
 from fairlap.api.saving import StrPath
 from fairlap.errors import InputError
 from fairlap.measure.models import Job
@@ -27,20 +30,14 @@ def silent(doing: str, done: float | None) -> None:
     pass
 
 
-def as_list(given: object) -> list[Any]:
-    """One value will do wherever a list is taken."""
-    if given is None:
-        return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
 def criteria_of(gate: float | None = None, margin: float = 0.01, tolerance: Tolerance = "auto") -> Criteria:
     shares = [margin] if gate is None else [margin, gate]
     if not all(share == 0 or (isinstance(share, float) and 0 < share < math.inf) for share in shares):  # 5 is a slip.
         raise InputError("gate and margin are shares, as floats that aren't negative: 0.05 is 5%.")
     if tolerance not in ("auto", "off") and not (isinstance(tolerance, int | float) and 0 <= tolerance < math.inf):
         raise InputError(f"tolerance is a signal-to-noise ratio in dB, 'auto' or 'off', not {tolerance!r}.")
-    return Criteria(gate=gate, margin=margin, tolerance=tolerance)
+    decibels = tolerance if isinstance(tolerance, str) else float(tolerance)  # A record can't hold numpy's numbers.
+    return Criteria(gate=None if gate is None else float(gate), margin=float(margin), tolerance=decibels)
 
 
 @dataclass(frozen=True)
@@ -69,13 +66,23 @@ class Settings:
             object.__setattr__(self, name, as_list(getattr(self, name)))
         if not all(isinstance(spec, str | os.PathLike) and str(spec) for spec in [*self.inputs, *self.expect]):
             raise InputError("An input or an expected output is empty, or is not a name. Give a file or a generator.")
-        if not all(type(count) is int and 1 <= count <= 1024 for count in self.threads):
+        for name in ("weights", "runtimes", "libraries"):
+            as_paths(getattr(self, name), f"each of the {name}")
+        if not all(_is(Integral, count) and 1 <= count <= 1024 for count in self.threads):
             raise InputError(f"threads must be whole numbers from 1 to 1024, not {self.threads}.")
-        if not all(seconds is None or 0 < seconds <= 1e6 for seconds in (self.time, self.timeout)) or self.seed < 0:
-            raise InputError("time and timeout must be positive numbers of seconds, and seed can't be negative.")
+        for name in ("time", "timeout"):
+            if (seconds := getattr(self, name)) is not None and not (_is(Real, seconds) and 0 < seconds <= 1e6):
+                raise InputError(f"{name} must be a positive number of seconds, not {seconds!r}.")
+            object.__setattr__(self, name, seconds and float(seconds))
+        if not _is(Integral, self.seed) or self.seed < 0:
+            raise InputError(f"seed must be a whole number that isn't negative, not {self.seed!r}.")
+        # A record can't hold numpy's numbers.
+        object.__setattr__(self, "threads", list(map(int, self.threads)))
+        object.__setattr__(self, "seed", int(self.seed))
 
-    def targets(self, models: Sequence[StrPath]) -> list[Target]:
+    def targets(self, given: Sequence[Paths]) -> list[Target]:
         """One model, runtime or accelerator serves every side. Several go one to a side."""
+        models = as_paths(given, "an exported model")
         counts = {"models": len(models), "runtimes": len(self.runtimes), "accelerators": len(self.accelerators)}
         several = {what: count for what, count in counts.items() if count > 1}
         if len(set(several.values())) > 1:
@@ -91,10 +98,10 @@ class Settings:
         if len(models) * len(self.threads or [1]) > MAX_CASES:
             raise InputError(f"That is over the limit of {MAX_CASES} cases in one command. Split it into several.")
         files = list(map(Path, self.weights))
-        shares = share_out_weights(list(map(Path, models)), files) if files else [()] * sides
+        shares = share_out_weights(models, files) if files else [()] * sides
         return [
             Target(
-                model=Path(model),
+                model=model,
                 method=self.method,
                 weights=weights,
                 install=None if install is None else Path(install),
@@ -105,7 +112,7 @@ class Settings:
             for model, weights, install, accelerator in zip(models, shares, installs, accelerators, strict=True)
         ]
 
-    def job(self, models: Sequence[StrPath], compared: bool = False, save_outputs: StrPath | None = None) -> Job:
+    def job(self, models: Sequence[Paths], compared: bool = False, save_outputs: StrPath | None = None) -> Job:
         targets = self.targets(models)
         if save_outputs is not None:
             _check_outputs_path(
@@ -125,6 +132,10 @@ class Settings:
             seed=self.seed,
             save_outputs=None if save_outputs is None else Path(save_outputs),
         )
+
+
+def _is(kind: type, number: object) -> bool:
+    return isinstance(number, kind) and not isinstance(number, bool)
 
 
 def _check_outputs_path(path: Path, cases: int, read: list[StrPath]) -> None:

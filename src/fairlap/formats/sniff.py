@@ -40,5 +40,7 @@ def read_start(path: Path) -> bytes:
 def wrong_format(path: Path, wanted: str, advice: str) -> InputError:
     start = read_start(path)
     found = _IDENTIFIERS.get(start[4:8]) or next((v for k, v in _STARTS.items() if start.startswith(k)), None)
+    if start.startswith(b"PK") and start[30:].startswith(b"header.json"):
+        found = "a fairlap record, which `fairlap report` shows"
     cause = f"it is {found}" if found else "it doesn't start as one does, so it is another format or corrupt"
     return InputError(f"{path} is not {wanted}: {cause}. {advice}")

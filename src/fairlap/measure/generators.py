@@ -43,6 +43,19 @@ def default_generator(slot: Slot) -> str:
 
 def generate(text: str, dtype: str, shape: tuple[int, ...], seed: tuple[int, int]) -> Array:
     name, numbers = _parse(text)
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = _generate(text, name, numbers, dtype, shape, seed)
+        if not all(map(math.isfinite, numbers)) or np.isfinite(values).all():
+            return values
+    except OverflowError:
+        pass
+    raise InputError(f"{text} makes values that are too large for {dtype}. Use smaller numbers.")
+
+
+def _generate(
+    text: str, name: str, numbers: tuple[float, ...], dtype: str, shape: tuple[int, ...], seed: tuple[int, int]
+) -> Array:
     random = np.random.default_rng(seed)
     if name in ("uniform", "normal"):
         if not is_float(dtype):

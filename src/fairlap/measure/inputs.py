@@ -10,7 +10,7 @@ import numpy as np
 from fairlap.errors import InputError
 from fairlap.formats.companions import find_companion
 from fairlap.formats.tensors import Array, to_memory_order
-from fairlap.measure.pairing import counterparts, shared_generators
+from fairlap.measure.pairing import counterparts, layouts, shared_generators
 from fairlap.measure.specs import Tensor, describe, misfit, resolve, samples_of
 from fairlap.protocol import Value
 from fairlap.record.files import describe_file
@@ -113,9 +113,7 @@ def _other_width(values: Array, slot: Slot) -> Array:
 
 def _other_layout(values: Array, slot: Slot) -> Array:
     """NCHW as NHWC or the reverse, where that and nothing else makes the values fit."""
-    if values.ndim != 4 or not misfit(values, slot):
-        return values
-    turned = (values.transpose(order) for order in ((0, 2, 3, 1), (0, 3, 1, 2)))
+    turned = map(values.transpose, layouts(values.ndim))
     return next((candidate for candidate in turned if not misfit(candidate, slot)), values)
 
 

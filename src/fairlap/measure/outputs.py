@@ -11,7 +11,7 @@ from fairlap.formats.dtypes import is_float
 from fairlap.formats.tensors import Array, from_memory_order
 from fairlap.measure.inference import Inference
 from fairlap.measure.inputs import Source
-from fairlap.measure.pairing import counterparts
+from fairlap.measure.pairing import counterparts, layouts
 from fairlap.measure.specs import resolve
 from fairlap.record.model import Method, Slot
 from fairlap.record.observations import Case, Difference, Output
@@ -97,9 +97,7 @@ def _difference(right: Iterator[Array], actual: Iterator[Array], transposed: boo
 
 def _laid_out_like(right: Array, actual: Array) -> Array:
     """A model that takes its images in the other layout gives them back in it too."""
-    if actual.ndim != 4:
-        return actual
-    turned = (actual.transpose(order) for order in ((0, 1, 2, 3), (0, 2, 3, 1), (0, 3, 1, 2)))
+    turned = map(actual.transpose, layouts(actual.ndim))
     # With as many channels as rows and columns, several fit, and only the values can tell.
     fitting = [candidate for candidate in turned if candidate.shape == right.shape] or [actual]
     if len(fitting) > 1:

@@ -8,6 +8,11 @@ from fairlap.measure.generators import default_generator
 from fairlap.record.model import Method, Slot
 
 
+def layouts(rank: int) -> list[tuple[int, ...]]:
+    """The orders of axes that converters choose from: as it is and, for an image, NCHW as NHWC or the reverse."""
+    return [(0, 1, 2, 3), (0, 2, 3, 1), (0, 3, 1, 2)] if rank == 4 else [tuple(range(rank))]
+
+
 def counterparts(slots: Sequence[Slot], others: Sequence[Slot]) -> list[int]:
     """For each slot, its place among the others: by name, by shape where that tells them all apart, or in order."""
     names = [[slot.name for slot in side] for side in (slots, others)]
@@ -42,8 +47,7 @@ def _values(slot: Slot, rivals: list[Slot]) -> str:
 def _shape(slot: Slot, rivals: list[Slot]) -> str:
     own = slot.shape or ()
     for shape in (each.shape for each in rivals if each.shape and not each.free_axes and slot.free_axes):
-        orders = [(0, 1, 2, 3), (0, 2, 3, 1), (0, 3, 1, 2)] if len(shape) == 4 else [tuple(range(len(shape)))]
-        turned = [[shape[axis] for axis in order] for order in orders if len(order) == len(own)]
+        turned = [[shape[axis] for axis in order] for order in layouts(len(shape)) if len(order) == len(own)]
         fitting = [t for t in turned if all(axis in slot.free_axes or t[axis] == own[axis] for axis in range(len(own)))]
         if fitting:  # Where the channels are free too, their usual count tells which axis they are.
             best = max(fitting, key=lambda sizes: sum(a == b for a, b in zip(sizes, own, strict=True)))

@@ -1,6 +1,8 @@
 """What makes two results alike."""
 
-from fairlap.record.observations import Case, Header
+from collections.abc import Iterable
+
+from fairlap.record.observations import Case, Device, Header
 
 _HARDWARE = ("model", "system", "architecture", "cpu", "cpus", "cpu_limit", "context")
 
@@ -9,6 +11,12 @@ def hardware(header: Header, case: Case) -> dict[str, object]:
     """Equal for devices of one kind, such as a CI service's machines."""
     device = case.device or header.device
     return {"device": device and device.name} | {name: getattr(device, name, None) for name in _HARDWARE}
+
+
+def devices(headers: Iterable[Header]) -> list[Device]:
+    """Those that the records name, each once."""
+    named = (device for header in headers for device in (header.device, *(case.device for case in header.cases)))
+    return list({repr(device): device for device in named if device}.values())
 
 
 def settings(case: Case) -> dict[str, object]:

@@ -30,9 +30,15 @@ def shortest_names(paths: Sequence[Path]) -> list[str]:
 
 
 def relabel(record: Record, labels: Sequence[str]) -> Record:
-    renamed = dict(zip((case.label for case in record.header.cases), labels, strict=True))
+    """A sweep takes on what its first case's label gains, so that the sweeps of two records stay apart too."""
+    renamed, sweeps = {}, dict[str, str]()
+    for case, label in zip(record.header.cases, labels, strict=True):
+        renamed[case.label] = label
+        if case.sweep:
+            gained = label.removeprefix(case.label) if label.startswith(case.label) else ""
+            sweeps.setdefault(case.sweep, case.sweep + gained)
     cases = [
-        replace(case, label=renamed[case.label], baseline=renamed.get(case.baseline or ""))
-        for case in record.header.cases
+        replace(case, label=label, baseline=renamed.get(case.baseline or ""), sweep=sweeps.get(case.sweep or ""))
+        for case, label in zip(record.header.cases, labels, strict=True)
     ]
     return Record(replace(record.header, cases=cases), record.path, dict(record.arrays))

@@ -174,11 +174,13 @@ class Plan(Struct, kw_only=True, omit_defaults=True):
 
 
 class Criteria(Struct, kw_only=True, omit_defaults=True):
-    """What a comparison was asked to hold to."""
+    """What a comparison, or a case of a suite, was asked to hold to."""
 
     gate: float | None = None  # The largest worsening allowed, as a share.
     margin: float = 0.01  # Differences within it are `same`.
     tolerance: float | Literal["auto", "off"] = "auto"  # The least signal-to-noise ratio, in dB.
+    budgets: dict[str, float] = {}  # The most that the last case may take, by metric.
+    expected: bool = False  # It fails if it misses its expected outputs, also without a gate.
 
 
 class Commit(Struct, kw_only=True, omit_defaults=True):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from fairlap.analysis.report import CaseReport, Comparison, Report
+from fairlap.analysis.report import CaseReport, Comparison, Report, Warning
 from fairlap.catalog import CATALOG
 from fairlap.render import words
 from fairlap.render.generation import SWEEP_HEADERS, about_generation, prompt_sweep
@@ -11,7 +11,7 @@ from fairlap.render.layers import about_layers
 from fairlap.render.profile import flat, profile_sheets
 from fairlap.render.text import change, plain, quantity
 
-_MARKS = {"pass": "✅", "fail": "❌", "undecided": "❔"}
+MARKS = {"pass": "✅", "fail": "❌", "undecided": "❔"}
 
 
 def render_markdown(report: Report, by: str | None = None) -> str:
@@ -20,10 +20,11 @@ def render_markdown(report: Report, by: str | None = None) -> str:
     blocks = []
     if report.gate is not None:
         result = words.gate_result(report)
-        blocks.append(f"## {_MARKS[result]} {words.GATE_WORDS[result]}")
-        blocks.append("\n".join(f"- {_MARKS[c.result]} {code(c.new)}: {escape(c.reason)}" for c in report.gate))
+        blocks.append(f"## {MARKS[result]} {words.GATE_WORDS[result]}")
+        blocks.append("\n".join(f"- {MARKS[c.result]} {code(c.new)}: {escape(c.reason)}" for c in report.gate))
     blocks += [block for pair in pairs for block in _pair(*pair)]
     blocks += [block for case in report.cases if case.label not in paired for block in _case(case)]
+    blocks += [block for case in report.cases if case.sustained for block in _sustained(case)]
     if lengths := prompt_sweep(report):
         blocks.append(grid(SWEEP_HEADERS, [1, 2, 3], lengths))
     for sheet in profile_sheets(report, by):
@@ -31,11 +32,14 @@ def render_markdown(report: Report, by: str | None = None) -> str:
         blocks += [grid(sheet.headers, sheet.right, (map(flat, row) for row in sheet.rows))] if sheet.rows else []
         blocks += map(escape, sheet.notes)
     blocks += [escape(words.about_sweep(sweep)) for sweep in report.sweeps]
-    for warning in report.warnings:
-        subject = f" {code(warning.case)}" if warning.case else ""
-        blocks.append(f"> **{CATALOG[warning.code].title}**{subject}: {escape(warning.message)}")
+    blocks += map(quoted, report.warnings)
     blocks += [f"Measured on {escape(words.about_device(device))}." for device in report.devices]
     return "\n\n".join(filter(None, blocks))
+
+
+def quoted(warning: Warning) -> str:
+    subject = f" {code(warning.case)}" if warning.case else ""
+    return f"> **{CATALOG[warning.code].title}**{subject}: {escape(warning.message)}"
 
 
 def escape(text: str) -> str:
@@ -65,6 +69,12 @@ def _case(case: CaseReport) -> Iterator[str]:
         rows = ((CATALOG[n].title, quantity(m.value, m.unit), words.about_metric(m)) for n, m in case.metrics.items())
         yield grid(("", "Value", "95% interval" if case.launches else ""), [1], rows)
     yield _outputs(case)
+
+
+def _sustained(case: CaseReport) -> Iterator[str]:
+    columns = words.stage_columns(case)
+    yield f"{code(case.label)} round by round, with no rest:"
+    yield grid(map(str.capitalize, columns), range(len(columns)), zip(*columns.values(), strict=True))
 
 
 def _pair(base: CaseReport, new: CaseReport, comparisons: list[Comparison]) -> Iterator[str]:

@@ -93,16 +93,7 @@ def _case(case: CaseReport) -> Iterator[RenderableType]:
 
 
 def _sustained(case: CaseReport) -> Iterator[RenderableType]:
-    entry = CATALOG[case.sustained[0].metric]
-    columns = {
-        "from": [f"{stage.started / 1e9:.0f} s" for stage in case.sustained],
-        entry.title.lower(): [quantity(stage.value, entry.unit) for stage in case.sustained],
-        "change": ["", *(change(stage.ratio) for stage in case.sustained[1:])],
-        "temperature": [f"{stage.temperature:.0f} °C" if stage.temperature else "" for stage in case.sustained],
-        "thermal status": ["" if s.thermal_status is None else str(s.thermal_status) for s in case.sustained],
-        "clock": [f"{stage.frequency / 1e9:.2f} GHz" if stage.frequency else "" for stage in case.sustained],
-    }
-    known = {title: texts for title, texts in columns.items() if any(texts)}
+    known = words.stage_columns(case)
     rows = table(*known, right=list(range(len(known))))
     for row in zip(*known.values(), strict=True):
         rows.add_row(*map(cell, row))

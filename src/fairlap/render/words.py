@@ -1,5 +1,6 @@
 """Sentences that every form of a report shares."""
 
+from fairlap.analysis.outputs import share_in_words
 from fairlap.analysis.report import CaseReport, Comparison, Metric, OutputReport, Report, Result, Sweep
 from fairlap.catalog import CATALOG
 from fairlap.record.observations import Device
@@ -76,11 +77,11 @@ def about_output(output: OutputReport) -> str:
         return "identical"
     facts = {
         "largest error {}": output.max_abs_error is not None and number(output.max_abs_error, 2),
-        "{} equal": output.equal_share is not None and f"{output.equal_share:.1%}",
+        "{} equal": output.equal_share is not None and share_in_words(output.equal_share),
         "{} dB": output.sqnr_db is not None and f"{output.sqnr_db:.1f}",
         "cosine {}": output.cosine is not None and f"{output.cosine:.4f}",
-        "top-1 {}": output.top1_agreement is not None and f"{output.top1_agreement:.0%}",
-        "top-5 {}": output.top5_agreement is not None and f"{output.top5_agreement:.0%}",
+        "top-1 {}": output.top1_agreement is not None and share_in_words(output.top1_agreement, 0),
+        "top-5 {}": output.top5_agreement is not None and share_in_words(output.top5_agreement, 0),
     }
     return ", ".join(form.format(value) for form, value in facts.items() if value)
 
@@ -133,6 +134,20 @@ def _budget(comparison: Comparison) -> str:
 def leading(comparisons: list[Comparison]) -> Comparison:
     by_metric = {comparison.metric: comparison for comparison in comparisons}
     return by_metric.get("latency") or by_metric.get("decode_rate") or comparisons[0]
+
+
+def stage_columns(case: CaseReport) -> dict[str, list[str]]:
+    """A sustained run, round by round. What the device doesn't tell has no column."""
+    entry = CATALOG[case.sustained[0].metric]
+    columns = {
+        "from": [f"{stage.started / 1e9:.0f} s" for stage in case.sustained],
+        entry.title.lower(): [quantity(stage.value, entry.unit) for stage in case.sustained],
+        "change": ["", *(change(stage.ratio) for stage in case.sustained[1:])],
+        "temperature": [f"{stage.temperature:.0f} °C" if stage.temperature else "" for stage in case.sustained],
+        "thermal status": ["" if s.thermal_status is None else str(s.thermal_status) for s in case.sustained],
+        "clock": [f"{stage.frequency / 1e9:.2f} GHz" if stage.frequency else "" for stage in case.sustained],
+    }
+    return {title: texts for title, texts in columns.items() if any(texts)}
 
 
 def about_sweep(sweep: Sweep) -> str:
