@@ -117,10 +117,10 @@ class ScriptedChannel:
     def on_run(self, count, duration="inf"):
         awake = [other for other in self.device.channels if other is not self and not (other.paused or other.closed)]
         self.device.blocks.append((self, awake))
-        samples, total, latency = [], 0, self.script.latency
-        while len(samples) < int(count) and total < float(duration):
-            call = Call(self.device.calls, self.calls, self.launch, self.threads)
-            samples.append(round(latency(call) if callable(latency) else latency))
+        samples, total, latency, count, duration = [], 0, self.script.latency, int(count), float(duration)
+        while len(samples) < count and total < duration:
+            call = callable(latency) and Call(self.device.calls, self.calls, self.launch, self.threads)
+            samples.append(round(latency(call) if call else latency))
             total, self.calls, self.device.calls = total + samples[-1], self.calls + 1, self.device.calls + 1
         self.device.clock += total / 1e9
         return {"samples": samples}

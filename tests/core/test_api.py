@@ -38,7 +38,27 @@ def test_dataframes(zoo):
         result.to_dataframe("metrix")
 
 
-@pytest.mark.parametrize("wrong", [{"threads": 0}, {"threads": "2"}, {"time": -1}, {"gate": 5}, {"tolerance": "x"}])
+def test_lists_and_numpys_numbers_will_do(zoo):
+    numbers = {"threads": np.arange(1, 2), "time": np.float32(0.05), "seed": np.int64(1), "gate": np.float64(9)}
+    result = api.compare([zoo / "mlp.pte", zoo / "mlp.pte"], **numbers)
+    assert result == api.report(Path(".fairlap").iterdir()) and result.gate[0].allowed == 9
+    assert len(api.run([zoo / "mlp.pte"] * 2, threads=1, time=0.05).cases) == len(api.history([".fairlap"]).lines) == 2
+
+
+@pytest.mark.parametrize("verb", [api.run, api.compare, api.report, api.history])
+@pytest.mark.parametrize(("given", "phrase"), [(object(), "of the type object"), (b"x", "bytes"), ("", "is empty")])
+def test_what_is_not_a_path(verb, given, phrase):
+    with pytest.raises(api.InputError, match=phrase):
+        verb(given)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        *({"threads": threads} for threads in (0, "2", True)),
+        *({"time": -1}, {"time": "5"}, {"seed": 0.5}, {"weights": 3}, {"gate": 5}, {"tolerance": "x"}),
+    ],
+)
 def test_wrong_arguments(zoo, wrong):
     with pytest.raises(api.InputError, match=next(iter(wrong))):
         api.compare(zoo / "mlp.pte", zoo / "mlp.pte", **wrong)

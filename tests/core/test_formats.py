@@ -1,8 +1,12 @@
 import contextlib
+import inspect
+import json
+from importlib.metadata import version
 
 import numpy as np
 import pytest
 import safetensors.numpy
+from conftest import cached
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -19,29 +23,44 @@ damage = st.tuples(st.floats(0, 1, exclude_max=True), st.integers(0, 255))
 tensors = arrays(st.sampled_from(["f2", "f4", "f8", "i1", "i8", "u1", "?"]), array_shapes(min_dims=0, min_side=0))
 
 
+@pytest.fixture(autouse=True)
+def without_waiting_for_the_disk(monkeypatch):
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)
+
+
 def damaged(data, where, flip):
     """One byte changed, or the end cut off."""
     place = int(where * min(len(data), 3000))
     return data[:place] + bytes([data[place] ^ flip]) + data[place + 1 :] if flip else data[:place]
 
 
-@pytest.mark.parametrize("name", ["text", "cnn_portable", "dynamic", "split_portable", "total"])
-def test_programs_read_as_executorch_reads_them(zoo, name):
+def as_executorch_reads(path):
     from executorch.exir._serialize._program import deserialize_pte_binary
     from executorch.exir.schema import Tensor
 
-    (theirs,) = deserialize_pte_binary((zoo / f"{name}.pte").read_bytes()).program.execution_plan
-    (ours,) = pte.read_program(zoo / f"{name}.pte").plans
-    assert (list(ours.inputs), list(ours.outputs)) == (theirs.inputs, theirs.outputs)
-    assert list(ours.arenas) == theirs.non_const_buffer_sizes[1:]
-    assert [list(step.arguments) for step in ours.instructions] == [
-        step.instr_args.args for step in theirs.chains[0].instructions
-    ]
-    assert [(list(v.shape), v.place and v.place[1]) for v in ours.values if isinstance(v, pte.Tensor)] == [
-        (v.val.sizes, v.val.allocation_info and v.val.allocation_info.memory_offset)
-        for v in theirs.values
-        if isinstance(v.val, Tensor)
-    ]
+    (plan,) = deserialize_pte_binary(path.read_bytes()).program.execution_plan
+    values = [value.val for value in plan.values if isinstance(value.val, Tensor)]
+    return {
+        "ends": [plan.inputs, plan.outputs],
+        "arenas": plan.non_const_buffer_sizes[1:],
+        "arguments": [step.instr_args.args for step in plan.chains[0].instructions],
+        "tensors": [[each.sizes, each.allocation_info and each.allocation_info.memory_offset] for each in values],
+    }
+
+
+@pytest.mark.parametrize("name", ["text", "cnn_portable", "dynamic", "split_portable", "total"])
+def test_programs_read_as_executorch_reads_them(zoo, name):
+    path = zoo / f"{name}.pte"
+    # Its reader imports torch's compiler, so its answer is kept.
+    key = path.read_bytes(), version("executorch"), inspect.getsource(as_executorch_reads)
+    folder = cached("plan", key, lambda folder: (folder / "plan").write_text(json.dumps(as_executorch_reads(path))))
+    (ours,) = pte.read_program(path).plans
+    assert json.loads((folder / "plan").read_text()) == {
+        "ends": [list(ours.inputs), list(ours.outputs)],
+        "arenas": list(ours.arenas),
+        "arguments": [list(step.arguments) for step in ours.instructions],
+        "tensors": [[list(v.shape), v.place and v.place[1]] for v in ours.values if isinstance(v, pte.Tensor)],
+    }
 
 
 def test_inspect(fairlap, zoo):
@@ -121,6 +140,16 @@ def test_memory_order_is_what_strides_say(data):
 def test_generators_fill_their_range(text, dtype, low, high):
     values = generate(text, dtype, (20_000,), (0, 0))
     assert values.dtype == dtype_of(dtype) and (values.min(), values.max()) == (low, high)
+
+
+@pytest.mark.parametrize(
+    ("text", "dtype"),
+    [("full:70000", "float16"), ("uniform:-1e308,1e308", "float64"), ("integers:0,9000", "float8_e4m3fn")],
+)
+def test_generators_refuse_what_would_overflow(text, dtype):
+    with pytest.raises(InputError, match=f"too large for {dtype}"):
+        generate(text, dtype, (100,), (0, 0))
+    assert np.isnan(generate("full:nan", dtype, (1,), (0, 0))).all()
 
 
 def test_normal_takes_a_mean_and_a_deviation():

@@ -6,12 +6,16 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 from scripted import MS, Script, ScriptedDevice, codes, latency_ratio, record_of, report_of
 
+from fairlap.analysis import timeline
 from fairlap.analysis.build import build_report
 from fairlap.measure import rounds
 from fairlap.record.observations import Device, State
+from fairlap.render.markdown import render_markdown
 from fairlap.render.words import answer
 
 
@@ -70,6 +74,21 @@ def test_samples_and_memory_are_bounded(monkeypatch):
     assert len(record.array(series.samples)) == 12_000 and series.taken > 150_000
     assert peak < series.taken * 8
     assert "sampled" in codes(build_report(record))
+
+
+@given(st.lists(st.integers(1, 10**10), min_size=1, max_size=60), st.integers(1, 20))
+def test_a_timeline_keeps_each_stretchs_median_and_extremes(samples, points):
+    found = timeline._thinned(0, np.array(samples), points)
+    stretches = np.array_split(samples, min(points, len(samples)))
+    assert (found.median, found.points) == (np.median(samples), list(map(np.median, stretches)))
+    extremes = list(map(min, stretches)), list(map(max, stretches))
+    assert (found.min, found.max) == (extremes if len(samples) > points else ([], []))
+
+
+def test_a_sustained_run_lists_its_rounds_in_markdown():
+    record = record_of({"a": lambda call: MS * (1 + call.launch)}, device=ScriptedDevice(state=State(temperature=41)))
+    record.header.plan.sustained = True
+    assert "| 0 s | 3.00 ms | +50.0% | 41 °C |" in render_markdown(build_report(record))
 
 
 def test_turns_are_mirrored_and_launch_order_is_balanced():
@@ -158,17 +177,16 @@ def test_the_interval_is_scipys_t_interval_over_rounds():
 
 @pytest.mark.parametrize("seconds", [0.6, 1.3])  # Six rounds, and enough to be trimmed.
 def test_intervals_cover_the_truth_when_launches_differ(seconds):
-    misses = naive_misses = median_misses = 0
+    misses, median_misses, one_launch = 0, 0, []
     for seed in range(200):
         record = record_of({"a": lucky(seed, 0.03), "b": lucky(seed + 1000, 0.03)}, seconds=seconds, seed=seed)
         report = build_report(record)
         found, latency = latency_ratio(report), report.cases[0].metrics["latency"]
         misses += not found.low <= 1 <= found.high
         median_misses += not latency.low <= 2 * MS <= latency.high
-        one_launch = [record.array(case.series["latency"].samples)[:8] for case in record.header.cases]
-        naive_misses += stats.ttest_ind(*one_launch).pvalue < 0.05
+        one_launch.append([record.array(case.series["latency"].samples)[:8] for case in record.header.cases])
     assert 3 <= misses <= 17 and median_misses <= 17  # Binomial(200, 0.05) lies in there 99% of the time.
-    assert naive_misses > 80
+    assert (stats.ttest_ind(*np.swapaxes(one_launch, 0, 1), axis=1).pvalue < 0.05).sum() > 80
 
 
 def test_several_new_cases_widen_each_interval():

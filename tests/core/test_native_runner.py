@@ -2,6 +2,7 @@
 
 import os
 import random
+import shlex
 import signal
 import subprocess
 import sys
@@ -111,8 +112,19 @@ def test_two_commands_take_turns(zoo, tmp_path):
     assert second.returncode == 0
 
 
-def test_two_first_uses_at_once_build_without_a_warning(zoo, tmp_path):
-    environment = os.environ | {"FAIRLAP_CACHE": str(tmp_path / "cache"), "CXXFLAGS": "-Werror -O0"}
+def test_two_first_uses_at_once(zoo, tmp_path):
+    """The compiler writes half of a real runner, and the rest only once the other command has got as far."""
+    built = shlex.quote(build_runner(find_install(None))[0])
+    compiler = tmp_path / "c++"
+    compiler.write_text(f"""#!/bin/sh
+[ "$1" = --version ] && exec echo slow
+for output; do :; done
+head -c 1000 {built} > "$output" && touch begun.$$
+for try in $(seq 3000); do [ "$(ls begun.* | wc -l)" = 2 ] && break; sleep 0.02; done
+tail -c +1001 {built} >> "$output" && chmod +x "$output"
+""")
+    compiler.chmod(0o755)
+    environment = os.environ | {"FAIRLAP_CACHE": str(tmp_path / "cache"), "CXX": str(compiler)}
     both = [
         subprocess.Popen(
             [*FAIRLAP, "run", zoo / "mlp.pte", *QUICK],
@@ -121,7 +133,7 @@ def test_two_first_uses_at_once_build_without_a_warning(zoo, tmp_path):
         )
         for index in range(2)
     ]
-    assert [process.wait() for process in both] == [0, 0]
+    assert [process.wait() for process in both] == [0, 0] and len(list(tmp_path.glob("begun.*"))) == 2
     assert len(list((tmp_path / "cache").iterdir())) == 1 and len(list((tmp_path / ".fairlap").iterdir())) == 2
 
 
@@ -159,6 +171,7 @@ def test_a_runtime_that_is_not_one(fairlap, zoo, tmp_path):
 @pytest.mark.sanitizer
 @pytest.mark.parametrize("name", ["cnn", "text", "dynamic", "total", "unplanned", "in_place", "scalars", "dtypes"])
 def test_clean_under_address_sanitizer(zoo, tmp_path, monkeypatch, name):
+    """And it compiles without a warning."""
     monkeypatch.setenv("CXXFLAGS", "-Werror -g -O1 -fsanitize=address,undefined -fno-sanitize=vptr")
     monkeypatch.setenv("UBSAN_OPTIONS", "halt_on_error=1")
     model = zoo / f"{name}.pte"

@@ -29,19 +29,23 @@ def git_url(source, folder):
     return f"fairlap @ git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_installed_it_measures_the_example_without_torch(tmp_path, package):
+def test_installed_it_measures_the_example_without_torch(tmp_path):
+    """From a wheel, then from a git URL. The second finds the first's runner only if it ships the same sources."""
     source, environment = tmp_path / "source", tmp_path / "environment"
-    shutil.copytree(ROOT / "src", source / "src")
-    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
-        shutil.copy(ROOT / name, source)
     call(*UV, "venv", "--quiet", "--python", sys.executable, environment)
     install = "install", "--quiet", "--python", environment, "--constraints", ROOT / "requirements.lock"
-    call(*UV, "pip", *install, package(source, tmp_path))
-    shutil.rmtree(source)
-    command = environment / "bin/fairlap", "run", ROOT / "examples/convnet.pte", "--time", "0.1", "--json"
-    report = json.loads(call("env", f"FAIRLAP_CACHE={tmp_path}/cache", "CXXFLAGS=-O0", *command, cwd=tmp_path))
-    assert report["cases"][0]["status"] == "ok"
-    assert not list(environment.glob("lib/*/site-packages/torch"))
-    missing = subprocess.run([command[0], "export", "x/y", "-o", tmp_path], capture_output=True, text=True)
+    variables = f"FAIRLAP_CACHE={tmp_path}/cache", "CXXFLAGS=-O0", "PYTHONDONTWRITEBYTECODE="
+    fairlap = "env", *variables, environment / "bin/fairlap"
+    for package in (wheel, git_url):
+        shutil.copytree(ROOT / "src", source / "src", ignore=shutil.ignore_patterns("__pycache__"))
+        for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+            shutil.copy(ROOT / name, source)
+        call(*UV, "pip", *install, "--reinstall-package", "fairlap", package(source, tmp_path))
+        shutil.rmtree(source)
+        (origin,) = environment.glob("lib/*/site-packages/fairlap-*/direct_url.json")
+        assert ("vcs_info" in origin.read_text()) == (package is git_url)
+        report = json.loads(call(*fairlap, "run", ROOT / "examples/convnet.pte", "--time=0.1", "--json", cwd=tmp_path))
+        assert report["cases"][0]["status"] == "ok"
+        assert not list(environment.glob("lib/*/site-packages/torch"))
+    missing = subprocess.run([*fairlap, "export", "x/y", "-o", tmp_path], capture_output=True, text=True)
     assert missing.returncode == 2 and "[export]" in missing.stderr

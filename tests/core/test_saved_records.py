@@ -2,22 +2,29 @@
 
 import json
 import random
+import shutil
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import TESTS
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from scripted import MS, Script, ScriptedDevice, latency_ratio, record_of
 
 from fairlap.analysis.build import build_report
-from fairlap.analysis.unpaired import Run, compare_runs
+from fairlap.analysis.sides import Run
+from fairlap.analysis.unpaired import compare_runs
 from fairlap.errors import InputError
+from fairlap.measure import rounds
 from fairlap.record import store
 from fairlap.record.files import write_atomically
-from fairlap.record.observations import Criteria, Device, Failure, Note
+from fairlap.record.observations import Criteria, Device, Failure, Note, Output, State
+from fairlap.record.store import Record
+
+RELEASED = TESTS / "records" / "format-1"
 
 
 def saved(name, label, script, **options):
@@ -50,14 +57,58 @@ def test_a_record_from_a_newer_fairlap_says_to_upgrade(fairlap):
 @given(st.floats(0, 1, exclude_max=True), st.integers(0, 255))
 def test_a_damaged_record_is_refused_or_unchanged(tmp_path, where, flip):
     path = tmp_path / "r.fairlap"
-    store.save(record_of({"a": 2 * MS}, seconds=0.1), path)
-    whole, data = build_report(store.load(path)), bytearray(path.read_bytes())
+    data = bytearray((RELEASED / "compare.fairlap").read_bytes())
+    path.write_bytes(data)
+    whole, header = build_report(store.load(path)), store.load(path, brief=True).header
     data[int(where * len(data))] ^= flip
     path.write_bytes(data if flip else data[: int(where * len(data))])
     try:
+        assert store.load(path, brief=True).header == header
         assert build_report(store.load(path)) == whole
     except InputError as error:
         assert str(path) in str(error)
+
+
+@pytest.mark.parametrize("name", ["compare", "profile", "llm"])
+@pytest.mark.parametrize(
+    "change",
+    [lambda x: x[:0], lambda x: x[None], lambda x: x.astype(str), lambda x: x * np.nan, lambda x: x[1:]],
+    ids=["empty", "rank", "text", "nan", "short"],
+)
+def test_an_array_that_does_not_fit_its_header_is_damage(fairlap, name, change):
+    record = store.load(RELEASED / f"{name}.fairlap")
+    whole = store.read_arrays(record)
+    timings = [key for key in whole if "statistics" not in key]
+    for key in timings:
+        store.save(Record(record.header, arrays=whole | {key: change(whole[key])}), Path("r"))
+        outcome = fairlap("report", "r")
+        assert outcome.exit_code == 2 and "r is not a fairlap record, or is damaged (its array" in outcome.stderr
+    assert len(timings) >= 4
+
+
+def test_outputs_that_do_not_fit_their_header_are_damage(fairlap):
+    record = store.load(RELEASED / "compare.fairlap")
+    name = record.header.cases[1].outputs[0].values
+    record.array(record.header.cases[0].outputs[0].values)
+    record.arrays[name] = record.array(name)[:0]
+    store.save(record, Path("r"))
+    assert "doesn't fit its header" in fairlap("compare", "r", "r").stderr
+
+
+def test_a_folders_report_skips_a_record_with_a_damaged_array(fairlap):
+    record = record_of({"a": 2 * MS}, seconds=0.1)
+    record.arrays.clear()
+    store.save(record, Path("h/bad.fairlap"))
+    saved("h/good.fairlap", "b", MS)
+    outcome = fairlap("report", "h", "--json")
+    assert (outcome.case["label"], outcome.warnings) == ("b", ["record-skipped"])
+
+
+def test_history_reads_a_record_that_was_zipped_again(fairlap):
+    with zipfile.ZipFile(saved("r", "a", MS)) as old, zipfile.ZipFile("again.fairlap", "w") as new:
+        for name in old.namelist()[::-1]:
+            new.writestr(name, old.read(name))
+    assert store.load(Path("again.fairlap"), brief=True).header == store.load(Path("r"), brief=True).header
 
 
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):
@@ -73,13 +124,46 @@ def test_several_records_get_unique_labels(fairlap):
     assert [case["label"] for case in outcome.json["cases"]] == ["a", "a #2"]
 
 
+def test_several_records_keep_their_sweeps_and_warnings_apart(fairlap):
+    for name in "123":
+        device = ScriptedDevice(state=State(on_battery=name != "2"))
+        scripts = {f"m ({n})": Script(n * MS if name == "1" else MS / n, threads=n) for n in (1, 2)}
+        store.save(record_of(scripts, sweep="m", seconds=0.3, device=device), Path(name))
+    report = fairlap("report", *"123", "--json").json
+    assert [(sweep["label"], sweep["best"]) for sweep in report["sweeps"]] == [("m", 1), ("m #2", 2), ("m #3", 2)]
+    (battery,) = (each["message"] for each in report["warnings"] if each["code"] == "on-battery")
+    assert battery.startswith("In 1, and likewise in 3: ") and len(report["devices"]) == 1
+
+
+def test_a_saved_side_keeps_its_warnings_about_the_machine(fairlap):
+    hot = ScriptedDevice(state=State(throttled=True))
+    found = fairlap("compare", saved("old", "a", 2 * MS, device=hot), saved("new", "b", MS), "--json").json["warnings"]
+    assert [each["case"] for each in found if each["code"] == "throttled"] == ["a"]
+
+
+def test_records_with_thinned_samples_can_be_pooled(fairlap, monkeypatch):
+    monkeypatch.setattr(rounds, "MAX_SAMPLES", 60)
+    sides = saved("1", "a", MS), saved("2", "a", MS), saved("new", "b", MS)
+    assert fairlap("compare", *sides, "--json").warnings.count("sampled") == 2
+
+
+def test_a_baseline_that_crashed_says_nothing_of_the_new_outputs(fairlap):
+    for name, failure in (("old", Failure(fault="measure", message="SIGSEGV")), ("new", None)):
+        record = record_of({name: MS}, seconds=0.1)
+        record.header.cases[0].failure = failure
+        record.header.cases[0].outputs = [] if failure else [Output(dtype="float32", shape=(1,), sha256="")]
+        store.save(record, Path(name))
+    outcome = fairlap("compare", "old", "new", "--json")
+    assert (outcome.exit_code, outcome.warnings) == (3, [])
+
+
 def test_one_record_a_side_gets_the_stated_allowance(fairlap):
     sides = saved("old", "a", 2 * MS), saved("new", "b", 2.1 * MS)
     outcome = fairlap("compare", *sides, "--json", "--gate", "3%", "--tolerance", "off")
     found = latency_of(outcome)
     assert np.log(found["high"] / found["ratio"]) == pytest.approx(1.96 * 0.10 * 2**0.5, rel=1e-3)
     assert (found["verdict"], outcome.exit_code, outcome.warnings) == ("unclear", 4, ["separate-runs"])
-    assert "10%" in outcome.json["warnings"][0]["message"]
+    assert "10%" in outcome.json["warnings"][0]["message"] and "more records" in outcome.json["gate"][0]["reason"]
 
 
 def test_three_records_a_side_give_scipys_t_test(fairlap):
@@ -94,8 +178,8 @@ def test_three_records_a_side_give_scipys_t_test(fairlap):
 
 def test_estimated_drift_covers_the_truth():
     noise, misses = random.Random(0), 0
-    pool = [record_of({"a": 2 * MS * noise.lognormvariate(0, 0.04)}, seconds=0.1) for _ in range(400)]
-    others = [record_of({"b": 2 * MS * noise.lognormvariate(0, 0.04)}, seconds=0.1) for _ in range(100)]
+    pool = [record_of({"a": 2 * MS * noise.lognormvariate(0, 0.04)}, seconds=0.01) for _ in range(400)]
+    others = [record_of({"b": 2 * MS * noise.lognormvariate(0, 0.04)}, seconds=0.01) for _ in range(100)]
     for trial, other in enumerate(others):
         sides = [[Run(r, r.header.cases[0]) for r in side] for side in (pool[trial::100], [other])]
         found = latency_ratio(compare_runs(sides, Criteria()))
@@ -144,6 +228,14 @@ def test_a_model_is_measured_as_the_record_was(fairlap, zoo, model, options):
     fairlap("run", zoo / model, *options, "--time", "0.1", "--threads", "1", "--save", "old")
     outcome = fairlap("compare", "old", zoo / model, "--time", "0.1", "--json")
     assert "unlike" not in outcome.warnings and outcome.case["outputs"][0]["identical"]
+
+
+def test_a_records_generators_come_before_the_models_examples(fairlap, zoo):
+    shutil.copy(zoo / "mlp.pte", "m.pte")
+    shutil.copy(zoo / "mlp.in.safetensors", "m.inputs.safetensors")
+    fairlap("run", "m.pte", "--input", "normal", "--time", "0.05", "--threads", "1", "--save", "old")
+    assert fairlap("compare", "old", "m.pte", "--time", "0.05", "--json").case["outputs"][0]["identical"]
+    assert "fairlap report" in fairlap("run", "old").stderr
 
 
 def test_a_case_that_the_new_side_lacks_passes_no_gate(fairlap):

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairlap.analysis.report import OutputReport
 from fairlap.render.markdown import code, escape
 from fairlap.render.text import plain, quantity, span
+from fairlap.render.words import about_output
 
 HOSTILE = "[red]a|b`c <img src=x> \x1b[2J\n@team.pte"
 
@@ -27,6 +29,11 @@ HOSTILE = "[red]a|b`c <img src=x> \x1b[2J\n@team.pte"
 )
 def test_quantities(value, unit, text):
     assert quantity(value, unit) == text
+
+
+def test_only_all_is_shown_as_100_percent():
+    output = OutputReport(dtype="", shape=(), against="a", equal_share=0.99999, top1_agreement=0.999, top5_agreement=1)
+    assert about_output(output) == "99.9% equal, top-1 99%, top-5 100%"
 
 
 def test_an_intervals_ends_are_told_apart():
