@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from .executorch_bindings import load_libraries, own_threads, runtime, start_runtime
-from .inference import Call, InferenceWorker, Input
+from .inference import Call, InferenceWorker, Input, Output
 from .protocol import Answer, Command, Refusal
 from .timing import time_calls
 
@@ -62,9 +62,9 @@ class ExecuTorchEngine:
     def empty_call(self) -> Call:
         return partial(self._method.set_inputs, self._inputs)
 
-    def outputs(self) -> Iterator[tuple[list[int], bytes] | None]:
+    def outputs(self) -> Iterator[Output | None]:
         for output in self._method.get_outputs():
-            yield list(output.shape), output.reshape(-1).view(torch.uint8).numpy().tobytes()
+            yield {"shape": list(output.shape)}, output.reshape(-1).view(torch.uint8).numpy().tobytes()
 
     def trace(self, command: Command, file: Path) -> list[int]:
         samples = time_calls(command, self.inference())
