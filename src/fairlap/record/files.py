@@ -29,8 +29,9 @@ def check_writable(path: Path, others: Iterable[str | os.PathLike[str] | None] =
     if any(other and Path(other).resolve() == path.resolve() for other in others):
         raise InputError(f"Writing {path} would overwrite another of this command's files. Give another name.")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    if path.exists() and not path.is_file():
+        kind = "a folder" if path.is_dir() else "not a regular file"
+        raise InputError(f"{path} is {kind}. Give the name of a file to write.")
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{path} can't be written: {folder} is not a writable folder. Choose another place.")
 
@@ -40,8 +41,6 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
     """The file appears whole or not at all."""
     check_writable(path)
     path = path.resolve()
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not a regular file. Give the name of a file to write.")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".fairlap-{os.urandom(6).hex()}.partial")
     try:
