@@ -71,6 +71,14 @@ def test_heat_is_told_from_a_weak_supply_and_from_the_past(tmp_path, flags, cool
     assert (state.throttled, state.thermal_status) == (throttled, status)
 
 
+def test_the_temperature_is_the_hottest_of_the_cpus_sensors(tmp_path):
+    files = {}
+    for number, zone in enumerate((("acpitz", 27_800), ("gpu-thermal", 80_000), ("cpu0", 58_000), ("cpu1", 64_000))):
+        folder = f"sys/class/thermal/thermal_zone{number}"
+        files |= {f"{folder}/type": zone[0], f"{folder}/temp": zone[1]}
+    assert machine_with(tmp_path, files).reading().temperature == 64
+
+
 def test_the_battery_is_the_machines_own(tmp_path):
     supplies = {"a-mouse": ("Battery", "Device", 5), "ac": ("Mains", "", 0), "bat": ("Battery", "System", 80)}
     files = {

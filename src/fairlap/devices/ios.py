@@ -1,13 +1,11 @@
 """An iPhone or iPad, whose launches are those of fairlap's app."""
 
-import fcntl
 import hashlib
 import os
 import re
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +13,9 @@ from msgspec.structs import replace
 
 from fairlap.devices import xcode
 from fairlap.devices.ios_launch import FOLDER, App, AppLaunch
+from fairlap.devices.local import locked
 from fairlap.devices.machine import identity_of
+from fairlap.devices.staging import telling_end
 from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.formats.apple import Listed, Phone, read_listed
 from fairlap.platforms import Bundle, Platform
@@ -58,23 +58,16 @@ class IPhone:
         known = Device(name=name, model=listed.model, system="iOS", release=listed.release, context="app")
         return replace(self._phone.device(name) if self._phone else known, identity=identity_of(listed.udid))
 
-    @contextmanager
-    def exclusive(self, on_wait: Callable[[], None]) -> Iterator[None]:
+    def exclusive(self, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
         if not re.fullmatch(r"[A-Z0-9]{10}", self._team):
             given = f"{self._team} is not one" if self._team else "none is given"
             raise InputError(
                 f"An app for an iPhone needs a signing team, and {given}. "
                 "Set FAIRLAP_TEAM to your team's ID of ten letters and digits, or give --device ios:team=ID."
             )
-        folder = Path(os.environ.get("FAIRLAP_LOCK") or tempfile.gettempdir())
-        folder.mkdir(parents=True, exist_ok=True)
-        with (folder / f"fairlap-{identity_of(self._app.udid)}.lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                on_wait()
-                fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+        name = f"fairlap-ios-{identity_of(self._app.udid)}.lock"
+        # Not under TMPDIR, which on a Mac is each user's own.
+        return locked(Path(os.environ.get("FAIRLAP_LOCK") or "/tmp", name), on_wait)
 
     def reading(self) -> State:
         """Only the app can tell, and a command that doesn't measure doesn't start it."""
@@ -107,9 +100,7 @@ class IPhone:
         path = Path(file).resolve()
         if path not in self._staged:
             with path.open("rb") as stream:
-                # The text runner tells one kind of tokenizer by the end of its name.
-                ending = "-tekken.json" if Path(file).name.endswith("tekken.json") else ""
-                name = hashlib.file_digest(stream, "sha256").hexdigest()[:32] + ending
+                name = hashlib.file_digest(stream, "sha256").hexdigest()[:32] + telling_end(Path(file))
             if not {name, f"{name}.whole"} <= self._files:  # A copy that was cut short has no mark.
                 self._app.copy("to", str(path), f"{FOLDER}/{name}", path.stat().st_size)
                 self._app.write(f"{name}.whole", b"\n")

@@ -1,4 +1,10 @@
-"""One launch of fairlap's iOS app. Commands reach it as files, and answers come back on its console."""
+"""One launch of fairlap's iOS app. Commands reach it as files, and answers come back on its console.
+
+devicectl starts the app with a random NAME in FAIRLAP_LAUNCH, and the app removes what earlier launches left. The host
+copies commands into NAME-0, NAME-1 and so on, and the app runs each file once it has its last line, `end`. Nothing is
+copied while a command runs. The app prints `NAME answer JSON` for each command, `NAME files JSON` at its start, and
+`NAME phone JSON` at its start and end.
+"""
 
 import json
 import os

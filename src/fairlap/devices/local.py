@@ -24,6 +24,24 @@ def connect(address: str) -> AbstractContextManager["Local"]:
     return nullcontext(Local())
 
 
+@contextmanager
+def locked(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
+    """A folder, because every user can open and lock that, whoever made it."""
+    with suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        folder.chmod(0o755)
+    lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            on_wait()
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(lock)
+
+
 class Local:
     def __init__(self) -> None:
         self.platform = HERE
@@ -35,22 +53,9 @@ class Local:
 
     @contextmanager
     def exclusive(self, on_wait: Callable[[], None]) -> Iterator[None]:
-        # A folder in a fixed place, because every user can open and lock that, whoever made it.
-        folder = Path(os.environ.get("FAIRLAP_LOCK") or "/tmp/fairlap.lock")
-        with suppress(FileExistsError):
-            folder.mkdir(parents=True)
-            folder.chmod(0o755)
-        lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                on_wait()
-                fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(Path(os.environ.get("FAIRLAP_LOCK") or "/tmp/fairlap.lock"), on_wait):
             self._cpus = self._machine.cpus_by_preference()
             yield
-        finally:
-            os.close(lock)
 
     def reading(self) -> State:
         return self._machine.reading()

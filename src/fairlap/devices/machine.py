@@ -21,7 +21,7 @@ _FIXED = (
     *(f"proc/sys/kernel/{name}" for name in ("hostname", "osrelease")),
     *("sys/firmware/devicetree/base/model", "sys/devices/cpu_atom/cpus", "sys/devices/system/cpu/online"),
     *(f"{_CPU}*/{name}" for name in ("cpu_capacity", "cpufreq/scaling_governor", "topology/thread_siblings_list")),
-    *("sys/class/thermal/cooling_device*/type", "sys/class/power_supply/*/type", "sys/class/power_supply/*/scope"),
+    *("sys/class/thermal/*/type", "sys/class/power_supply/*/type", "sys/class/power_supply/*/scope"),
 )
 
 
@@ -106,9 +106,15 @@ class Machine:
             for folder, kind in self._kinds("power_supply")
             if kind == "Battery" and self._fixed.get(f"{folder}/scope") != "Device"  # Not a mouse's.
         ]
-        sensor, speeds = "sys/class/thermal/thermal_zone0/temp", f"{_CPU}*/cpufreq/scaling_cur_freq"
+        # The first zone is the CPU's on most boards, but on a PC it is often the case's or the Wi-Fi card's.
+        sensors = [
+            f"{folder}/temp"
+            for folder, kind in self._kinds("thermal")
+            if "thermal_zone" in folder and re.search("cpu|core|pkg", kind, re.I)
+        ] or ["sys/class/thermal/thermal_zone0/temp"]
+        speeds = f"{_CPU}*/cpufreq/scaling_cur_freq"
         charge, status = (f"{batteries[0]}/{name}" if batteries else "" for name in ("capacity", "status"))
-        files = self._read([sensor, speeds, _PI_FLAGS, *coolers, *filter(None, (charge, status))])
+        files = self._read([*sensors, speeds, _PI_FLAGS, *coolers, *filter(None, (charge, status))])
         flags = [int(text, 16) for path, text in files.items() if path.endswith("get_throttled") and text]
         # A Raspberry Pi also holds back when its supply is weak, and no wait cures that.
         hot = [bool(each & _PI_HELD_BACK) and not each & _PI_LOW_VOLTAGE for each in flags]
@@ -117,7 +123,7 @@ class Machine:
             throttled=any(hot) or any(each & _PI_HELD_BACK for each in flags) if hot else None,
             thermal_status=int(any(hot)) if hot else None,
             frequency=max(_number(files.get(speeds.replace("*", str(cpu)))) for cpu in self._cpus) * 1000 or None,
-            temperature=_number(files.get(sensor)) / 1000 or None,
+            temperature=max(_number(files.get(sensor)) for sensor in sensors) / 1000 or None,
             battery=_number(files[charge]) / 100 if charge in files else None,
             on_battery=files[status] == "Discharging" if status in files else None,
         )

@@ -20,6 +20,8 @@ _LOGIN_SECONDS = 120  # Someone may be typing a password.
 _ADDRESS = re.compile(r"(?://)?(?P<user>\w[\w.@+-]*@)?(?P<host>\w[\w.+-]*|\[[\w:.%]+\])(?::(?P<port>\d{1,5}))?", re.A)
 # What a user's configuration may hold for logins by hand, and is wrong here.
 _PLAIN = ("RemoteCommand=none", "ClearAllForwardings=yes", "PermitLocalCommand=no", "ForwardAgent=no", "ForwardX11=no")
+# Runners are paused and ended by their process group. OpenSSH gives each session one, but not through a wrapper.
+_SHELL = "exec sh -c 'kill -0 -$$ 2>/dev/null || exec setsid sh; exec sh'"
 _PLACES = r"""printf '%s\n' "$(uname -s)" "${FAIRLAP_LOCK:-/tmp/fairlap.lock}" \
 "${FAIRLAP_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/fairlap}/remote" "$PWD" """
 
@@ -49,7 +51,7 @@ def connect(address: str) -> Iterator[Remote]:
         ssh = ["ssh", "-T", "-S", f"{folder}/socket", *port, *(f"-o{option}" for option in (*_PLAIN, *timing))]
         try:
             _log_in(ssh, host, name, " ".join(["ssh", *port, host]))
-            session = [*ssh, "-oControlMaster=no", "-oBatchMode=yes", "-oLogLevel=ERROR", "--", host, "exec sh"]
+            session = [*ssh, "-oControlMaster=no", "-oBatchMode=yes", "-oLogLevel=ERROR", "--", host, _SHELL]
             with closing(Shell(name, session, "Check its power and its network.")) as shell:
                 system, lock, cache, home = shell.run(_PLACES).splitlines()
                 if system != "Linux":

@@ -20,6 +20,11 @@ _CHUNK_BYTES = 1 << 20
 _FLUSH_SECONDS = 600  # A memory card takes minutes to write what the system holds for it.
 
 
+def telling_end(path: Path) -> str:
+    """What a copy must keep of a name, beyond its suffix: ExecuTorch knows a Tekken tokenizer by nothing else."""
+    return "-tekken.json" if path.name.endswith("tekken.json") else ""
+
+
 class Staging:
     """Everything under `folder` is fairlap's. Use it only while the device's lock is held."""
 
@@ -47,12 +52,14 @@ class Staging:
             if isinstance(file, Bundle):
                 names = {str(path.relative_to(file.path.parent)): path for path in (file.path, *file.beside)}
             else:  # So that a renamed file isn't sent again.
-                names = {f"file{file.suffix}": file}
+                names = {f"file{telling_end(file) or file.suffix}": file}
             found = {name: describe_file("", path) for name, path in names.items()}
             key = hashlib.sha256(repr(sorted((n, f.sha256) for n, f in found.items())).encode()).hexdigest()[:32]
             self._keys.add(key)
             folder = f"{self._files}/{key}"
-            whole = "".join(f"[ $(wc -c < {quote(f'{folder}/{n}')}) -eq {f.size} ] && " for n, f in found.items())
+            # Not wc, which on BusyBox reads the whole file, for longer than the shell may stay silent.
+            sized = (f"find {quote(f'{folder}/{name}')} -size {each.size}c" for name, each in found.items())
+            whole = "".join(f'[ "$({command})" ] && ' for command in sized)
             if self._shell.attempt(f"{whole}touch {quote(folder)}")[0]:
                 # The folder takes its name only when all of it has arrived.
                 partial, size = f"{self.scratch}/{key}", sum(each.size for each in found.values())
