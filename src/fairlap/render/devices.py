@@ -7,6 +7,12 @@ from fairlap.analysis.report import DeviceReport, DevicesReport
 from fairlap.render.terminal import render_warnings, spaced
 from fairlap.render.text import cell, indented, quantity, table
 
+_FITNESS = {
+    True: ("fit to measure", "green"),
+    False: ("not fit to measure now", "yellow"),
+    None: ("heat and battery not checked", "yellow"),
+}
+
 
 def render_devices(report: DevicesReport) -> RenderableType:
     unusable = [
@@ -25,12 +31,12 @@ def _device(report: DeviceReport) -> Group:
         "CPU": device.cpu,
         "CPUs": device.cpus,
         "Kinds of core": device.core_types,
-        "Container limit": f"{device.cpu_limit:g} CPUs" if device.cpu_limit else "none",
+        "Container limit": f"{device.cpu_limit:g} CPUs" if device.cpu_limit else device.system == "Linux" and "none",
         "Memory": device.memory and quantity(device.memory, "bytes"),
         "Governor": device.governor or "not reported",
         "Clock": state.frequency and f"{state.frequency / 1e9:.2f} GHz",
         "Temperature": state.temperature and f"{state.temperature:.0f} °C",
-        "Thermal status": state.thermal_status is not None and f"{state.thermal_status} (0 is cool)",
+        "Thermal status": "not reported" if state.thermal_status is None else f"{state.thermal_status} (0 is cool)",
         "Battery": state.battery is not None and f"{state.battery:.0%}",
         "Throttled": {True: "yes", False: "no", None: "not reported"}[state.throttled],
         "Other load": state.other_load is not None and f"{state.other_load:.2f} CPUs",
@@ -39,5 +45,5 @@ def _device(report: DeviceReport) -> Group:
     for name, fact in facts.items():
         if fact:
             rows.add_row(name, cell(fact))
-    fitness = cell("  fit to measure", "green") if report.fit else cell("  not fit to measure now", "yellow")
-    return Group(Text.assemble(cell(device.name, "bold"), fitness), indented(rows), *render_warnings(report.warnings))
+    title = Text.assemble(cell(device.name, "bold"), "  ", cell(*_FITNESS[report.fit]))
+    return Group(title, indented(rows), *render_warnings(report.warnings))
