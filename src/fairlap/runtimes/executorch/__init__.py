@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.formats import dataflow, pte
-from fairlap.protocol import Refusal, Runner, Value, log_ending
+from fairlap.protocol import Fields, Refusal, Runner, Value, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
@@ -17,7 +17,7 @@ from fairlap.runtimes.executorch.model import check_weights, describe
 from fairlap.runtimes.executorch.trace import TraceReader
 from fairlap.runtimes.target import Target
 
-__all__ = ["SUFFIX", "checked_plan", "describe", "explain", "prepare", "recognises"]
+__all__ = ["SUFFIX", "checked_plan", "describe", "explain", "prepare", "recognises", "with_model"]
 
 SUFFIX = ".pte"
 
@@ -56,23 +56,22 @@ def prepare(target: Target, method: Method) -> Runner:
     install = find_install(target.install, target.platform)
     executable, compiler = build_runner(install, target.platform)
     backends = install.backend_libraries({partition.backend for partition in plan.partitions})
+    runtime = Runtime(
+        name="ExecuTorch", version=install.version, build=install.build, runner="native", compiler=compiler
+    )
+    setup: Fields = {"library": [*backends, *target.libraries]}
+    return with_model(Runner(runtime, [executable], explain, setup, read_trace=read_trace), target, plan)
+
+
+def with_model(runner: Runner, target: Target, plan: pte.Plan) -> Runner:
+    """Adds what the native runner is told about a model, on a computer or in the iOS app."""
     tensors = [plan.values[index] for index in dataflow.state_tensors(plan)]
     state: list[Value] = [(*t.place, t.size) for t in tensors if isinstance(t, pte.Tensor) and t.place]
-    return Runner(
-        runtime=Runtime(
-            name="ExecuTorch",
-            version=install.version,
-            build=install.build,
-            runner="native",
-            compiler=compiler,
-        ),
-        program=[executable],
-        explain=explain,
-        read_trace=read_trace,
-        setup={"library": [*backends, *target.libraries]},
+    return replace(
+        runner,
         load={
             "model": target.model,
-            "method": method.name,
+            "method": plan.name,
             "weights": list(target.weights),
             "state": [] if target.keep_state else state,
         },

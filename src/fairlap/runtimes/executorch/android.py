@@ -24,8 +24,8 @@ _DTYPES = ("uint8", "int8", "int32", "int64", "float16", "float32", "float64")  
 _START = 'export CLASSPATH="$0" LD_LIBRARY_PATH="${0%/*}"; exec app_process "-Djava.library.path=${0%/*}" / "$1"'
 _OWN_BUILD = "Build ExecuTorch's Android library with it, and give the .aar to --runtime (or to the app's build)."
 _CAUSES = {
-    "NoTracer": "this build of ExecuTorch turned out to have no tracer, and the published one has none. Run "
-    "ExecuTorch's scripts/build_android_library.sh with EXECUTORCH_ANDROID_PROFILING=ON, and give the .aar to "
+    "NoTracer": "ExecuTorch's Android library has no tracer unless it is built with one. Run its "
+    "scripts/build_android_library.sh with EXECUTORCH_ANDROID_PROFILING=ON, and give the .aar to "
     "--runtime (or to the app's build).",
     "FixedThreads": "it turned out that Android's text runner chooses its own threads. Leave out --threads.",
     "LongPrompt": "it turned out too long for the model, or to have no tokens. Give a shorter --prompt.",
@@ -37,9 +37,11 @@ def prepare(target: Target, method: Method) -> Runner:
     plan = executorch.checked_plan(target, method)
     if problem := _beyond_java(target, method, plan):
         raise InputError(f"{target.model} can't be measured on Android: {problem}")
+    runner = _runner(target)
+    published = re.fullmatch(r"[\d.]+", runner.runtime.version or "")  # Then it has no tracer.
     return replace(
-        _runner(target),
-        read_trace=TraceReader(target.model, plan, target.etrecord),
+        runner,
+        read_trace=None if published else TraceReader(target.model, plan, target.etrecord),
         load={
             "model": target.model,
             "name": target.model.name,
@@ -75,6 +77,11 @@ def _runner(target: Target) -> Runner:
         return Runner(_runtime_of_app(target), [], explain)
     given = str(target.install or version("executorch").partition("+")[0])
     published = re.fullmatch(r"\d+\.\d+\.\d+(-\w+)?", given)
+    if not published and not target.install:
+        raise InputError(
+            f"The ExecuTorch beside fairlap is {given}, and only releases have a published Android library. "
+            "Give --runtime a release, such as 1.5.1, or your own executorch.aar."
+        )
     abi = read_properties(target.platform.call(["getprop"]).stdout).abi or "unknown"
     bundle, build = build_bundle(published_library(given) if published else Path(given), abi)
     runtime = Runtime(name="ExecuTorch", version=given if published else None, build=build, runner="java")

@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairlap.errors import FairlapError, InputError
-from fairlap.formats import dataflow, pte
-from fairlap.protocol import Refusal, Runner, Value
+from fairlap.protocol import Refusal, Runner
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
@@ -18,6 +17,7 @@ PACKAGE = Path(__file__).parents[2] / "runners" / "apple" / "FairlapKit" / "Pack
 _CAUSES = {
     "BackendMissing": "the app has no backend {}. Export the model for XNNPACK or Core ML.",
     "OperatorMissing": "the app lacks a kernel that the model needs. Run it without --device to learn which.",
+    "NoTracer": "ExecuTorch's iOS frameworks have no tracer, so they can't time operators. Profile it on the Mac.",
     "TextNotLoaded": "the text runner refused it or its tokenizer ({}). Run it without --device to learn why.",
     "NotGenerated": "the text runner failed ({}). Give a shorter --prompt, or the tokenizer of this model.",
     "NoExactPrompt": "the tokenizer made no text of exactly {} tokens. Give --prompt.",
@@ -26,19 +26,7 @@ _CAUSES = {
 
 def prepare(target: Target, method: Method) -> Runner:
     plan = executorch.checked_plan(target, method)
-    tensors = [plan.values[index] for index in dataflow.state_tensors(plan)]
-    state: list[Value] = [(*t.place, t.size) for t in tensors if isinstance(t, pte.Tensor) and t.place]
-    return replace(
-        _runner(target, "native"),
-        load={
-            "model": target.model,
-            "method": method.name,
-            "weights": list(target.weights),
-            "state": [] if target.keep_state else state,
-        },
-        inputs={position: {"rewritten": True} for position in dataflow.rewritten_inputs(plan)},
-        files=[describe_file("weights", path) for path in target.weights],
-    )
+    return executorch.with_model(_runner(target, "native"), target, plan)
 
 
 def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:

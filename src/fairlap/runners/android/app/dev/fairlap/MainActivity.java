@@ -1,6 +1,7 @@
 package dev.fairlap;
 
 import android.app.Activity;
+import android.content.Intent;
 import android.graphics.Typeface;
 import android.os.Bundle;
 import android.view.View;
@@ -41,7 +42,9 @@ public final class MainActivity extends Activity {
     result.setTextIsSelectable(true);
 
     String socket = getIntent().getStringExtra("socket");
-    driven = socket != null && saved == null;
+    // Opened from the recent apps, it gets the host's last intent again, and no host is there.
+    boolean reopened = saved != null || (getIntent().getFlags() & Intent.FLAG_ACTIVITY_LAUNCHED_FROM_HISTORY) != 0;
+    driven = socket != null && !reopened;
     if (driven) {
       result.setText("Measuring for the computer. Leave this screen open.");
       new Thread(new HostLaunch(socket, casesFolder()), "runner").start();
