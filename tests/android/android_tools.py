@@ -91,6 +91,7 @@ def system():
     def make(folder):
         javac(folder, files(HERE / "system"))
         run("g++", *_jni_flags(), HERE / "system/jni.cpp", "-o", folder / "libsystem.so")
+        run("gcc", "-shared", "-fPIC", HERE / "system/no_delay.c", "-o", folder / "no_delay.so")
 
     return cached("android-system", contents(HERE / "system"), make)
 

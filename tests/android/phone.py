@@ -172,13 +172,14 @@ class Phone:
                 *("--ro-bind", self.system / "bin/sh", Path("/bin", Path("/bin/sh").resolve().name), "--chdir", "/"),
                 *(os.path.realpath(sys.executable), "-I", "-c", _BOOT),
             ]
+            linking = {"LD_LIBRARY_PATH": libraries, "LD_PRELOAD": str(system() / "no_delay.so")}
             self._sandbox = subprocess.Popen(
                 [shutil.which("bwrap"), *map(str, command[1:])],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=(folder / "log").open("w"),
                 pass_fds=(rules.fileno(), info.fileno()),
-                env={"PATH": "/system/bin", "HOME": "/tmp", "LANG": "C.UTF-8", "LD_LIBRARY_PATH": libraries, **_QUIET},
+                env={"PATH": "/system/bin", "HOME": "/tmp", "LANG": "C.UTF-8", **linking, **_QUIET},
             )
         if self._sandbox.stdout.readline() != b"up\n":
             self.close()

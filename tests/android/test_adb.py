@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 import zipfile
 from importlib.metadata import version
 from pathlib import Path
@@ -14,16 +13,16 @@ from pathlib import Path
 import pytest
 from android_tools import HERE, TOOLS, library, require_tools
 from conftest import cached, exported
+from devices.moments import in_round, shorten, until
 from phone import PROPERTIES, SERIAL, Phone, battery, script, thermal
 
 from fairlap.devices.remote import Remote
-from fairlap.measure import rounds
 from fairlap.record.store import load
 
 pytestmark = pytest.mark.android
 
 FOLDER = "/data/local/tmp/fairlap"
-QUICK = ("--threads", "1", "--time", "0.1")
+QUICK = ("--threads", "1", "--time", "0.001")
 
 
 @pytest.fixture(scope="module")
@@ -48,22 +47,20 @@ def phone(booted, monkeypatch):
     monkeypatch.setenv("PATH", f"{booted.bin}:{os.environ['PATH']}")
     monkeypatch.delenv("ANDROID_SERIAL", raising=False)
     monkeypatch.setattr(tempfile, "tempdir", str(booted.shared))
-    monkeypatch.setattr(rounds, "MIN_ROUNDS", 2)  # Each launch is a JVM.
+    shorten(monkeypatch, rounds=1)  # Each launch is a JVM.
     yield booted
     booted.adb("connect", SERIAL)
-    assert eventually(lambda: not runners(booted)), "something was left running"
+    assert until(lambda: not runners(booted)), "something was left running"
+
+
+@pytest.fixture(autouse=True)
+def short_watch(monkeypatch):
+    monkeypatch.setattr("fairlap.api.devices._WATCH_SECONDS", 0.02)
 
 
 @pytest.fixture(scope="module")
 def models():
     return exported(HERE / "android_models.py")
-
-
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (met := condition()) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return met
 
 
 def runners(phone):
@@ -79,19 +76,6 @@ def assert_right(case):
     assert case["outputs"] and all(each.get("identical") or each["max_abs_error"] < 1e-4 for each in case["outputs"])
 
 
-def in_round(monkeypatch, number, action):
-    """Does something to the phone in the middle of a round, while its runner is loaded."""
-    take_turns, seen = rounds._Run._take_turns, []
-
-    def interrupted(*arguments):
-        seen.append(None)
-        if len(seen) == number:
-            action()
-        return take_turns(*arguments)
-
-    monkeypatch.setattr(rounds._Run, "_take_turns", interrupted)
-
-
 def test_run_and_nothing_is_pushed_twice(phone, zoo, fairlap, tmp_path):
     model = tmp_path / 'it\'s a "$(touch pwned)" `model`.p$te'
     shutil.copy(zoo / "cnn.pte", model)
@@ -102,13 +86,8 @@ def test_run_and_nothing_is_pushed_twice(phone, zoo, fairlap, tmp_path):
     header = load(tmp_path / "r.fairlap").header
     facts = header.device
     assert (facts.model, facts.cpu, facts.release, facts.context) == ("Acme Heron 2", "Acme A200", "14", "shell")
-    for state in header.states:
-        assert (state.temperature, state.thermal_status, state.battery, state.before.temperature) == (
-            35.5,
-            0,
-            0.8,
-            35.5,
-        )
+    [state] = header.states
+    assert (state.temperature, state.thermal_status, state.battery, state.before.temperature) == (35.5, 0, 0.8, 35.5)
     [dex] = phone.path(FOLDER).glob("files/*/runner.jar")
     assert b"Ldev/fairlap/Shell;" in zipfile.ZipFile(dex).read("classes.dex")
 
@@ -145,13 +124,19 @@ def test_what_java_cannot_do_is_refused(phone, zoo, fairlap, arguments, words):
     assert done.exit_code == 2 and words in " ".join((done.stdout + done.stderr).split())
 
 
+def test_a_nightly_executorch_has_no_published_library(phone, zoo, fairlap, monkeypatch):
+    monkeypatch.setattr("fairlap.runtimes.executorch.android.version", lambda name: "1.6.0.dev20260801+cpu")
+    done = fairlap("run", zoo / "mlp.pte", "--device", "adb")
+    assert done.exit_code == 2 and "is 1.6.0.dev20260801, and only releases" in done.stderr
+
+
 def test_state_can_carry_over(phone, zoo, fairlap):
     case = fairlap("run", zoo / "total.pte", "--keep-state", *QUICK, "--device", "adb", "--json").case
     assert case["status"] == "ok" and case["settings"] == {"keep_state": True}
 
 
 def test_compare_takes_turns(phone, zoo, fairlap, tmp_path):
-    arguments = ("--threads", "2", "--time", "0.1", "--device", "adb", "--save", "r.fairlap", "--json")
+    arguments = ("--threads", "2", "--time", "0.001", "--device", "adb", "--save", "r.fairlap", "--json")
     done = fairlap("compare", zoo / "cnn_portable.pte", zoo / "cnn.pte", *arguments)
     assert done.json["comparisons"] and done.case["outputs"][0]["max_abs_error"] < 1e-4
     assert load(tmp_path / "r.fairlap").header.plan.interleaved
@@ -160,6 +145,8 @@ def test_compare_takes_turns(phone, zoo, fairlap, tmp_path):
 def test_profile_needs_a_build_with_the_tracer(phone, zoo, fairlap):
     arguments = ("profile", zoo / "cnn.pte", *QUICK, "--device", "adb", "--json")
     refused = fairlap(*arguments)
+    assert refused.exit_code == 2 and "EXECUTORCH_ANDROID_PROFILING=ON" in refused.stderr and not refused.stdout
+    refused = fairlap(*arguments, "--runtime", library() / "plain.aar")
     assert refused.exit_code == 2 and "EXECUTORCH_ANDROID_PROFILING=ON" in refused.case["error"]
     done = fairlap(*arguments, "--runtime", library() / "profiling.aar")
     assert "convolution" in {operator["op"] for operator in done.case["operators"]}
@@ -168,18 +155,8 @@ def test_profile_needs_a_build_with_the_tracer(phone, zoo, fairlap):
 
 @pytest.mark.parametrize("device", ["adb", "adb-app"])
 def test_llm_reports_the_text_runners_own_figures(phone, models, fairlap, device):
-    arguments = (
-        "llm",
-        models / "story.pte",
-        "--prompt-tokens",
-        "40",
-        "--new-tokens",
-        "11",
-        "--time",
-        "0.1",
-        "--device",
-        device,
-    )
+    lengths = ("--prompt-tokens", "40", "--new-tokens", "11")
+    arguments = ("llm", models / "story.pte", *lengths, "--time", "0.001", "--device", device)
     done = fairlap(*arguments, "--json", "--html", "page.html", "--save", "r.fairlap")
     metrics = {name: metric["value"] for name, metric in done.case["metrics"].items()}
     wanted = {"prompt_tokens": 40, "decoded_tokens": 10, "prefill_rate": 200, "decode_rate": 20}
@@ -218,16 +195,14 @@ def test_devices(phone, fairlap):
 
 
 def test_a_hot_phone_cools_first(phone, zoo, fairlap, monkeypatch, tmp_path):
+    shorten(monkeypatch, rounds=2)
     phone.report(thermalservice=thermal(2, 71.0))
     monkeypatch.setattr(Remote, "wait", lambda self, seconds: phone.report(thermalservice=thermal(0, 40.0)))
     in_round(monkeypatch, 2, lambda: phone.report(thermalservice=thermal(1, 60.0)))
     done = fairlap("run", zoo / "mlp.pte", *QUICK, "--device", "adb", "--json", "--save", "r.fairlap")
     first, second = load(tmp_path / "r.fairlap").header.states
-    assert first.cooled and (first.before.temperature, second.before.thermal_status, second.thermal_status) == (
-        40,
-        0,
-        1,
-    )
+    assert first.cooled and first.before.temperature == 40
+    assert (second.before.thermal_status, second.thermal_status) == (0, 1)
     assert "throttled" in done.warnings
 
 
@@ -275,6 +250,7 @@ def test_a_fault_mid_run_keeps_the_finished_rounds(phone, zoo, fairlap, monkeypa
         [runner] = runners(phone)
         phone.adb("disconnect", SERIAL) if fault == "cable" else phone.shell(f"kill -KILL {runner}")
 
+    shorten(monkeypatch, rounds=2)
     in_round(monkeypatch, 2, strike)
     done = fairlap("run", zoo / "mlp.pte", *QUICK, "--device", device, "--json", "--save", "r.fairlap")
     assert done.exit_code == 3 and fault in done.case["error"]
@@ -285,32 +261,22 @@ def test_a_fault_mid_run_keeps_the_finished_rounds(phone, zoo, fairlap, monkeypa
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_host_leaves_nothing_running(phone, zoo, tmp_path, ending):
     models = [zoo / "cnn.pte", zoo / "cnn_portable.pte"]
-    command = [
-        sys.executable,
-        "-m",
-        "fairlap",
-        "compare",
-        *models,
-        "--threads",
-        "2",
-        "--time",
-        "600",
-        "--device",
-        "adb",
-    ]
+    options = ["--threads", "2", "--time", "600", "--device", "adb"]
+    command = [sys.executable, "-m", "fairlap", "compare", *models, *options]
     with subprocess.Popen(
         command, cwd=tmp_path, stderr=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}
     ) as host:
         try:
-            assert eventually(lambda: len(runners(phone)) == 2, 300)  # One of them is paused.
+            assert until(lambda: len(runners(phone)) == 2, 300)  # One of them is paused.
         finally:
             host.send_signal(ending)
         assert b"Traceback" not in host.communicate(timeout=60)[1]
-    assert eventually(lambda: not phone.path(f"{FOLDER}/scratch").exists())
+    assert until(lambda: not phone.path(f"{FOLDER}/scratch").exists())
 
 
 def test_a_sustained_run_never_waits_once_it_has_begun(phone, zoo, fairlap, monkeypatch):
     monkeypatch.setattr(Remote, "wait", lambda self, seconds: pytest.fail("it waited"))
+    shorten(monkeypatch, rounds=2)
     in_round(monkeypatch, 1, lambda: phone.report(thermalservice=thermal(1, 60.0)))
     in_round(monkeypatch, 2, lambda: phone.report(thermalservice=thermal(3, 75.0)))
     done = fairlap("run", zoo / "mlp.pte", *QUICK, "--sustain", "--device", "adb", "--json", "--save", "r.fairlap")

@@ -45,12 +45,15 @@ def test_the_screen(zoo, tmp_path):
         "robolectric.usePreinstrumentedJars": "false",
         "robolectric.dependency.dir": TOOLS / "jars",
         "robolectric.graphicsMode": "LEGACY",
+        "robolectric.sqliteMode": "LEGACY",
+        "robolectric.conscryptMode": "OFF",
     }
     options = [f"-D{name}={value}" for name, value in settings.items()]
     options += [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in ("java.io", "java.lang", "java.util")]
+    options += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]  # It loads thousands of classes.
     others = [path for path in files(TOOLS / "jars", "*.jar") if not path.name.startswith("r8")]
     everything = classpath(*own, *others, *files(unpacked, "*.jar"))
-    assert "OK (4 tests)" in run(
+    assert "OK (5 tests)" in run(
         *JAVA, *options, "-cp", everything, "org.junit.runner.JUnitCore", "dev.fairlap.ScreenTest"
     )
 

@@ -1,19 +1,18 @@
 """Stands in for xcodebuild and `xcrun devicectl`, and refuses any flag that they aren't known to have.
 
-The phone is the folder that PHONE names. Its script.json says how it behaves, and its `calls` lists what was asked.
+The phone is the folder that PHONE names. Its `script` says how it behaves, and its `calls` lists what was asked.
 """
 
-# Importing pathlib would slow each of hundreds of calls.
+# Importing pathlib, json or re would double the time of each of hundreds of copies.
 # ruff: noqa: PTH103, PTH123
-import json
+import marshal
 import os
-import re
 import sys
 import time
 
 PHONE = os.environ["PHONE"]
-with open(f"{PHONE}/script.json") as stream:
-    SCRIPT = json.load(stream)
+with open(f"{PHONE}/script", "rb") as stream:
+    SCRIPT = marshal.load(stream)
 CONTAINER = ("--domain-type", "--domain-identifier", "--source", "--destination")
 
 
@@ -48,7 +47,7 @@ def parse(words, valued, switches=()):
 
 def installed():
     try:
-        return [json.loads(read(f"{PHONE}/installed"))]
+        return [marshal.loads(read(f"{PHONE}/installed"))]
     except FileNotFoundError:
         return []
 
@@ -56,6 +55,8 @@ def installed():
 def xcodebuild(words):
     if words == ["-version"]:
         return print(SCRIPT["xcode"] or fail("tool 'xcodebuild' requires Xcode"))
+    import re
+
     valued = ("-project", "-scheme", "-configuration", "-destination", "-derivedDataPath")
     options, rest = parse(
         words, valued, ("-quiet", "-allowProvisioningUpdates", "-allowProvisioningDeviceRegistration")
@@ -73,10 +74,11 @@ def xcodebuild(words):
         "bundleIdentifier": identifier.replace("$(DEVELOPMENT_TEAM)", settings["DEVELOPMENT_TEAM"]),
         "bundleVersion": settings["CURRENT_PROJECT_VERSION"],
     }
-    return write(f"{app}/facts", json.dumps(facts).encode())
+    return write(f"{app}/facts", marshal.dumps(facts))
 
 
 def launch(options, identifier):
+    import json
     import signal
     import subprocess
 
@@ -111,7 +113,7 @@ def copy(way, options):
 def devicectl(words):
     valued = ("--device", "--json-output", "--environment-variables", *CONTAINER)
     options, rest = parse(words, valued, ("--console", "--terminate-existing"))
-    if rest[0] == "device" and options["--device"] not in json.dumps(SCRIPT["devices"]):
+    if rest[0] == "device" and options["--device"] not in str(SCRIPT["devices"]):
         fail("CoreDeviceService was unable to locate a device matching the requested device identifier.")
     result = {}
     match rest:
@@ -129,7 +131,8 @@ def devicectl(words):
             return launch(options, identifier)
         case _:
             fail(f"Unknown command {rest}")
-    return write(options["--json-output"], json.dumps({"info": {"outcome": "success"}, "result": result}).encode())
+    text = __import__("json").dumps(result) if result else "{}"
+    return write(options["--json-output"], f'{{"info": {{"outcome": "success"}}, "result": {text}}}'.encode())
 
 
 def main(program, *words):

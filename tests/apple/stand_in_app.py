@@ -2,13 +2,14 @@
 
 import codecs
 import json
+import marshal
 import os
 import sys
 from ctypes import CDLL, CFUNCTYPE, Structure, byref, c_char_p, c_double, c_int, c_void_p
 from pathlib import Path
 
 PHONE = Path(os.environ["PHONE"])
-SCRIPT = json.loads((PHONE / "script.json").read_text())
+SCRIPT = marshal.loads((PHONE / "script").read_bytes())
 Load = CFUNCTYPE(c_int, c_void_p, c_char_p, c_char_p)
 Generate = CFUNCTYPE(c_int, c_void_p, c_char_p, c_int, c_double, c_void_p)
 

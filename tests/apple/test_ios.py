@@ -1,6 +1,6 @@
 """`--device ios` against scripted Xcode programs, behind which the app's real core runs real models."""
 
-import json
+import marshal
 import os
 import shutil
 import signal
@@ -14,10 +14,11 @@ from pathlib import Path
 import pytest
 from conformance import gone
 from conftest import cached
+from devices.moments import shorten
 
 from fairlap import protocol
 from fairlap.devices import ios_launch, open_device, xcode
-from fairlap.measure import heat, rounds
+from fairlap.measure import heat
 from fairlap.runtimes.executorch import ios
 from fairlap.runtimes.executorch.build import compile_command
 from fairlap.runtimes.executorch.install import find_install
@@ -26,7 +27,7 @@ pytestmark = pytest.mark.apple
 HERE = Path(__file__).parent
 CORE = ios.PACKAGE.parent / "Sources" / "FairlapCore"
 UDID, TEAM = "00008130-000A1B2C3D4E5F60", "A1B2C3D4E5"
-QUICK = ("--device", "ios", "--threads", "1", "--time", "0.1")
+QUICK = ("--device", "ios", "--threads", "1", "--time", "0.001")
 FACTS = {"model": "iPhone16,1", "release": "18.1", "cpus": 6, "memory": 8 << 30, "simulator": False, "debug": False}
 STATE = {"thermalStatus": 0, "lowPower": False, "battery": 0.8, "onBattery": False}
 
@@ -65,7 +66,7 @@ class Phone:
 
     def script(self, **changes):
         self._script |= changes
-        (self.folder / "script.json").write_text(json.dumps(self._script))
+        (self.folder / "script").write_bytes(marshal.dumps(self._script))
 
     def take_calls(self):
         calls = (self.folder / "calls").read_text().splitlines()
@@ -87,8 +88,9 @@ def phone(core, tmp_path, monkeypatch):
     monkeypatch.setenv("PHONE", str(folder))
     monkeypatch.setenv("FAIRLAP_TEAM", TEAM)
     monkeypatch.setattr(xcode, "cache_folder", lambda: tmp_path / "cache")
-    monkeypatch.setattr(rounds, "MIN_ROUNDS", 2)
+    shorten(monkeypatch, rounds=1)
     monkeypatch.setattr(ios_launch, "LEAD_IN", 1_000_000)
+    monkeypatch.setattr("fairlap.api.devices._WATCH_SECONDS", 0.02)
     return Phone(folder, core)
 
 
@@ -112,7 +114,7 @@ def test_a_run_gives_the_usual_record_and_a_second_copies_nothing(fairlap, phone
     costly = [call for call in phone.take_calls() if any(word in call for word in ("-project", "install", "copy to"))]
     assert costly and all("/launch-" in call for call in costly)
 
-    assert fairlap("devices", "--device", "ios", "--clean").exit_code == 0
+    assert fairlap("devices", "--device", "ios", "--clean", "--json").json["devices"][0]["fit"]
     assert list(phone.files.iterdir()) == []
 
 
@@ -186,6 +188,9 @@ def test_devices_lists_the_phones_that_are_there(fairlap, phone, monkeypatch):
     report = fairlap("devices", "--json").json
     assert [each["device"]["name"] for each in report["devices"] if "ios" in each["device"]["name"]] == [f"ios:{UDID}"]
     assert "not paired" in report["unusable"]["ios:NEW"] and "ios:AWAY" not in report["unusable"]
+    shown = fairlap("devices", "--device", f"ios:{UDID}").stdout
+    assert report["devices"][-1]["fit"] is None and "not checked" in shown
+    assert "fit to" not in shown and "Container" not in shown
     assert not any("-project" in call or "launch" in call for call in phone.take_calls())
 
 
@@ -205,8 +210,8 @@ FAULTS = {
     "a broken build": ({"failing": {"xcodebuild -project": "a.swift:1: error: no such module"}}, 3, "no such module"),
     "Low Power Mode": ({"phone": FACTS | STATE | {"lowPower": True}}, 3, "Low Power Mode"),
     "off the screen": ({"exit": 72}, 3, "left the screen"),
-    "no memory": ({"on": {"command": "load", "signal": signal.SIGKILL}}, 3, "too much memory"),
-    "a crash": ({"on": {"command": "run", "signal": signal.SIGSEGV}}, 3, "SIGSEGV"),
+    "no memory": ({"on": {"command": "load", "signal": signal.SIGKILL.value}}, 3, "too much memory"),
+    "a crash": ({"on": {"command": "run", "signal": signal.SIGSEGV.value}}, 3, "SIGSEGV"),
 }
 
 
@@ -257,11 +262,13 @@ def test_the_team_and_the_phone_are_chosen(fairlap, phone, zoo, monkeypatch):
     with open_device(f"ios:{UDID.lower()},team=zzzzz99999") as device:
         device.platform.stage(zoo / "mlp.pte")
         assert "team" not in device.describe().name
-    assert "dev.fairlap.appZZZZZ99999" in (phone.folder / "installed").read_text()
+    assert b"dev.fairlap.appZZZZZ99999" in (phone.folder / "installed").read_bytes()
 
 
 def test_what_the_app_lacks_is_refused(fairlap, phone, zoo):
     assert "iOS takes no --library or --runtime" in said(fairlap("run", zoo / "mlp.pte", *QUICK, "--runtime", "x"))
+    outcome = fairlap("profile", zoo / "mlp.pte", *QUICK)
+    assert outcome.exit_code == 2 and "Profile it on the Mac" in said(outcome) and "Round" not in said(outcome)
     outcome = fairlap("run", zoo / "custom.pte", *QUICK)
     assert outcome.exit_code == 2 and "the app lacks a kernel" in said(outcome)
 

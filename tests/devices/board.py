@@ -6,11 +6,11 @@ import shlex
 import shutil
 import socket
 import subprocess
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from devices.moments import until
 
 SSHD = shutil.which("sshd", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin")
 
@@ -70,6 +70,7 @@ class Board:
             "UserKnownHostsFile": self.folder / "known_hosts",
             "GlobalKnownHostsFile": "/dev/null",
             "BatchMode": "yes",
+            "KexAlgorithms": "curve25519-sha256",  # The default takes most of a login's time.
         }
         self.config.write_text("".join(f"{name} {value}\n" for name, value in (settings | changes).items()))
 
@@ -91,10 +92,3 @@ class Board:
                 process.kill()
         self.server.terminate()
         self.server.wait()
-
-
-def until(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return found

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 import pytest
 from scripted import MS, ScriptedDevice, codes, record_of, report_of
 
-from fairlap import devices
+from fairlap import devices, list_devices
 from fairlap.analysis.build import build_report
 from fairlap.errors import InputError, MeasureError
 from fairlap.measure.heat import SECONDS_A_WAIT, SECONDS_IN_ALL
@@ -73,12 +73,23 @@ def test_a_platform_without_a_runner_is_refused(fairlap, zoo, monkeypatch):
     assert outcome.exit_code == 2 and "no runner for .pte models there" in outcome.stderr
 
 
+def test_the_list_is_a_result_like_the_others(monkeypatch):
+    device = ScriptedDevice(facts=Device(name="toaster:1", model="T2"), state=State(battery=0.1))
+    monkeypatch.setitem(devices.KINDS, "toaster", devices.Kind("toaster", lambda address: nullcontext(device)))
+    result = list_devices("toaster:1")
+    assert result.to_dataframe().to_dict("records") == [
+        {"name": "toaster:1", "model": "T2", "battery": 0.1, "fit": False}
+    ]
+    assert "not fit to measure" in str(result) and '"low-battery"' in result.to_json()
+
+
 def test_an_attached_device_that_fails_is_listed_with_the_reason(fairlap, monkeypatch):
     def connect(address):
         raise InputError("It is [locked].")
 
     kinds = {"local": devices.KINDS["local"], "toaster": devices.Kind("toaster", connect, lambda: ["toaster:1"])}
     monkeypatch.setattr(devices, "KINDS", kinds)
+    monkeypatch.setattr("fairlap.api.devices._WATCH_SECONDS", 0.02)
     outcome = fairlap("devices")
     assert outcome.exit_code == 0 and outcome.stdout.startswith("local") and "It is [locked]." in outcome.stdout
     assert fairlap("devices", "--device", "toaster:1").exit_code == 2

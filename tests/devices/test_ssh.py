@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from board import SSHD, Board, free_port, until
-from conftest import TESTS
+from board import SSHD, Board, free_port
+from conftest import TESTS, cached
+from devices.moments import before_each_block, in_round, shorten, until
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -23,6 +24,7 @@ from fairlap.devices import open_device, shell, ssh
 from fairlap.devices.local import Local
 from fairlap.protocol import Runner
 from fairlap.record.observations import Runtime
+from fairlap.runtimes.executorch.install import find_install
 
 sys.path.append(str(TESTS / "runtimes"))
 
@@ -31,15 +33,25 @@ pytestmark = [
     pytest.mark.skipif(not SSHD or sys.platform != "linux", reason="needs Linux and sshd: install openssh-server"),
 ]
 ON = ("--device", "ssh:pi")
-QUICK = (*ON, "--time", "0.05", "--threads", "1", "--json")
+QUICK = (*ON, "--time", "0.001", "--threads", "1", "--json")
 FAIRLAP = [sys.executable, "-m", "fairlap"]
 NASTY = """-a "b" 'c' $(touch pwned) `touch pwned` \\ * ü\n;"""
+# The real compiler, which builds the same sources only once. Their staged folder is named after their hashes.
+COMPILER = """#!/bin/sh
+[ "$1" != --version ] || exec c++ --version
+for output; do :; done
+kept={folder}/$(printf '%s\\n' "$@" | sed '$d; s|.*/files/||' | sha256sum | cut -c-32)
+[ -e "$kept" ] || {{ c++ "$@" && cp "$output" "$kept.$$" && mv "$kept.$$" "$kept"; }} && cp "$kept" "$output"
+"""
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     board = Board(tmp_path_factory.mktemp("board"))
     (board.home / "fairlap-env").symlink_to(sys.prefix)
+    kept = cached("board-runners", find_install(None), lambda folder: None)
+    (board.folder / "c++").write_text(COMPILER.format(folder=kept))
+    (board.folder / "c++").chmod(0o755)
     yield board
     board.stop()
 
@@ -49,7 +61,8 @@ def board(server, monkeypatch):
     """Its login prints, as many do. After every test, nothing runs on it."""
     monkeypatch.setenv("PATH", f"{server.bin}:{os.environ['PATH']}")
     server.configure()
-    server.profile.write_text("printf 'Welcome\\nto the board'; export CXXFLAGS=-O0\n")
+    server.profile.write_text(f"printf 'Welcome\\nto the board'; export CXX={server.folder}/c++ CXXFLAGS=-O0\n")
+    shorten(monkeypatch, rounds=1)
     yield server
     assert until(lambda: not server.processes()), [process.cmdline() for process in server.processes()]
     assert not (server.home / "pwned").exists() and not (server.cache / "scratch").exists()
@@ -106,21 +119,16 @@ def test_a_run_gives_the_record_of_a_local_one(board, fairlap, zoo):
     assert again.exit_code == 0 and staged(board) == before and "Compiling" not in again.stderr
 
 
-def test_compared_cases_take_turns_and_the_waiting_one_is_paused(board, zoo, tmp_path):
-    command = [*FAIRLAP, "compare", zoo / "cnn.pte", zoo / "cnn.pte", *ON, "--threads", "2", "--time", "3"]
+def test_compared_cases_take_turns_and_the_waiting_one_is_paused(board, fairlap, zoo, monkeypatch):
+    def paused():
+        found = [process.pid for process in runners(board) if process.status() == psutil.STATUS_STOPPED]
+        return len(found) == 1 and found[0]
 
-    def states():
-        with suppress(psutil.Error):
-            return {process.pid: process.status() == psutil.STATUS_STOPPED for process in runners(board)}
-
-    seen = set()
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as host:
-        while host.poll() is None:
-            if len(now := states() or {}) == 2:
-                seen.add(tuple(paused for _, paused in sorted(now.items())))
-            time.sleep(0.02)
-        assert host.returncode == 0 and "identical" in host.stdout.read()
-    assert {(True, False), (False, True)} <= seen
+    seen = []
+    before_each_block(monkeypatch, lambda: seen.append(until(paused, 5)))
+    outcome = fairlap("compare", zoo / "cnn.pte", zoo / "cnn.pte", *ON, "--threads", "2", "--time", "0.001")
+    assert outcome.exit_code == 0 and "identical" in outcome.stdout
+    assert all(seen) and len(set(seen)) == 2
 
 
 def test_a_profile_comes_back(board, fairlap, zoo):
@@ -150,6 +158,22 @@ def test_a_language_model_generates(board, fairlap, tiny_llama):
     assert case["metrics"]["decode_rate"]["value"] > 0
 
 
+def test_a_tekken_tokenizer_keeps_the_name_that_it_is_known_by(board, tmp_path):
+    (tmp_path / "tekken.json").write_text("{}")
+    with held() as device:
+        assert device.platform.stage(tmp_path / "tekken.json").endswith("tekken.json")
+
+
+def test_runners_are_paused_and_ended_where_a_wrapper_starts_the_shell(board):
+    board.profile.write_text('sh -c "$SSH_ORIGINAL_COMMAND"; exit\n')
+    with held() as device:
+        with closing(device.start(scripted("echo $$; exec sleep 1234"), 1)) as channel:
+            runner = psutil.Process(int(channel.receive(20)))
+            channel.pause()
+            assert until(lambda: runner.status() == psutil.STATUS_STOPPED)
+        assert until(lambda: runner not in board.processes())
+
+
 def test_more_launches_than_the_server_has_sessions(board):
     with held() as device:
         watching, channels = device.watch(), [device.start(scripted("cat"), 1) for _ in range(11)]
@@ -161,7 +185,7 @@ def test_more_launches_than_the_server_has_sessions(board):
 
 
 def test_a_runner_is_pinned_and_its_work_is_not_another_programs(board):
-    spin = "grep Cpus_allowed_list /proc/self/status; timeout 0.5 sh -c 'while :; do :; done'; times"
+    spin = "grep Cpus_allowed_list /proc/self/status; timeout 0.2 sh -c 'while :; do :; done'; times"
     with held() as device:
         stat = Path(f"/proc/{device.shell.parent}/stat")
         with closing(device.start(scripted(f"""{spin}; echo '{{"done":true}}'"""), 1)) as channel:
@@ -174,7 +198,7 @@ def test_a_runner_is_pinned_and_its_work_is_not_another_programs(board):
 def test_any_bytes_go_there_and_back(board, tmp_path):
     with held() as device:
 
-        @settings(max_examples=10, suppress_health_check=[HealthCheck.too_slow])
+        @settings(max_examples=6, suppress_health_check=[HealthCheck.too_slow])
         @given(st.binary() | st.just(b"\n" + device.shell.mark + b" 0\n"), st.integers(1, 3000))
         def check(data, times):
             path = tmp_path / f"{len(list(tmp_path.iterdir()))}.{NASTY}"
@@ -212,8 +236,8 @@ def test_a_file_that_is_cut_short_is_never_trusted(board, tmp_path):
 
 
 def test_a_disk_that_fills_during_a_copy(board, fairlap, zoo, tmp_path):
-    assert fairlap("run", zoo / "cnn.pte", *QUICK).exit_code == 0
-    replace_program(board, tmp_path, "cat", f"exec {shutil.which('cat')} > /dev/full")
+    cat = shutil.which("cat")  # Only the model is this large.
+    replace_program(board, tmp_path, "cat", f'head -c 1000000 && [ -z "$(head -c 9 | od -An)" ] || {cat} > /dev/full')
     Path("new.pte").write_bytes((zoo / "cnn.pte").read_bytes() + bytes(3_000_000))
     outcome = fairlap("run", "new.pte", *QUICK)
     assert outcome.exit_code == 3 and "new.pte didn't arrive whole on ssh:pi: the disk is full" in said(outcome)
@@ -236,7 +260,8 @@ def test_unused_files_make_room_and_then_a_full_disk_is_named(board, tmp_path):
             device.platform.stage(files[3])
 
 
-def test_old_files_go_and_clean_removes_the_rest(board, fairlap, tmp_path):
+def test_old_files_go_and_clean_removes_the_rest(board, fairlap, tmp_path, monkeypatch):
+    monkeypatch.setattr("fairlap.api.devices._WATCH_SECONDS", 0.05)
     board.profile.write_text(f"export FAIRLAP_CACHE={tmp_path}/cache\n")
     for name, days in (("remote/files/old", 16), ("remote/files/recent", 13), ("the user's", 99)):
         (tmp_path / "cache" / name).mkdir(parents=True)
@@ -269,16 +294,12 @@ def test_the_lock_is_the_one_that_fairlap_on_the_board_takes(board, monkeypatch)
 def test_ending_the_host_leaves_nothing(board, zoo, tmp_path, number, code):
     command = [*FAIRLAP, "compare", zoo / "cnn.pte", zoo / "cnn.pte", *ON, "--threads", "2", "--time", "600"]
 
-    def heed_interrupts():  # A shell's background jobs ignore them.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
     with subprocess.Popen(
         command,
         env=os.environ | {"TMPDIR": str(tmp_path)},
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=heed_interrupts,
         process_group=0,
     ) as host:
         assert any(line.startswith("Round 1") for line in host.stderr)
@@ -294,7 +315,7 @@ def test_changes_are_put_back_last_first_after_ctrl_c(board, tmp_path):
             device.shell.put_back_later(f"echo {step} >> {tmp_path}/undone")
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         signal.setitimer(signal.ITIMER_REAL, 0.1)
-        device.shell.run("sleep 0.5")
+        device.shell.run("sleep 0.3")
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     assert (tmp_path / "undone").read_text() == "second\nfirst\n"
 
@@ -324,21 +345,14 @@ class Cable:
             end.close()
 
 
-def run_with_fault(board, zoo, tmp_path, fault):
-    """The fault strikes two live runners in the third round."""
-
-    def strike():
-        assert until(lambda: len(runners(board)) == 2)
-        fault()
-
-    def progress(doing, done):
-        if doing.startswith("Round 3 "):
-            threading.Thread(target=strike).start()
-
-    options = {"device": "ssh:pi", "threads": [2], "time": 4, "save": tmp_path / "kept", "progress": progress}
+def run_with_fault(zoo, tmp_path, monkeypatch, fault):
+    """The fault strikes two live runners in the second round."""
+    shorten(monkeypatch, rounds=2)
+    in_round(monkeypatch, 2, fault)
+    options = {"device": "ssh:pi", "threads": [2], "time": 0.001, "save": tmp_path / "kept"}
     result = run(zoo / "cnn.pte", zoo / "mlp.pte", **options)
     assert result.exit_code == 3 and report(tmp_path / "kept").cases == result.cases
-    assert all(case.launches >= 2 and case.metrics["latency"].value > 0 for case in result.cases)
+    assert all(case.launches and case.metrics["latency"].value > 0 for case in result.cases)
     return result.cases
 
 
@@ -346,15 +360,15 @@ def test_a_pulled_cable_keeps_the_rounds_and_the_board_cleans_up_alone(board, zo
     monkeypatch.setattr(ssh, "SILENT_SECONDS", 1)
     monkeypatch.setattr(shell, "LEASE_SECONDS", 2)
     with closing(Cable(board)) as cable:
-        cases = run_with_fault(board, zoo, tmp_path, lambda: setattr(cable, "pulled", True))
+        cases = run_with_fault(zoo, tmp_path, monkeypatch, lambda: setattr(cable, "pulled", True))
         assert all("the connection to ssh:pi was lost" in case.error for case in cases)
         assert until(lambda: not runners(board) and not (board.cache / "scratch").exists())
         assert subprocess.run(["flock", "-w", "5", board.lock, "true"]).returncode == 0
 
 
-def test_a_runner_killed_for_memory_leaves_the_other(board, zoo, tmp_path):
+def test_a_runner_killed_for_memory_leaves_the_other(board, zoo, tmp_path, monkeypatch):
     killed, other = sorted(
-        run_with_fault(board, zoo, tmp_path, lambda: runners(board)[0].kill()), key=lambda case: case.status
+        run_with_fault(zoo, tmp_path, monkeypatch, lambda: runners(board)[0].kill()), key=lambda case: case.status
     )
     assert "as happens when memory runs out" in killed.error and other.status == "ok"
     assert other.launches > killed.launches

@@ -5,6 +5,7 @@ import static org.junit.Assert.assertFalse;
 import static org.junit.Assert.assertNull;
 import static org.junit.Assert.assertTrue;
 
+import android.content.Intent;
 import android.view.View;
 import java.io.File;
 import java.nio.file.Files;
@@ -52,6 +53,13 @@ public class ScreenTest {
     MainActivity screen = open();
     assertNull(screen.run);
     assertTrue(screen.result.getText().toString().contains("--device adb"));
+  }
+
+  @Test
+  public void openedFromTheRecentAppsItWaitsForNoHost() {
+    Intent last = new Intent().putExtra("socket", "gone").addFlags(Intent.FLAG_ACTIVITY_LAUNCHED_FROM_HISTORY);
+    MainActivity screen = Robolectric.buildActivity(MainActivity.class, last).setup().get();
+    assertTrue(screen.result.getText().toString().startsWith("Nothing is staged"));
   }
 
   @Test
