@@ -23,6 +23,8 @@ hypothesis.settings.load_profile("seeded")
 # A shell's background jobs ignore Ctrl-C, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Tests import ONNX Runtime too, which would report to its maker.
+
 TESTS = Path(__file__).parent
 CACHE = platformdirs.user_cache_path("fairlap-tests")
 EMITTED = set()  # Every key and warning code of every JSON report that a test has seen.

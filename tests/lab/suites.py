@@ -10,6 +10,7 @@ from pathlib import Path
 
 import loopback_only
 import psutil
+from conformance import gone
 from conftest import CACHE
 
 
@@ -50,11 +51,9 @@ def runners(process):
     return found
 
 
-def gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+def ended(*processes):
+    """Already, and not after a wait."""
+    return all(gone(process.pid, seconds=0.01) for process in processes)
 
 
 class Processes:

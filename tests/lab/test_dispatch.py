@@ -17,12 +17,12 @@ from fairlap.record.observations import Criteria
 from fairlap.runtimes.target import Target
 
 PHONES = [
-    Bench(f"adb:{n}", f"adb:{n}", (f"adb:{n}", "adb", "Pixel" if n else "Galaxy"), "", f"host{n}") for n in range(5)
+    Bench(f"adb:{n}", f"adb:{n}", (f"adb:{n}", "adb", "Pixel" if n else "Galaxy"), "", "", f"host{n}") for n in range(5)
 ]
 
 
 def task(label, device):
-    return Task(label, device, Job([Target(Path(label))], seconds=10), {}, {}, Criteria(), {})
+    return Task(label, device, Job([Target(Path(label))], seconds=10), {}, {}, Criteria())
 
 
 class Pretend:

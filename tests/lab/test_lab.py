@@ -17,7 +17,7 @@ import numpy as np
 import psutil
 import pytest
 from conftest import TESTS
-from suites import Processes, gone, results, runners, unfinished, until, write_suite
+from suites import Processes, ended, results, runners, unfinished, until, write_suite
 
 from fairlap.platforms import cache_folder
 from fairlap.record import store
@@ -137,6 +137,12 @@ def test_a_device_that_no_worker_offers_is_refused_up_front(fairlap, zoo, lab):
     assert outcome.exit_code == 2 and "The nearest is local@steady" in outcome.stderr
 
 
+def test_a_worker_of_another_version_is_refused_up_front(fairlap, zoo, lab, monkeypatch):
+    monkeypatch.setattr("fairlap.lab.hosting.VERSIONED", "fairlap 99")
+    outcome = fairlap("suite", write_suite('models = "mlp.pte"', zoo, "mlp.pte"), "--scheduler", lab.address)
+    assert outcome.exit_code == 2 and "local@steady has another version" in outcome.stderr
+
+
 def test_a_killed_worker_s_case_runs_again_elsewhere_and_counts_once(fairlap, zoo, lab):
     [doomed] = lab.workers("doomed")
     suite = write_suite('models = "*.pte"\ntime = 1.5\nthreads = 1', zoo, "mlp.pte", "cnn.pte")
@@ -146,7 +152,7 @@ def test_a_killed_worker_s_case_runs_again_elsewhere_and_counts_once(fairlap, zo
     printed, log = client.communicate(timeout=40)
     assert client.returncode == 0 and "Lost local@doomed" in log
     assert [case["status"] for case in json.loads(printed)["cases"]] == ["ok", "ok"]
-    assert len(list(Path(".fairlap").rglob("*.fairlap"))) == 2 and all(map(gone, orphans))
+    assert len(list(Path(".fairlap").rglob("*.fairlap"))) == 2 and ended(*orphans)
 
 
 def test_a_killed_client_frees_the_device_and_resumes(fairlap, zoo, lab):
@@ -201,7 +207,7 @@ def test_a_port_in_use_is_named(lab):
 
 
 def test_mutual_tls_as_documented_admits_only_its_own_certificates(fairlap, zoo, tmp_path, monkeypatch):
-    [script] = re.findall(r"```sh\n(openssl.*?)```", (TESTS.parent / "docs/suites.md").read_text(), re.S)
+    [script] = re.findall(r"```sh\n(openssl.*?)```", (TESTS.parent / "docs/lab.md").read_text(), re.S)
     for authority in ("ours", "theirs"):
         Path(authority).mkdir()
         subprocess.run(["sh", "-e", "-c", script], cwd=authority, check=True, capture_output=True)
@@ -222,7 +228,7 @@ def test_mutual_tls_as_documented_admits_only_its_own_certificates(fairlap, zoo,
         client = lab.start(*command, "--tls", "ours/nightly")
         running = until(lambda: runners(worker))
         worker.send_signal(signal.SIGINT)
-        assert worker.wait(15) == 0 and all(map(gone, running)) and not worker.stderr.read()
+        assert worker.wait(15) == 0 and ended(*running) and not worker.stderr.read()
         lab.scheduler.terminate()
         assert lab.scheduler.wait(15) == 0
         log = client.communicate(timeout=30)[1]

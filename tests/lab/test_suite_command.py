@@ -2,19 +2,25 @@
 
 import shutil
 import signal
+import sys
 from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from suites import Processes, gone, results, runners, unfinished, until, write_suite
+from hypothesis import given
+from hypothesis import strategies as st
+from suites import Processes, ended, results, runners, unfinished, until, write_suite
 
 import fairlap as api
+from fairlap.analysis.budgets import judge_budget
 from fairlap.analysis.report import metric
-from fairlap.analysis.suite import judge_budget
 from fairlap.devices.local import Local
-from fairlap.formats.suite import read_suite
+from fairlap.formats.suite import Matrix, read_suite
+from fairlap.lab.journal import Journal
+from fairlap.record import store
+from fairlap.record.observations import Device
 
 QUICK = "time = 0.05\nthreads = 1\n"
 
@@ -54,16 +60,21 @@ def test_one_report_holds_every_kind_of_result(fairlap, zoo):
     assert [junit.get(name) for name in ("tests", "failures", "errors")] == ["4", "2", "1"]
     assert [test[0].tag for test in junit.iter("testcase")] == ["error", "system-out", "failure", "failure"]
     assert "the budget is 0.001 MB" in Path("out.html").read_text()
-    assert fairlap("report", *outcome.json["records"]).exit_code == 0
+    again = fairlap("report", *outcome.json["records"], "--json").json
+    assert sorted(again["gate"], key=str) == sorted(outcome.json["gate"], key=str)
     assert "new/mlp.pte" in fairlap("history").stdout
 
 
 def test_the_api_gives_every_form_and_a_finished_suite_is_measured_afresh(fairlap, zoo):
     suite = write_suite(QUICK + 'models = "mlp.pte"\nbudgets.file_size = "1 MB"', zoo, "mlp.pte")
     first, second = api.suite(suite), api.suite(suite)
-    assert first.exit_code == 0 and "1 case: 1 passed." in str(first) and "Gate passed" in first.to_markdown()
+    assert (
+        first.exit_code == 0 and "1 case: 1 passed." in str(first) and "| ✅ | mlp.pte, 1 thread" in first.to_markdown()
+    )
     assert 'failures="0"' in first.to_junit()
     assert not second.outcomes[0].resumed and first.records != second.records
+    [night] = {each.new for each in api.compare(*first.records, *second.records).comparisons}
+    assert "mlp.pte, 1 thread on local" in night
 
 
 def test_wrong_outputs_fail_a_case_that_has_no_gate(fairlap, zoo):
@@ -90,7 +101,19 @@ def test_a_dry_run_lists_the_matrix_and_measures_nothing(fairlap, zoo):
     assert len(plan["cases"]) == 8 and plan["time"] == 80e9
     assert plan["cases"][-1]["label"] == "mlp_retrained.pte, zeros, 2 threads on local"
     assert "8 cases: about 80 s" in fairlap("suite", suite, "--dry-run").stdout
+    assert "8 cases: about 16 s" in fairlap("suite", suite, "--dry-run", "--time", 2).stdout
     assert not Path(".fairlap").exists()
+
+
+def test_what_ran_on_another_machine_or_on_a_runtime_of_its_own_is_not_resumed(fairlap, zoo, monkeypatch):
+    text = f'{QUICK}models = "mlp.pte"\n[[cases]]\nseed = 1\n[[cases]]\nruntime = "{sys.prefix}"'
+    suite = write_suite(text, zoo, "mlp.pte")
+    monkeypatch.setattr(Journal, "close", lambda self: sys.exit())  # Interrupted at the last moment.
+    fairlap("suite", suite)
+    assert not any(case.failure for path in unfinished() for case in store.load(path).header.cases)
+    assert [case.resumed for case in api.plan_suite(suite).cases] == [True, False] and len(unfinished()) == 2
+    monkeypatch.setattr(Local, "describe", lambda self: Device(name="local", identity="another"))
+    assert not any(case.resumed for case in api.plan_suite(suite).cases)
 
 
 def test_ctrl_c_leaves_no_runner_and_only_what_is_unchanged_resumes(fairlap, zoo):
@@ -106,7 +129,7 @@ def test_ctrl_c_leaves_no_runner_and_only_what_is_unchanged_resumes(fairlap, zoo
         assert "already running" in fairlap("suite", suite).stderr
         running = until(lambda: runners(client))
         client.send_signal(signal.SIGINT)
-        assert client.wait(10) == 130 and all(map(gone, running))
+        assert client.wait(10) == 130 and ended(*running)
     assert not any(case.resumed for case in api.plan_suite(suite, fresh=True).cases)
     shutil.copy(zoo / "mlp_retrained.pte", "nightly/b.pte")
     np.save("nightly/x.npy", np.zeros((1, 16), np.float32))
@@ -121,21 +144,21 @@ def test_ctrl_c_ends_a_suite_that_waits_for_the_lock_or_a_hung_runner(fairlap, z
     with closing(Processes()) as processes:
         with Local().exclusive(print):
             client = processes.start("suite", suite)
-            assert "Waiting for another" in client.stderr.readline()
+            assert any("Waiting for another" in line for line in client.stderr)
             client.send_signal(signal.SIGINT)
             assert client.wait(10) == 130
         client = processes.start("suite", suite)
         [hung] = until(
-            lambda: [runner for runner in runners(client) if not gone(runner) and runner.cpu_times().user > 1]
+            lambda: [runner for runner in runners(client) if not ended(runner) and runner.cpu_times().user > 1]
         )
         hung.suspend()
         client.send_signal(signal.SIGINT)
-        assert client.wait(10) == 130 and gone(hung)
+        assert client.wait(10) == 130 and ended(hung)
 
 
 def test_a_file_that_changes_during_the_suite_fails_its_case(fairlap, zoo):
     suite = write_suite(QUICK + 'models = ["a.pte", "b.pte", "c.pte"]', zoo, *(("mlp.pte", f"{n}.pte") for n in "abc"))
-    result = api.suite(suite, progress=lambda doing, done: done < 0.5 and shutil.copy(zoo / "cnn.pte", "nightly/c.pte"))
+    result = api.suite(suite, progress=lambda doing, done: done == 0 and shutil.copy(zoo / "cnn.pte", "nightly/c.pte"))
     assert result.outcomes[2].reasons == ["c.pte changed while the suite ran. Run the suite again."]
 
 
@@ -183,6 +206,27 @@ def test_a_file_reads_the_same_however_it_is_typed_and_saved(tmp_path):
     for name, text in (("plain", plain), ("typed", typed)):
         (tmp_path / name).write_bytes(text.encode())
     assert read_suite(tmp_path / "plain") == read_suite(tmp_path / "typed")
+
+
+VALUES = st.sampled_from(
+    ["1", "-1", "0.5", "inf", "true", "'5%'", "'0.5'", "'3 ms'", "'a'", "''", "[]", "{}", "1979-05-27"]
+)
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from([*Matrix.__annotations__, "cases", "budgets.latency"]),
+        st.recursive(VALUES, lambda inner: st.lists(inner, max_size=2).map(lambda some: f"[{', '.join(some)}]")),
+        max_size=3,
+    )
+)
+def test_any_value_of_any_key_is_read_or_refused_by_name(tmp_path_factory, keys):
+    path = tmp_path_factory.getbasetemp() / "any.toml"
+    path.write_text("".join(f"{key} = {value}\n" for key, value in ({"models": "'a'"} | keys).items()))
+    try:
+        assert read_suite(path)[0].models
+    except api.InputError as error:
+        assert any(key.partition(".")[0] in str(error) for key in keys) or "not valid TOML" in str(error)
 
 
 def test_junit_never_overwrites_another_file(fairlap, zoo):

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from fairlap.api.saving import StrPath
 from fairlap.devices import attached_devices
 from fairlap.errors import FairlapError, require_extra
-from fairlap.lab.benches import names_of
+from fairlap.lab.benches import bench_of
+from fairlap.lab.measuring import software
 
 
 def serve_scheduler(address: str, tls: StrPath | None, say: Callable[[str], None]) -> None:
@@ -22,10 +23,10 @@ def serve_devices(
     require_extra("lab", "A worker", "distributed")
     from fairlap.lab import network, services
 
-    endpoint, offered = network.endpoint(scheduler, tls), {}
-    for device in devices or attached_devices():
+    endpoint, versions, offered = network.endpoint(scheduler, tls), software(), []
+    for device in dict.fromkeys(devices) or attached_devices():
         try:
-            offered[device] = names_of(device)
+            offered.append(bench_of(device, versions))
         except FairlapError as error:
             if devices:
                 raise

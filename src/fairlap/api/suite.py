@@ -3,28 +3,27 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from fairlap.analysis.suite import Measured, PlannedCase, SuitePlan, SuiteReport, report_suite
-from fairlap.api.results import Viewable
+from fairlap.analysis.suite import PlannedCase, SuitePlan, SuiteReport, report_suite
+from fairlap.api.results import Readable, Viewable
 from fairlap.api.saving import FOLDER, StrPath, new_record
-from fairlap.api.settings import criteria_of, silent
+from fairlap.api.settings import Settings, criteria_of, silent
 from fairlap.errors import InputError, require_extra
 from fairlap.formats.suite import Matrix, read_suite
-from fairlap.lab.benches import Bench, Here, Lab
+from fairlap.lab.benches import Here, Lab
 from fairlap.lab.dispatch import dispatch, estimate
 from fairlap.lab.journal import Journal
-from fairlap.lab.tasks import Task, make_tasks
+from fairlap.lab.tasks import make_tasks
 from fairlap.measure.rounds import Progress
 from fairlap.record import store
 from fairlap.render.junit import render_junit, write_junit
-from fairlap.render.markdown import render_markdown
-from fairlap.render.suite import render_suite
+from fairlap.render.suite import render_plan, render_suite, suite_markdown
 
 
 class SuiteResult(Viewable, SuiteReport):
     _render = render_suite
 
     def to_markdown(self) -> str:
-        return render_markdown(self)
+        return suite_markdown(self)
 
     def to_junit(self, path: StrPath | None = None) -> str:
         """With a path, it is written there too."""
@@ -34,68 +33,72 @@ class SuiteResult(Viewable, SuiteReport):
         return text
 
 
+class PlanResult(Readable, SuitePlan):
+    _render = render_plan
+
+
 def suite(
     file: StrPath,
     *,
     gate: float | None = None,
+    time: float | None = None,
     scheduler: str | None = None,
     tls: StrPath | None = None,
     fresh: bool = False,
     progress: Progress = silent,
 ) -> SuiteResult:
-    """Measures every case of a suite file. `gate` is a share, and replaces the file's gates."""
-    path, matrices = Path(file), _read(Path(file), gate)
+    """Measures every case of a suite file. `gate`, a share, and `time`, for each case, replace the file's."""
+    path, matrices = Path(file), _read(Path(file), gate, time)
     commit = new_record("suite", None).header.commit
     journal = Journal(path, FOLDER)
     with _open_lab(matrices, scheduler, tls) as lab:
         tasks = [replace(task, commit=commit) for task in make_tasks(path, matrices, lab.devices_for)]
-        paths = _paths(tasks, lab.benches(), journal)
         with journal.held():
-            resumed = {each for each in paths if not fresh and journal.is_done(each)}
+            entries = journal.entries(tasks, lab.benches(), fresh)
+            resumed = {entry.path for entry in entries if entry.done}
             journal.keep_only(resumed)
             if resumed:
                 progress(f"Resuming: {len(resumed):,} of {len(tasks):,} are done", None)
-            orders = [order for order in zip(tasks, paths, strict=True) if order[1] not in resumed]
-            dispatch(orders, lab, progress, len(resumed))
+            dispatch([(entry.task, entry.path) for entry in entries if not entry.done], lab, progress, len(resumed))
             folder = journal.close()
-    parts = [
-        Measured(task.label, store.load(folder / each.name), task.budgets, bool(task.job.expect), each in resumed)
-        for task, each in zip(tasks, paths, strict=True)
-    ]
-    return SuiteResult.of(report_suite(parts))
+    records = [store.load(folder / entry.path.name) for entry in entries]
+    return SuiteResult.of(report_suite(records, [entry.done for entry in entries]))
 
 
 def plan_suite(
     file: StrPath,
     *,
     gate: float | None = None,
+    time: float | None = None,
     scheduler: str | None = None,
     tls: StrPath | None = None,
     fresh: bool = False,
-) -> SuitePlan:
+) -> PlanResult:
     """Checks a suite file, and says what `suite` would measure and about how long that would take."""
-    path, matrices = Path(file), _read(Path(file), gate)
-    journal = Journal(path, FOLDER)
+    path, matrices = Path(file), _read(Path(file), gate, time)
     with _open_lab(matrices, scheduler, tls) as lab:
         tasks, benches = make_tasks(path, matrices, lab.devices_for), lab.benches()
+    entries = Journal(path, FOLDER).entries(tasks, benches, fresh)
     cases = [
         PlannedCase(
             label=task.label,
             device=task.device,
             time=round(task.seconds * 1e9),
             baseline=task.names[str(task.job.targets[0].model)] if task.job.compared else None,
-            resumed=not fresh and journal.is_done(record),
+            resumed=done,
         )
-        for task, record in zip(tasks, _paths(tasks, benches, journal), strict=True)
+        for task, _, done in entries
     ]
-    left = [task for task, case in zip(tasks, cases, strict=True) if not case.resumed]
-    return SuitePlan(cases=cases, time=round(estimate(left, benches) * 1e9))
+    left = [entry.task for entry in entries if not entry.done]
+    return PlanResult(cases=cases, time=round(estimate(left, benches) * 1e9))
 
 
-def _read(path: Path, gate: float | None) -> list[Matrix]:
+def _read(path: Path, gate: float | None, time: float | None) -> list[Matrix]:
     matrices = read_suite(path)
     if gate is not None:
         matrices = [replace(matrix, gate=criteria_of(gate).gate) for matrix in matrices]
+    if time is not None:
+        matrices = [replace(matrix, time=Settings(time=time).time) for matrix in matrices]
     if any(matrix.gate is not None for matrix in matrices) and not any(matrix.baseline for matrix in matrices):
         raise InputError(f"{path}: there is a gate, and no baseline to compare with. Give one, or use budgets.")
     return matrices
@@ -114,11 +117,3 @@ def _open_lab(matrices: list[Matrix], scheduler: str | None, tls: StrPath | None
 
     with connect(endpoint(scheduler, tls)) as cluster:
         yield cluster
-
-
-def _paths(tasks: list[Task], benches: list[Bench], journal: Journal) -> list[Path]:
-    software = {
-        name: sorted({bench.software for bench in benches if name in bench.answers_to})
-        for name in {task.device for task in tasks}
-    }
-    return [journal.path(task.key(software[task.device])) for task in tasks]

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
+SCHEDULER = "127.0.0.1:8786"
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 

@@ -4,7 +4,7 @@ from fairlap.cli import options
 
 
 @click.command()
-@click.argument("address", default="127.0.0.1:8786")
+@click.argument("address", default=options.SCHEDULER)
 @options.tls
 def command(address: str, tls: str | None) -> None:
     """Start a lab's scheduler, for workers and suites to connect to.

@@ -12,6 +12,7 @@ from fairlap.cli import options
 @click.option("--dry-run", is_flag=True, help="Check the file, and list the cases with a time estimate.")
 @click.option("--fresh", is_flag=True, help="Measure everything again, where an interrupted run would resume.")
 @click.option("--gate", type=options.PERCENT, help="The largest worsening allowed, in place of the file's gates.")
+@click.option("--time", type=options.SECONDS, help="For each case with its baseline, in place of the file's times.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on a lab's devices. See `fairlap scheduler`.")
 @options.tls
 @options.forms

@@ -141,7 +141,9 @@ def _number(value: Any, low: float, high: float, *types: type) -> Any:
 
 
 def _seconds(value: object) -> float:
-    return float(_number(_quantity(value, "ns") / 1e9 if isinstance(value, str) else value, 1e-9, 1e6, int, float))
+    if isinstance(value, str):
+        value = _quantity(value, "ns") / 1e9 if value.strip()[-1:].isalpha() else float(value)
+    return float(_number(value, 1e-9, 1e6, int, float))
 
 
 def _list_of(read: Callable[[Any], Any], least: int = 0) -> Callable[[Any], list[Any]]:

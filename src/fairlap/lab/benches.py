@@ -13,6 +13,7 @@ from fairlap.lab.measuring import measure_task, software
 from fairlap.lab.tasks import Task
 from fairlap.measure.rounds import Progress
 from fairlap.record import store
+from fairlap.record.observations import Device
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Bench:
     name: str  # Of this device alone.
     answers_to: tuple[str, ...]  # Its names, its kind and its model.
     software: str
+    fingerprint: str
     host: str = ""  # Equal for the workers of one process, which share their files.
     queues: bool = False  # It can be sent its next task during this one, and so never waits for the network.
 
@@ -38,12 +40,18 @@ class Lab(Protocol):
         """Writes the record, or raises Lost. Called from one thread for each bench, or two if it queues."""
 
 
-def names_of(device_name: str) -> tuple[str, ...]:
-    """All that a suite may call it. This opens the device, so it refuses one that can't be used."""
+def bench_of(device_name: str, versions: str) -> Bench:
+    """This opens the device, so it refuses one that can't be used."""
     with open_device(device_name) as device:
         facts = device.describe()
     model = None if facts.context == "app" else facts.model  # An app's times differ from a shell's.
-    return tuple(dict.fromkeys(filter(None, (device_name, device_name.partition(":")[0], model))))
+    names = tuple(dict.fromkeys(filter(None, (device_name, device_name.partition(":")[0], model))))
+    return Bench(device_name, device_name, names, versions, fingerprint(facts))
+
+
+def fingerprint(device: Device) -> str:
+    """Differs for another machine of the same name, and after an update of its system."""
+    return ascii([device.identity, device.model, device.release])
 
 
 def devices_for(asked: str, benches: Sequence[Bench]) -> list[str]:
@@ -73,7 +81,7 @@ class Here:
         self._unusable: dict[str, str] = {}
         for name in dict.fromkeys(named + found):
             try:
-                self._benches.append(Bench(name, name, names_of(name), versions))
+                self._benches.append(bench_of(name, versions))
             except FairlapError as error:
                 self._unusable[name] = str(error)
 

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -54,10 +55,10 @@ class Cluster:
             known = {address: self._known[address] for address in addresses if address in self._known}
             if new := addresses.keys() - known.keys():
                 workers = self._client.scheduler_info(n_workers=-1)["workers"]
-                ours = [a for a in new if hosting.RESOURCE in workers.get(a, {}).get("resources", {})]
+                ours = [address for address in new if _is_ours(workers.get(address, {}).get("resources", {}))]
                 known |= dict.fromkeys(new - set(ours))
                 offers = self._client.run(hosting.offer, workers=ours, on_error="ignore") if ours else {}
-                known |= {address: _bench(address, offer) for address, offer in offers.items()}
+                known |= {address: replace(offer, id=address) for address, offer in offers.items()}
         except (OSError, AttributeError):  # Dask's client drops its link to a scheduler that has gone.
             raise self._gone() from None
         self._known = known
@@ -105,10 +106,15 @@ class Cluster:
 
     def _copy(self, bench: Bench, task: Task, check: Callable[[], None]) -> None:
         host = bench.host
-        if not (paths := {sha256: path for path, sha256 in task.files.items() if (host, sha256) not in self._copied}):
+
+        def unsent() -> dict[str, str]:
+            return {sha256: path for path, sha256 in task.files.items() if (host, sha256) not in self._copied}
+
+        if not unsent():
             return
         with self._copying.setdefault(host, threading.Lock()):
-            for sha256 in self._call(bench, hosting.lacks, list(paths)):
+            paths = unsent()  # The host's other benches may have wanted the same ones.
+            for sha256 in self._call(bench, hosting.lacks, list(paths)) if paths else []:
                 transfer = os.urandom(16).hex()
                 for piece in chain(_pieces(paths[sha256], task.names[paths[sha256]]), [b""]):
                     check()
@@ -135,11 +141,12 @@ class Cluster:
         return MeasureError(f"The scheduler at {self._scheduler} has gone. Start it again, and the suite will resume.")
 
 
-def _bench(address: str, offer: hosting.Offer) -> Bench:
-    if (theirs := offer.software.partition(",")[0]) != f"fairlap {VERSION}":
-        raise InputError(f"{offer.name} has {theirs}, and this is {VERSION}. Install one version on all.")
-    queues = offer.device != "local"  # The next task's files would arrive during a measurement of that host.
-    return Bench(address, offer.name, offer.answers_to, offer.software, offer.host, queues)
+def _is_ours(resources: dict[str, float]) -> bool:
+    """Asks the worker nothing, since another version's answer may not even be readable."""
+    if hosting.RESOURCE in resources and hosting.VERSIONED not in resources:
+        name = next((name for name in resources if "@" in name), "A worker")
+        raise InputError(f"{name} has another version of fairlap than this {VERSION}. Install one version on all.")
+    return hosting.RESOURCE in resources
 
 
 def _pieces(path: str, name: str) -> Iterator[bytes]:

@@ -24,6 +24,7 @@ def dispatch(orders: Sequence[Order], lab: Lab, progress: Progress, already: int
     """Returns when each order has its record. `already` counts those that an earlier run finished."""
     dispatcher, done, total, next_look = _Dispatcher(orders, lab), already, already + len(orders), 0.0
     try:
+        progress(f"{done:,} of {total:,} done", done / total)
         while done < total:
             if time.monotonic() >= next_look:
                 dispatcher.look()

@@ -6,34 +6,25 @@ import shutil
 import tempfile
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from distributed import Status, Worker, get_worker
 
-from fairlap.lab.measuring import Lost, Stopped, measure_task
+from fairlap.lab.benches import Bench
+from fairlap.lab.measuring import VERSION, Lost, Stopped, measure_task
 from fairlap.lab.tasks import Task
 from fairlap.platforms import cache_folder
 from fairlap.record import store
 from fairlap.record.files import describe_file, without_home
 
 RESOURCE = "fairlap"  # Tells fairlap's workers from a cluster's others.
+VERSIONED = f"fairlap {VERSION}"
 KEEP_DAYS = 14
+OFFERS: dict[str, Bench] = {}  # By the id of the Dask worker. Each one's own id is still as --device takes it.
 
 
-@dataclass(frozen=True)
-class Offer:
-    device: str  # As --device takes it.
-    name: str
-    answers_to: tuple[str, ...]
-    host: str  # Equal for the workers of one process, which share their files.
-    software: str
-
-
-OFFERS: dict[str, Offer] = {}  # By the id of the Dask worker.
-
-
-def offer(dask_worker: Worker) -> Offer:
+def offer(dask_worker: Worker) -> Bench:
     return OFFERS[dask_worker.id]
 
 
@@ -93,7 +84,7 @@ def run(task: Task) -> bytes | str:
     with tempfile.TemporaryDirectory(dir=_folder()) as scratch:
         root = Path(scratch, "files")
         try:
-            record = measure_task(_laid_out(task, root), offer(worker).device, stopping, lambda doing, done: None)
+            record = measure_task(_laid_out(task, root), offer(worker).id, stopping, lambda doing, done: None)
         except Lost as loss:
             return str(loss)
         except Stopped:

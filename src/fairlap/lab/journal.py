@@ -4,31 +4,43 @@ import fcntl
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from fairlap.errors import InputError
+from fairlap.lab.benches import Bench, fingerprint
+from fairlap.lab.tasks import Task
 from fairlap.record import store
+
+
+class Entry(NamedTuple):
+    task: Task
+    path: Path  # Of its record.
+    done: bool
 
 
 class Journal:
     def __init__(self, suite: Path, records: Path) -> None:
         self._suite = suite
-        self._name = re.sub(r"[^\w-]+", "-", suite.stem, flags=re.A)[:40]
+        self._name = _as_name(suite.stem)[:40]
         place = hashlib.sha256(os.fsencode(suite.resolve())).hexdigest()[:8]
         self._folder = records / f"unfinished-suite-{self._name}-{place}"
 
-    def path(self, key: str) -> Path:
-        return self._folder / f"{key}{store.SUFFIX}"
-
-    def is_done(self, path: Path) -> bool:
-        """What failed runs again: its device may have been at fault."""
-        try:
-            return not any(case.failure for case in store.load(path).header.cases)
-        except InputError:
-            return False
+    def entries(self, tasks: Sequence[Task], benches: Sequence[Bench], fresh: bool) -> list[Entry]:
+        software, devices = {}, {}
+        for name in {task.device for task in tasks}:
+            able = [bench for bench in benches if name in bench.answers_to]
+            software[name] = sorted({bench.software for bench in able})
+            devices[name] = {bench.fingerprint for bench in able}
+        entries = []
+        for task in tasks:
+            name = f"{_as_name(task.label)[-80:].lstrip('-')}-{task.key(software[task.device])}"
+            path = self._folder / f"{name}{store.SUFFIX}"
+            entries.append(Entry(task, path, not fresh and task.resumable and _is_done(path, devices[task.device])))
+        return entries
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -51,3 +63,17 @@ class Journal:
         """Gives the folder its lasting name in one step, so that the next run measures afresh."""
         now = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3]
         return self._folder.rename(self._folder.with_name(f"{now}-suite-{self._name}"))
+
+
+def _is_done(path: Path, fingerprints: set[str]) -> bool:
+    """What failed runs again, since its device may have been at fault. So does what ran on a device that isn't here."""
+    try:
+        header = store.load(path).header
+    except InputError:
+        return False
+    here = header.device is not None and fingerprint(header.device) in fingerprints
+    return here and not any(case.failure for case in header.cases)
+
+
+def _as_name(text: str) -> str:
+    return re.sub(r"[^\w-]+", "-", text, flags=re.A)

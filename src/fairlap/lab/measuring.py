@@ -16,6 +16,7 @@ from fairlap.measure.rounds import Progress
 from fairlap.protocol import Channel, Runner
 from fairlap.record import observations
 from fairlap.record.files import without_home
+from fairlap.record.labels import relabel
 from fairlap.record.observations import FORMAT, Case, Failure, Header, Runtime
 from fairlap.record.store import Record
 
@@ -54,6 +55,7 @@ def measure_task(task: Task, device_name: str, stopping: Callable[[], bool], pro
         try:
             with measured(task.job, cast(Device, _StoppableDevice(device, stopping)), record, progress):
                 _name_files(task, record)
+            record = relabel(record, [f"baseline of {task.label}", task.label][-len(record.header.cases) :])
         except Exception as error:  # Whatever it is, it must not cost the other cases.
             record = failed_record(task, error, device_name)
     for case in record.header.cases:
@@ -68,8 +70,7 @@ def failed_record(task: Task, error: Exception, device_name: str = "unknown") ->
     failure = Failure(fault="input" if isinstance(error, InputError) else "measure", message=message)
     record = _new_record(task)
     record.header.device = observations.Device(name=device_name)
-    label = without_home(task.job.targets[-1].model.name)
-    record.header.cases = [Case(label=label, runtime=Runtime(name=""), failure=failure)]
+    record.header.cases = [Case(label=task.label, runtime=Runtime(name=""), failure=failure)]
     return record
 
 

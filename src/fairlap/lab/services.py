@@ -7,6 +7,7 @@ import signal
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import Any
 
 from distributed import Scheduler, Worker
@@ -15,7 +16,7 @@ from distributed.utils import get_ip
 
 from fairlap.errors import InputError, MeasureError
 from fairlap.lab import hosting
-from fairlap.lab.measuring import software
+from fairlap.lab.benches import Bench
 from fairlap.lab.network import CONNECT_SECONDS, HTTP, Endpoint, dask_settings, is_loopback
 
 
@@ -41,11 +42,7 @@ def run_scheduler(at: Endpoint, say: Callable[[str], None]) -> None:
         asyncio.run(serve())
 
 
-def run_workers(
-    scheduler: Endpoint, devices: dict[str, tuple[str, ...]], host: str, say: Callable[[str], None]
-) -> None:
-    """`devices` has each one's names."""
-
+def run_workers(scheduler: Endpoint, benches: Sequence[Bench], host: str, say: Callable[[str], None]) -> None:
     async def serve(scratch: str) -> None:
         try:  # Dask's worker would try for ever.
             link = await connect(str(scheduler), CONNECT_SECONDS, **scheduler.security.get_connection_args("worker"))
@@ -54,11 +51,13 @@ def run_workers(
         await link.close()
         # The scheduler calls back, so each listens on the interface that leads there.
         own = scheduler.host if is_loopback(scheduler.host) else get_ip(scheduler.host, scheduler.port)
-        process, versions, workers = os.urandom(8).hex(), software(), []
+        process, workers = os.urandom(8).hex(), []
         async with AsyncExitStack() as stack:
-            for device, names in devices.items():
-                name = f"{device}@{host}"
-                offer = hosting.Offer(device, name, (name, *names), process, versions)
+            for bench in benches:
+                name = f"{bench.name}@{host}"
+                # The next task's files would arrive during a measurement of the host itself.
+                queues = bench.name != "local"
+                offer = replace(bench, name=name, answers_to=(name, *bench.answers_to), host=process, queues=queues)
                 worker = Worker(
                     str(scheduler),
                     host=own,
@@ -69,7 +68,7 @@ def run_workers(
                     nthreads=1,
                     memory_limit=0,
                     local_directory=scratch,
-                    resources=dict.fromkeys((hosting.RESOURCE, *offer.answers_to), 1),
+                    resources=dict.fromkeys((hosting.RESOURCE, hosting.VERSIONED, *offer.answers_to), 1),
                 )
                 hosting.OFFERS[worker.id] = offer
                 workers.append(await stack.enter_async_context(worker))

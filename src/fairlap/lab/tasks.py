@@ -37,17 +37,21 @@ class Task:
     files: dict[str, str]  # The hash of each file that it reads, by path.
     names: dict[str, str]  # What the suite calls each of them.
     criteria: Criteria
-    budgets: dict[str, float]
     commit: Commit | None = None
 
     @property
     def seconds(self) -> float:
         return self.job.seconds or SECONDS_A_CASE * len(self.job.targets)
 
+    @property
+    def resumable(self) -> bool:
+        """A runtime's folder isn't hashed, so it may have been rebuilt since."""
+        return all(target.install is None or str(target.install) in self.files for target in self.job.targets)
+
     def key(self, software: Sequence[str]) -> str:
         """Changes with any of its files or settings."""
         facts = msgspec.to_builtins([replace(self, commit=None), software], enc_hook=_as_text)
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
 def _as_text(value: object) -> str | None:
@@ -102,7 +106,13 @@ def _expand(
         keep_state=matrix.keep_state,
         accelerator=matrix.accelerator and matrix.accelerator.strip().lower().removesuffix("executionprovider"),
     )
-    criteria = Criteria(gate=matrix.gate if baselines else None, margin=matrix.margin, tolerance=matrix.tolerance)
+    criteria = Criteria(
+        gate=matrix.gate if baselines else None,
+        margin=matrix.margin,
+        tolerance=matrix.tolerance,
+        budgets=matrix.budgets,
+        expected=bool(matrix.expect),
+    )
     for model in models:
         sides = [Path(side) for side in (*baselines.get(model, []), model)]
         try:
@@ -135,7 +145,7 @@ def _expand(
                     timeout=matrix.timeout,
                     seed=matrix.seed,
                 )
-                yield Task(f"{name} on {device}", device, job, hashes, names, criteria, matrix.budgets)
+                yield Task(f"{name} on {device}", device, job, hashes, names, criteria)
 
 
 class _Files:

@@ -1,4 +1,4 @@
-"""A suite in the terminal: a line for each case, since there may be hundreds."""
+"""A suite in the terminal and in Markdown: a line for each case, since there may be hundreds."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,33 +6,27 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from fairlap.analysis.report import Warning
-from fairlap.analysis.suite import SuitePlan, SuiteReport
+from fairlap.analysis.report import Comparison, Warning
+from fairlap.analysis.suite import Outcome, SuitePlan, SuiteReport
 from fairlap.render import words
+from fairlap.render.markdown import MARKS, code, escape, grid, quoted
 from fairlap.render.terminal import STYLES, render_warnings, spaced
 from fairlap.render.text import cell, change, count_of, indented, plain, quantity, table
 
 _STYLES = STYLES | {"error": "red"}
+_MARKS = MARKS | {"error": "⚠️"}
 _ALIKE = 2
 _COUNTED = {"pass": "passed", "fail": "failed", "undecided": "undecided", "error": "not measured"}
 
 
 def render_suite(report: SuiteReport) -> RenderableType:
-    cases = {case.label: case for case in report.cases}
-    ratios = {new.label: words.leading(comparisons) for _, new, comparisons in words.pairs(report)}
-    rows = table("", "", "latency", "peak memory", *["against baseline"] * bool(ratios), right=[2, 3])
-    for outcome in report.outcomes:
-        case, ratio = cases[outcome.label], ratios.get(outcome.label)
-        chosen = "" if case.error or case.device in case.label else f" ({case.device})"  # Of the kind asked for.
-        shown = (case.metrics.get(name) for name in ("latency", "peak_memory"))
-        row = [cell(outcome.result, _STYLES[outcome.result]), cell(outcome.label + chosen)]
-        row += [cell(quantity(metric.value, metric.unit) if metric else "") for metric in shown]
-        if ratio:
-            row.append(cell(f"{change(ratio.ratio)} {words.verdict_word(ratio)}", STYLES.get(ratio.verdict or "", "")))
-        rows.add_row(*row)
+    rows = table("", "", *_headers(report), right=[2, 3])
+    for outcome, (label, *figures), ratio in _rows(report):
+        changed = [cell(_change(ratio), STYLES.get(ratio.verdict or "", ""))] if ratio else []
+        rows.add_row(cell(outcome.result, _STYLES[outcome.result]), cell(label), *map(cell, figures), *changed)
     sections = [Group(rows)]
-    if report.warnings:
-        sections.append(Group(*_warnings(report.warnings)))
+    for alike, rest in _warnings(report):
+        sections.append(Group(*render_warnings(alike), *([indented(cell(rest, "dim"))] if rest else [])))
     sections += [
         Group(
             Text.assemble(cell(outcome.result, _STYLES[outcome.result]), " ", cell(outcome.label, "bold")),
@@ -41,25 +35,68 @@ def render_suite(report: SuiteReport) -> RenderableType:
         for outcome in report.outcomes
         if outcome.reasons
     ]
-    counts = Counter[str](outcome.result for outcome in report.outcomes)
-    summary = ", ".join(f"{counts[result]:,} {word}" for result, word in _COUNTED.items() if result in counts)
     resumed = sum(outcome.resumed for outcome in report.outcomes)
     notes = [f"Resumed: {resumed:,} measured before an interruption"] if resumed else []
     notes += [f"Device: {words.about_device(device)}" for device in report.devices if device.system]
     notes += [f"Records: {folder}" for folder in report.records]
     lines = (Text(plain(note), style="dim", overflow="ignore", no_wrap=True) for note in notes)
-    return spaced([*sections, Group(cell(f"{count_of(counts.total(), 'case')}: {summary}.", "bold"), *lines)])
+    return spaced([*sections, Group(cell(_summary(report), "bold"), *lines)])
 
 
-def _warnings(warnings: list[Warning]) -> Iterator[RenderableType]:
-    """A busy machine would say so once for each case."""
+def suite_markdown(report: SuiteReport) -> str:
+    """What didn't pass comes first: a service may cut a long comment."""
+    results = {outcome.result for outcome in report.outcomes}
+    worst = next(result for result in ("fail", "error", "undecided", "pass") if result in results)
+    reasons = (
+        f"- {_MARKS[outcome.result]} {code(outcome.label)}: "
+        + escape(" ".join(reason.partition("\n")[0] for reason in outcome.reasons))
+        for outcome in report.outcomes
+        if outcome.reasons
+    )
+    headers = ["", "", *map(str.capitalize, _headers(report))]
+    rows = (
+        [_MARKS[outcome.result], *cells, _change(ratio) if ratio else ""][: len(headers)]
+        for outcome, cells, ratio in _rows(report)
+    )
+    blocks = [f"## {_MARKS[worst]} {_summary(report)}", "\n".join(reasons), grid(headers, [2, 3], rows)]
+    blocks += [block for alike, rest in _warnings(report) for block in (*map(quoted, alike), rest)]
+    blocks += [f"Measured on {escape(words.about_device(device))}." for device in report.devices if device.system]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _headers(report: SuiteReport) -> list[str]:
+    return ["latency", "peak memory", *["against baseline"] * bool(report.comparisons)]
+
+
+def _rows(report: SuiteReport) -> Iterator[tuple[Outcome, list[str], Comparison | None]]:
+    cases = {case.label: case for case in report.cases}
+    ratios = {new.label: words.leading(comparisons) for _, new, comparisons in words.pairs(report)}
+    for outcome in report.outcomes:
+        case = cases[outcome.label]
+        chosen = "" if case.error or case.device in case.label else f" ({case.device})"  # Of the kind asked for.
+        shown = (case.metrics.get(name) for name in ("latency", "peak_memory"))
+        figures = [quantity(metric.value, metric.unit) if metric else "" for metric in shown]
+        yield outcome, [outcome.label + chosen, *figures], ratios.get(outcome.label)
+
+
+def _change(ratio: Comparison) -> str:
+    return f"{change(ratio.ratio)} {words.verdict_word(ratio)}"
+
+
+def _summary(report: SuiteReport) -> str:
+    counts = Counter[str](outcome.result for outcome in report.outcomes)
+    each = ", ".join(f"{counts[result]:,} {word}" for result, word in _COUNTED.items() if result in counts)
+    return f"{count_of(counts.total(), 'case')}: {each}."
+
+
+def _warnings(report: SuiteReport) -> Iterator[tuple[list[Warning], str]]:
+    """The first few of each kind, and a word on the rest."""
     by_code: dict[str, list[Warning]] = {}
-    for warning in warnings:
+    for warning in report.warnings:
         by_code.setdefault(warning.code, []).append(warning)
     for alike in by_code.values():
-        yield from render_warnings(alike[:_ALIKE])
-        if len(alike) > _ALIKE:
-            yield indented(cell(f"And {len(alike) - _ALIKE:,} more like it, which --html and --json list.", "dim"))
+        rest = len(alike) - _ALIKE
+        yield alike[:_ALIKE], f"And {rest:,} more like it, which --html and --json list." if rest > 0 else ""
 
 
 def render_plan(plan: SuitePlan) -> RenderableType:
