@@ -109,13 +109,14 @@ def test_files_travel_once_by_hash_and_records_come_back(fairlap, zoo, lab):
         "split.pte, 1 thread on local@steady": "pass",
         "bad.pte, 1 thread on local": "error",
     }
+    assert {each["host"] for each in outcome.json["outcomes"]} == {"steady"}
     base, new, _, bad = outcome.json["cases"]
     assert (base["files"][0]["path"], new["inputs"]["samples"]) == ("../mlp.pte", 3)
     assert bad["error"].startswith("bad.pte is not a model")
     assert store.load(Path(outcome.json["outcomes"][0]["record"])).header.plan.interleaved
     kept = {path: path.stat().st_ino for path in (lab.folder / "steady/lab").iterdir()}
     assert len(kept) == 8 and all(path.name == hashlib.sha256(path.read_bytes()).hexdigest() for path in kept)
-    fairlap("suite", suite, "--scheduler", lab.address)
+    assert "(local@steady)" in fairlap("suite", suite, "--scheduler", lab.address).stdout
     assert kept == {path: path.stat().st_ino for path in (lab.folder / "steady/lab").iterdir()}
 
 

@@ -36,7 +36,7 @@ def judge_budget(name: str, metric: Metric | None, limit: float) -> tuple[Result
     if low is None or high is None:
         return "undecided", f"{entry.title} has no interval, and {budget}."
     if high <= limit:
-        return "pass", f"{entry.title} is at most {high / scale:,.5g} {unit}, and {budget}."
+        return "pass", f"{entry.title} is at most {high / scale:,.4g} {unit}, and {budget}."
     if low > limit:
-        return "fail", f"{entry.title} is at least {low / scale:,.5g} {unit}, and {budget}."
-    return "undecided", f"{entry.title} may be up to {high / scale:,.5g} {unit}, and {budget}. Give more --time."
+        return "fail", f"{entry.title} is at least {low / scale:,.4g} {unit}, and {budget}."
+    return "undecided", f"{entry.title} may be up to {high / scale:,.4g} {unit}, and {budget}. Give more --time."

@@ -17,6 +17,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     label: str
     result: Result | Literal["error"]
     reasons: list[str] = []  # Why it didn't pass.
+    host: str | None = None
     duration: int | None = None
     record: str | None = None
     resumed: bool = False
@@ -48,6 +49,7 @@ def report_suite(records: Sequence[Record], resumed: Sequence[bool]) -> SuiteRep
     for record, kept in zip(records, resumed, strict=True):
         sides = [next(cases) for _ in record.header.cases]
         outcomes.append(_outcome(record, sides, checks.get(sides[-1].label, []), kept))
+    report.devices = [device for device in report.devices if device.system]  # A case that never began has a name only.
     report.records = list(dict.fromkeys(str(record.path.parent) for record in records if record.path))
     return SuiteReport(**asdict(report), outcomes=outcomes)
 
@@ -57,6 +59,7 @@ def _outcome(record: Record, sides: list[CaseReport], checks: list[Check], resum
     outcome = Outcome(
         label=sides[-1].label,
         result="pass",
+        host=record.header.host,
         duration=plan.duration if plan else None,
         record=str(path) if path else None,
         resumed=resumed,

@@ -89,6 +89,7 @@ def run(task: Task) -> bytes | str:
             return str(loss)
         except Stopped:
             return "Its worker was ended."
+        record.header.host = offer(worker).name.removeprefix(f"{offer(worker).id}@")
         for case in record.header.cases:
             if case.failure:
                 case.failure.message = case.failure.message.replace(without_home(str(root)), "")

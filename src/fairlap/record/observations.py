@@ -195,6 +195,7 @@ class Header(Struct, kw_only=True, omit_defaults=True):
     created: Annotated[datetime, Meta(tz=True)]
     commit: Commit | None = None
     device: Device | None = None
+    host: str | None = None  # In a lab, the name of the worker that had the device.
     plan: Plan | None = None
     states: list[State] = []
     criteria: Criteria | None = None

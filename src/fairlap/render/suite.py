@@ -37,7 +37,7 @@ def render_suite(report: SuiteReport) -> RenderableType:
     ]
     resumed = sum(outcome.resumed for outcome in report.outcomes)
     notes = [f"Resumed: {resumed:,} measured before an interruption"] if resumed else []
-    notes += [f"Device: {words.about_device(device)}" for device in report.devices if device.system]
+    notes += [f"Device: {words.about_device(device)}" for device in report.devices]
     notes += [f"Records: {folder}" for folder in report.records]
     lines = (Text(plain(note), style="dim", overflow="ignore", no_wrap=True) for note in notes)
     return spaced([*sections, Group(cell(_summary(report), "bold"), *lines)])
@@ -60,7 +60,7 @@ def suite_markdown(report: SuiteReport) -> str:
     )
     blocks = [f"## {_MARKS[worst]} {_summary(report)}", "\n".join(reasons), grid(headers, [2, 3], rows)]
     blocks += [block for alike, rest in _warnings(report) for block in (*map(quoted, alike), rest)]
-    blocks += [f"Measured on {escape(words.about_device(device))}." for device in report.devices if device.system]
+    blocks += [f"Measured on {escape(words.about_device(device))}." for device in report.devices]
     return "\n\n".join(filter(None, blocks))
 
 
@@ -73,7 +73,8 @@ def _rows(report: SuiteReport) -> Iterator[tuple[Outcome, list[str], Comparison 
     ratios = {new.label: words.leading(comparisons) for _, new, comparisons in words.pairs(report)}
     for outcome in report.outcomes:
         case = cases[outcome.label]
-        chosen = "" if case.error or case.device in case.label else f" ({case.device})"  # Of the kind asked for.
+        place = f"{case.device}@{outcome.host}" if outcome.host else case.device
+        chosen = "" if case.device == "unknown" or place in case.label else f" ({place})"  # Of the kind asked for.
         shown = (case.metrics.get(name) for name in ("latency", "peak_memory"))
         figures = [quantity(metric.value, metric.unit) if metric else "" for metric in shown]
         yield outcome, [outcome.label + chosen, *figures], ratios.get(outcome.label)
