@@ -1,5 +1,6 @@
 """`history` over 5,000 real records, beside a bare loop that only unzips and parses their headers with json."""
 
+import os
 import sys
 import tempfile
 from datetime import timedelta
@@ -20,6 +21,7 @@ with tempfile.TemporaryDirectory() as scratch:
     folder, example = Path(scratch, "records"), Path(__file__).parents[1] / "examples/convnet.pte"
     measure(sys.executable, "-m", "fairlap", "run", example, "--save", f"{scratch}/one")
     record = store.load(Path(scratch, "one"))  # Without its arrays, which `history` never reads.
+    os.fsync = lambda descriptor: None  # These needn't outlast a power cut.
     for index in range(5000):
         record.header.created += timedelta(hours=1)
         record.header.cases[0].files[0].path = f"model-{index % 10}.pte"
