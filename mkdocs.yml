@@ -17,7 +17,7 @@ nav:
   - index.md
   - Tutorial: tutorial.md
   - Devices: [android.md, ios.md, boards.md]
-  - Measuring: [run.md, compare.md, profile.md, llm.md, suites.md, export.md, data.md, runtimes.md]
-  - Results: [reports.md, records.md, import.md, ci.md, python.md]
+  - Measuring: [run.md, compare.md, profile.md, llm.md, suites.md, lab.md, export.md, data.md, runtimes.md]
+  - Results: [reports.md, records.md, import.md, python.md]
   - Background: [method.md, tensor-memory.md, figures.md, untested.md]
   - Reference: [statistics.md, commands.md, schema.md, protocol.md, architecture.md]

@@ -44,7 +44,7 @@ def test_every_command_parses(page, fairlap):
             assert cli.get_command(root, name).make_context(name, arguments, root)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md", "docs/run.md", "docs/compare.md", "docs/ci.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md", "docs/run.md", "docs/compare.md"])
 def test_commands_run(name, fairlap, checkout):
     assert commands(ROOT / name)
     for command in commands(ROOT / name):

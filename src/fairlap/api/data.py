@@ -5,9 +5,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from fairlap.analysis.data import report_data
+from fairlap.api.arguments import as_list
 from fairlap.api.results import DataResult
 from fairlap.api.saving import StrPath, new_record, save_record
-from fairlap.api.settings import as_list
 from fairlap.measure.data.options import Options
 from fairlap.measure.data.profile import profile_data, without_values
 from fairlap.record.files import check_writable

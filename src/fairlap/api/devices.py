@@ -2,8 +2,9 @@ from collections.abc import Sequence
 
 from fairlap.analysis.conditions import device_warnings, state_warnings
 from fairlap.analysis.report import DeviceReport
+from fairlap.api.arguments import as_list
 from fairlap.api.results import DevicesResult
-from fairlap.api.settings import as_list, silent
+from fairlap.api.settings import silent
 from fairlap.devices import attached_devices, open_device
 from fairlap.errors import FairlapError, InputError
 from fairlap.measure.rounds import WAITING, Progress

@@ -3,9 +3,10 @@ from pathlib import Path
 from typing import Any
 
 from fairlap.analysis.build import build_report
+from fairlap.api.arguments import as_list
 from fairlap.api.results import Result
 from fairlap.api.saving import StrPath, new_record, save_record
-from fairlap.api.settings import MAX_CASES, Settings, as_list, criteria_of
+from fairlap.api.settings import MAX_CASES, Settings, criteria_of
 from fairlap.devices import open_device
 from fairlap.errors import InputError
 from fairlap.measure.generation import Prompt
