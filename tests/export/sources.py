@@ -1,10 +1,5 @@
 """Models as a user would write them for `fairlap export sources.py:FUNCTION`."""
 
-import os
-import sys
-import time
-from pathlib import Path
-
 import torch
 from torch import nn
 
@@ -19,7 +14,7 @@ class Function(nn.Module):
 
 
 class Total(nn.Module):
-    """State that starts from a value other than zero."""
+    """State that starts from a value other than zero, and operators that only a quantizer's import registers."""
 
     def __init__(self):
         super().__init__()
@@ -27,7 +22,8 @@ class Total(nn.Module):
         self.register_buffer("total", torch.full((4,), 5.0))
 
     def forward(self, x, times):
-        self.total.add_(self.mix(x).sum(0))
+        grid, rounding = (0.05, 0, -128, 127, torch.int8), torch.ops.quantized_decomposed
+        self.total.add_(self.mix(rounding.dequantize_per_tensor(rounding.quantize_per_tensor(x, *grid), *grid)).sum(0))
         return {"total": self.total * times, "best": x.argmax(1)}
 
 
@@ -46,24 +42,26 @@ def noisy():
     return Function(lambda x: x + torch.rand(x.shape)), torch.randn(4)
 
 
+def transposed():
+    class Classifier(nn.Linear):
+        def forward(self, x):
+            scores = super().forward(x)
+            return scores.argmax(1), scores
+
+    return Classifier(4, 4), torch.randn(4, 200).t()
+
+
+def no_kernel():
+    return Function(torch.linalg.svdvals), torch.randn(4, 4)
+
+
+def brain_floats():
+    return Function(torch.sqrt), torch.tensor([4.0, -1.0], dtype=torch.bfloat16)
+
+
+def array_input():
+    return nn.ReLU(), torch.randn(4).numpy()
+
+
 def no_inputs():
     return nn.ReLU()
-
-
-def raises():
-    raise KeyError("checkpoint")
-
-
-def exits():
-    sys.exit("usage: train.py")
-
-
-def aborts():
-    print("last words", file=sys.stderr, flush=True)
-    os.abort()
-
-
-def waits():
-    Path("pid.partial").write_text(str(os.getpid()))
-    Path("pid.partial").rename("pid")
-    time.sleep(120)

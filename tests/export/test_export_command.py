@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -10,10 +11,12 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
+from conformance import gone
 from conftest import Outcome
 from safetensors.numpy import load_file
+
+from fairlap.errors import InputError
 
 pytest.importorskip("torch")
 pytestmark = pytest.mark.export
@@ -81,6 +84,8 @@ def test_layers_are_refused_for_what_is_not_a_pair(made, fairlap):
     [
         ("untraceable", ["Tracing failed with", "sources.py:", "x.sum() > 0"]),
         ("wrong", ["outputs aren't PyTorch's", "Nothing was written"]),
+        ("unrunnable", ["no kernel for aten::_linalg_svd", "Replace that operation"]),
+        ("refused", ["returned a ReLU"]),
     ],
 )
 def test_a_failed_export_gives_its_cause_and_spares_the_good_files(made, label, words):
@@ -88,14 +93,30 @@ def test_a_failed_export_gives_its_cause_and_spares_the_good_files(made, label, 
     assert done.exit_code == 2
     assert [word for word in words if word not in done.stderr] == []
     assert "Traceback" not in done.stderr
-    before, after = (json.loads((made / f"{name}.json").read_text())["files"] for name in ("int8", label))
-    assert after == before
+    assert "--library" not in done.stderr, "export has no such option"
+    before, after = (json.loads((made / f"{name}.json").read_text())["files"] for name in ("fp32", label))
+    assert after == before and len(before) == 4
+    assert list(made.glob("out/.*")) == []
 
 
-def test_an_archive_keeps_its_state_and_dynamic_axis(made):
+def test_a_transposed_example_is_laid_out_for_xnnpack_and_indices_get_no_ratio(made):
+    report = outcome(made, "transposed").json
+    assert [output["result"] for output in report["outputs"]] == ["pass", "pass"]
+    assert report["layers"]["output_sqnr_db"] == [None, pytest.approx(report["outputs"][1]["sqnr_db"], abs=1)]
+
+
+def test_warnings_advise_what_export_can_do(made):
+    done = outcome(made, "undelegated")
+    assert done.warnings == ["not-delegated", "non-finite-outputs", "outputs-borderline"]
+    assert "float32" in done.stdout and "--example" in done.stdout
+    assert "--input" not in done.stdout and "Export it" not in done.stdout
+
+
+def test_an_archive_keeps_its_state_its_rounding_and_its_dynamic_axis(made):
     report = outcome(made, "archive").json
     assert (report["model"], report["inputs"]) == ("out/total-portable.pte", ["float32 up to [6, 4]", "int = 3"])
     assert [output["result"] for output in report["outputs"] + report["largest_outputs"]] == ["pass"] * 4
+    assert max(report[name][0].get("max_abs_error", 0) for name in ("outputs", "largest_outputs")) < 1e-4
     assert report["largest_outputs"][1]["shape"] == [6]
 
 
@@ -117,7 +138,7 @@ def test_a_language_model_gets_4_bits_a_cache_and_its_tokenizer(made, fairlap):
     from tokenizers import Tokenizer
 
     done = outcome(made, "llama")
-    assert done.json["next"] == ["fairlap llm out/tiny-llama-8da4w.pte --tokenizer out/tiny-llama-8da4w.tokenizer.json"]
+    assert done.json["next"] == [f"fairlap {verb} out/tiny-llama-8da4w.pte" for verb in ("llm", "profile")]
     assert done.warnings == ["quantization-hurt"]  # Random weights take 4 bits badly.
     assert done.json["outputs"][0]["cosine"] > 0.95
     assert "update_cache" in fairlap("inspect", made / done.json["model"], "--json").stdout
@@ -141,9 +162,6 @@ def test_a_language_model_gets_4_bits_a_cache_and_its_tokenizer(made, fairlap):
         ([f"{SOURCES}:cnn", "--name", "../cnn"], "not a plain file name"),
         ([f"{SOURCES}:cnn", "--dynamic", "batch"], "such as 1=256"),
         ([f"{SOURCES}:cnn", "-o", "x.npy"], "not a writable folder"),
-        ([f"{SOURCES}:no_inputs"], "returned a ReLU"),
-        ([f"{SOURCES}:raises"], "KeyError: 'checkpoint'\n  at "),
-        ([f"{SOURCES}:exits"], "SystemExit: usage: train.py"),
     ],
 )
 def test_bad_input_gets_its_cause_and_leaves_nothing(fairlap, arguments, cause):
@@ -155,17 +173,48 @@ def test_bad_input_gets_its_cause_and_leaves_nothing(fairlap, arguments, cause):
     assert not Path("new").exists()
 
 
-def test_a_crash_names_the_signal_and_the_step(fairlap):
-    done = fairlap("export", f"{SOURCES}:aborts", "-o", "out")
-    assert done.exit_code == 3
-    assert "SIGABRT at the step 'Loading the model'" in done.stderr
-    assert "last words" in done.stderr
+@pytest.fixture
+def while_loading(tmp_path, monkeypatch):
+    """Makes the exporting process run this code in place of importing torch, which takes seconds."""
+
+    def plant(code):
+        (tmp_path / "planted").mkdir()
+        (tmp_path / "planted/torch.py").write_text(f"import os, pathlib, sys, time\n{code}")
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path / "planted"), prepend=os.pathsep)
+
+    return plant
+
+
+@pytest.mark.parametrize(
+    ("code", "exit_code", "cause"),
+    [
+        ("raise KeyError('checkpoint')", 2, r"KeyError: 'checkpoint'\n  at .*torch.py:2: raise"),
+        ("sys.exit('usage: train.py')", 2, "SystemExit: usage: train.py"),
+        ("print('last words', flush=True); os.abort()", 3, r"SIGABRT at the step 'Loading the model'.*\nlast words"),
+    ],
+)
+def test_code_that_raises_exits_or_crashes(fairlap, while_loading, code, exit_code, cause):
+    while_loading(code)
+    done = fairlap("export", f"{SOURCES}:cnn", "-o", "new/folder")
+    assert done.exit_code == exit_code
+    assert re.search(cause, done.stderr), done.stderr
+    assert not Path("new").exists()
+
+
+def test_what_a_function_returned_is_named(monkeypatch):
+    from fairlap.runners.export import function
+
+    for name in ("path", "argv"):
+        monkeypatch.setattr(sys, name, [*getattr(sys, name)])
+    with pytest.raises(InputError, match=r"returned \(ReLU, ndarray\)"):
+        function.load(SOURCES, "array_input")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_the_export_ends_with_its_host(tmp_path, number):
+def test_the_export_ends_with_its_host(tmp_path, while_loading, number):
+    while_loading("pathlib.Path('new').write_text(str(os.getpid())); os.rename('new', 'pid'); time.sleep(120)")
     (tmp_path / "out").mkdir()
-    command = [sys.executable, "-m", "fairlap", "export", f"{SOURCES}:waits", "-o", "out"]
+    command = [sys.executable, "-m", "fairlap", "export", f"{SOURCES}:cnn", "-o", "out"]
     with subprocess.Popen(
         command, cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -173,8 +222,7 @@ def test_the_export_ends_with_its_host(tmp_path, number):
         while not (tmp_path / "pid").exists():
             assert host.poll() is None
             time.sleep(0.05)
-        child = psutil.Process(int((tmp_path / "pid").read_text()))
+        child = int((tmp_path / "pid").read_text())
         host.send_signal(number)
-    gone, alive = psutil.wait_procs([child], timeout=3)
-    assert gone or alive[0].status() == psutil.STATUS_ZOMBIE
+    assert gone(child)
     assert list((tmp_path / "out").iterdir()) == []

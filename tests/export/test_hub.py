@@ -5,11 +5,12 @@ import json
 import pytest
 
 from fairlap.errors import InputError
+from fairlap.formats.export_job import Job
 
 torch = pytest.importorskip("torch")
 from checkpoints import language_model, tokenizer  # noqa: E402
 
-from fairlap.runners.export import hub, llama  # noqa: E402
+from fairlap.runners.export import hub, llama, text_model  # noqa: E402
 
 pytestmark = pytest.mark.export
 LLAMA_3_ROPE = {
@@ -84,6 +85,13 @@ def test_a_config_cannot_ask_for_kernels_from_the_hub(tmp_path):
     config = json.loads((tmp_path / "config.json").read_text())
     (tmp_path / "config.json").write_text(json.dumps(config | {"attn_implementation": "flash_attention_2"}))
     assert load(tmp_path)[1].config._attn_implementation == "sdpa"
+
+
+def test_without_a_delegate_a_language_model_stays_float():
+    """ExecuTorch has no kernels of its own for 8da4w, which would show only after minutes of lowering."""
+    assert text_model._scheme(Job(kind="hub", source="tiny", stem="tiny", delegate=False)) is None
+    with pytest.raises(InputError, match="Only XNNPACK runs a language model in 8da4w"):
+        text_model._scheme(Job(kind="hub", source="tiny", stem="tiny", delegate=False, quantize="8da4w"))
 
 
 def test_a_context_past_the_models_is_refused():

@@ -62,6 +62,15 @@ def test_unfit_samples_are_refused(tmp_path, array, cause):
         read(tmp_path / "x.npy", one_input())
 
 
+def test_whole_numbers_that_would_wrap_around_are_refused(tmp_path):
+    subject = Subject(None, (torch.zeros(2, dtype=torch.uint8),))
+    np.save(tmp_path / "x.npy", [0, 255])
+    assert read(tmp_path / "x.npy", subject) == [[[0, 255]]]
+    np.save(tmp_path / "x.npy", [0, 256])
+    with pytest.raises(InputError, match="holds int64 for input 0, which is uint8"):
+        read(tmp_path / "x.npy", subject)
+
+
 def test_an_example_may_change_the_shape_and_a_dynamic_axis_may_vary(tmp_path):
     np.save(tmp_path / "x.npy", np.ones((1, 5, 3)))
     assert np.shape(read(tmp_path / "x.npy", one_input(), any_shape=True)) == (1, 1, 1, 5, 3)
@@ -82,6 +91,9 @@ def test_text_is_a_sample_a_line(tmp_path, encoding):
     (tmp_path / "lines.txt").write_bytes("un café\r\n\r\nthe ferry \r\n".encode(encoding))
     lines = ["".join(map(chr, codes)) for (codes,) in read(tmp_path / "lines.txt", subject)]
     assert lines == ["un café", "the ferry"]
+    (tmp_path / "lines.txt").write_bytes("the ferry".encode("utf-16-le"))
+    with pytest.raises(InputError, match="not UTF-8"):
+        read(tmp_path / "lines.txt", subject)
 
 
 def test_pictures_are_upright_and_in_colour(tmp_path):
@@ -90,7 +102,12 @@ def test_pictures_are_upright_and_in_colour(tmp_path):
     turned[0x0112] = 6
     Image.new("L", (4, 2)).save(tmp_path / "A.JPG", exif=turned)
     Image.new("RGBA", (4, 2)).save(tmp_path / "b.png")
+    for clutter in ("licence.pdf", "labels.h5", "figure.eps"):
+        (tmp_path / clutter).write_text("%!PS")
     assert read(tmp_path, subject) == [[[4, 2, 3]], [[2, 4, 3]]]
+    Image.new("I;16", (4, 2), 20_000).save(tmp_path / "c.png")
+    with pytest.raises(InputError, match=r"c\.png .* more than 8 bits"):
+        read(tmp_path, subject)
     (tmp_path / "c.png").write_bytes(b"\x89PNG cut short")
     with pytest.raises(InputError, match=r"c\.png can't be read as a picture"):
         read(tmp_path, subject)

@@ -2,13 +2,22 @@
 
 from msgspec import Struct
 
+from fairlap.analysis.conditions import not_delegated
 from fairlap.analysis.layers import LayersReport
 from fairlap.analysis.outputs import in_words, output_warnings
 from fairlap.analysis.report import OutputReport, Warning, warning
+from fairlap.catalog import CATALOG
 from fairlap.formats.export_job import Done, Quantization
+from fairlap.record.model import Method
 
 # Rounding differs between PyTorch's simulation and the runtime, and a deep model amplifies that.
 SIMULATION_SLACK_DB = 6
+# The catalog's advice for these is about measuring, or says to export.
+_ADVICE = {
+    "not-delegated": "XNNPACK takes none of these operators with these types. Try the model in float32.",
+    "non-finite-outputs": "Give a real input with --example.",
+    "outputs-borderline": "Give a real input with --example.",
+}
 
 
 class ExportReport(Struct, kw_only=True, omit_defaults=True):
@@ -38,7 +47,16 @@ def find_fault(trials: list[list[OutputReport]], done: Done) -> str | None:
     return None
 
 
-def export_warnings(trials: list[list[OutputReport]], done: Done) -> list[Warning]:
+def export_warnings(trials: list[list[OutputReport]], done: Done, delegated: Method | None = None) -> list[Warning]:
+    """`delegated` is the exported method, where XNNPACK was asked for."""
+    found = not_delegated(delegated, f"{done.name}.pte") + _about_outputs(trials, done)
+    for each in found:
+        if advice := _ADVICE.get(each.code):
+            each.message = each.message.removesuffix(CATALOG[each.code].advice) + advice
+    return found
+
+
+def _about_outputs(trials: list[list[OutputReport]], done: Done) -> list[Warning]:
     found = []
     if done.quantize == "int8" and not done.calibration_samples:
         found.append(warning("uncalibrated", "The ranges of its activations come from the one example input."))

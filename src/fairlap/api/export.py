@@ -8,14 +8,13 @@ from typing import Literal
 
 import msgspec
 
-from fairlap.analysis.conditions import not_delegated
 from fairlap.analysis.exported import ExportReport, export_warnings, find_fault
 from fairlap.analysis.layers import report_layers
 from fairlap.analysis.outputs import report_outputs
 from fairlap.api.saving import StrPath, new_record
 from fairlap.api.settings import Tolerance, as_list, silent
 from fairlap.errors import FairlapError, InputError, require_extra
-from fairlap.formats.companions import companion, find_companion
+from fairlap.formats.companions import find_companion
 from fairlap.formats.export_job import LARGEST, Done, DynamicAxis, Job, Quantization
 from fairlap.formats.sniff import read_start
 from fairlap.measure.exported import read_layers, run_once
@@ -26,6 +25,7 @@ from fairlap.record.observations import Case, Criteria, Runtime
 from fairlap.runtimes import choose_method, runtime_for
 
 _SOURCES = "Give file.py:function, a .pt2 from torch.export.save, or a Hugging Face name or folder."
+_NO_KERNEL = "Replace that operation in the model, or leave it to the app."
 _CHECKPOINTS = (".pt", ".pth", ".bin", ".ckpt", ".safetensors")
 
 
@@ -78,7 +78,7 @@ def export(
         outputs=trials[0],
         largest_outputs=trials[1] if len(trials) > 1 else [],
         layers=layers,
-        warnings=(not_delegated(method, model.name) if delegate else []) + export_warnings(trials, done),
+        warnings=export_warnings(trials, done, method if delegate else None),
         next=_next_commands(job, done, model),
     )
 
@@ -143,7 +143,9 @@ def _observe(source: StrPath, model: Path, done: Done) -> list[Case]:
     try:
         return [run_once(model, place, new_record("export", model.parent / "record")) for place in places]
     except FairlapError as error:
-        cause = str(error).replace(f"{model.parent}/", "")
+        # Its advice would name options that only the measuring commands have.
+        cause = re.sub(r"(?<=\.) [^.]*--(library|runtime)\b.*", f" {_NO_KERNEL}", str(error))
+        cause = cause.replace(f"{model.parent}/", "")
         raise type(error)(f"{source} exports, but the result doesn't run, so nothing was written: {cause}") from error
 
 
@@ -165,7 +167,7 @@ def _next_commands(job: Job, done: Done, model: Path) -> list[str]:
     base = model.with_name(f"{job.name_for(None)}.pte")
     commands: list[list[object]] = [["profile", model], ["run", model]]
     if done.logits:
-        commands = [["llm", model, "--tokenizer", companion(model, "tokenizer")]]
+        commands = [["llm", model], ["profile", model]]
     elif done.quantize and base != model and base.is_file():
         commands.insert(0, ["compare", base, model, "--layers"])
     return [shlex.join(["fairlap", *map(str, words)]) for words in commands]

@@ -7,8 +7,10 @@ ENTRIES = [
         "Per-module table",
         "The signal-to-noise ratio of a quantized model against its float original after each module, on the "
         "export's example input. Each row includes the noise of every layer before it.",
-        "The values are PyTorch's simulation of the quantized model, not the runtime's. A batch norm counts as "
-        "part of the convolution that it is folded into.",
+        "The values are PyTorch's simulation of the quantized model, not the runtime's. A row is the last operator "
+        "that a module runs itself, so a block's row is its residual add. A batch norm counts as part of its "
+        "convolution. Where XNNPACK fuses a convolution and its ReLU, the first row holds the rounding of the "
+        "weights and the second that of the output. A dash is no noise, or no ratio to take.",
         unit="dB",
     ),
     Entry(
@@ -41,7 +43,7 @@ ENTRIES = [
         "warning",
         "Quantization hurt",
         "A quantized export is further from the float model than the tolerance, and PyTorch's simulation of it "
-        "is about as far. So the loss comes from quantization, not from the export.",
+        "is about as far: at most 6 dB better. So the loss comes from quantization, not from the export.",
         "A 4-bit language model often has logits this noisy, and still writes well.",
         advice="PyTorch's simulation agrees, so the export is sound. Judge it on your own task, or keep more "
         "precision: --quantize int8-dynamic or none.",

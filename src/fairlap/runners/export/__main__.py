@@ -1,5 +1,6 @@
 """Reads one job from stdin, and ends when stdin does: the export never outlives its host."""
 
+import gc
 import os
 import random
 import shutil
@@ -66,6 +67,7 @@ def end_with_host(channel: int, job: Job) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # At the usual rate, collecting takes a tenth of an export.
     job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
     threading.Thread(target=end_with_host, args=(os.dup(0), job), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -86,4 +88,5 @@ def main() -> None:
         send(Failed(describe(error)))
 
 
-main()
+if __name__ == "__main__":
+    main()

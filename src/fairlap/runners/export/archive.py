@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torchao.quantization.pt2e.quantize_pt2e  # noqa: F401  Registers the operators of a quantized program.
 from torch._export.serde import schema, serialize
 from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
@@ -56,7 +57,7 @@ def load(path: Path) -> Subject:
         raise InputError(f"{path} holds {error}, which could run code when loaded. {_OWN_FUNCTION}") from error
     except Exception as error:  # The deserializer has no error class of its own for a damaged graph.
         raise InputError(
-            f"{path} can't be read as an exported program ({type(error).__name__}: {error}). "
+            f"{path} can't be read as an exported program ({type(error).__name__}: {str(error)[:200]}). "
             f"Save it with torch.export.save from torch {torch.__version__}, not with torch.save."
         ) from error
     return Subject(program.module(check_guards=False), inputs, bounds=_bounds(program))

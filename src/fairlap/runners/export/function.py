@@ -29,6 +29,8 @@ def load(path: Path, name: str) -> Subject:
             return Subject(_for_inference(model), tuple(args))
         case (torch.nn.Module() as model, inputs) if hasattr(inputs, "keys"):
             return Subject(_for_inference(model), (), dict(inputs))
+        case (first, second):
+            raise InputError(f"{path}:{name} returned ({type(first).__name__}, {type(second).__name__}). {_WANTED}")
         case other:
             raise InputError(f"{path}:{name} returned a {type(other).__name__}. {_WANTED}")
 

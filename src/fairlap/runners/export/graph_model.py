@@ -56,7 +56,9 @@ def export(job: Job, subject: Subject, send: Send) -> Done:
     send(Step("Lowering"))
     lower(program, path, delegate=job.delegate)
     sha256 = describe_file("model", path).sha256
-    table = Layers(values="simulation", model_sha256=sha256, layers=layers, output_sqnr_db=done.simulated[0])
+    # Indices and flags have no signal-to-noise ratio worth showing.
+    ratios = [r if out.is_floating_point() else None for r, out in zip(done.simulated[0], expected[path], strict=True)]
+    table = Layers(values="simulation", model_sha256=sha256, layers=layers, output_sqnr_db=ratios)
     companion(path, "layers").write_bytes(msgspec.json.encode(table))
     return done
 

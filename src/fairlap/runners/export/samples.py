@@ -15,12 +15,17 @@ from fairlap.formats.tensors import SUFFIXES, Array, is_tensor_file, read_tensor
 from fairlap.runners.export.subject import Sample, Subject
 
 MAX_TEXT_BYTES = 64 << 20
+# Pillow also claims documents and data files, and gives an EPS file to Ghostscript to run.
+_PICTURES = ("AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TGA", "TIFF", "WEBP")
 
 
 def read_samples(path: Path, subject: Subject, *, any_shape: bool = False) -> Iterator[Sample]:
     """One at a time, so that calibration needs no more memory for more files."""
-    suffixes = {*SUFFIXES, *(Image.registered_extensions() if subject.from_picture else [])}
-    suffixes |= {".txt"} if subject.from_text else set()
+    suffixes = set(SUFFIXES)
+    if subject.from_picture:
+        suffixes |= {suffix for suffix, kind in Image.registered_extensions().items() if kind in _PICTURES}
+    if subject.from_text:
+        suffixes.add(".txt")
     files = [path]
     if path.is_dir():
         found = (file for file in path.rglob("*") if file.suffix.lower() in suffixes and file.is_file())
@@ -45,13 +50,7 @@ def to_array(tensor: Any) -> Array:
 
 
 def _accepted(subject: Subject) -> str:
-    other = (
-        "pictures, or "
-        if subject.from_picture
-        else "a .txt file with a sample a line, or "
-        if subject.from_text
-        else ""
-    )
+    other = "pictures, or " * bool(subject.from_picture) + "a .txt file of lines, or " * bool(subject.from_text)
     return f"{other}tensors in .npy, .npz or .safetensors files"
 
 
@@ -60,22 +59,33 @@ def _read_file(path: Path, subject: Subject, any_shape: bool) -> Iterator[Sample
     if is_tensor_file(path):
         yield from _tensor_samples(path, subject, any_shape)
     elif subject.from_picture:
-        try:
-            with Image.open(path) as stored:
-                picture = ImageOps.exif_transpose(stored).convert("RGB")
-        except (OSError, ValueError, Image.DecompressionBombError) as error:
-            raise InputError(f"{path} can't be read as a picture: {error}. Remove or replace it.") from error
-        yield subject.from_picture(picture)
+        yield subject.from_picture(_picture(path))
     elif subject.from_text and path.suffix.lower() == ".txt":
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MiB. A few hundred lines are enough.")
-        try:
-            text = path.read_text("utf-8-sig")
-        except UnicodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        yield from (subject.from_text(line.strip()) for line in text.splitlines() if line.strip())
+        yield from map(subject.from_text, _lines(path))
     else:
         raise InputError(f"{path} is not a kind of sample that this model takes. Give {_accepted(subject)}.")
+
+
+def _picture(path: Path) -> Any:
+    try:
+        with Image.open(path, formats=_PICTURES) as stored:
+            if stored.mode[0] in "IF":  # Converting would clip it to white, and its range can't be known.
+                raise ValueError("it has more than 8 bits of grey")
+            return ImageOps.exif_transpose(stored).convert("RGB")
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path} can't be read as a picture: {error}. Save it as an 8-bit PNG or JPEG.") from error
+
+
+def _lines(path: Path) -> list[str]:
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MiB. A few hundred lines are enough.")
+    try:
+        text = path.read_text("utf-8-sig")
+        if "\0" in text:
+            raise UnicodeError
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def _tensor_samples(path: Path, subject: Subject, any_shape: bool) -> Iterator[Sample]:
@@ -83,8 +93,8 @@ def _tensor_samples(path: Path, subject: Subject, any_shape: bool) -> Iterator[S
     arrays = _in_input_order(path, dict(read_tensors(path)), subject)
     columns = []
     for i, (array, like) in enumerate(zip(arrays, example, strict=True)):
-        if (array.dtype.kind in "biu") == like.is_floating_point():
-            wanted = str(like.dtype).removeprefix("torch.")
+        wanted, whole = str(like.dtype).removeprefix("torch."), array.dtype.kind in "biu"
+        if whole == like.is_floating_point() or (whole and not np.array_equal(array.astype(wanted), array)):
             raise InputError(
                 f"{path} holds {array.dtype} for input {i}, which is {wanted}. Save it as the model gets it."
             )

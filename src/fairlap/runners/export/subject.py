@@ -30,9 +30,7 @@ class Subject:
     def arguments(self, sample: Sample) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The example's arguments, with copies of these tensors: a model may write to its inputs."""
         tensors = iter(sample)
-        args, kwargs = pytree.tree_map_only(
-            torch.Tensor, lambda _: next(tensors).detach().clone(), (self.args, self.kwargs)
-        )
+        args, kwargs = pytree.tree_map_only(torch.Tensor, lambda _: _copy(next(tensors)), (self.args, self.kwargs))
         return args, kwargs
 
     def call(self, module: Any, sample: Sample) -> Sample:
@@ -73,6 +71,12 @@ class Subject:
             shapes[tensors[i]][axis] = torch.export.Dim.DYNAMIC(max=self.bounds[i, axis])
         with state_kept(module):
             return torch.export.export(module, args, kwargs, dynamic_shapes=shapes if self.bounds else None)
+
+
+def _copy(tensor: Any) -> Any:
+    """A program takes its inputs in the example's layout, and XNNPACK knows only these two."""
+    kept = tensor.is_contiguous(memory_format=torch.channels_last)
+    return tensor.detach().clone(memory_format=torch.preserve_format if kept else torch.contiguous_format)
 
 
 def _tensors(arguments: Any) -> Sample:

@@ -8,11 +8,12 @@ from executorch.runtime import Runtime
 
 from fairlap.errors import InputError
 from fairlap.formats.companions import companion
-from fairlap.formats.export_job import Done, Job, Notice, Send, Step
+from fairlap.formats.export_job import Done, Job, Notice, Quantization, Send, Step
 from fairlap.record.observations import Output
 from fairlap.runners.export import hub, llama
 from fairlap.runners.export.layers import sqnr_db
 from fairlap.runners.export.samples import write_sample
+from fairlap.runners.export.tokenizer import save_tokenizer
 from fairlap.stats.agreement import difference
 
 DEFAULT_CONTEXT = 2048
@@ -21,24 +22,18 @@ SAME_MODEL_DB = 60
 
 
 def export(job: Job, config: Any, send: Send) -> Done:
-    if job.quantize == "int8" or job.dynamic or job.example:
-        raise InputError(
-            f"{job.source} is a language model: it takes prompts of any length, and needs no samples. "
-            "Leave out --dynamic and --example, and use --quantize 8da4w, int8-dynamic or none."
-        )
-    scheme = None if job.quantize == "none" else job.quantize or "8da4w"
+    scheme = _scheme(job)
     path = Path(job.folder, f"{job.name_for(scheme)}.pte")
     context = hub.token_count(job.source, config, job.tokens, DEFAULT_CONTEXT)
-    if not 8 <= context <= (getattr(config, "sliding_window", None) or context):
-        raise InputError("The context must be at least 8 tokens, and within the model's sliding window. Set --tokens.")
+    if context < 8:
+        raise InputError("The context must be at least 8 tokens. Raise --tokens.")
+    if context > (window := getattr(config, "sliding_window", None) or context):
+        raise InputError(f"{job.source} has a sliding window, which the export lacks. Give --tokens {window} or fewer.")
     tokenizer = hub.load_tokenizer(job.source, config)
-    tokenizer.backend_tokenizer.save(str(companion(path, "tokenizer")))
+    if not save_tokenizer(tokenizer, companion(path, "tokenizer")):
+        send(Notice("ExecuTorch misreads this tokenizer. Give `fairlap llm` its tokenizer.model with --tokenizer."))
     if (minutes := round(config.num_hidden_layers * SECONDS_PER_LAYER / 60)) > 1:
-        send(
-            Notice(
-                f"Its {config.num_hidden_layers} layers will take about {minutes} minutes, most of them in lowering."
-            )
-        )
+        send(Notice(f"Its {config.num_hidden_layers} layers will take about {minutes} minutes, mostly in lowering."))
     original = hub.load_model(job.source, config)
 
     send(Step("Running the model in PyTorch"))
@@ -69,6 +64,18 @@ def export(job: Job, config: Any, send: Send) -> Done:
     logits = Output(dtype="float32", shape=(1, actual.shape[1]), sha256="", from_expected=found)
     ratios = [[sqnr_db(expected, simulated)]] if scheme else []
     return Done(name=path.stem, quantize=scheme, simulated=ratios, logits=logits)
+
+
+def _scheme(job: Job) -> Quantization | None:
+    if job.quantize == "int8" or job.dynamic or job.example:
+        raise InputError(
+            f"{job.source} is a language model: it takes prompts of any length, and needs no samples. "
+            "Leave out --dynamic and --example, and use --quantize 8da4w, int8-dynamic or none."
+        )
+    asked = job.quantize or ("8da4w" if job.delegate else "none")
+    if asked != "none" and not job.delegate:
+        raise InputError(f"Only XNNPACK runs a language model in {asked}. Leave out --no-delegate or --quantize.")
+    return None if asked == "none" else asked
 
 
 def _matches(model: Any, prompt: Any, expected: Any) -> bool:
