@@ -1,8 +1,10 @@
 """fairlap's latency beside `litert-benchmark`'s and a bare ONNX Runtime loop's, on the same models and threads.
 
-`python benchmarks/runtimes.py MODEL...` takes .tflite and .onnx files, and about 45 s for each.
+`python benchmarks/runtimes.py MODEL...` takes .tflite and .onnx files, and 1 to 4 s for each pair of measurements.
+On two threads of a shared host, launches of one program vary by 16%, so read the ratio with its interval.
 """
 
+import argparse
 import json
 import os
 import statistics
@@ -13,8 +15,8 @@ from typing import Any
 
 from timing import output_of
 
-ALTERNATIONS = 11
-THREADS = (1, 2)
+from fairlap.stats.intervals import median_bounds
+
 PEER_SECONDS = 0.3
 TOLERANCE = 0.05
 
@@ -54,29 +56,34 @@ def peer_latency(model: Path, case: dict[str, Any], scratch: Path) -> float:
     return float(json.loads(result.read_text())["latency"]["median_ms"]) * 1e6
 
 
-def main(models: list[Path], scratch: Path) -> bool:
+def main(models: list[Path], sweep: list[int], count: int, scratch: Path) -> bool:
     ratios, cpus = [], sorted(os.sched_getaffinity(0))
-    print("| Model | Threads | fairlap | Peer | Ratio | Within 5% |\n|---|---|---|---|---|---|")
+    print("| Model | Threads | fairlap | Peer | Ratio | 95% interval | Within 5% |\n|---|---|---|---|---|---|---|")
     for model in models:
-        for threads in THREADS:
+        for threads in sweep:
             # Both sides inherit these CPUs. On a shared host, one CPU can be a third slower than the other for seconds.
             os.sched_setaffinity(0, cpus[-threads:])
             pairs = []
-            for _ in range(ALTERNATIONS):
+            for _ in range(count):
                 options = (f"--threads={threads}", "--time=0.6", "--json", "--save", scratch / "record.fairlap")
                 [case] = json.loads(output_of(sys.executable, "-m", "fairlap", "run", model, *options))["cases"]
                 pairs.append((case["metrics"]["latency"]["value"], peer_latency(model, case, scratch)))
             ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
-            ratios.append(statistics.median(own / peer for own, peer in pairs))
+            paired = [own / peer for own, peer in pairs]
+            ratios.append(statistics.median(paired))
+            interval = " to ".join(f"{bound:.3f}" for bound in median_bounds(paired) or ())
             met = "met" if abs(ratios[-1] - 1) <= TOLERANCE else "MISSED"
             times = f"{ours / 1e3:,.0f} µs | {theirs / 1e3:,.0f} µs"
-            print(f"| {model.name} | {threads} | {times} | {ratios[-1]:.3f} | {met} |", flush=True)
+            print(f"| {model.name} | {threads} | {times} | {ratios[-1]:.3f} | {interval} | {met} |", flush=True)
     return all(abs(ratio - 1) <= TOLERANCE for ratio in ratios)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="+", type=Path)
+    parser.add_argument("--threads", type=int, choices=(1, 2))
+    parser.add_argument("--pairs", type=int, default=51)
+    given = parser.parse_args()
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     with tempfile.TemporaryDirectory() as folder:
-        sys.exit(not main(list(map(Path, sys.argv[1:])), Path(folder)))
+        sys.exit(not main(given.models, [given.threads] if given.threads else [1, 2], given.pairs, Path(folder)))
