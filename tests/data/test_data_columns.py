@@ -1,5 +1,6 @@
 """The statistics of tables and text, with the cases that other profilers get wrong."""
 
+import json
 import zipfile
 
 import numpy as np
@@ -153,7 +154,7 @@ def test_chi2_tests_association(profile):
 
 
 def test_matrices_have_a_limit(profile):
-    report = profile(table(**{f"c{i}": [i, 0.5] for i in range(201)}))
+    report = profile(table(**{f"c{i}": [i, 0.5] if i < 41 else ["NA"] * 2 for i in range(201)}))
     assert len(report["global"]["correlation_matrix"]) == 200 and len(report["columns"]) == 201
     assert [warning["code"] for warning in report["warnings"]] == ["matrix-limit"] * 2
 
@@ -176,9 +177,10 @@ OTHER = {
 
 
 @pytest.mark.parametrize(("label", "cells"), (PERSONAL | OTHER).items())
-def test_labels(column, label, cells):
-    for cell in cells:
-        found = column(cell)
+def test_labels(profile, label, cells):
+    columns = profile(table(**{f"c{i}": [cell] for i, cell in enumerate(cells)}), header_line=1)["stats"]
+    assert len(columns) == len(cells)
+    for found in columns.values():
         assert found.get("data_label") == label
         assert found["data_label_representation"] == ({label: 1} if label else {})
 
@@ -190,16 +192,23 @@ def test_a_name_tells_what_bare_digits_are(profile):
     assert [column.get("data_label") for column in found.values()] == ["phone", "ssn", None, None, None]
 
 
-@pytest.mark.parametrize("cell", [cell for cells in PERSONAL.values() for cell in cells])
-def test_personal_data_is_quoted_nowhere(profile, tmp_path, cell):
-    rare = table(x=[cell, *["nobody"] * 9], note=[f"ask {cell}, please"] * 10)
-    sources = {"t.csv": table(x=[cell] * 3), "bare.csv": f"{cell}\n", "rare.csv": rare, "t.txt": f"Ask {cell}."}
-    for name, content in (sources | {"keys.jsonl": f'{{"{cell}": 1}}'}).items():
+@pytest.mark.parametrize("cells", PERSONAL.values(), ids=PERSONAL)
+def test_personal_data_is_quoted_nowhere(profile, tmp_path, cells):
+    columns = {f"c{i}": [cell] * 3 for i, cell in enumerate(cells)}
+    sources = {
+        "t.csv": table(**columns),
+        "rare.csv": table(x=[*cells, *["nobody"] * 9 * len(cells)], note=[f"ask {c}, please" for c in cells] * 10),
+        "t.txt": "".join(f"Ask {cell}.\n" for cell in cells),
+        "keys.jsonl": json.dumps(dict.fromkeys(cells, 1)),
+        **{f"bare{i}.csv": f"{cell}\n" for i, cell in enumerate(cells)},
+    }
+    for name, content in sources.items():
         report = profile(content, name, keep_values=True)
         saved = zipfile.ZipFile(tmp_path / "saved.fairlap").read("header.json").decode()
-        assert cell not in str(report) + saved
+        assert not [cell for cell in cells if cell in str(report) + saved]
         assert "personal-data" in report["warned"] or name == "keys.jsonl"
-    assert profile(table(x=[cell]), show_personal=True)["stats"]["x"]["samples"] == [cell]
+    shown = profile(sources["t.csv"], show_personal=True)["stats"]
+    assert {name: found["samples"] for name, found in shown.items()} == columns
 
 
 def test_a_record_holds_values_only_when_asked(profile, tmp_path):
