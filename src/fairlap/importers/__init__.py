@@ -1,4 +1,8 @@
-"""Other tools' results. A format is one file with `TITLE`, `MARKS` and `read`, and a row in `FORMATS`."""
+"""Other tools' results. A format is one file with `TITLE`, `MARKS` and `read`, and a row in `FORMATS`.
+
+Its log comes without prefixes or colours. An example in `CLEAN`, in tests/importers/tool_logs.py, is tested in every
+untidy form.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
