@@ -43,6 +43,7 @@ def graphs(dynamic=False):
 def quantized_once(dynamic):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Conv2d(3, 8, 3), Block(), Block(), nn.Flatten(), nn.Linear(8 * 6 * 6, 10)).eval()
+    model[0].to(memory_format=torch.channels_last)
     subject = Subject(model, (torch.randn(1, 3, 8, 8),))
     return subject, *quantize(subject, subject.trace(model), [subject.example], dynamic=dynamic)
 
@@ -114,9 +115,8 @@ def test_dynamic_quantization_leaves_the_input_exact():
 
 
 def test_channels_last_weights_are_quantized_in_the_layout_that_xnnpack_lowers():
-    model = nn.Conv2d(3, 8, 3).to(memory_format=torch.channels_last)
-    subject = Subject(model, (torch.randn(1, 3, 8, 8),))
-    _, quantized = quantize(subject, subject.trace(model), [subject.example], dynamic=False)
-    (weight,) = (buffer for buffer in quantized.buffers() if buffer.dtype == torch.int8)
+    subject, _, quantized = quantized_once(False)
+    (weight,) = (buffer for buffer in quantized.buffers() if buffer.shape == (8, 3, 3, 3))
+    assert weight.dtype == torch.int8
     assert weight.is_contiguous()
-    assert not model.weight.is_contiguous()
+    assert not subject.module[0].weight.is_contiguous()

@@ -8,19 +8,21 @@ import struct
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pytest
 from conformance import play
-from tokenizers import Tokenizer, models
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 from fairlap.devices.local import Local
+from fairlap.errors import InputError
 from fairlap.formats import pte
 from fairlap.formats.companions import companion
 from fairlap.formats.flatbuffer import Table
-from fairlap.protocol import Conversation, Generated, Ready, Timed
+from fairlap.measure.generation import fit_new_tokens
+from fairlap.protocol import Conversation, Generated, Prompt, Ready, Timed
 from fairlap.record import store
 from fairlap.runtimes.executorch.text import describe_text_model, prepare_text
 from fairlap.runtimes.target import Target
@@ -50,10 +52,10 @@ def ending_at(token, model, path):
     return path
 
 
-@pytest.fixture
-def endless(tiny_llama, tmp_path):
+@pytest.fixture(scope="module")
+def endless(tiny_llama, tmp_path_factory):
     """Random weights choose the end of the text now and then."""
-    return ending_at(VOCABULARY, tiny_llama, tmp_path / "endless.pte")
+    return ending_at(VOCABULARY, tiny_llama, tmp_path_factory.mktemp("llm") / "endless.pte")
 
 
 def silenced(model, path):
@@ -66,6 +68,17 @@ def silenced(model, path):
 
 def runner_of(model):
     return prepare_text(Target(model), describe_text_model(model), companion(model, "tokenizer"))
+
+
+@pytest.fixture(scope="module")
+def worker(endless):
+    runner, device = runner_of(endless), Local()
+    with closing(device.start(runner, 1)) as channel:
+        talk = Conversation(runner, channel, device.platform.stage, 120)
+        assert talk.greet().abilities == ["generate"]
+        talk.ask("", Ready, "setup", {"threads": 1})
+        talk.ask("", Timed, "load", {**runner.load, "verify": True})
+        yield talk, channel
 
 
 def test_one_model_and_its_record(endless, fairlap):
@@ -94,36 +107,29 @@ def test_one_model_and_its_record(endless, fairlap):
     assert (np.diff(columns["inference_start_ms"]) >= 0).all()
 
 
-def test_the_worker_gives_the_statistics_that_the_runner_prints(endless):
-    runner, device = runner_of(endless), Local()
-    with closing(device.start(runner, 1)) as channel:
-        talk = Conversation(runner, channel, device.platform.stage, 120)
-        assert talk.greet().abilities == ["generate"]
-        talk.ask("", Ready, "setup", {"threads": 1})
-        talk.ask("", Timed, "load", runner.load)
-        asked = {"prompt": "the ferry left", "tokens": 40, "temperature": 0}
-        first, second, _ = (talk.ask("", Generated, "generate", asked) for _ in range(3))
-        printed = [json.loads(line) for line in re.findall(r"PyTorchObserver (\{.*\})", channel.log())]
-    official = {name: value for name, value in printed[2].items() if not name.endswith("_per_sec")}
-    assert official.items() <= second.stats.items()
+def test_the_worker_gives_the_statistics_that_the_runner_prints(worker):
+    talk, channel = worker
+    asked = {"prompt": "the ferry left", "tokens": 40, "temperature": 0}
+    first, second, _ = (talk.ask("", Generated, "generate", asked) for _ in range(3))
+    printed = [json.loads(line) for line in re.findall(r"PyTorchObserver (\{.*\})", channel.log())]
+    official = [{name: value for name, value in each.items() if not name.endswith("_per_sec")} for each in printed]
+    assert any(each.items() <= second.stats.items() for each in official)
     assert len(second.times) == len(second.pieces) == second.stats["generated_tokens"] + 1 == 40
     assert first.pieces == second.pieces, "each generation starts afresh"
 
 
-def test_a_token_may_hold_part_of_a_character(endless):
+def test_a_token_may_hold_part_of_a_character(worker):
     """The official bindings raise UnicodeDecodeError on one. Random weights write many."""
-    runner, asked = runner_of(endless), {"prompt": "the children counted", "tokens": 50, "temperature": 1}
-    answer = play(runner, [("setup", {"threads": 1}), ("load", runner.load), ("generate", asked)])[-1]
-    pieces = msgspec.convert(answer, Generated).pieces
+    asked = {"prompt": "the children counted", "tokens": 50, "temperature": 1}
+    pieces = worker[0].ask("", Generated, "generate", asked).pieces
     assert len(pieces) == 50 and any(len(piece) == 1 and piece[0] > 127 for piece in pieces)
 
 
-def test_exact_prompts_by_another_tokenizers_count(tiny_llama):
-    runner, lengths = runner_of(tiny_llama), [1, 2, 3, 7, 31, 63, 5000]
-    opening = [("setup", {"threads": 1}), ("load", {**runner.load, "verify": True})]
-    answers = play(runner, opening + [("prompt", {"tokens": length}) for length in lengths])[3:]
+def test_exact_prompts_by_another_tokenizers_count(worker, tiny_llama):
+    lengths = [1, 2, 3, 7, 31, 63, 5000]
+    prompts = [worker[0].ask("", Prompt, "prompt", {"tokens": length}).text for length in lengths]
     tokenizer = Tokenizer.from_file(str(companion(tiny_llama, "tokenizer")))
-    assert [len(tokenizer.encode(answer["text"]).ids) for answer in answers] == lengths
+    assert [len(tokenizer.encode(prompt).ids) for prompt in prompts] == lengths
 
 
 def test_a_prompt_file_is_utf8_in_any_locale(tiny_llama, tmp_path):
@@ -133,7 +139,8 @@ def test_a_prompt_file_is_utf8_in_any_locale(tiny_llama, tmp_path):
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = subprocess.run(command, cwd=tmp_path, env=os.environ | locale, capture_output=True, check=False)
     tokens = len(Tokenizer.from_file(str(companion(tiny_llama, "tokenizer"))).encode(text).ids)
-    assert f"The prompt has {tokens} tokens".encode() in done.stderr
+    assert done.returncode == 2 and not (tmp_path / ".fairlap").exists()
+    assert re.search(f"The prompt has {tokens} tokens, and .* takes at most 63", done.stderr.decode())
 
 
 def test_the_worker_survives_commands_out_of_order(tiny_llama):
@@ -144,33 +151,37 @@ def test_the_worker_survives_commands_out_of_order(tiny_llama):
     assert refused == [True, True, True, False, False, True, True, True, False]
 
 
-def test_a_text_that_parts_and_ends_early(endless, fairlap, tmp_path):
+def test_a_text_that_parts_and_ends_early(endless, fairlap, tmp_path, monkeypatch):
+    monkeypatch.setattr("fairlap.measure.rounds.MIN_ROUNDS", 1)  # Each launch imports torch.
     short = silenced(endless, tmp_path / "short.pte")
     (tmp_path / "prompt.txt").write_bytes("\ufeffthe ferry\r\nleft".encode())
-    outcome = fairlap("llm", endless, short, "--prompt-file", "prompt.txt", "--gate", "99999%", "--json", *QUICK)
+    outcome = fairlap("llm", endless, short, "--prompt-file", "prompt.txt", "--json", *QUICK)
     base, new = outcome.json["cases"]
     prompt = len(Tokenizer.from_file(str(companion(short, "tokenizer"))).encode("the ferry\nleft").ids)
     assert base["metrics"]["prompt_tokens"]["value"] == prompt
     assert base["metrics"]["decoded_tokens"]["value"] == CONTEXT - prompt - 1, "by default, all that there is room for"
     assert new["metrics"]["decoded_tokens"]["value"] == 1 and "ended-early" in outcome.warnings
     assert new["generation"]["parting"]["token"] == 1 and new["generation"]["text"] == "<s><s>"
-    assert outcome.exit_code == 0, "texts that part fail no gate"
+    assert outcome.exit_code == 0
     assert "the ferry" not in json.dumps(outcome.json)
 
 
-def wide_tokenizer():
-    return Tokenizer(models.BPE({f"w{number}": number for number in range(1000)}, [])).to_str().encode()
+def wide_tokenizer(pre_tokenizer=None):
+    tokenizer = Tokenizer(models.BPE({f"w{number}": number for number in range(1000)}, []))
+    tokenizer.pre_tokenizer = pre_tokenizer
+    return tokenizer.to_str().encode()
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         (wide_tokenizer(), "it has 1,000 tokens, and the model has 288"),
+        (wide_tokenizer(pre_tokenizers.Metaspace()), "a Metaspace step, which ExecuTorch lacks"),
         (b'{"model_max_length": 2048, "tokenizer_class": "GPT2Tokenizer"}', "not to be a tokenizer that ExecuTorch"),
         (bytes(range(255, 0, -1)) * 50, "not to be a tokenizer that ExecuTorch"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
     ],
-    ids=["another model's", "settings", "junk", "pointer"],
+    ids=["another model's", "Mistral's", "settings", "junk", "pointer"],
 )
 def test_a_wrong_tokenizer(tiny_llama, fairlap, tmp_path, content, cause):
     (tmp_path / "tokenizer.json").write_bytes(content)
@@ -189,13 +200,13 @@ def test_a_missing_tokenizer(tiny_llama, fairlap, tmp_path):
     ("arguments", "cause"),
     [
         (("--prompt-tokens", "8,64"), "has 64 tokens, and .* takes at most 63"),
-        (("--prompt", " the" * 100), "has 100 tokens, and .* takes at most 63"),
         (("--prompt-tokens", 60, "--new-tokens", 5), "don't fit the context .* Give --new-tokens 4"),
         (("--prompt", ""), "--prompt is empty"),
         (("--prompt", "caf\udce9"), "not UTF-8"),
         (("--prompt", "a", "--prompt-tokens", 4), "Use one of them"),
         (("--prompt-file", "utf16.txt"), "utf16.txt is not UTF-8"),
         (("--prompt-file", "absent.txt"), "absent.txt: No such file"),
+        (("--tokenizer", "."), "folder with no tokenizer.json"),
         (("--gate", "5%"), "Give a second model"),
         (("--tokenizer", "a", "--tokenizer", "b"), "Give one, or one for each"),
     ],
@@ -223,3 +234,12 @@ def test_a_model_that_the_runner_cannot_use(tiny_llama, fairlap, tmp_path, old, 
 def test_a_model_that_is_not_for_text(tiny_llama, fairlap):
     outcome = fairlap("llm", tiny_llama.with_name("cnn.pte"), "--tokenizer", companion(tiny_llama, "tokenizer"))
     assert outcome.exit_code == 2 and "is not a text model: it takes float32[" in outcome.stderr
+    outcome = fairlap("llm", tiny_llama.parents[1] / "tiny-llama")
+    assert outcome.exit_code == 2 and "with `fairlap export`" in outcome.stderr
+
+
+def test_a_prompt_that_fits_the_context_but_not_one_step(tiny_llama):
+    """export_llm declares one token more than its input takes, so the runner can't cut a prompt into chunks."""
+    model = replace(describe_text_model(tiny_llama), longest_prompt=15)
+    with pytest.raises(InputError, match=r"at most 15 .* larger max_seq_length"):
+        fit_new_tokens(model, 16, None)

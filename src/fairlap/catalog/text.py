@@ -117,6 +117,9 @@ ENTRIES: list[Entry] = [
         "Ended early",
         "The model chose an end-of-text token before it had made --new-tokens. Counts and rates are of the "
         "tokens that it made.",
-        advice="For a longer run, give a prompt that asks for a longer answer, or another --prompt-tokens.",
+        caveat="A shorter text fills less of the context, so it decodes faster. The Python bindings can't make a "
+        "model go on.",
+        advice="For a longer run, give a prompt that asks for a longer answer, or another --prompt-tokens. To "
+        "compare decode rates, lower --new-tokens until every model makes them all.",
     ),
 ]

@@ -43,6 +43,8 @@ def fit_new_tokens(model: TextModel, prompt: int, new: int | None) -> int:
     """Refuses what the model has no room for. Without a number, takes the usual one or what is left."""
     advice = "export the model with a longer context"
     if prompt > model.longest_prompt:
+        if prompt < model.context:
+            advice = "export the model with a larger max_seq_length"
         raise InputError(
             f"The prompt has {prompt:,} tokens, and {model.path} takes at most {model.longest_prompt:,} "
             f"(its context is {model.context:,}). Give a shorter prompt, or {advice}."

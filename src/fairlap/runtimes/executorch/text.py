@@ -1,5 +1,6 @@
 """Language models, on ExecuTorch's text runner in a Python worker."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -33,14 +34,17 @@ class TextModel:
 
 
 def describe_text_model(path: Path) -> TextModel:
+    if (path / "config.json").is_file():
+        raise InputError(f"{path} is a Hugging Face model. Make a .pte of it first, with `fairlap export`.")
     program = pte.read_program(path)
     methods = {method.name: method for method in executorch.describe(path).methods}
     method = methods.get("forward") or methods.get("prefill")
     if not method or not _takes_tokens(method):
         found = f"it takes {_listed(method.inputs)} and gives {_listed(method.outputs)}" if method else None
         raise InputError(
-            f"{path} is not a text model: {found or 'it has no method called forward'}. A text model takes token "
-            "ids and gives a score for each possible next token. Measure this one with `fairlap run`."
+            f"{path} is not a text model: {found or 'it has no method called forward'}. ExecuTorch's text runner "
+            "needs forward(tokens) or forward(tokens, position), giving the next token's scores. "
+            "Measure this one with `fairlap run`."
         )
     constants = {
         plan.name: value
@@ -72,6 +76,8 @@ def find_tokenizer(model: Path, given: Path | None) -> Path:
             f"Give its tokenizer.json or tokenizer.model with --tokenizer.{hint}"
         )
     path = next((inner for name in ("tokenizer.json", "tokenizer.model") if (inner := path / name).is_file()), path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder with no tokenizer.json or tokenizer.model. Give the file itself.")
     read_start(path)
     return path
 
@@ -105,6 +111,11 @@ def _explain(model: TextModel, tokenizer: Path, refusal: Refusal, log: str) -> F
     """All that the runner itself says is "Generation failed". The cause is in its log."""
     mismatch = f"{tokenizer} turned out not to be this model's tokenizer"
     match refusal.error:
+        case "BadTokenizer" if step := re.search(r"Unsupported \w+ type: (\w+)", log):
+            return InputError(
+                f"{tokenizer} turned out to have a {step[1]} step, which ExecuTorch lacks. Give the model's "
+                "tokenizer.model, or the tokenizer that `fairlap export` writes."
+            )
         case "BadTokenizer":
             return InputError(
                 f"{tokenizer} turned out not to be a tokenizer that ExecuTorch reads, or is damaged. Give a "
