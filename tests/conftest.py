@@ -16,6 +16,7 @@ from click.testing import CliRunner
 
 from fairlap.catalog import CATALOG
 from fairlap.cli.main import cli
+from fairlap.devices import machine
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -121,9 +122,10 @@ def fairlap(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_lock(tmp_path_factory):
-    """Tests assert nothing about speed, so they needn't queue behind a real measurement."""
+def no_waiting(tmp_path_factory):
+    """Tests assert nothing about speed, so they needn't queue behind a real measurement, or find an idle CPU."""
     os.environ["FAIRLAP_LOCK"] = str(tmp_path_factory.mktemp("lock"))
+    machine.IDLE_WATCH_SECONDS = 0
 
 
 def pytest_collection_modifyitems(items):

@@ -40,6 +40,7 @@ class Call:
 class Script:
     latency: object  # ns, or a function of a Call.
     memory: int = 50_000_000
+    peak_at_start: int = 0
     overhead: int = 20
     runner: str = "native"
     threads: int = 1
@@ -112,7 +113,7 @@ class ScriptedChannel:
 
     def on_memory(self):
         held = 5_000_000 + self.script.memory * self.loaded
-        return {"current": held, "peak": held}
+        return {"current": held, "peak": max(held, self.script.peak_at_start)}
 
     def on_run(self, count, duration="inf"):
         awake = [other for other in self.device.channels if other is not self and not (other.paused or other.closed)]

@@ -32,6 +32,11 @@ def test_slow_first_inferences_stay_out_of_latency(steady):
     assert record.array(record.header.cases[0].warm_up.samples)[:3].tolist() == [9 * steady, 8 * steady, 7 * steady]
 
 
+def test_a_peak_from_the_runner_s_own_start_is_not_the_model_s():
+    metrics = metrics_of(Script(MS, memory=1_000_000, peak_at_start=90_000_000), seconds=0.1)
+    assert (metrics["model_memory"].value, metrics["peak_memory"].value) == (1_000_000, 90_000_000)
+
+
 def test_outliers_are_kept_and_reach_the_tail():
     metrics = metrics_of(lambda call: 25 * MS if call.on_device % 50 == 49 else 2 * MS, seconds=5)
     assert [metrics[name].value for name in ("latency", "latency_p95", "latency_p99")] == [2 * MS, 2 * MS, 25 * MS]

@@ -132,7 +132,7 @@ def test_several_records_keep_their_sweeps_and_warnings_apart(fairlap):
     report = fairlap("report", *"123", "--json").json
     assert [(sweep["label"], sweep["best"]) for sweep in report["sweeps"]] == [("m", 1), ("m #2", 2), ("m #3", 2)]
     (battery,) = (each["message"] for each in report["warnings"] if each["code"] == "on-battery")
-    assert battery.startswith("In 1, and likewise in 3: ") and len(report["devices"]) == 1
+    assert battery.startswith("While m (2) ran (and likewise m (2) #3): ") and len(report["devices"]) == 1
 
 
 def test_a_saved_side_keeps_its_warnings_about_the_machine(fairlap):

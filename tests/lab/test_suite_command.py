@@ -73,8 +73,17 @@ def test_the_api_gives_every_form_and_a_finished_suite_is_measured_afresh(fairla
     )
     assert 'failures="0"' in first.to_junit()
     assert not second.outcomes[0].resumed and first.records != second.records
-    [night] = {each.new for each in api.compare(*first.records, *second.records).comparisons}
-    assert "mlp.pte, 1 thread on local" in night
+
+
+def test_two_nights_can_be_compared_after_a_model_has_parted_from_its_baseline(fairlap, zoo):
+    text = QUICK + 'models = "new/*.pte"\nbaseline = "{name}"'
+    suite = write_suite(text, zoo, "mlp.pte", "cnn.pte", ("mlp.pte", "new/mlp.pte"), ("cnn.pte", "new/cnn.pte"))
+    first = api.suite(suite)
+    shutil.copy(zoo / "mlp_retrained.pte", "nightly/new/mlp.pte")
+    report = api.compare(first.records[0], api.suite(suite).records[0])
+    files = {case.label: Path(case.files[0].path).name for case in report.cases}
+    assert len({each.new for each in report.comparisons}) == 3
+    assert all(files[each.base] == files[each.new] for each in report.comparisons)
 
 
 def test_wrong_outputs_fail_a_case_that_has_no_gate(fairlap, zoo):

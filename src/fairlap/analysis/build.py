@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import PurePath
 
 from fairlap.analysis.budgets import judge_case
 from fairlap.analysis.conditions import case_warnings, machine_warnings, not_delegated
@@ -70,17 +69,16 @@ def join_reports(records: Sequence[Record]) -> Report:
 
 
 def _joined_warnings(parts: list[Report]) -> list[Warning]:
-    """One that names no case is about a whole run. It is given once, with the records that it holds for."""
+    """One that names no case is about a whole run. It is given once, with a case of each run that it holds for."""
     of_cases, of_runs = [], dict[str, list[tuple[str, Warning]]]()
     for part in parts:
         for found in part.warnings:
             if found.case:
                 of_cases.append(found)
             else:
-                name = PurePath(part.records[0]).name if part.records else part.cases[-1].label
-                of_runs.setdefault(found.code, []).append((name, found))
+                of_runs.setdefault(found.code, []).append((part.cases[-1].label, found))
     for (name, first), *others in of_runs.values():
-        listed = ", ".join(other for other, _ in others[:3]) + f" and {len(others) - 3:,} more" * (len(others) > 3)
-        likewise = f", and likewise in {listed}" if others else ""
-        of_cases.append(Warning(code=first.code, message=f"In {name}{likewise}: {first.message}"))
+        listed = "; ".join(other for other, _ in others[:2]) + f" and {len(others) - 2:,} more" * (len(others) > 2)
+        likewise = f" (and likewise {listed})" if others else ""
+        of_cases.append(Warning(code=first.code, message=f"While {name} ran{likewise}: {first.message}"))
     return of_cases

@@ -75,11 +75,12 @@ def one_a_record(runs: list[Run]) -> list[Run]:
 def baseline_for(new: Side, bases: list[Side]) -> Side:
     case = new[-1].case
     by_label = [base for base in bases if base[-1].case.label == case.label]
+    by_identity = [base for base in bases if base[-1].identity == new[-1].identity]
     by_settings = [
         base for base in bases if (base[-1].case.threads, base[-1].case.settings) == (case.threads, case.settings)
     ]
     by_test = [base for base in bases if base[-1].case.settings.get("test") == case.settings.get("test", "")]
-    for found in (bases, by_label, by_settings, by_test):
+    for found in (bases, by_label, by_identity, by_settings, by_test):
         if len(found) == 1:
             return found[0]
     raise InputError(

@@ -1,6 +1,5 @@
-from pathlib import Path
-
 from fairlap.analysis.build import build_report
+from fairlap.api.arguments import Paths, as_paths
 from fairlap.api.results import Result
 from fairlap.api.saving import StrPath, new_record, save_record
 from fairlap.errors import InputError
@@ -9,9 +8,9 @@ from fairlap.importers.cases import add_cases
 from fairlap.record.files import describe_file
 
 
-def import_results(*files: StrPath, save: StrPath | None = None) -> Result:
+def import_results(*files: Paths, save: StrPath | None = None) -> Result:
     """Reads other tools' results into one record. Nothing is saved unless every file gives a result."""
-    paths = list(dict.fromkeys(map(Path, files)))
+    paths = list(dict.fromkeys(as_paths(files, "another tool's results")))
     if not paths:
         raise InputError("There is nothing to import. Give at least one file.")
     record = new_record("import", save)

@@ -13,6 +13,7 @@ from fairlap.record.observations import Device, State
 Files = dict[str, str]  # By path, without the first slash.
 Reader = Callable[[Sequence[str]], Files]  # Takes patterns of paths, all at once, since each call may cross a network.
 
+IDLE_WATCH_SECONDS = 0.05
 _CPU = "sys/devices/system/cpu/cpu"
 _PI_FLAGS = "sys/devices/platform/soc*/*firmware/get_throttled"
 _PI_LOW_VOLTAGE, _PI_HELD_BACK = 0b0001, 0b1110
@@ -81,7 +82,7 @@ class Machine:
     def cpus_by_preference(self) -> list[int]:
         """The fastest kind first, then one thread of each core before any second one, then the idlest."""
         before = _idle_times(self._read(["proc/stat"]))
-        time.sleep(0.05)
+        time.sleep(IDLE_WATCH_SECONDS)
         idle = {cpu: seconds - before.get(cpu, 0) for cpu, seconds in _idle_times(self._read(["proc/stat"])).items()}
         half = max(idle.values(), default=0) / 2
         # Among equals the last comes first: CPU 0 takes most interrupts.

@@ -92,9 +92,10 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
             if job.traced:
                 trace_subjects(subjects, device, record, tracing or None, progress)
             _observe(subjects, results, record)
+            yield subjects
+            # Last, so that a full disk doesn't cost the record too.
             if job.save_outputs and results[0][1].workload.outputs:
                 _save_outputs(results[0][1], job.save_outputs)
-            yield subjects
 
 
 def _method(target: Target) -> Method:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fairlap.analysis.report import CaseReport, Comparison, Report
+from fairlap.analysis.suite import SuiteReport
 from fairlap.render import words
 from fairlap.render.generation import about_generation
 from fairlap.render.html import cases, comparisons
@@ -56,7 +57,8 @@ def report_page(report: Report) -> Page:
         Section("One by one", [*folds, origin]),
     ]
     lead = [reasons, warnings(report.warnings)]
-    return Page(count_of(len(report.cases), "case"), answer(report), None, lead, sections)
+    counted = report.outcomes if isinstance(report, SuiteReport) else report.cases  # A suite counts no baselines.
+    return Page(count_of(len(counted), "case"), answer(report), None, lead, sections)
 
 
 def _lead(subject: _Subject) -> Part:
