@@ -16,8 +16,8 @@ validation: {omitted_files: warn, anchors: warn, unrecognized_links: warn}
 nav:
   - index.md
   - Tutorial: tutorial.md
-  - Devices: [android.md, ios.md, boards.md]
-  - Measuring: [run.md, compare.md, profile.md, llm.md, suites.md, lab.md, export.md, data.md, runtimes.md]
+  - Measuring: [run.md, compare.md, profile.md, llm.md, export.md, data.md, runtimes.md]
+  - Devices: [boards.md, android.md, ios.md, suites.md, lab.md]
   - Results: [reports.md, records.md, import.md, python.md]
   - Background: [method.md, tensor-memory.md, figures.md, untested.md]
   - Reference: [statistics.md, commands.md, schema.md, protocol.md, architecture.md]

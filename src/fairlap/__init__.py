@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from fairlap.errors import FairlapError, InputError, MeasureError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "FairlapError", "InputError", "MeasureError", "compare", "data", "explain", "export", "history", "import_results",
     "inspect", "list_devices", "llm", "plan_suite", "profile", "report", "run", "suite",

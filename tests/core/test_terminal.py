@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairlap.analysis.report import OutputReport
+from fairlap.cli.main import COMMANDS, cli
 from fairlap.render.markdown import code, escape
 from fairlap.render.text import plain, quantity, span
 from fairlap.render.words import about_output
@@ -53,6 +54,19 @@ def test_names_stay_text(fairlap, zoo):
     assert "[red]a|b`c" in shown and "\\x1b[2J\\n@team.pte" in shown and "\x1b" not in shown
     assert "`` [red]a|b`c <img src=x> \\x1b[2J\\n@team.pte ``" in fairlap("report", "r", "--markdown").stdout
     assert escape("<b>|@a") == "\\<b\\>\\|@\u2060a"
+
+
+def test_every_report_has_both_printed_forms():
+    options = {name: {flag for each in cli.get_command(None, name).params for flag in each.opts} for name in COMMANDS}
+    lacking = {name for name, flags in options.items() if not {"--json", "--markdown"} <= flags}
+    assert lacking == {"explain", "scheduler", "worker"}
+
+
+def test_a_report_with_no_markdown_of_its_own_is_fenced_without_colour(fairlap, zoo, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    shutil.copy(zoo / "mlp.pte", "a```b.pte")
+    first, *lines, last = fairlap("inspect", "a```b.pte", "--markdown").stdout.splitlines()
+    assert (first, last) == ("````text", "````") and lines[0].startswith("a```b.pte") and "\x1b" not in "".join(lines)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])

@@ -63,6 +63,9 @@ def test_one_report_holds_every_kind_of_result(fairlap, zoo):
     again = fairlap("report", *outcome.json["records"], "--json").json
     assert sorted(again["gate"], key=str) == sorted(outcome.json["gate"], key=str)
     assert "new/mlp.pte" in fairlap("history").stdout
+    heading, reasons, table, *_ = fairlap("suite", suite, "--markdown").stdout.split("\n\n")
+    assert heading == "## ❌ 4 cases: 1 passed, 2 failed, 1 not measured." and len(reasons.splitlines()) == 3
+    assert "<bad>" not in table and [line.count("|") for line in table.splitlines()] == [6] * 6
 
 
 def test_the_api_gives_every_form_and_a_finished_suite_is_measured_afresh(fairlap, zoo):
@@ -71,7 +74,8 @@ def test_the_api_gives_every_form_and_a_finished_suite_is_measured_afresh(fairla
     assert (
         first.exit_code == 0 and "1 case: 1 passed." in str(first) and "| ✅ | mlp.pte, 1 thread" in first.to_markdown()
     )
-    assert 'failures="0"' in first.to_junit()
+    assert 'failures="0"' in first.to_junit() and list(first.to_dataframe("outcomes")["result"]) == ["pass"]
+    assert list(api.plan_suite(suite).to_dataframe()["device"]) == ["local"]
     assert not second.outcomes[0].resumed and first.records != second.records
 
 

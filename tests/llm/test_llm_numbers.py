@@ -175,6 +175,14 @@ def test_the_gate(llm, new, failed):
     assert outcome.exit_code == bool(failed)
 
 
+@pytest.mark.parametrize(
+    ("base", "new", "gap", "exit_code"), [(64, 9, 50, 4), (64, 9, 60, 1), (9, 64, 60, 4), (9, 64, 50, 0), (9, 9, 50, 0)]
+)
+def test_a_gate_is_not_decided_in_favour_of_a_shorter_text(llm, base, new, gap, exit_code):
+    outcome = llm([Model(pieces=(b"a",) * base), Model(pieces=(b"a",) * new, gap=gap * MS)], "--gate", "5%")
+    assert outcome.exit_code == exit_code and ("--new-tokens 9" in outcome.stdout) == (exit_code == 4)
+
+
 def test_another_installs_torch_is_not_the_models_memory(llm):
     llm([Model(), Model()], "--gate", "5%", "--save", "r")
     record = store.load(Path("r"))

@@ -51,7 +51,10 @@ def judge_pair(
             found.warnings += _allow_for_overhead(comparison, base, new, criteria)
         found.comparisons.append(comparison)
         if gated and criteria.gate is not None:
-            check(name, *_gate(comparison, criteria.gate, paired=duration is not None))
+            result, reason = _gate(comparison, criteria.gate, paired=duration is not None)
+            if name == "decode_rate" and (doubt := _flattered(base, new, result)):
+                result, reason = "undecided", doubt
+            check(name, result, reason)
             found.checks[-1].allowed = criteria.gate
     if not any(CATALOG[each.metric].gated and each.metric != "peak_memory" for each in found.comparisons):
         check("speed", "undecided", "The sides have no measure of speed in common.")
@@ -127,6 +130,17 @@ def _gate(comparison: Comparison, gate: float, paired: bool) -> tuple[Result, st
     # Between separate runs, more time in either leaves the drift as wide as it was.
     advice = "Give more --time." if paired else "Give more records, or both models."
     return "undecided", f"{entry.title} may be up to {most:.1%} worse, and {gate * 100:g}% is allowed. {advice}"
+
+
+def _flattered(base: CaseReport, new: CaseReport, result: Result) -> str | None:
+    """A shorter text fills less of the context and decodes faster, so a result in its favour proves nothing."""
+    if not all("decoded_tokens" in side.metrics for side in (base, new)):
+        return None
+    before, after = (side.metrics["decoded_tokens"].value for side in (base, new))
+    if (result == "pass" and after < before) or (result == "fail" and before < after):
+        shorter = f"--new-tokens {min(before, after) + 1:.0f}"
+        return f"The sides decoded {before:,.0f} and {after:,.0f} tokens. Give {shorter}, or another prompt."
+    return None
 
 
 def _compared(case: CaseReport) -> bool:

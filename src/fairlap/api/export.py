@@ -11,8 +11,10 @@ import msgspec
 from fairlap.analysis.exported import ExportReport, export_warnings, find_fault
 from fairlap.analysis.layers import report_layers
 from fairlap.analysis.outputs import report_outputs
+from fairlap.api.arguments import as_list
+from fairlap.api.results import Readable
 from fairlap.api.saving import StrPath, new_record
-from fairlap.api.settings import Tolerance, as_list, silent
+from fairlap.api.settings import Tolerance, silent
 from fairlap.errors import FairlapError, InputError, require_extra
 from fairlap.formats.companions import find_companion
 from fairlap.formats.export_job import LARGEST, Done, DynamicAxis, Job, Quantization
@@ -22,11 +24,16 @@ from fairlap.measure.exporter import run_exporter
 from fairlap.measure.rounds import Progress
 from fairlap.record.files import check_writable
 from fairlap.record.observations import Case, Criteria, Runtime
+from fairlap.render.exported import render_export
 from fairlap.runtimes import choose_method, runtime_for
 
 _SOURCES = "Give file.py:function, a .pt2 from torch.export.save, or a Hugging Face name or folder."
 _NO_KERNEL = "Replace that operation in the model, or leave it to the app."
 _CHECKPOINTS = (".pt", ".pth", ".bin", ".ckpt", ".safetensors")
+
+
+class ExportResult(Readable, ExportReport):
+    _render = render_export
 
 
 def export(
@@ -43,7 +50,7 @@ def export(
     tolerance: Tolerance = "auto",
     progress: Progress = silent,
     notify: Callable[[str], None] = lambda text: None,
-) -> ExportReport:
+) -> ExportResult:
     """Turns a PyTorch model into files to measure. They appear only once the runtime has given the right outputs."""
     job = msgspec.structs.replace(
         _job_for(str(source)), name=name and name.removesuffix(".pte"), quantize=quantize, delegate=delegate,
@@ -69,7 +76,7 @@ def export(
         files = _publish(staged, folder)
     model, method = folder / staged.name, cases[0].method
     assert method
-    return ExportReport(
+    return ExportResult(
         model=str(model),
         files={str(path): path.stat().st_size for path in files},
         quantize=done.quantize,

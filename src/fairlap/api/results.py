@@ -15,7 +15,7 @@ from fairlap.analysis.report import DevicesReport, Inspection, Report
 from fairlap.api.saving import StrPath
 from fairlap.errors import InputError, require_extra
 from fairlap.render import data, devices, history, model, terminal
-from fairlap.render.markdown import render_markdown
+from fairlap.render.markdown import fenced, render_markdown
 from fairlap.render.rows import tables
 from fairlap.render.text import drawn
 
@@ -37,6 +37,9 @@ class Readable:
 
     def to_json(self) -> str:
         return msgspec.json.format(msgspec.json.encode(self)).decode()
+
+    def to_markdown(self) -> str:
+        return fenced(drawn(type(self)._render(self), portable=True))
 
     def to_dataframe(self, table: str | None = None) -> "pandas.DataFrame":
         """One of the report's tables. By default, the one that answers the verb's question."""

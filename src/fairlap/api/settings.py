@@ -9,8 +9,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Literal
 
-from fairlap.api.arguments import Paths, as_paths
-from fairlap.api.arguments import as_list as as_list
+from fairlap.api.arguments import Paths, as_list, as_paths
 from fairlap.api.saving import StrPath
 from fairlap.errors import InputError
 from fairlap.measure.models import Job

@@ -19,8 +19,7 @@ from fairlap.cli import options
 @click.option("--show-personal", is_flag=True, help="Quote values that look like personal data too.")
 @click.option("--keep-values", is_flag=True, help="Keep samples, categories and words in the record.")
 @options.save
-@options.json
-@options.html
+@options.forms
 def command(form: str | None, **given: Any) -> None:
     """Describe a table, a text or tensors, and what changed.
 
@@ -32,6 +31,5 @@ def command(form: str | None, **given: Any) -> None:
     """
     from fairlap.api.data import data
     from fairlap.cli import output
-    from fairlap.render.data import render_data
 
-    output.show(data(**given), form, render_data)
+    output.show(data(**given), form)

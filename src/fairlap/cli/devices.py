@@ -6,13 +6,12 @@ from fairlap.cli import options
 @click.command()
 @click.option("--device", "names", metavar="D", multiple=True, help="Repeatable. Default: this machine and its phones.")
 @click.option("--clean", is_flag=True, help="Remove the files and runners that fairlap keeps on the device.")
-@options.json
+@options.printed
 def command(names: tuple[str, ...], clean: bool, form: str | None) -> None:
     """Say what there is to run on, and whether it is fit to measure."""
     from fairlap.api.devices import list_devices
     from fairlap.cli import output
-    from fairlap.render.devices import render_devices
 
     with output.progress() as progress:
         report = list_devices(names, clean, progress)
-    output.show(report, form, render_devices)
+    output.show(report, form)

@@ -8,8 +8,15 @@ from fairlap.cli import options
 @options.json
 def command(name: tuple[str, ...], form: str | None) -> None:
     """Say exactly what a number or a warning means."""
+    import msgspec
+
     from fairlap.api.explain import explain
     from fairlap.cli import output
     from fairlap.render.catalog import render_entries
+    from fairlap.render.text import drawn
 
-    output.show(explain(" ".join(name) or None), form, render_entries)
+    entries = explain(" ".join(name) or None)
+    if form:
+        output.print_json(msgspec.json.format(msgspec.json.encode(entries)).decode())
+    else:
+        print(drawn(render_entries(entries)), flush=True)

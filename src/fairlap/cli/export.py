@@ -44,7 +44,7 @@ def _axis(text: str) -> tuple[int | None, int, int]:
 )
 @click.option("--name", metavar="NAME", help="Of the files. Default: the source's, with the variant.")
 @options.tolerance
-@options.json
+@options.printed
 def command(dynamic: tuple[tuple[int | None, int, int], ...], form: str | None, **settings: Any) -> None:
     """Turn a PyTorch model into files to measure.
 
@@ -53,9 +53,8 @@ def command(dynamic: tuple[tuple[int | None, int, int], ...], form: str | None, 
     from fairlap.api.export import export
     from fairlap.cli import output
     from fairlap.formats.export_job import DynamicAxis
-    from fairlap.render.exported import render_export
 
     with output.progress() as progress:
         axes = [DynamicAxis(*axis) for axis in dynamic]
         report = export(dynamic=axes, progress=progress, notify=lambda text: print(text, file=sys.stderr), **settings)
-    output.show(report, form, render_export)
+    output.show(report, form)

@@ -10,8 +10,7 @@ from fairlap.cli import options
 @click.option("--metric", "metrics", metavar="NAME", multiple=True, help="Repeatable. Default: speed and peak memory.")
 @click.option("--match", metavar="TEXT", default="", help="Only the models whose path holds this.")
 @click.option("--benchmark-json", metavar="FILE", help="Write the latest results for github-action-benchmark.")
-@options.json
-@options.html
+@options.forms
 def command(
     folders: tuple[str, ...], metrics: tuple[str, ...], match: str, benchmark_json: str | None, form: str | None
 ) -> None:
@@ -22,7 +21,7 @@ def command(
     from fairlap.api.history import history
     from fairlap.cli import output
     from fairlap.record.files import write_atomically
-    from fairlap.render.history import render_action_benchmark, render_history
+    from fairlap.render.history import render_action_benchmark
 
     if benchmark_json and Path(benchmark_json).suffix != ".json":
         raise click.UsageError("--benchmark-json writes a file. Give it a name that ends in .json.")
@@ -30,4 +29,4 @@ def command(
     if benchmark_json:
         with write_atomically(Path(benchmark_json)) as stream:
             stream.write(render_action_benchmark(report))
-    output.show(report, form, render_history)
+    output.show(report, form)

@@ -6,12 +6,10 @@ from fairlap.cli import options
 @click.command()
 @click.argument("model")
 @click.option("--method", metavar="NAME", help="Show only this method.")
-@options.json
-@options.html
+@options.forms
 def command(model: str, method: str | None, form: str | None) -> None:
     """Show what is in a model file, without running it."""
     from fairlap.api.inspect import inspect
     from fairlap.cli import output
-    from fairlap.render.model import render_inspection
 
-    output.show(inspect(model, method), form, render_inspection)
+    output.show(inspect(model, method), form)

@@ -162,4 +162,5 @@ def _note_page(ctx: click.Context, param: click.Parameter, value: str | None) ->
 html = click.option(
     "--html", metavar="FILE", callback=_note_page, expose_value=False, help="Write the report as one offline page too."
 )
-forms = group(json, markdown, html)
+printed = group(json, markdown)
+forms = group(printed, html)

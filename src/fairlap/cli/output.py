@@ -3,50 +3,41 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
-import msgspec
-from rich.console import RenderableType
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from fairlap.analysis.report import Report
+from fairlap.api.results import Readable, Result, Viewable
 from fairlap.render.markdown import render_markdown
 from fairlap.render.terminal import render_report
 from fairlap.render.text import console, drawn, plain
 
-Result = TypeVar("Result")
+if TYPE_CHECKING:
+    from fairlap.api.suite import SuiteResult
 
 
-def show(result: Result, form: str | None, render: Callable[[Result], RenderableType]) -> None:
+def show(result: Readable, form: str | None, by: str | None = None) -> None:
+    """`by` chooses one table of a profile."""
     if form == "json":
-        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result)) + b"\n")
+        print_json(result.to_json())
+    elif by and isinstance(result, Result):
+        print(render_markdown(result, by) if form else drawn(render_report(result, by)), flush=True)
     else:
-        print(drawn(render(result)))
-    sys.stdout.flush()
-    _write_page(result)
-
-
-def _write_page(result: Any) -> None:
-    if path := click.get_current_context().meta.get("html"):
-        from fairlap.render.html.files import write_page
-        from fairlap.render.html.page import render_page
-
-        write_page(render_page(result), path)
+        print(result.to_markdown() if form else result, flush=True)
+    if (path := click.get_current_context().meta.get("html")) and isinstance(result, Viewable):
+        result.to_html(path)
         print(f"Page: {plain(str(path))}", file=sys.stderr)
 
 
-def show_report(report: Report, form: str | None, by: str | None = None) -> None:
-    if form == "markdown":
-        print(render_markdown(report, by))
-        _write_page(report)
-    else:
-        show(report, form, lambda shown: render_report(shown, by))
+def print_json(text: str) -> None:
+    """As UTF-8, whatever the locale."""
+    sys.stdout.buffer.write(f"{text}\n".encode())
+    sys.stdout.flush()
 
 
-def finish(report: Report, form: str | None, by: str | None = None) -> None:
+def finish(report: "Result | SuiteResult", form: str | None, by: str | None = None) -> None:
     """Shows what was just measured, and exits with its code."""
-    show_report(report, form, by)
+    show(report, form, by)
     if form or not sys.stdout.isatty():  # Otherwise the user has just read them.
         for case in report.cases:
             if case.error:
@@ -70,6 +61,8 @@ def progress() -> Iterator[Callable[[str, float | None], None]]:
 
         yield log
         return
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     # Drawn only when told: a thread that refreshes it would run beside the measurement.
     with Progress(*columns, console=terminal, auto_refresh=False, transient=True) as bar:

@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -23,21 +22,15 @@ def command(file: str, dry_run: bool, junit: Path | None, form: str | None, **gi
     from fairlap.cli import output
     from fairlap.record.files import check_writable
     from fairlap.render.junit import check_junit_path
-    from fairlap.render.suite import render_plan, render_suite
 
-    noted = click.get_current_context().meta
     if junit:
         check_junit_path(junit)
-        check_writable(junit, [noted.get("html")])
-    if dry_run:
-        noted.pop("html", None)  # So that a job's whole command line can be tried.
-        output.show(plan_suite(file, **given), form, render_plan)
+        check_writable(junit, [click.get_current_context().meta.get("html")])
+    if dry_run:  # It writes no file, so a job's whole command line can be tried.
+        output.show(plan_suite(file, **given), form)
         return
     with output.progress() as progress:
         report = suite(file, progress=progress, **given)
     if junit:
         report.to_junit(junit)
-    if form:
-        output.finish(report, form)
-    output.show(report, form, render_suite)
-    sys.exit(report.exit_code)
+    output.finish(report, form)

@@ -50,8 +50,17 @@ def escape(text: str) -> str:
 
 def code(text: str) -> str:
     text = plain(text)
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    fence = _fence(text, 1)
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def fenced(text: str) -> str:
+    fence = _fence(text, 3)
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def grid(headers: Iterable[str], right: Iterable[int], rows: Iterable[Iterable[str]]) -> str:

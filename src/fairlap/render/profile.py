@@ -68,7 +68,9 @@ def memory_sheet(memory: parts.TensorMemory, split: parts.MemorySplit | None = N
         sheet.rows.append(("", f"and {len(memory.at_peak) - 5:,} more", "", ""))
     if split:
         weights, planned, rest = map(_size, (split.weights, split.planned, split.rest))
-        sheet.notes.append(f"Peak memory is {weights} of weights, {planned} planned and {rest} of the rest.")
+        sheet.notes.append(
+            f"Peak memory is {weights} of weights, {planned} planned and {rest} for the runner and the rest."
+        )
     return sheet
 
 

@@ -6,8 +6,10 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from fairlap.analysis.data.report import DataReport
+from fairlap.analysis.exported import ExportReport
 from fairlap.analysis.history import HistoryReport
 from fairlap.analysis.report import DevicesReport, Inspection, Report
+from fairlap.analysis.suite import SuitePlan, SuiteReport
 
 Rows = list[dict[str, Any]]
 
@@ -32,6 +34,7 @@ def tables(report: object) -> dict[str, Rows]:
                 ],
                 "outputs": [{"label": c.label, **_flat(each)} for c in report.cases for each in c.outputs],
                 "gate": [_flat(check) for check in report.gate or []],
+                **({"outcomes": list(map(_flat, report.outcomes))} if isinstance(report, SuiteReport) else {}),
             }
         case DataReport():
             return {
@@ -50,6 +53,10 @@ def tables(report: object) -> dict[str, Rows]:
             return {"methods": [_flat(method) for method in report.methods]}
         case DevicesReport():
             return {"devices": [_flat(each.device) | _flat(each.state) | _flat(each) for each in report.devices]}
+        case ExportReport():
+            return {"outputs": [_flat(each) for each in report.outputs]}
+        case SuitePlan():
+            return {"cases": [_flat(case) for case in report.cases]}
     return {}
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
@@ -28,13 +29,13 @@ def cell(text: object, style: str = "") -> Text:
     return Text(plain(str(text)), style=style)
 
 
-def console(stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, force_jupyter=False)
+def console(**options: Any) -> Console:
+    return Console(markup=False, emoji=False, highlight=False, force_jupyter=False, **options)
 
 
-def drawn(content: RenderableType) -> str:
-    """As stdout would show it: in its width, and with colour only on a terminal."""
-    terminal = console()
+def drawn(content: RenderableType, portable: bool = False) -> str:
+    """As stdout would show it: in its width, and with colour only on a terminal. If `portable`, the same anywhere."""
+    terminal = console(color_system=None, width=100) if portable else console()
     with terminal.capture() as captured:
         terminal.print(content, crop=False)
     return "\n".join(line.rstrip(" ") for line in captured.get().splitlines())
