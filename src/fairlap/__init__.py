@@ -4,8 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from fairlap.errors import FairlapError, InputError, MeasureError
+from fairlap.version import VERSION
 
-__version__ = "0.2.0"
+__version__ = VERSION
 __all__ = [
     "FairlapError", "InputError", "MeasureError", "compare", "data", "explain", "export", "history", "import_results",
     "inspect", "list_devices", "llm", "plan_suite", "profile", "report", "run", "suite",

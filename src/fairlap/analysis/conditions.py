@@ -7,7 +7,7 @@ from fairlap.analysis.generation import generation_warnings
 from fairlap.analysis.profile.operators import tracing_warnings
 from fairlap.analysis.report import CaseReport, Warning, warning
 from fairlap.analysis.summary import block_medians
-from fairlap.catalog import CATALOG
+from fairlap.catalog import CATALOG, MAIN_METRICS
 from fairlap.record.model import Method
 from fairlap.record.observations import Case, Device, State
 from fairlap.record.store import Record
@@ -20,8 +20,7 @@ _DRIFT_CONFIDENCE = 0.99  # Every case gets two looks, and a warning that often 
 
 
 def main_metric(case: CaseReport) -> str | None:
-    """What a case is first judged by."""
-    return next((name for name in ("latency", "decode_rate", "prefill_rate") if name in case.metrics), None)
+    return next((name for name in MAIN_METRICS if name in case.metrics), None)
 
 
 def not_delegated(method: Method | None, label: str) -> list[Warning]:

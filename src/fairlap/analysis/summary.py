@@ -11,7 +11,7 @@ from fairlap.analysis.outputs import report_outputs
 from fairlap.analysis.profile.operators import with_profile
 from fairlap.analysis.report import CaseReport, Histogram, Metric, metric
 from fairlap.analysis.timeline import report_stages, report_timeline
-from fairlap.catalog import CATALOG
+from fairlap.catalog import CATALOG, GENERATION_SPEEDS
 from fairlap.formats.tensors import Array
 from fairlap.record.observations import Case, Criteria
 from fairlap.record.store import Record
@@ -19,7 +19,7 @@ from fairlap.stats.intervals import median_bounds, samples_needed
 
 _TAILS = {"p95": 0.95, "p99": 0.99}
 _BINS = 24
-_ORDER = ("time_to_first_token", "prefill_rate", "decode_rate", "token_latency", *CATALOG)
+_ORDER = (*GENERATION_SPEEDS, "token_latency", *CATALOG)
 
 
 def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:

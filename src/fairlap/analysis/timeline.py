@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
+from fairlap.catalog import MAIN_METRICS
 from fairlap.formats.tensors import Array
 from fairlap.record.observations import Case, Header, Series, State
 from fairlap.record.store import Record
@@ -37,7 +38,7 @@ def report_stages(header: Header, case: Case) -> list[Stage]:
     if not (header.plan and header.plan.sustained and case.launches):
         return []
     first = case.launches[0].values
-    name = next((name for name in ("latency", "decode_rate", "prefill_rate") if first.get(name)), "")
+    name = next((name for name in MAIN_METRICS if first.get(name)), "")
     states = dict(enumerate(header.states))
     return [
         Stage(

@@ -5,14 +5,12 @@ import os
 import re
 import shutil
 import subprocess
-from datetime import UTC, datetime
 from pathlib import Path
 
-import fairlap
 from fairlap.errors import InputError
 from fairlap.record import store
 from fairlap.record.files import check_writable
-from fairlap.record.observations import FORMAT, Commit, Header, Note
+from fairlap.record.observations import Commit, Note
 from fairlap.record.store import Record
 
 FOLDER = Path(".fairlap")
@@ -25,8 +23,7 @@ def new_record(command: str, save: StrPath | None) -> Record:
     check_writable(path)
     if path.exists() and (path.stat().st_size or not path.is_file()) and not store.is_record(path):
         raise InputError(f"{path} exists and is not a fairlap record. Give --save another name.")
-    now = datetime.now(UTC)
-    return Record(Header(format=FORMAT, fairlap=fairlap.__version__, command=command, created=now, commit=_commit()))
+    return Record.begin(command, _commit())
 
 
 def save_record(record: Record, save: StrPath | None, name: str) -> None:

@@ -17,7 +17,7 @@ from fairlap.measure.rounds import Progress
 from fairlap.record.files import check_writable
 from fairlap.record.observations import Criteria
 from fairlap.runtimes.executorch.model import share_out_weights
-from fairlap.runtimes.target import Target
+from fairlap.runtimes.target import Target, accelerator_named
 
 SUSTAINED_SECONDS = 300
 MAX_CASES = 64
@@ -91,7 +91,7 @@ class Settings:
             raise InputError("There is nothing to measure. Give at least one model.")
         sides = max(counts.values())
         installs: list[StrPath | None] = list(islice(cycle(self.runtimes or [None]), sides))
-        names = [name.strip().lower().removesuffix("executionprovider") for name in self.accelerators]
+        names = list(map(accelerator_named, self.accelerators))
         accelerators: list[str | None] = list(islice(cycle(names or [None]), sides))
         models = list(islice(cycle(models), sides))
         if len(models) * len(self.threads or [1]) > MAX_CASES:

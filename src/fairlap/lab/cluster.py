@@ -15,12 +15,13 @@ from distributed import Client
 from fairlap.errors import InputError, MeasureError
 from fairlap.lab import hosting
 from fairlap.lab.benches import Bench, devices_for
-from fairlap.lab.measuring import VERSION, HostLost, Lost, Stopped, failed_record
+from fairlap.lab.measuring import HostLost, Lost, Stopped, failed_record
 from fairlap.lab.network import CONNECT_SECONDS, Endpoint, dask_settings
 from fairlap.lab.tasks import Task
 from fairlap.measure.rounds import Progress
 from fairlap.record import store
 from fairlap.record.files import write_atomically
+from fairlap.version import VERSION
 
 PIECE_BYTES = 4 << 20  # The most of a file that the scheduler holds for one host.
 _ANSWER_SECONDS = 120

@@ -12,11 +12,12 @@ from pathlib import Path
 from distributed import Status, Worker, get_worker
 
 from fairlap.lab.benches import Bench
-from fairlap.lab.measuring import VERSION, Lost, Stopped, measure_task
+from fairlap.lab.measuring import Lost, Stopped, measure_task
 from fairlap.lab.tasks import Task
 from fairlap.platforms import cache_folder
 from fairlap.record import store
 from fairlap.record.files import describe_file, without_home
+from fairlap.version import VERSION
 
 RESOURCE = "fairlap"  # Tells fairlap's workers from a cluster's others.
 VERSIONED = f"fairlap {VERSION}"

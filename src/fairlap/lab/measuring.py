@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any, cast
 
@@ -17,10 +16,10 @@ from fairlap.protocol import Channel, Runner
 from fairlap.record import observations
 from fairlap.record.files import without_home
 from fairlap.record.labels import relabel
-from fairlap.record.observations import FORMAT, Case, Failure, Header, Runtime
+from fairlap.record.observations import Case, Failure, Runtime
 from fairlap.record.store import Record
+from fairlap.version import VERSION
 
-VERSION = metadata.version("fairlap")
 _PATIENCE = 0.2  # Seconds between looks at whether to stop.
 
 
@@ -75,15 +74,9 @@ def failed_record(task: Task, error: Exception, device_name: str = "unknown") ->
 
 
 def _new_record(task: Task) -> Record:
-    header = Header(
-        format=FORMAT,
-        fairlap=VERSION,
-        command="compare" if task.job.compared else "run",
-        created=datetime.now(UTC),
-        commit=task.commit,
-        criteria=task.criteria,
-    )
-    return Record(header)
+    record = Record.begin("compare" if task.job.compared else "run", task.commit)
+    record.header.criteria = task.criteria
+    return record
 
 
 def _name_files(task: Task, record: Record) -> None:

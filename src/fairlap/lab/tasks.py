@@ -24,7 +24,7 @@ from fairlap.record.labels import unique
 from fairlap.record.observations import Commit, Criteria
 from fairlap.runtimes import onnx, runtime_for
 from fairlap.runtimes.executorch.model import share_out_weights
-from fairlap.runtimes.target import Target
+from fairlap.runtimes.target import Target, accelerator_named
 
 MAX_TASKS = 100_000
 
@@ -104,7 +104,7 @@ def _expand(
         install=Path(install) if install else None,
         libraries=libraries,
         keep_state=matrix.keep_state,
-        accelerator=matrix.accelerator and matrix.accelerator.strip().lower().removesuffix("executionprovider"),
+        accelerator=matrix.accelerator and accelerator_named(matrix.accelerator),
     )
     criteria = Criteria(
         gate=matrix.gate if baselines else None,

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from fairlap import protocol
+from fairlap.catalog import GENERATION_SPEEDS
 from fairlap.errors import InputError
 from fairlap.formats.text_stats import TextStats, text_metrics
 from fairlap.measure.rounds import Pace
@@ -24,7 +25,6 @@ from fairlap.runtimes.executorch.text import TextModel
 USUAL_NEW_TOKENS = 64
 MAX_KEPT_GENERATIONS = 50_000
 _WARM_UP_TOKENS = 8
-_SAMPLED = ("time_to_first_token", "prefill_rate", "decode_rate")
 # The runner adds these up from whole milliseconds, mostly zeros. Only a mean of many is right.
 _AVERAGED = ("sampling_time", "model_execution_time")
 _LEAST_TOTAL = 10_000_000
@@ -98,7 +98,7 @@ class Generating:
             self._pieces = generated.pieces
         metrics = text_metrics(msgspec.convert(generated.stats, TextStats, strict=False), generated.times)
         gaps = {"token_latency": _gaps(generated.times)} if generated.times else {}
-        return {**{name: [metrics[name]] for name in _SAMPLED if name in metrics}, **gaps}
+        return {**{name: [metrics[name]] for name in GENERATION_SPEEDS if name in metrics}, **gaps}
 
     def finish(self, talk: Conversation) -> None:
         pass

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from tokenize import TokenError
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,8 @@ import msgspec
 from fairlap.errors import InputError
 from fairlap.record.arrays import check_output, check_timings
 from fairlap.record.files import write_atomically
-from fairlap.record.observations import FORMAT, Header, State
+from fairlap.record.observations import FORMAT, Commit, Header, State
+from fairlap.version import VERSION
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -37,6 +39,10 @@ class Record:
     header: Header
     path: Path | None = None
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)  # Those made or read so far.
+
+    @classmethod
+    def begin(cls, command: str, commit: Commit | None) -> Record:
+        return cls(Header(format=FORMAT, fairlap=VERSION, command=command, created=datetime.now(UTC), commit=commit))
 
     def add_array(self, name: str, values: NDArray[Any]) -> str:
         """Returns the name under which the header refers to the array."""

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from fairlap.analysis.generation_report import Parting, Slowdown
 from fairlap.analysis.report import CaseReport, Report
-from fairlap.catalog import CATALOG
+from fairlap.catalog import CATALOG, GENERATION_SPEEDS
 from fairlap.render.text import change, quantity
 
-_SWEPT = ("time_to_first_token", "prefill_rate", "decode_rate")
-SWEEP_HEADERS = ("As the context fills", *(CATALOG[name].title.lower() for name in _SWEPT))
+SWEEP_HEADERS = ("As the context fills", *(CATALOG[name].title.lower() for name in GENERATION_SPEEDS))
 
 
 def about_generation(case: CaseReport) -> Iterator[tuple[str, str]]:
@@ -33,7 +32,10 @@ def prompt_sweep(report: Report) -> list[list[str]]:
     if len({case.settings.get("prompt_tokens") for case in cases}) < 2:
         return []
     return [
-        [case.label, *(quantity(m.value, m.unit) if (m := case.metrics.get(name)) else "" for name in _SWEPT)]
+        [
+            case.label,
+            *(quantity(m.value, m.unit) if (m := case.metrics.get(name)) else "" for name in GENERATION_SPEEDS),
+        ]
         for case in cases
     ]
 

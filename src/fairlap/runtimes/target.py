@@ -14,6 +14,11 @@ class Target:
     install: Path | None = None  # Another Python environment, or an ExecuTorch folder, on the device.
     libraries: tuple[Path, ...] = ()
     keep_state: bool = False
-    accelerator: str | None = None  # In lower case. None leaves it to the runtime, which takes the CPU.
+    accelerator: str | None = None  # From `accelerator_named`. None leaves it to the runtime: the CPU.
     etrecord: Path | None = None  # Names the modules in a trace. Default: the one beside the model.
     platform: Platform = HERE
+
+
+def accelerator_named(written: str) -> str:
+    """ONNX Runtime's own docs write CoreMLExecutionProvider for coreml."""
+    return written.strip().lower().removesuffix("executionprovider")

@@ -14,7 +14,7 @@ _TILES = 6
 _OPEN_WARNINGS = 3
 
 
-def main_metric(case: CaseReport) -> str | None:
+def headline_metric(case: CaseReport) -> str | None:
     return next((name for name in (*_SPEEDS, *case.metrics) if name in case.metrics), None)
 
 
@@ -94,7 +94,7 @@ def _about_one(case: CaseReport) -> str:
     elif "decode_rate" in shown:
         first = f", the first after {shown['time_to_first_token']}" if "time_to_first_token" in shown else ""
         sentence = f"{case.label} writes {number(case.metrics['decode_rate'].value)} tokens a second{first}."
-    elif name := main_metric(case):
+    elif name := headline_metric(case):
         sentence = f"{case.label}: {CATALOG[name].title.lower()} is {shown[name]}."
     else:
         sentence = f"{case.label} has {count_of(len(case.operators), 'traced operator')}."
@@ -107,7 +107,7 @@ def _about_one(case: CaseReport) -> str:
 def _about_many(cases: list[CaseReport]) -> str:
     """Only a range: cases that weren't compared have no verdict."""
     counted = count_of(len(cases), "case")
-    [(name, count)] = Counter(map(main_metric, cases)).most_common(1)
+    [(name, count)] = Counter(map(headline_metric, cases)).most_common(1)
     if not name or count < 2:
         return f"{counted}, with no main number in common."
     values = [case.metrics[name].value for case in cases if name in case.metrics]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from fairlap.analysis.report import CaseReport, Metric, OutputReport, Report
 from fairlap.catalog import CATALOG
 from fairlap.render import words
-from fairlap.render.html.answer import is_wrong, main_metric
+from fairlap.render.html.answer import headline_metric, is_wrong
 from fairlap.render.html.markup import (
     Cells,
     Figure,
@@ -49,7 +49,7 @@ def overview_section(cases: Sequence[CaseReport]) -> Section | None:
 
 def _overview(cases: Sequence[CaseReport], with_devices: bool) -> Part:
     """The commonest main number has bars, and the commonest of the others follow it."""
-    leading = [name for name, _ in Counter(map(main_metric, cases)).most_common(1) if name]
+    leading = [name for name, _ in Counter(map(headline_metric, cases)).most_common(1) if name]
     others = Counter(name for case in cases for name in case.metrics if CATALOG[name].better)
     names = list(dict.fromkeys([*leading, *(name for name, _ in others.most_common())]))[:_OVERVIEW_METRICS]
     largest = {name: max(case.metrics[name].value for case in cases if name in case.metrics) for name in leading}

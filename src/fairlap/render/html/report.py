@@ -7,7 +7,15 @@ from fairlap.analysis.suite import SuiteReport
 from fairlap.render import words
 from fairlap.render.generation import about_generation
 from fairlap.render.html import cases, comparisons
-from fairlap.render.html.answer import answer, are_few_profiles, callout, case_tiles, main_metric, pair_tiles, warnings
+from fairlap.render.html.answer import (
+    answer,
+    are_few_profiles,
+    callout,
+    case_tiles,
+    headline_metric,
+    pair_tiles,
+    warnings,
+)
 from fairlap.render.html.latency import latency_section
 from fairlap.render.html.layers import layers_section
 from fairlap.render.html.markup import Page, Part, Section, badge, dim, folded, join, nested, note, tag
@@ -75,7 +83,7 @@ def _summary(subject: _Subject) -> Part:
     if subject.ratios:
         lead = words.leading(subject.ratios)
         gist = badge(lead.verdict, f"{words.verdict_word(lead)}, {change(lead.ratio)}")
-    elif name := main_metric(case):
+    elif name := headline_metric(case):
         gist = dim(quantity(case.metrics[name].value, case.metrics[name].unit))
     return join([tag("b", subject.name), gist, cases.trouble(case)])
 

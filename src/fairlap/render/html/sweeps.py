@@ -4,14 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from fairlap.analysis.report import CaseReport, Metric, Report
-from fairlap.catalog import CATALOG
+from fairlap.catalog import CATALOG, GENERATION_SPEEDS
 from fairlap.render import words
 from fairlap.render.generation import prompt_sweep
 from fairlap.render.html.markup import Part, Section, card, colour, columns, join, legend, note, swatch, term
 from fairlap.render.html.plot import Axis, Plot, axis
 from fairlap.render.text import count_of, quantity
-
-_BY_PROMPT = ("time_to_first_token", "prefill_rate", "decode_rate")
 
 
 def sweeps_section(report: Report) -> Section | None:
@@ -23,7 +21,9 @@ def sweeps_section(report: Report) -> Section | None:
         cards.append(card(join([term(sweep.metric), " by threads"]), chart, note(words.about_sweep(sweep))))
     if prompt_sweep(report):
         lines = _by_prompt([case for case in report.cases if case.generation])
-        cards += [card(join([term(name), " by prompt"]), _chart(name, "prompt token", lines)) for name in _BY_PROMPT]
+        cards += [
+            card(join([term(name), " by prompt"]), _chart(name, "prompt token", lines)) for name in GENERATION_SPEEDS
+        ]
     return Section("Sweeps", [columns(*cards, style="many" * (len(cards) > 2))]) if any(cards) else None
 
 
