@@ -90,6 +90,7 @@ def test_difference_at_the_edges():
     assert of([2**53, 5], [2**53 + 1, 5]).equal_share == 0.5
     assert of([0.0], [1.0]).sqnr_db is None and of([], []).identical
     assert of([1j], [-1j]).max_abs_error == 2
+    assert of([1j, 2j], [1.0, 2.0]).mismatch == "it is float64, not complex128"
     assert of([[0.0, 0.0, 9.0]], [[1.0, 1.0, 1.0]]).top1_agreement == 0
 
 

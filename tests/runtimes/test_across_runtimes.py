@@ -12,8 +12,7 @@ from conftest import exported
 
 from fairlap import protocol
 from fairlap.devices.process import ProcessChannel
-from fairlap.measure.pairing import counterparts
-from fairlap.record.model import Slot
+from fairlap.record.model import Slot, counterparts
 from fairlap.runtimes.target import Target
 
 pytestmark = [pytest.mark.litert, pytest.mark.onnx]
@@ -63,6 +62,14 @@ def test_other_weights_fail_the_gate_across_layouts(fairlap, nets, tmp_path):
     other = onnx_models.save(tmp_path / "other.onnx", onnx_models.net(conv_net.DENSE * 1.01))
     done = fairlap("compare", nets[1], other, "--gate", "100000%", "--json", *QUICK)
     assert done.exit_code == 1 and results(done.case) == ["fail", "pass"]
+
+
+def test_saved_records_pair_outputs_as_a_live_comparison_does(fairlap, nets):
+    """The converted model has its outputs in the other order, and its images in the other layout."""
+    fairlap("run", nets[2], "--save", "old", *QUICK)
+    live = fairlap("compare", nets[2], nets[1], "--save", "both", "--json", *QUICK).case
+    assert results(live) == ["pass", "pass"]
+    assert fairlap("compare", "old", "both", "--json").case["outputs"] == live["outputs"]
 
 
 def test_inputs_go_by_name_and_ids_change_width(fairlap, tmp_path):

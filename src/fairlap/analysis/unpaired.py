@@ -18,7 +18,8 @@ from fairlap.analysis.verdicts import judge_pair
 from fairlap.catalog import CATALOG
 from fairlap.record import identity
 from fairlap.record.labels import unique
-from fairlap.record.observations import Criteria, Difference, Output
+from fairlap.record.model import Slot, counterparts
+from fairlap.record.observations import Case, Criteria, Difference, Output
 from fairlap.stats.agreement import difference
 from fairlap.stats.intervals import Interval, median_bounds, shared_confidence, t_quantile
 
@@ -188,17 +189,27 @@ def _compare_outputs(base: Run, new: Run, label: str, criteria: Criteria) -> lis
         return []
     if base.case.failure:  # It never got to its outputs, which is no fault of the new side's.
         return []
+    transposed = base.case.inputs.transposed or new.case.inputs.transposed
 
     def between(right: Output, actual: Output) -> Difference | None:
         if right.values and actual.values:
-            return difference(zip(base.record.array(right.values), new.record.array(actual.values), strict=True))
+            pairs = zip(base.record.array(right.values), new.record.array(actual.values), strict=True)
+            return difference(pairs, transposed)
         same = (right.sha256, right.dtype, right.shape) == (actual.sha256, actual.dtype, actual.shape)
         return Difference(identical=True, max_abs_error=0) if same else None
 
     counts = len(new.case.outputs), len(base.case.outputs)
     if counts[0] == counts[1]:
-        found = list(map(between, base.case.outputs, new.case.outputs))
+        rights = [base.case.outputs[place] for place in counterparts(_output_slots(new.case), _output_slots(base.case))]
+        found = list(map(between, rights, new.case.outputs))
     else:
         found = [Difference(mismatch=f"there are {counts[0]} outputs, not {counts[1]}")] * counts[0]
     sides = [base.case, new.case]
     return [judge(output, each, label, sides, criteria) for output, each in zip(new.case.outputs, found, strict=True)]
+
+
+def _output_slots(case: Case) -> list[Slot]:
+    """A record leaves out the outputs that aren't numbers, and then doesn't say which names are left."""
+    if case.method and len(case.method.outputs) == len(case.outputs):
+        return case.method.outputs
+    return [Slot(shape=output.shape) for output in case.outputs]

@@ -10,11 +10,11 @@ import numpy as np
 from fairlap.errors import InputError
 from fairlap.formats.companions import find_companion
 from fairlap.formats.tensors import Array, to_memory_order
-from fairlap.measure.pairing import counterparts, layouts, shared_generators
+from fairlap.measure.pairing import shared_generators
 from fairlap.measure.specs import Tensor, describe, misfit, resolve, samples_of
 from fairlap.protocol import Value
 from fairlap.record.files import describe_file
-from fairlap.record.model import Method, Slot
+from fairlap.record.model import Method, Slot, counterparts, layouts
 from fairlap.record.observations import File, Input, Inputs
 
 Sample = list[Tensor | None]

@@ -11,9 +11,8 @@ from fairlap.formats.dtypes import is_float
 from fairlap.formats.tensors import Array, from_memory_order
 from fairlap.measure.inference import Inference
 from fairlap.measure.inputs import Source
-from fairlap.measure.pairing import counterparts, layouts
 from fairlap.measure.specs import resolve
-from fairlap.record.model import Method, Slot
+from fairlap.record.model import Method, Slot, counterparts
 from fairlap.record.observations import Case, Difference, Output
 from fairlap.record.store import Record
 from fairlap.stats.agreement import difference
@@ -71,7 +70,7 @@ def check_expected(case: Case, results: Results, source: Source, transposed: boo
         if any(resolve(specs, slots, "output")[order[place]] for specs in source.expected[:1]):
             tensors = (resolve(specs, slots, "output")[order[place]] for specs in source.expected)
             right = (_dequantized(tensor.values, slots[order[place]]) for tensor in tensors if tensor)
-            output.from_expected = _difference(right, results.values(place), transposed)
+            output.from_expected = difference(zip(right, results.values(place), strict=True), transposed)
 
 
 def check_baseline(case: Case, results: Results, baseline: Results, transposed: bool) -> None:
@@ -82,24 +81,11 @@ def check_baseline(case: Case, results: Results, baseline: Results, transposed: 
         return
     order = counterparts(*([side.method.outputs[place] for place in side.places] for side in (results, baseline)))
     for output, place, other in zip(case.outputs, results.places, order, strict=True):
-        output.from_baseline = _difference(baseline.values(baseline.places[other]), results.values(place), transposed)
+        pairs = zip(baseline.values(baseline.places[other]), results.values(place), strict=True)
+        output.from_baseline = difference(pairs, transposed)
 
 
 def _dequantized(values: Array, slot: Slot) -> Array:
     if not slot.scale or values.dtype.name != slot.dtype:
         return values
     return np.asarray((values.astype(np.float32) - slot.zero_point) * slot.scale)
-
-
-def _difference(right: Iterator[Array], actual: Iterator[Array], transposed: bool) -> Difference:
-    return difference((a, _laid_out_like(a, b) if transposed else b) for a, b in zip(right, actual, strict=True))
-
-
-def _laid_out_like(right: Array, actual: Array) -> Array:
-    """A model that takes its images in the other layout gives them back in it too."""
-    turned = map(actual.transpose, layouts(actual.ndim))
-    # With as many channels as rows and columns, several fit, and only the values can tell.
-    fitting = [candidate for candidate in turned if candidate.shape == right.shape] or [actual]
-    if len(fitting) > 1:
-        fitting.sort(key=lambda each: float(np.abs(each.astype(np.float64) - right).sum()))
-    return fitting[0]

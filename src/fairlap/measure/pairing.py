@@ -1,24 +1,11 @@
-"""Which of one model's inputs or outputs stands for which of another's. Converters don't keep their order."""
+"""Generated inputs that every side of a comparison can take."""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from fairlap.measure.generators import default_generator
-from fairlap.record.model import Method, Slot
-
-
-def layouts(rank: int) -> list[tuple[int, ...]]:
-    """The orders of axes that converters choose from: as it is and, for an image, NCHW as NHWC or the reverse."""
-    return [(0, 1, 2, 3), (0, 2, 3, 1), (0, 3, 1, 2)] if rank == 4 else [tuple(range(rank))]
-
-
-def counterparts(slots: Sequence[Slot], others: Sequence[Slot]) -> list[int]:
-    """For each slot, its place among the others: by name, by shape where that tells them all apart, or in order."""
-    names = [[slot.name for slot in side] for side in (slots, others)]
-    # Sorted, so that NCHW and NHWC count as one shape.
-    shapes = [[tuple(sorted(slot.shape or ())) for slot in side] for side in (slots, others)]
-    return _matched(*names) or _matched(*shapes) or list(range(len(slots)))
+from fairlap.record.model import Method, Slot, counterparts, layouts
 
 
 def shared_generators(method: Method, others: Sequence[Method]) -> list[str]:
@@ -53,10 +40,3 @@ def _shape(slot: Slot, rivals: list[Slot]) -> str:
             best = max(fitting, key=lambda sizes: sum(a == b for a, b in zip(sizes, own, strict=True)))
             return "" if tuple(best) == own else "@" + "x".join(map(str, best))
     return ""
-
-
-def _matched(keys: Sequence[object], others: Sequence[object]) -> list[int] | None:
-    places = {key: place for place, key in enumerate(others)}
-    if len(keys) == len(others) == len(places) and set(keys) == set(places):
-        return [places[key] for key in keys]
-    return None

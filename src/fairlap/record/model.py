@@ -1,6 +1,7 @@
 """What a model file declares, in the same words for every runtime."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -58,3 +59,26 @@ class Method(Struct, kw_only=True, omit_defaults=True):
 class Model(Struct, kw_only=True, omit_defaults=True):
     runtime: str
     methods: list[Method]
+
+
+def layouts(rank: int) -> list[tuple[int, ...]]:
+    """The orders of axes that converters choose from: as it is and, for an image, NCHW as NHWC or the reverse."""
+    return [(0, 1, 2, 3), (0, 2, 3, 1), (0, 3, 1, 2)] if rank == 4 else [tuple(range(rank))]
+
+
+def counterparts(slots: Sequence[Slot], others: Sequence[Slot]) -> list[int]:
+    """For each slot, its place among the others: by name, by shape where that tells them all apart, or in order.
+
+    Converters don't keep the order of inputs or outputs.
+    """
+    names = [[slot.name for slot in side] for side in (slots, others)]
+    # Sorted, so that NCHW and NHWC count as one shape.
+    shapes = [[tuple(sorted(slot.shape or ())) for slot in side] for side in (slots, others)]
+    return _matched(*names) or _matched(*shapes) or list(range(len(slots)))
+
+
+def _matched(keys: Sequence[object], others: Sequence[object]) -> list[int] | None:
+    places = {key: place for place, key in enumerate(others)}
+    if len(keys) == len(others) == len(places) and set(keys) == set(places):
+        return [places[key] for key in keys]
+    return None

@@ -7,18 +7,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fairlap.record.model import layouts
 from fairlap.record.observations import Difference
 
 Array = NDArray[Any]
 _MASK = -1e4  # Models mask scores with this, with -1e9, or with the least float.
 
 
-def difference(pairs: Iterable[tuple[Array, Array]]) -> Difference:
-    """Takes the right and the actual values of one output for each sample, and holds one pair at a time."""
+def difference(pairs: Iterable[tuple[Array, Array]], transposed: bool = False) -> Difference:
+    """Takes the right and the actual values of one output for each sample, and holds one pair at a time.
+
+    `transposed` says that the two models took their images in unlike layouts.
+    """
     sums = np.zeros(4, np.longdouble)  # Of right², actual², error² and right × actual.
     largest, elements, equal, whole_numbers = 0.0, 0, 0, True
     rows = top1 = top5 = classes = 0
     for right, actual in pairs:
+        if (right.dtype.kind == "c") != (actual.dtype.kind == "c"):
+            return Difference(mismatch=f"it is {actual.dtype.name}, not {right.dtype.name}")
+        actual = _laid_out_like(right, actual) if transposed else actual
         if right.shape != actual.shape:
             return Difference(mismatch=f"its shape is {list(actual.shape)}, not {list(right.shape)}")
         exact = right.dtype.kind in "biu" and actual.dtype.kind in "biu"
@@ -59,6 +66,16 @@ def difference(pairs: Iterable[tuple[Array, Array]]) -> Difference:
         top1_agreement=top1 / rows if rows else None,
         top5_agreement=top5 / rows if rows and classes > 5 else None,
     )
+
+
+def _laid_out_like(right: Array, actual: Array) -> Array:
+    """A model that takes its images in the other layout gives them back in it too."""
+    turned = map(actual.transpose, layouts(actual.ndim))
+    # With as many channels as rows and columns, several fit, and only the values can tell.
+    fitting = [candidate for candidate in turned if candidate.shape == right.shape] or [actual]
+    if len(fitting) > 1:
+        fitting.sort(key=lambda each: float(np.abs(each.astype(np.float64) - right).sum()))
+    return fitting[0]
 
 
 def _as_reals(array: Array) -> Array:
