@@ -194,15 +194,17 @@ def test_what_cannot_run_is_refused(fairlap, tmp_path, model, options, words):
     assert "latency" not in done.stdout
 
 
-def test_another_environment_needs_the_runtime_but_not_fairlap(fairlap, tmp_path):
+def test_another_environment_needs_the_runtime_but_not_fairlap(fairlap, tmp_path, monkeypatch):
     model = save(tmp_path / "m.onnx", models.unary("Abs"))
     venv.create(tmp_path / "env", symlinks=True)
+    monkeypatch.setenv("PYTHONPATH", str(Path(np.__file__).parent.parent))  # Its runtime is not the environment's.
     refused = fairlap("run", model, "--runtime", "env")
     assert refused.exit_code == 2 and "it has no onnxruntime" in said(refused)
     [packages] = tmp_path.glob("env/lib/*/site-packages")
     for name in ("numpy*", "onnxruntime*"):
         for path in Path(np.__file__).parent.parent.glob(name):
             (packages / path.name).symlink_to(path)
+    (packages / "greeting.pth").write_text("import sys; print('Welcome')")
     case = fairlap("run", model, "--runtime", "env", *QUICK).case
     [installed] = packages.glob("onnxruntime-*.dist-info")
     assert case["status"] == "ok" and installed.name == f"onnxruntime-{case['runtime']['version']}.dist-info"

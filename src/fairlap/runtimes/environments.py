@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from fairlap.errors import InputError
-from fairlap.platforms import HERE, Platform
+from fairlap.platforms import Platform
 
 REMOTE_ENVIRONMENT = "fairlap-env"  # In the home folder, where a remote command starts.
 
@@ -18,13 +18,15 @@ done
 """
 
 
-def find_python(path: Path | None, platform: Platform = HERE) -> str:
-    """The interpreter of an environment, given as its folder or as the interpreter itself."""
+def find_python(path: Path | None, platform: Platform) -> list[str]:
+    """The command that starts an environment, given as its folder or as its interpreter."""
     if path is None and not platform.remote:
-        return sys.executable
+        return [sys.executable]
     found = platform.call(["/bin/sh", "-c", _FIND, "sh", str(path or REMOTE_ENVIRONMENT)])
-    if found.stdout or path is None:
-        return found.stdout or "python3"
+    if path is None:
+        return [found.stdout or "python3"]
+    if found.stdout:  # PYTHONPATH is meant for another Python, and could put another runtime in this one's place.
+        return [found.stdout, "-E"]
     problem = "does not exist" if found.returncode else "is not a Python environment"
     where = f" on {platform.device}" if platform.remote else ""
     raise InputError(f"--runtime {path} {problem}{where}. Give an environment's folder{where}, or its python.")

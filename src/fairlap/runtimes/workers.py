@@ -27,15 +27,15 @@ print(*(os.path.basename(w)[: -len(".dist-info")].rpartition("-")[2] for w in wh
 def worker_program(target: Target, worker: str) -> list[str | Path | Bundle]:
     """`worker` names a module in runners/python."""
     sources = Bundle(_MAIN, tuple(sorted(_MAIN.parent.glob("*.py"))))
-    return [find_python(target.install, target.platform), sources, worker]
+    return [*find_python(target.install, target.platform), sources, worker]
 
 
 @cache
 def installed_version(install: Path | None, platform: Platform, module: str, package: str, extra: str) -> str | None:
     """Of the wheel that holds `module`, without importing it. Refuses an environment that has none."""
-    found = platform.call([find_python(install, platform), "-c", _VERSION, module])
+    found = platform.call([*find_python(install, platform), "-c", _VERSION, module])
     if found.returncode == 0:
-        return found.stdout.strip() or None
+        return found.stdout.splitlines()[-1] or None  # An environment can print when it starts.
     reason = "".join(found.stderr.strip().splitlines()[-1:])
     if install is None and platform.remote:
         raise InputError(f"{platform.device} can't run this model: {reason}. {how_to_install(package)}")

@@ -49,8 +49,7 @@ def find_install(path: Path | None, platform: Platform = HERE) -> Install:
 
 
 def _probe(platform: Platform, environment: Path | None, *folder: str) -> Install | None:
-    isolated = ["-I"] if environment else []  # PYTHONPATH is meant for another Python.
-    found = platform.call([find_python(environment, platform), *isolated, platform.stage(_PROBE), *folder])
+    found = platform.call([*find_python(environment, platform), platform.stage(_PROBE), *folder])
     last = found.stdout.splitlines()[-1:]  # An environment can print when it starts.
     facts = json.loads(last[0]) if last and not found.returncode else None
     return msgspec.convert(facts, Install) if facts else None
