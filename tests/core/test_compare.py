@@ -8,8 +8,11 @@ from safetensors.numpy import load_file
 
 from fairlap.analysis.outputs import judge
 from fairlap.measure import outputs
+from fairlap.measure.cases import Side, make_cases
+from fairlap.protocol import Runner
 from fairlap.record.model import Method
 from fairlap.record.observations import Case, Criteria, Difference, Inputs, Output, Runtime
+from fairlap.runtimes.target import Target
 
 QUICK = ("--time", "0.05", "--threads", "1")
 WIDE_GATE = ("--gate", "1000000%")  # Leaves the outputs to decide.
@@ -166,3 +169,11 @@ def test_outputs_that_are_all_nan_pass_no_gate(fairlap, zoo):
     sides = zoo / "mlp.pte", zoo / "mlp_retrained.pte"
     outcome = fairlap("compare", *sides, "--input", "nan.npy", "--time", "0.1", "--gate", "900%", "--json")
     assert outcome.case["outputs"][0]["result"] == "undecided"
+
+
+def test_a_build_without_a_version_is_named_by_its_path(zoo):
+    sides = [
+        Side(Target(zoo / "mlp.pte", install=Path(path)), None, Runner(Runtime(name="", version=version), [], None))
+        for path, version in (("1.5.1", "1.5.1"), ("own.aar", None))
+    ]
+    assert [case.label for [case] in make_cases(sides, (), True)] == ["mlp.pte on 1.5.1", "mlp.pte on own.aar"]

@@ -63,7 +63,7 @@ def _labels(sides: Sequence[Side]) -> list[str]:
     labels = shortest_names([side.target.model for side in sides])
     versions = [side.runner.runtime.version for side in sides]
     if len({side.target.install for side in sides}) > 1:
-        names = versions if len(set(versions)) > 1 else [side.target.install for side in sides]
+        names = versions if all(versions) and len(set(versions)) > 1 else [side.target.install for side in sides]
         labels = [f"{label} on {name}" for label, name in zip(labels, names, strict=True)]
     if len({side.target.accelerator for side in sides}) > 1:
         labels = [f"{label} on {side.target.accelerator}" for label, side in zip(labels, sides, strict=True)]
