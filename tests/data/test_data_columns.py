@@ -49,10 +49,12 @@ def test_nulls_and_infinities_are_counted_apart(column):
     assert list(found["warned"]) == ["non-finite-data"]
     assert len(column(*["NA"] * 150, 1)["null_types_index"]["NA"]) == 100
     assert column("", "NA")["type"] == "null"
+    assert column(1.5, "nan", "-NaN", "+nan", "Nan")["null_count"] == 4
 
 
 def test_text_that_only_looks_null(column):
     assert column("DE", "NA", "US", "")["categories"] == ["DE", "NA", "US"]
+    assert column("Ann", "Nan", "NaN")["categories"] == ["Ann", "Nan"]
     assert column("+", "-", "NA")["categories"] == ["+", "-"]
 
 

@@ -2,6 +2,7 @@
 
 import string
 from dataclasses import dataclass, field
+from itertools import product
 
 import polars as pl
 
@@ -11,12 +12,13 @@ from fairlap.formats.tables.table import has_any
 from fairlap.measure.data.labels import count_labels
 from fairlap.record.data import ColumnType
 
-_NULLS = ["", "null", "none", "nan", "-nan", "na", "n/a", "<na>", "nat", "#n/a", "\\n"]
+_NULLS = ["", "null", "none", "na", "n/a", "<na>", "nat", "#n/a", "\\n"]
 _ERRORS = ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"]
-_PLACEHOLDERS = ["-", "--", "---", "–", "—", "?", "."]  # Missing among numbers or dates, but text among text.
-_SPELLINGS = {*_NULLS, *_ERRORS, *_PLACEHOLDERS, "NaN", "NaT"}
+_NANS = map("".join, product(("", "+", "-"), "nN", "aA", "nN"))  # Any that is left would be read as a number.
+_PLACEHOLDERS = ["-", "--", "---", "–", "—", "?", ".", "Nan"]  # Missing among numbers or dates, but text among text.
+_SPELLINGS = {*_NULLS, *_ERRORS, *_NANS, *_PLACEHOLDERS, "NaT"}
 _SPELLINGS |= {change(word) for word in _SPELLINGS for change in (str.upper, str.title)}
-_SPELLINGS -= {"\\n", "Nat", "NAT", "nat", "Nan", "Na"}  # Names of people and of sodium.
+_SPELLINGS -= {"\\n", "Nat", "NAT", "nat", "Na"}  # Names of people and of sodium.
 _LABEL_SHARE = 0.3
 _LONG_TEXT = 255
 
