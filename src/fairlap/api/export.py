@@ -4,7 +4,7 @@ import shlex
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
@@ -14,7 +14,7 @@ from fairlap.analysis.outputs import report_outputs
 from fairlap.api.arguments import as_list
 from fairlap.api.results import Readable
 from fairlap.api.saving import StrPath, new_record
-from fairlap.api.settings import Tolerance, silent
+from fairlap.api.settings import Tolerance, criteria_of, silent
 from fairlap.errors import FairlapError, InputError, require_extra
 from fairlap.formats.companions import find_companion
 from fairlap.formats.export_job import LARGEST, Done, DynamicAxis, Job, Quantization
@@ -23,7 +23,7 @@ from fairlap.measure.exported import read_layers, run_once
 from fairlap.measure.exporter import run_exporter
 from fairlap.measure.rounds import Progress
 from fairlap.record.files import check_writable
-from fairlap.record.observations import Case, Criteria, Runtime
+from fairlap.record.observations import Case, Runtime
 from fairlap.render.exported import render_export
 from fairlap.runtimes import choose_method, runtime_for
 
@@ -43,7 +43,7 @@ def export(
     quantize: Quantization | Literal["none"] | None = None,
     calibration: StrPath | Sequence[StrPath] = (),
     delegate: bool = True,
-    dynamic: Sequence[DynamicAxis] = (),
+    dynamic: str | Sequence[str | DynamicAxis] = (),
     example: StrPath | None = None,
     tokens: int | None = None,
     name: str | None = None,
@@ -54,10 +54,11 @@ def export(
     """Turns a PyTorch model into files to measure. They appear only once the runtime has given the right outputs."""
     job = msgspec.structs.replace(
         _job_for(str(source)), name=name and name.removesuffix(".pte"), quantize=quantize, delegate=delegate,
-        dynamic=list(dynamic), tokens=tokens, example=None if example is None else str(example),
+        dynamic=list(map(_axis, as_list(dynamic))), tokens=tokens, example=None if example is None else str(example),
         calibration=list(map(str, as_list(calibration))),
     )  # fmt: skip
     _check_options(job)
+    criteria = criteria_of(tolerance=tolerance)
     require_extra("export", "Exporting", "torch", "torchao", "transformers", "PIL")
     folder = Path(folder)
     with _staging(folder) as staging:
@@ -66,7 +67,7 @@ def export(
         staged = staging / f"{done.name}.pte"
         progress("Checking against PyTorch", None)
         cases = _observe(source, staged, done)
-        trials = [report_outputs(cases, case, Criteria(tolerance=tolerance)) for case in cases]
+        trials = [report_outputs(cases, case, criteria) for case in cases]
         if fault := find_fault(trials, done):
             raise InputError(
                 f"{source} exports, but ExecuTorch's outputs aren't PyTorch's. {fault} Nothing was written. "
@@ -113,7 +114,18 @@ def _job_for(source: str) -> Job:
     return Job(kind="hub", source=hub_name, stem=hub_name.rpartition("/")[2])
 
 
+def _axis(given: str | DynamicAxis) -> DynamicAxis:
+    if isinstance(given, DynamicAxis):
+        return given
+    match = re.fullmatch(r"(?:(\d{1,9}):)?(\d{1,9})=(\d{1,10})", str(given).replace(" ", ""))
+    if not match or not 2 <= int(match[3]) < 2**31:
+        raise InputError(f"--dynamic {given!r} is not an axis and its largest size of 2 or more, such as 1=256.")
+    return DynamicAxis(int(match[1]) if match[1] else None, int(match[2]), int(match[3]))
+
+
 def _check_options(job: Job) -> None:
+    if job.quantize not in (None, "none", *get_args(Quantization)):
+        raise InputError(f"--quantize {job.quantize!r} is not one of none, {', '.join(get_args(Quantization))}.")
     if job.name is not None and not re.fullmatch(r"\w[^/\0]{0,199}", job.name):
         raise InputError(f"--name {job.name!r} is not a plain file name. Give the folder with -o.")
     if job.calibration and job.quantize != "int8":

@@ -5,7 +5,7 @@ from typing import Any
 from fairlap.analysis.build import build_report
 from fairlap.api.results import Result
 from fairlap.api.saving import StrPath, new_record, save_record
-from fairlap.api.settings import Settings
+from fairlap.api.settings import Settings, Tolerance, criteria_of
 from fairlap.devices import open_device
 from fairlap.errors import InputError
 from fairlap.formats.companions import companion
@@ -18,6 +18,7 @@ from fairlap.runtimes import executorch, runtime_for
 
 # The settings that mean something when nothing runs.
 _FOR_READING = ("method", "save", "progress")
+_SINGULAR = {"inputs": "input", "runtimes": "runtime", "accelerators": "accelerator", "libraries": "library"}
 
 
 def profile(
@@ -28,6 +29,7 @@ def profile(
     trace: StrPath | None = None,
     csv: StrPath | None = None,
     prompt_tokens: int | None = None,
+    tolerance: Tolerance = "auto",
     **options: Any,
 ) -> Result:
     """Where does the time go? With `etdump`, reads a trace made elsewhere. `trace` and `csv` are files to write."""
@@ -40,6 +42,7 @@ def profile(
     job = settings.job([model])
     targets = [replace(target, etrecord=None if etrecord is None else Path(etrecord)) for target in job.targets]
     record = new_record("profile", settings.save)
+    record.header.criteria = criteria_of(tolerance=tolerance)
     if etdump is None:
         with open_device(settings.device) as device:
             for step in split_steps(replace(job, targets=targets, traced=True), prompt_tokens):
@@ -48,8 +51,10 @@ def profile(
     else:
         given = [name for name, value in vars(settings).items() if _is_for_running(name, value)]
         given += ["prompt_tokens"] if prompt_tokens else []
+        given += ["tolerance"] if tolerance != "auto" else []
         if given:
-            raise InputError(f"With --etdump nothing runs, so there is no use for {', '.join(given)}. Leave that out.")
+            flags = ", ".join(f"--{_SINGULAR.get(name, name).replace('_', '-')}" for name in given)
+            raise InputError(f"With --etdump nothing runs, so there is no use for {flags}. Leave that out.")
         record_etdump(targets[0], Path(etdump), record)
     if any(case.launches or case.trace for case in record.header.cases):
         save_record(record, settings.save, Path(model).name)

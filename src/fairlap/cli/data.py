@@ -13,7 +13,7 @@ from fairlap.cli import options
 @click.option("--channel-axis", type=int, metavar="N", help="Of tensors. Default: the first axis longer than 1.")
 @click.option("--format", type=click.Choice(["csv", "json", "text"]), help="Default: by name and content.")
 @click.option("--encoding", metavar="NAME", help="Where it is neither Unicode nor Windows-1252.")
-@click.option("--header-line", type=click.IntRange(0), metavar="N", help="The line that names the columns; 0 for none.")
+@click.option("--header-line", type=options.whole(0, 10**9), help="The line that names the columns; 0 for none.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="Decides whether 1,234 is above 1,000.")
 @click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="Decides whether 03/04/2026 is in March.")
 @click.option("--show-personal", is_flag=True, help="Quote values that look like personal data too.")

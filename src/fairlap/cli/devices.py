@@ -4,8 +4,14 @@ from fairlap.cli import options
 
 
 @click.command()
-@click.option("--device", "names", metavar="D", multiple=True, help="Repeatable. Default: this machine and its phones.")
-@click.option("--clean", is_flag=True, help="Remove the files and runners that fairlap keeps on the device.")
+@click.option(
+    "--device",
+    "names",
+    metavar="D",
+    multiple=True,
+    help=f"{options.DEVICES}. Repeatable. Default: this machine and its phones.",
+)
+@click.option("--clean", is_flag=True, help="Remove the files and runners that fairlap keeps on each --device.")
 @options.printed
 def command(names: tuple[str, ...], clean: bool, form: str | None) -> None:
     """Say what there is to run on, and whether it is fit to measure."""

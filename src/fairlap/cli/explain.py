@@ -7,7 +7,10 @@ from fairlap.cli import options
 @click.argument("name", nargs=-1, metavar="[NAME]")
 @options.json
 def command(name: tuple[str, ...], form: str | None) -> None:
-    """Say exactly what a number or a warning means."""
+    """Say exactly what a number or a warning means.
+
+    NAME is as a report shows it. Without one, lists them all.
+    """
     import msgspec
 
     from fairlap.api.explain import explain

@@ -4,8 +4,6 @@ import click
 
 from fairlap.cli import options
 
-MAX_TOKENS = 1_000_000
-
 
 @click.command()
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
@@ -20,12 +18,12 @@ MAX_TOKENS = 1_000_000
 @click.option("--prompt-file", metavar="FILE", help="A UTF-8 file that holds the prompt.")
 @click.option(
     "--prompt-tokens",
-    type=options.counts(MAX_TOKENS),
+    type=options.counts(options.MAX_TOKENS),
     default=(),
     help="A built-in prompt of exactly this length. A list is a sweep. Default: 128.",
 )
-@click.option("--new-tokens", type=click.IntRange(1, MAX_TOKENS), metavar="N", help="Tokens to make. Default: 64.")
-@click.option("--temperature", type=click.FloatRange(0, 1), metavar="T", default=0.0, help="Default: 0, greedy.")
+@click.option("--new-tokens", type=options.whole(1, options.MAX_TOKENS), help="Tokens to make. Default: 64.")
+@click.option("--temperature", type=options.TEMPERATURE, default=0.0, help="From 0 to 1. Default: 0, greedy.")
 @options.gate
 @options.measuring
 @options.save

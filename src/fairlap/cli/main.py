@@ -37,9 +37,6 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f"fairlap.cli.{COMMANDS[cmd_name]}").command if cmd_name in COMMANDS else None
-
     def invoke(self, ctx: click.Context) -> Any:
         try:
             if sys.platform == "win32":
@@ -64,7 +61,11 @@ def _fail(message: str, exit_code: int) -> None:
     sys.exit(exit_code)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Commands,
+    commands={name: importlib.import_module(f"fairlap.cli.{module}").command for name, module in COMMANDS.items()},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(fairlap.__version__, prog_name="fairlap")
 def cli() -> None:
     """The benchmark and profiler for on-device ML whose numbers you can trust."""

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import click
 
 SCHEDULER = "127.0.0.1:8786"
+DEVICES = "local, ssh:HOST, adb[:SERIAL], adb-app[:SERIAL] or ios[:UDID]"
+MAX_TOKENS = 1_000_000
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -16,6 +18,9 @@ class Parsed(click.ParamType[Any]):
 
     def __init__(self, name: str, parse: Callable[[str], Any], wanted: str) -> None:
         self.name, self._parse, self._wanted = name, parse, wanted
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return self.name  # Click would put it in capitals.
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
@@ -28,6 +33,11 @@ def _within(value: float, low: float, high: float) -> float:
     if not low <= value <= high:
         raise ValueError
     return value
+
+
+def whole(least: int, most: int) -> Parsed:
+    """Unlike click's ranges, it adds nothing to the help, and refuses in the words of the other types."""
+    return Parsed("N", lambda text: int(_within(int(text), least, most)), f"a whole number from {least} to {most:,}")
 
 
 def counts(most: int) -> Parsed:
@@ -55,6 +65,7 @@ SECONDS = Parsed(
     "a positive number of seconds",
 )
 PERCENT = Parsed("P%", _percent, "a percentage, such as 5%")
+TEMPERATURE = Parsed("T", lambda text: _within(float(text), 0, 1), "a number from 0 to 1")
 TOLERANCE = Parsed("DB|off", _tolerance, "a signal-to-noise ratio in dB, `auto` or `off`")
 
 
@@ -89,7 +100,8 @@ measuring = group(
         "runtimes",
         metavar="PATH",
         multiple=True,
-        help="Another Python environment or ExecuTorch install, on the device. For Android, a version or an .aar.",
+        help="Another Python environment or ExecuTorch install, on the device. For Android, a version or an .aar. "
+        "One for all, or one a side.",
     ),
     click.option(
         "--accelerator",
@@ -103,7 +115,7 @@ measuring = group(
         "libraries",
         metavar="FILE",
         multiple=True,
-        help="A shared library of kernels or a backend.",
+        help="A shared library of kernels or a backend. Repeatable.",
     ),
     click.option(
         "--time", type=SECONDS, help="For all cases together. Default: about 5 s a case, more for a slow one."
@@ -114,14 +126,8 @@ measuring = group(
         type=SECONDS,
         help="When a silent runner counts as hung. Default: 60, more for a large model.",
     ),
-    click.option(
-        "--seed",
-        type=click.IntRange(0, 2**32),
-        metavar="N",
-        default=0,
-        help="For generated inputs and the order of turns.",
-    ),
-    click.option("--device", metavar="D", default="local", help="local (the default), ssh:HOST, adb, adb-app or ios."),
+    click.option("--seed", type=whole(0, 2**32), default=0, help="For generated inputs and the turns. Default: 0."),
+    click.option("--device", metavar="D", default="local", help=f"{DEVICES}. Default: local."),
 )
 save = click.option("--save", metavar="FILE", help="Where the record goes. Default: under .fairlap/.")
 tls = click.option("--tls", metavar="FOLDER", help="For mutual TLS: a folder with ca.pem, cert.pem and key.pem.")
@@ -134,7 +140,7 @@ tolerance = click.option(
 )
 gate = group(
     click.option(
-        "--gate", type=PERCENT, help="The largest worsening allowed. Exits 1 if it is passed, 4 if undecided."
+        "--gate", type=PERCENT, help="The largest worsening allowed. Exits 1 if it is exceeded, 4 if undecided."
     ),
     click.option("--margin", type=PERCENT, default="1%", help="Differences within it count as the same. Default: 1%."),
 )
@@ -142,7 +148,8 @@ gate = group(
 by = click.option(
     "--by",
     type=click.Choice(["operator", "module", "type", "backend"]),
-    help="Show the whole of this table of a profile, in place of the start of each.",
+    metavar="TABLE",
+    help="Show the whole of one table of a profile: operator, module, type or backend.",
 )
 json = click.option("--json", "form", flag_value="json", help="Print the report as JSON.")
 markdown = click.option("--markdown", "form", flag_value="markdown", help="Print the report as Markdown.")

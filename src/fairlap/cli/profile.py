@@ -7,19 +7,19 @@ from fairlap.cli import options
 
 @click.command()
 @click.argument("model")
-@click.option("--etrecord", metavar="FILE", help="Names the modules. Default: MODEL.etrecord, beside the model.")
+@click.option("--etrecord", metavar="FILE", help="Names the modules. Default: NAME.etrecord beside NAME.pte.")
 @click.option("--etdump", metavar="FILE", help="Read this trace, made elsewhere, and run nothing.")
 @options.by
 @click.option("--trace", metavar="FILE", help="Write a typical run as Chrome trace JSON, for Perfetto.")
 @click.option("--csv", metavar="FILE", help="Write every operator as a row of CSV.")
 @click.option(
     "--prompt-tokens",
-    type=click.IntRange(1),
-    metavar="N",
+    type=options.whole(1, options.MAX_TOKENS),
     help="For a language model: the prompt that prefill reads and decoding follows. Default: 128.",
 )
 @options.method
 @options.inputs
+@options.tolerance
 @options.measuring
 @options.save
 @options.forms

@@ -8,7 +8,10 @@ from fairlap.cli import options
 @options.by
 @options.forms
 def command(records: tuple[str, ...], by: str | None, form: str | None) -> None:
-    """Show saved records again."""
+    """Show saved records again.
+
+    A RECORD may be a folder of records.
+    """
     from fairlap.api.report import report
     from fairlap.cli import output
 
