@@ -64,6 +64,29 @@ def test_wrong_arguments(zoo, wrong):
         api.compare(zoo / "mlp.pte", zoo / "mlp.pte", **wrong)
 
 
+@pytest.mark.parametrize("wrong", [{"dynamic": "256"}, {"dynamic": [3]}, {"quantize": "int3"}, {"tolerance": "x"}])
+def test_wrong_arguments_to_export(wrong):
+    Path("model.py").write_text("raise SystemExit")
+    with pytest.raises(api.InputError, match=next(iter(wrong))):
+        api.export("model.py:build", "models", **wrong)
+
+
+def test_a_folders_report_leaves_out_its_data_profiles(zoo):
+    np.save("x.npy", np.arange(5.0))
+    api.data("x.npy", save=".fairlap/x.fairlap")
+    api.run(zoo / "mlp.pte", threads=1, time=0.05)
+    found = api.report(".fairlap")
+    assert [case.label for case in found.cases] == ["mlp.pte"] and "x.fairlap" in found.warnings[-1].message
+    with pytest.raises(api.InputError, match="alone"):
+        api.report(Path(".fairlap").iterdir())
+
+
+@pytest.mark.parametrize("verb", [api.run, api.profile])
+def test_outputs_are_checked_against_the_tolerance_given(zoo, verb):
+    result = verb(zoo / "mlp.pte", expect="ones", tolerance=12, threads=1, time=0.05)
+    assert result.cases[0].outputs[0].tolerance_db == 12
+
+
 def test_every_verb_loads_without_a_runtime():
     program = "import sys; from fairlap import *; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()

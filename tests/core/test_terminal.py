@@ -1,8 +1,10 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
 
+import click
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -60,6 +62,27 @@ def test_every_report_has_both_printed_forms():
     options = {name: {flag for each in cli.get_command(None, name).params for flag in each.opts} for name in COMMANDS}
     lacking = {name for name, flags in options.items() if not {"--json", "--markdown"} <= flags}
     assert lacking == {"explain", "scheduler", "worker"}
+
+
+def test_shared_options_look_alike_and_fit_the_help(fairlap):
+    looks = {}
+    for name, command in cli.commands.items():
+        assert "<=" not in fairlap(name, "--help").stdout
+        for each in command.params:
+            looks.setdefault(each.opts[-1], set()).add(each.make_metavar(click.Context(command)))
+    assert {flag for flag, found in looks.items() if flag.startswith("--") and len(found) > 1} == {
+        "--name",  # Of an export, and of a worker's host.
+        "--prompt-tokens",  # Only `llm` sweeps it.
+    }
+    assert "Did you mean 'compare'?" in fairlap("compaer").stderr
+
+
+@pytest.mark.parametrize(
+    ("word", "name"),
+    [("p95", "latency_p95"), ("Spread", "spread"), ("change", "ratio"), ("unclear", "verdict"), ("dB", "sqnr_db")],
+)
+def test_a_word_in_a_report_is_explained(fairlap, word, name):
+    assert [entry["name"] for entry in json.loads(fairlap("explain", word, "--json").stdout)] == [name]
 
 
 def test_a_report_with_no_markdown_of_its_own_is_fenced_without_colour(fairlap, zoo, monkeypatch):

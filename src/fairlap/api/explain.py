@@ -1,14 +1,15 @@
 import difflib
 
-from fairlap.catalog import CATALOG, Entry
+from fairlap.catalog import CATALOG, SHOWN_AS, Entry
 from fairlap.errors import InputError
 
 
 def explain(name: str | None = None) -> list[Entry]:
-    """What exactly does this number or warning mean? Takes its name or its title; without one, gives all."""
+    """What exactly does this number or warning mean? Takes it as a report shows it; without one, gives all."""
     if name is None:
         return list(CATALOG.values())
-    entries = {_folded(entry.title): entry for entry in CATALOG.values()}
+    entries = {_folded(word): CATALOG[key] for key, words in SHOWN_AS.items() for word in words}
+    entries |= {_folded(entry.title): entry for entry in CATALOG.values()}
     entries |= {_folded(entry.name): entry for entry in CATALOG.values()}
     if _folded(name) in entries:
         return [entries[_folded(name)]]

@@ -6,7 +6,7 @@ from fairlap.api.arguments import Paths, as_list, as_paths
 from fairlap.api.report import load_records
 from fairlap.api.results import HistoryResult
 from fairlap.api.saving import FOLDER
-from fairlap.catalog import CATALOG
+from fairlap.catalog import CATALOG, GENERATION_SPEEDS, MAIN_METRICS
 from fairlap.errors import InputError
 
 
@@ -21,7 +21,9 @@ def history(*folders: Paths, metrics: str | Sequence[str] = (), match: str = "")
         raise InputError(f"{missing[0]} does not exist. Run `fairlap run MODEL` first, or name a folder of records.")
     warnings: list[Warning] = []
     records = load_records(places, warnings, listing=True)
-    lines = report_history(records, metrics or [name for name in known if CATALOG[name].gated], match)
+    # Speed goes before memory, since a line lists the points of its first metric.
+    gated = dict.fromkeys([*MAIN_METRICS, *GENERATION_SPEEDS, *(name for name in known if CATALOG[name].gated)])
+    lines = report_history(records, metrics or list(gated), match)
     if not lines:
         wanted = f" that match {match!r}" if match else ""
         raise InputError(f"{', '.join(map(str, places))} holds no measurements{wanted}. Name other records.")

@@ -15,11 +15,17 @@ from fairlap.record.store import Record
 def report(*records: Paths) -> Result | DataResult:
     """Shows saved records again."""
     skipped: list[Warning] = []
-    if not (loaded := list(load_records(as_paths(records, "a record"), skipped))):
+    paths = as_paths(records, "a record")
+    if not (loaded := list(load_records(paths, skipped))):
         raise InputError("There is nothing to show. Give a record, or a folder of them.")
     profiles = [record for record in loaded if record.header.data]
     if profiles and len(loaded) > 1:
-        raise InputError(f"{profiles[0].path} is a data profile, which has a report of its own. Give it alone.")
+        alone = "{} is a data profile, which has a report of its own. Give it alone."
+        named = [record for record in profiles if record.path in paths]
+        if named or len(profiles) == len(loaded):
+            raise InputError(alone.format((named or profiles)[0].path))
+        skipped += [warning("record-skipped", alone.format(record.path)) for record in profiles]
+        loaded, profiles = [record for record in loaded if not record.header.data], []
     found = DataResult.of(report_data(profiles[0])) if profiles else Result.of(join_reports(loaded))
     found.warnings += skipped
     return found

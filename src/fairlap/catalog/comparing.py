@@ -5,9 +5,9 @@ ENTRIES = [
         "ratio",
         "statistic",
         "Ratio",
-        "New over base. Each round gives one ratio; for latency, the median over pairs of blocks that ran "
-        "back to back. The result is the geometric mean of the rounds (from ten on, of their middle 60%), with a "
-        "t interval over them. With "
+        "New over base, shown as a change. Each round gives one ratio; for latency, the median over pairs of blocks "
+        "that ran back to back. The result is the geometric mean of the rounds (from ten on, of their middle 60%), "
+        "with a t interval over them. With "
         "several comparisons the intervals widen, so that together they still hold 95% of the time.",
         "It comes from pairs, so it can differ a little from the ratio of the two medians.",
         unit="ratio",
@@ -17,7 +17,8 @@ ENTRIES = [
         "term",
         "Verdict",
         "`same` when the ratio's interval lies within the margin (1% by default). Otherwise `better` or "
-        "`worse` when it excludes 1. Otherwise `unclear`: the data can't tell, which is not the same as `same`.",
+        "`worse` when it excludes 1, shown as faster, slower, smaller or larger. Otherwise `unclear`: the data can't "
+        "tell, which is not the same as `same`.",
         "Absent where there is no interval, as for another tool's results.",
     ),
     Entry(
@@ -75,7 +76,8 @@ ENTRIES = [
         "record-skipped",
         "warning",
         "Record skipped",
-        "A file in the folder is damaged, or from a newer fairlap. The others are shown.",
+        "A file in the folder is damaged, is from a newer fairlap, or is a data profile among measurements. The others "
+        "are shown.",
     ),
     Entry(
         "outputs-borderline",

@@ -77,7 +77,7 @@ _COLUMNS = [
     _statistic("order", "Order", "ascending, descending, constant value or random, in the file's order.", "",
         "Nulls are skipped and ties allowed. Random only means not sorted."),
     _statistic("samples", "Samples", "Five values, evenly spaced from the first to the last, cut at 200 characters.",
-        "", _RAW),
+        "", f"{_RAW} For the samples of a measurement, see `launch`."),
     _statistic("sample_size", "Cells", "The cells of a column with its nulls, or the elements of a tensor.",
         "",
         "Always all of them: nothing is sampled.", "count"),

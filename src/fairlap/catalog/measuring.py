@@ -185,6 +185,20 @@ ENTRIES = [
         "measures both sides at once. Absent below six launches.",
     ),
     Entry(
+        "launch",
+        "term",
+        "Launch",
+        "One fresh process that loads the model and times it. A round launches every case once, and the launches take "
+        "turns in blocks of inferences. Each timed inference is a sample.",
+    ),
+    Entry(
+        "spread",
+        "term",
+        "Spread",
+        "Under a case, a histogram of its samples from the fastest to the 99th percentile, whose last bar holds the "
+        "slower ones too. Beside an operator, half the distance between its quartiles, over its median time.",
+    ),
+    Entry(
         "not-delegated",
         "warning",
         "Not delegated",

@@ -45,7 +45,8 @@ def without_steps(trend: Trend) -> str:
 
 
 def _line(line: Line) -> Group:
-    trends = table("", "latest", f"last {_SPARK_POINTS} runs", "range", right=[1])
+    cut = any(len(trend.points) > _SPARK_POINTS for trend in line.trends)
+    trends = table("", "latest", f"last {_SPARK_POINTS} runs" if cut else "trend", "range", right=[1])
     for trend in line.trends:
         values = [point.value for point in trend.points[-_SPARK_POINTS:]]
         low, high = min(values), max(values)
@@ -55,7 +56,7 @@ def _line(line: Line) -> Group:
         title, latest = CATALOG[trend.metric].title, quantity(values[-1], trend.unit)
         trends.add_row(title, latest, cell(bars, "cyan"), span(low, high, trend.unit) if low < high else "")
     first = line.trends[0]
-    points = table("", "", "", right=[1])
+    points = table("time in UTC", CATALOG[first.metric].title.lower(), "", right=[1])
     for point in first.points[-_LISTED_POINTS:]:
         bounds = span(point.low, point.high, first.unit) if point.low is not None and point.high is not None else ""
         points.add_row(cell(about_point(point), "dim"), quantity(point.value, first.unit), cell(bounds, "dim"))

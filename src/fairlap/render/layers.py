@@ -16,7 +16,7 @@ def render_layers(label: str, report: LayersReport) -> Iterator[RenderableType]:
     yield Text.assemble(cell(label, "bold"), cell("  signal-to-noise ratio after each module, in dB", "dim"))
     rows = table("", "module", "after", "own", right=[2, 3])
     for index, layer in enumerate(report.layers):
-        name = Text.assemble(cell(layer.module), cell(f" {layer.op}", "dim"))
+        name = Text.assemble(cell(layer.module), cell(f" {layer.op}" * (layer.op != layer.module), "dim"))
         fall = index == report.first_fall
         rows.add_row(">" * fall, name, *(_ratio(value, report) for value in (layer.sqnr_db, layer.own_sqnr_db)))
     yield rows
@@ -42,7 +42,7 @@ def about_layers(report: LayersReport) -> Iterator[str]:
 
 
 def _named(layer: Layer, ratio: float | None) -> str:
-    return f"{layer.module} ({layer.op}, {ratio:.1f} dB)"
+    return f"{layer.module} ({f'{layer.op}, ' * (layer.op != layer.module)}{ratio:.1f} dB)"
 
 
 def _ratio(value: float | None, report: LayersReport) -> Text:
