@@ -1,11 +1,14 @@
 """What a suite holds a case to by itself, with or without a baseline: budgets, and the right outputs."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 
 from fairlap.analysis.outputs import in_words
 from fairlap.analysis.report import CaseReport, Check, Metric, Result
 from fairlap.catalog import CATALOG
 from fairlap.record.observations import Criteria
+
+_WORST_FIRST = ("fail", "undecided", "pass")
 
 
 def judge_case(case: CaseReport, criteria: Criteria) -> Iterator[Check]:
@@ -13,30 +16,42 @@ def judge_case(case: CaseReport, criteria: Criteria) -> Iterator[Check]:
     for name, limit in criteria.budgets.items():
         result, reason = judge_budget(name, case.metrics.get(name) if measured else None, limit)
         yield Check(check=name, base="budget", new=case.label, result=result, reason=reason)
-    gated = criteria.gate is not None and criteria.tolerance != "off"  # The gate checks the outputs already.
-    if criteria.expected and measured and not gated:
+    # A gate checks the outputs already.
+    if criteria.expected and measured and criteria.gate is None and criteria.tolerance != "off":
         found = [
-            (each.result, in_words(index, each))
+            (each.result, in_words(index, each) if each.result != "pass" else "Outputs are within the tolerance.")
             for index, output in enumerate(case.outputs)
             for each in (output, output.expected)
-            if each and each.against == "expected" and each.result in ("fail", "undecided")
+            if each and each.against == "expected" and each.result
         ]
-        result, reason = min(found, default=("pass", "Outputs are within the tolerance."))
+        unchecked: tuple[Result, str] = "undecided", "Its outputs could not be compared with the expected values."
+        result, reason = min(found, key=lambda each: _WORST_FIRST.index(each[0]), default=unchecked)
         yield Check(check="outputs", base="expected", new=case.label, result=result, reason=reason)
 
 
 def judge_budget(name: str, metric: Metric | None, limit: float) -> tuple[Result, str]:
     """As for a gate, only the whole interval decides."""
     entry = CATALOG[name]
-    scale, unit = 1e6, "ms" if entry.unit == "ns" else "MB"
-    budget = f"the budget is {limit / scale:,.6g} {unit}"
+    unit = "ms" if entry.unit == "ns" else "MB"
+    budget = f"the budget is {_millions(limit, 15)} {unit}"
+
+    def beside_budget(value: float) -> str:
+        """With the digits that keep it on its side of the budget."""
+        side = value > limit
+        digits = next(n for n in range(4, 18) if (float(f"{value:.{n}g}") > limit) == side)
+        return f"{_millions(value, digits)} {unit}, and {budget}."
+
     if metric is None:
         return "undecided", f"{entry.title} was not measured, and {budget}."
     low, high = (metric.value, metric.value) if name == "file_size" else (metric.low, metric.high)
     if low is None or high is None:
         return "undecided", f"{entry.title} has no interval, and {budget}."
     if high <= limit:
-        return "pass", f"{entry.title} is at most {high / scale:,.4g} {unit}, and {budget}."
+        return "pass", f"{entry.title} is at most {beside_budget(high)}"
     if low > limit:
-        return "fail", f"{entry.title} is at least {low / scale:,.4g} {unit}, and {budget}."
-    return "undecided", f"{entry.title} may be up to {high / scale:,.4g} {unit}, and {budget}. Give more --time."
+        return "fail", f"{entry.title} is at least {beside_budget(low)}"
+    return "undecided", f"{entry.title} may be up to {beside_budget(high)} Give more --time."
+
+
+def _millions(value: float, digits: int) -> str:
+    return f"{Decimal(f'{value:.{digits}g}').scaleb(-6).normalize():,f}"

@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
 
@@ -125,7 +126,8 @@ def _quantity(value: object, unit: str) -> float:
     scales = {name.lower(): scale for name, scale in _UNITS[unit].items()}
     if not found or found[2].lower() not in scales:
         raise ValueError
-    return float(found[1]) * scales[found[2].lower()]
+    # In floats, 4.1 MB would be just under 4,100,000 bytes, and a file of that size would fail.
+    return float(Decimal(found[1]) * Decimal(str(scales[found[2].lower()])))
 
 
 def _text(value: object) -> str:
