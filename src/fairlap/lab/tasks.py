@@ -27,6 +27,7 @@ from fairlap.runtimes.executorch.model import share_out_weights
 from fairlap.runtimes.target import Target, accelerator_named
 
 MAX_TASKS = 100_000
+_CONSTANT = re.compile(r"[-+]?[0-9.]+(e[-+]?\d+)?(@\[?[\dx×, ]+\]?)?|(?i:true|false)")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def _as_text(value: object) -> str | None:
 
 def make_tasks(path: Path, matrices: list[Matrix], devices_for: Callable[[str], list[str]]) -> list[Task]:
     """`devices_for` expands a pattern, and refuses a device that isn't there."""
-    files, problems = _Files(Path(os.path.abspath(path.parent))), list[str]()  # noqa: PTH100  Links stay links.
+    files, problems = _Files(_without_dots(path.absolute().parent)), list[str]()
     tasks: list[Task] = []
     for matrix in matrices:
         tasks += itertools.islice(_expand(matrix, files, devices_for, problems), MAX_TASKS + 1 - len(tasks))
@@ -113,17 +114,17 @@ def _expand(
         budgets=matrix.budgets,
         expected=bool(matrix.expect),
     )
-    for model in models:
-        sides = [Path(side) for side in (*baselines.get(model, []), model)]
-        try:
-            shares = share_out_weights(sides, weights) if weights else [()] * len(sides)
-        except InputError as error:
-            problems.append(f"{matrix.where}weights: {error}")
-        if problems:
-            continue
+    pairs = [[Path(side) for side in (*baselines.get(model, []), model)] for model in models]
+    try:
+        table = _share_out(pairs, weights, in_order=len(weights) == len(matrix.weights))
+    except InputError as error:
+        problems.append(f"{matrix.where}weights: {error}")
+    if problems:
+        return
+    for model, sides, shares in zip(models, pairs, table, strict=True):
         targets = [replace(target, model=side, weights=share) for side, share in zip(sides, shares, strict=True)]
         for number, (given, expected) in enumerate(zip(inputs, expect, strict=True)):
-            read = [*shared, *map(str, weights), *(path for side in sides for path in files.of_model(side))]
+            read = [*shared, *map(str, itertools.chain(*shares)), *itertools.chain(*map(files.of_model, sides))]
             read += [path for spec in (*given, *expected) for path in files.of_spec(spec)]
             hashes = {path: files.hash(path) for path in read if Path(path).is_file()}
             names = {path: files.name(path) for path in hashes}
@@ -148,6 +149,21 @@ def _expand(
                 yield Task(f"{name} on {device}", device, job, hashes, names, criteria)
 
 
+def _share_out(pairs: list[list[Path]], weights: list[Path], in_order: bool) -> list[list[tuple[Path, ...]]]:
+    """The weights of each side of each task. They are `in_order` if the user listed them, and no pattern did."""
+    if not weights or not pairs:
+        return [[()] * len(sides) for sides in pairs]
+    if all(len(sides) == 1 for sides in pairs):
+        return [[share] for share in share_out_weights([model for [model] in pairs], weights)]
+    table = [share_out_weights(sides, weights) for sides in pairs]
+    for sides, shares in zip(pairs, table, strict=True):
+        if not in_order and set(shares[0]) != set(share_out_weights(sides, weights[::-1])[0]):
+            raise InputError(
+                "a pattern doesn't say which checkpoint is the baseline's. List both, with that one first."
+            )
+    return table
+
+
 class _Files:
     """Finds what a suite names, and reads each file once."""
 
@@ -158,8 +174,7 @@ class _Files:
 
     def place(self, written: str) -> str:
         path = self.folder / os.path.expanduser(written)  # noqa: PTH111  Path's raises for an unknown user.
-        # After a link, ".." is the parent of its target.
-        return str(path.parent.resolve() / path.name if ".." in path.parts else path)
+        return str(_without_dots(path))
 
     def name(self, path: str) -> str:
         """From the suite's folder, unless that would spell out the home folder."""
@@ -181,13 +196,17 @@ class _Files:
         raise InputError(f"{pattern} matches no file. Paths are relative to {self.folder}.")
 
     def spec(self, written: str) -> list[str]:
-        if is_generator(written.partition("@")[0]) or re.fullmatch(
-            r"[-+]?[0-9.]+(e[-+]?\d+)?|(?i:true|false)", written
-        ):
+        if is_generator(written.partition("@")[0]) or _CONSTANT.fullmatch(written):
             return [written]
         if not self.of_spec(self.place(written)):
             raise InputError(f"{written} is neither a file in {self.folder} nor a generator ({USAGE}).")
         return [self.place(written)]
+
+
+def _without_dots(path: Path) -> Path:
+    """After a link, ".." is the parent of its target. Links that no ".." follows stay links."""
+    end = max((place for place, part in enumerate(path.parts, 1) if part == ".."), default=1)
+    return Path(os.path.realpath(Path(*path.parts[:end])), *path.parts[end:])
 
 
 def _files_of_model(model: Path) -> list[str]:
