@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from fairlap.errors import MeasureError
 from fairlap.lab.benches import Bench, devices_for
 from fairlap.lab.dispatch import MAX_LOSSES, dispatch, estimate
-from fairlap.lab.measuring import HostLost, Lost
+from fairlap.lab.measuring import DeviceLost, HostLost, Lost
 from fairlap.lab.tasks import Task
 from fairlap.measure.models import Job
 from fairlap.record import store
@@ -19,6 +20,11 @@ from fairlap.runtimes.target import Target
 PHONES = [
     Bench(f"adb:{n}", f"adb:{n}", (f"adb:{n}", "adb", "Pixel" if n else "Galaxy"), "", "", f"host{n}") for n in range(5)
 ]
+
+
+@pytest.fixture(autouse=True)
+def quick_looks(monkeypatch):
+    monkeypatch.setattr("fairlap.lab.dispatch._LOOK_SECONDS", 0.05)
 
 
 def task(label, device):
@@ -61,15 +67,29 @@ def test_a_lost_device_s_tasks_go_elsewhere_or_fail_with_the_cause(tmp_path):
     assert store.load(tmp_path / "own").header.cases[0].failure.message == "No device is left for it. It was unplugged."
 
 
-def test_a_task_that_brings_devices_down_is_given_up(tmp_path):
+@pytest.mark.parametrize("loss", [HostLost, DeviceLost])
+def test_a_task_that_brings_devices_down_is_given_up(tmp_path, loss):
     lost = []
 
     def act(bench, task):
         lost.append(bench)
-        raise HostLost("Gone.")
+        raise loss("Gone.")
 
     run([task("deadly", "adb")], act, tmp_path)
     assert len(lost) == MAX_LOSSES and store.load(tmp_path / "deadly").header.cases[0].failure
+
+
+def test_a_lab_that_goes_as_a_whole_is_blamed_on_no_task(tmp_path, monkeypatch):
+    def gone(self):
+        raise MeasureError("The scheduler has gone.")
+
+    def act(bench, task):
+        monkeypatch.setattr(Pretend, "benches", gone)
+        raise HostLost("Gone.")
+
+    with pytest.raises(MeasureError, match="scheduler"):
+        run([task("t", "adb")], act, tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_many_idle_devices_that_are_unplugged_cost_no_task(tmp_path):

@@ -19,6 +19,8 @@ import pytest
 from conftest import TESTS
 from suites import Processes, ended, results, runners, unfinished, until, write_suite
 
+import fairlap as api
+from fairlap.devices.local import locked
 from fairlap.platforms import cache_folder
 from fairlap.record import store
 
@@ -66,10 +68,8 @@ class Lab(Processes):
 
 @pytest.fixture(scope="module", autouse=True)
 def loopback_only(tmp_path_factory, zoo):
-    import fairlap
-
     folder = tmp_path_factory.mktemp("stray")
-    fairlap.run(zoo / "mlp.pte", time=0.01, save=folder / "record")  # Builds the runner, once for all hosts.
+    api.run(zoo / "mlp.pte", time=0.01, save=folder / "record")  # Builds the runner, once for all hosts.
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STRAY_ADDRESSES", str(folder / "log"))
         yield
@@ -130,6 +130,57 @@ def test_an_onnx_model_s_external_data_travels_with_it(fairlap, zoo, lab):
     onnx.save(model, "nightly/add.onnx", save_as_external_data=True, location="add.data", size_threshold=0)
     outcome = fairlap("suite", suite, "--scheduler", lab.address, "--json")
     assert outcome.exit_code == 0 and [file["path"] for file in outcome.case["files"]] == ["add.onnx", "add.data"]
+
+
+def test_a_file_that_is_damaged_or_removed_in_the_cache_is_sent_again(fairlap, zoo, lab):
+    suite = write_suite(QUICK + 'models = "log.pte"\ninputs = [["ones"], ["full:2"], ["full:3"]]', zoo, "log.pte")
+    whole = (zoo / "log.pte").read_bytes()
+    copy = lab.folder / "steady/lab" / hashlib.sha256(whole).hexdigest()
+    copy.parent.mkdir(exist_ok=True)
+    for damaged in (whole[:100], whole + b"0"):  # One that doesn't load, and one that does.
+        copy.write_bytes(damaged)
+        assert api.suite(suite, scheduler=lab.address).exit_code == 0 and copy.read_bytes() == whole
+    result = api.suite(suite, scheduler=lab.address, progress=lambda doing, done: done == 1 / 3 and copy.unlink())
+    assert result.exit_code == 0
+
+
+def test_a_suite_that_is_cut_off_from_the_scheduler_ends_and_can_resume(fairlap, zoo, lab):
+    from distributed import Client
+
+    client = lab.start(
+        "suite", write_suite('models = "mlp.pte"\ntime = 600', zoo, "mlp.pte"), "--scheduler", lab.address
+    )
+    until(lambda: runners(lab.steady))
+    with Client(lab.address, set_as_default=False) as other:
+        other.run_on_scheduler(
+            lambda own, dask_scheduler: [
+                link.abort() for name, link in dask_scheduler.client_comms.items() if name != own
+            ],
+            other.id,
+        )
+    log = client.communicate(timeout=30)[1]
+    assert client.returncode == 3 and "has gone" in log and list(Path(".fairlap").glob("unfinished-*"))
+
+
+def test_a_worker_that_waits_for_the_lock_ends_at_once_and_an_idle_one_s_loss_is_no_task_s_fault(fairlap, zoo, lab):
+    from fairlap.lab import hosting
+    from fairlap.lab.cluster import connect
+    from fairlap.lab.measuring import Lost
+    from fairlap.lab.network import endpoint
+
+    [worker] = lab.workers("locked")
+    suite = write_suite('models = "mlp.pte"\ndevices = "local@locked"', zoo, "mlp.pte")
+    with connect(endpoint(lab.address, None)) as cluster, locked(lab.folder / "locked/lock", print):
+        [bench] = [bench for bench in cluster.benches() if bench.name == "local@locked"]
+        client = lab.start("suite", suite, "--scheduler", lab.address)
+        until(lambda: cluster._client.run(lambda: len(hosting.LOCKED_OUT), workers=[bench.id])[bench.id])
+        worker.send_signal(signal.SIGINT)
+        assert worker.wait(10) == 0
+        client.kill()
+        until(lambda: bench not in cluster.benches())
+        with pytest.raises(Lost) as raised:
+            cluster.measure(bench, None, Path(), bool, print)
+        assert raised.type is Lost
 
 
 def test_a_device_that_no_worker_offers_is_refused_up_front(fairlap, zoo, lab):

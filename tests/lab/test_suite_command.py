@@ -3,7 +3,7 @@
 import shutil
 import signal
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -16,9 +16,12 @@ from suites import Processes, ended, results, runners, unfinished, until, write_
 import fairlap as api
 from fairlap.analysis.budgets import judge_budget
 from fairlap.analysis.report import metric
+from fairlap.devices import KINDS, Kind
 from fairlap.devices.local import Local
+from fairlap.errors import MeasureError
 from fairlap.formats.suite import Matrix, read_suite
 from fairlap.lab.journal import Journal
+from fairlap.lab.tasks import make_tasks
 from fairlap.record import store
 from fairlap.record.observations import Device
 
@@ -107,6 +110,86 @@ def test_only_the_whole_interval_decides_a_budget(low, high, result):
     assert judge_budget("latency", metric("latency", 29, low, high), 30)[0] == result
 
 
+@pytest.mark.parametrize(
+    ("value", "limit", "said"),
+    [
+        (12_345.6e6, 2e12, "at most 12,350 ms, and the budget is 2,000,000 ms"),
+        (30.0004e6, 30e6, "at least 30.0004 ms, and the budget is 30 ms"),
+        (29.99989e6, 29.9999e6, "at most 29.9999 ms, and the budget is 29.9999 ms"),
+        (12, 10, "at least 0.000012 ms, and the budget is 0.00001 ms"),
+    ],
+)
+def test_a_figure_is_written_in_full_and_on_its_side_of_the_budget(value, limit, said):
+    assert said in judge_budget("latency", metric("latency", value, value, value), limit)[1]
+
+
+def test_a_budget_is_exact(tmp_path):
+    (tmp_path / "s.toml").write_text('models = "a"\nbudgets.file_size = "4.1 MB"')
+    assert read_suite(tmp_path / "s.toml")[0].budgets == {"file_size": 4_100_000}
+
+
+def test_expected_outputs_that_were_never_compared_are_no_pass(fairlap, zoo):
+    text = QUICK + 'models = "log.pte"\nbaseline = "mlp.pte"\ninputs = "ones"\nexpect = "zeros"'
+    outcome = fairlap("suite", write_suite(text, zoo, "log.pte", "mlp.pte"), "--json")
+    assert outcome.exit_code == 4 and "could not be compared" in outcome.json["outcomes"][0]["reasons"][0]
+
+
+def tasks_of(suite):
+    return make_tasks(suite, read_suite(suite), lambda asked: [asked])
+
+
+def test_each_model_gets_its_own_weights_and_no_pattern_picks_the_baseline_s(fairlap, zoo):
+    sides = {"released": "split_portable", "new": "split_portable_retrained"}
+    copies = [(f"{name}.{kind}", f"{side}/m.{kind}") for side, name in sides.items() for kind in ("pte", "ptd")]
+
+    def weights(text):
+        tasks = tasks_of(write_suite(text, zoo, *copies))
+        return [[path.parent.name for target in task.job.targets for path in target.weights] for task in tasks]
+
+    assert weights('models = "*/m.pte"\nweights = "*/m.ptd"') == [["new"], ["released"]]
+    compared = 'models = "new/m.pte"\nbaseline = "released/m.pte"\nweights = '
+    assert weights(compared + '["released/m.ptd", "new/m.ptd"]') == [["released", "new"]]
+    with pytest.raises(api.InputError, match="which checkpoint is the baseline's"):
+        weights(compared + '"*/m.ptd"')
+
+
+def test_dots_after_a_link_lead_where_the_system_takes_them(fairlap, zoo):
+    write_suite('models = "mlp.pte"\ninputs = [["../link/.."], ["2@1x16"]]', zoo, "mlp.pte", ("mlp.pte", "sub/x"))
+    np.save("nightly/0.npy", np.ones((1, 16), np.float32))
+    Path("link").symlink_to("nightly/sub")
+    folder, constant = tasks_of(Path("link/../suite.toml"))
+    assert list(folder.files) == [str(Path("nightly", name).resolve()) for name in ("mlp.pte", "0.npy")]
+    assert constant.job.inputs == ["2@1x16"]
+
+
+def test_a_case_whose_device_is_lost_runs_on_another_of_its_kind(fairlap, zoo, monkeypatch):
+    lost = []
+
+    class Phone(Local):
+        def describe(self):
+            return Device(name=self.name, model="Google Pixel 8", system="Android")
+
+        def start(self, runner, threads):
+            if not lost:
+                lost.append(self.name)
+            if self.name in lost:
+                raise MeasureError("the connection was lost.")
+            return super().start(runner, threads)
+
+    def connect(address):
+        phone = Phone()
+        phone.name = f"phone:{address}"
+        if phone.name in lost:
+            raise MeasureError("It is offline.")
+        return nullcontext(phone)
+
+    monkeypatch.setitem(KINDS, "phone", Kind("phone:N", connect))
+    monkeypatch.setattr("fairlap.lab.benches.attached_devices", lambda: ["phone:1", "phone:2"])
+    result = api.suite(write_suite(QUICK + 'models = "mlp.pte"\ndevices = "Pixel 8"', zoo, "mlp.pte"))
+    [case] = result.cases
+    assert result.exit_code == 0 and {case.device, *lost} == {"phone:1", "phone:2"}
+
+
 def test_a_dry_run_lists_the_matrix_and_measures_nothing(fairlap, zoo):
     text = 'models = ["*.pte", "mlp.pte"]\nbaseline = "mlp.pte"\nthreads = [1, 2]\ninputs = [["ones"], ["zeros"]]'
     suite = write_suite(text, zoo, "mlp.pte", "mlp_retrained.pte")
@@ -173,6 +256,22 @@ def test_a_file_that_changes_during_the_suite_fails_its_case(fairlap, zoo):
     suite = write_suite(QUICK + 'models = ["a.pte", "b.pte", "c.pte"]', zoo, *(("mlp.pte", f"{n}.pte") for n in "abc"))
     result = api.suite(suite, progress=lambda doing, done: done == 0 and shutil.copy(zoo / "cnn.pte", "nightly/c.pte"))
     assert result.outcomes[2].reasons == ["c.pte changed while the suite ran. Run the suite again."]
+
+
+@pytest.mark.parametrize("name", ["mlp.pte", "samples/1.npy"])
+def test_so_does_one_that_changes_between_its_launches(fairlap, zoo, monkeypatch, name):
+    suite = write_suite(QUICK + 'models = "mlp.pte"\ninputs = "samples"', zoo, "mlp.pte")
+    Path("nightly/samples").mkdir()
+    for number in range(2):
+        np.save(f"nightly/samples/{number}.npy", np.ones((1, 16), np.float32))
+
+    def watch(self, watch=Local.watch):
+        with Path("nightly", name).open("ab") as stream:
+            stream.write(b"0")
+        return watch(self)
+
+    monkeypatch.setattr(Local, "watch", watch)
+    assert api.suite(suite).outcomes[0].reasons == [f"{name} changed while the suite ran. Run the suite again."]
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,8 @@ def bench_of(device_name: str, versions: str) -> Bench:
     with open_device(device_name) as device:
         facts = device.describe()
     model = None if facts.context == "app" else facts.model  # An app's times differ from a shell's.
-    names = tuple(dict.fromkeys(filter(None, (device_name, device_name.partition(":")[0], model))))
+    unbranded = model.partition(" ")[2] if model and facts.system == "Android" else None  # Google Pixel 8: Pixel 8.
+    names = tuple(dict.fromkeys(filter(None, (device_name, device_name.partition(":")[0], model, unbranded))))
     return Bench(device_name, device_name, names, versions, fingerprint(facts))
 
 

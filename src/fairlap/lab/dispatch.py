@@ -9,12 +9,12 @@ from queue import Empty, SimpleQueue
 
 from fairlap.errors import MeasureError
 from fairlap.lab.benches import Bench, Lab
-from fairlap.lab.measuring import HostLost, Lost, Stopped, failed_record
+from fairlap.lab.measuring import DeviceLost, HostLost, Lost, Stopped, failed_record
 from fairlap.lab.tasks import Task
 from fairlap.measure.rounds import WAITING, Progress
 from fairlap.record import store
 
-MAX_LOSSES = 3  # A task that brings down its host must not bring down them all.
+MAX_LOSSES = 3  # A task that brings down its device or its host must not bring down them all.
 _LOOK_SECONDS = 1.0
 
 Order = tuple[Task, Path]  # With where its record goes.
@@ -67,11 +67,17 @@ class _Dispatcher:
         self._serving: Counter[str] = Counter()
         self._last_served = dict.fromkeys(self._queues, time.monotonic())
         self._causes: dict[str, str] = {}
-        self._hosts_lost: dict[Path, set[str]] = {}
+        self._brought_down: dict[Path, set[str]] = {}
+        self._given_up: list[Order] = []
 
     def look(self) -> None:
         """Puts new benches to work, and gives up on tasks that none is left for."""
-        benches = self._lab.benches()
+        with self._changed:
+            given_up, self._given_up = self._given_up, []
+        benches = self._lab.benches()  # Raises if the whole lab has gone, which is no task's fault.
+        advice = "Try it alone, with `fairlap run`."
+        for order in given_up:
+            self._fail(order, f"{MAX_LOSSES} devices or workers were lost while they had it. {advice}")
         with self._changed:
             for bench in benches:
                 if bench.id not in self._threads and self._queues.keys() & bench.answers_to:
@@ -136,12 +142,11 @@ class _Dispatcher:
                 self.events.put(f"Lost {bench.name}: {cause}")
                 self._serving.subtract(bench.answers_to)
             self._causes |= dict.fromkeys(bench.answers_to, cause)
-            hosts = self._hosts_lost.setdefault(path, set())
-            hosts |= {bench.host} if isinstance(loss, HostLost) else set()
-            if len(hosts) >= MAX_LOSSES:
-                self._fail(
-                    order, f"{MAX_LOSSES} workers were lost while they had it. Try it alone, with `fairlap run`."
-                )
+            lost = self._brought_down.setdefault(path, set())
+            if isinstance(loss, HostLost | DeviceLost):
+                lost.add(bench.host if isinstance(loss, HostLost) else bench.id)
+            if len(lost) >= MAX_LOSSES:
+                self._given_up.append(order)
             else:
                 self._queues[task.device].append(order)
                 self._changed.notify_all()

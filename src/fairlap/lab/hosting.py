@@ -12,8 +12,9 @@ from pathlib import Path
 from distributed import Status, Worker, get_worker
 
 from fairlap.lab.benches import Bench
-from fairlap.lab.measuring import Lost, Stopped, measure_task
+from fairlap.lab.measuring import Lost, Stopped, changed_files, measure_task
 from fairlap.lab.tasks import Task
+from fairlap.measure.rounds import WAITING
 from fairlap.platforms import cache_folder
 from fairlap.record import store
 from fairlap.record.files import describe_file, without_home
@@ -22,7 +23,9 @@ from fairlap.version import VERSION
 RESOURCE = "fairlap"  # Tells fairlap's workers from a cluster's others.
 VERSIONED = f"fairlap {VERSION}"
 KEEP_DAYS = 14
+PRUNE_SECONDS = 3600
 OFFERS: dict[str, Bench] = {}  # By the id of the Dask worker. Each one's own id is still as --device takes it.
+LOCKED_OUT: set[str] = set()  # The Dask workers that wait for a device's lock, and so have no runner.
 
 
 def offer(dask_worker: Worker) -> Bench:
@@ -60,36 +63,54 @@ async def receive(sha256: str, transfer: str, piece: bytes) -> bool:
             partial.unlink()
             return False
         partial.replace(_folder() / sha256)
-        prune()
         return True
 
     return await asyncio.to_thread(write)  # The worker must go on answering the scheduler.
+
+
+def abandon(transfer: str) -> None:
+    (_folder() / f"{transfer}.partial").unlink(missing_ok=True)
 
 
 def prune() -> None:
     """Removes files that no suite has used lately, and what a killed process left."""
     for path in _folder().iterdir():
         with suppress(FileNotFoundError):
-            if time.time() - path.stat().st_mtime > KEEP_DAYS * 86_400:
+            kept = PRUNE_SECONDS if path.suffix == ".partial" else KEEP_DAYS * 86_400
+            if time.time() - path.stat().st_mtime > kept:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-def run(task: Task) -> bytes | str:
-    """The record's bytes, or why the device is lost."""
+def run(task: Task) -> bytes | Lost | list[str]:
+    """The record's bytes, or why the device is lost, or the hashes of files that must be sent again."""
     worker = get_worker()
     state = worker.state.tasks[worker.get_current_task()]
 
     def stopping() -> bool:
         return bool(worker.status != Status.running or state.state == "cancelled")
 
+    def note(doing: str, done: float | None) -> None:
+        (LOCKED_OUT.add if doing == WAITING else LOCKED_OUT.discard)(worker.id)
+
     with tempfile.TemporaryDirectory(dir=_folder()) as scratch:
         root = Path(scratch, "files")
         try:
-            record = measure_task(_laid_out(task, root), offer(worker).id, stopping, lambda doing, done: None)
+            here = _laid_out(task, root)
+        except FileNotFoundError:
+            return list(task.files.values())
+        try:
+            record = measure_task(here, offer(worker).id, stopping, note)
         except Lost as loss:
-            return str(loss)
+            return loss
         except Stopped:
-            return "Its worker was ended."
+            return Lost("Its worker was ended.")
+        finally:
+            LOCKED_OUT.discard(worker.id)
+        # Damage always ends in a failure, since a task that gets to its end checks its files.
+        if any(case.failure for case in record.header.cases) and (damaged := changed_files(here)):
+            for path in damaged:
+                (_folder() / here.files[path]).unlink(missing_ok=True)
+            return [here.files[path] for path in damaged]
         record.header.host = offer(worker).name.removeprefix(f"{offer(worker).id}@")
         for case in record.header.cases:
             if case.failure:

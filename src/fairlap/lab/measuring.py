@@ -4,17 +4,17 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from importlib import metadata
+from pathlib import Path
 from typing import Any, cast
 
 from fairlap.devices import Device, open_device
-from fairlap.devices.process import ProcessChannel
 from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.lab.tasks import Task
 from fairlap.measure.models import measured
 from fairlap.measure.rounds import Progress
 from fairlap.protocol import Channel, Runner
 from fairlap.record import observations
-from fairlap.record.files import without_home
+from fairlap.record.files import describe_file, without_home
 from fairlap.record.labels import relabel
 from fairlap.record.observations import Case, Failure, Runtime
 from fairlap.record.store import Record
@@ -31,6 +31,10 @@ class HostLost(Lost):
     """The worker is gone, and the task may be why."""
 
 
+class DeviceLost(Lost):
+    """The device went during the task, which may be why."""
+
+
 class Stopped(BaseException):
     """Unwinds a thread as Ctrl-C does the main one."""
 
@@ -44,7 +48,7 @@ def software() -> str:
 
 
 def measure_task(task: Task, device_name: str, stopping: Callable[[], bool], progress: Progress) -> Record:
-    """A failure goes in the record."""
+    """A failure goes in the record, unless the device is gone."""
     record = _new_record(task)
     with ExitStack() as stack:
         try:
@@ -53,15 +57,33 @@ def measure_task(task: Task, device_name: str, stopping: Callable[[], bool], pro
             raise Lost(str(error)) from None
         try:
             with measured(task.job, cast(Device, _StoppableDevice(device, stopping)), record, progress):
-                _name_files(task, record)
+                _check_files(task, record)
             record = relabel(record, [f"baseline of {task.label}", task.label][-len(record.header.cases) :])
         except Exception as error:  # Whatever it is, it must not cost the other cases.
             record = failed_record(task, error, device_name)
-    for case in record.header.cases:
-        if case.failure:
-            for path, name in task.names.items():
-                case.failure.message = case.failure.message.replace(without_home(path), name)
+    failures = [case.failure for case in record.header.cases if case.failure]
+    for failure in failures:
+        for path, name in task.names.items():
+            failure.message = failure.message.replace(without_home(path), name)
+    if failures and not stopping():
+        try:
+            with open_device(device_name):
+                pass
+        except FairlapError:
+            raise DeviceLost(failures[0].message) from None
     return record
+
+
+def changed_files(task: Task) -> list[str]:
+    """Those that are gone, or no longer have their hash."""
+
+    def same(path: str) -> bool:
+        try:
+            return describe_file("", Path(path)).sha256 == task.files[path]
+        except OSError:
+            return False
+
+    return [path for path in task.files if not same(path)]
 
 
 def failed_record(task: Task, error: Exception, device_name: str = "unknown") -> Record:
@@ -79,14 +101,16 @@ def _new_record(task: Task) -> Record:
     return record
 
 
-def _name_files(task: Task, record: Record) -> None:
-    """Gives each file the suite's name for it, so that history sees one line wherever the task ran."""
-    paths = {without_home(path): path for path in task.files}
+def _check_files(task: Task, record: Record) -> None:
+    """Also gives each file the suite's name for it, so that history sees one line wherever the task ran."""
+    # The record's hashes are from before the launches, each of which reads the model again, and cover one sample.
+    changed, paths = changed_files(task), {without_home(path): path for path in task.files}
     for file in [file for case in record.header.cases for file in case.files]:
         if path := paths.get(file.path):
-            if file.sha256 != task.files[path]:
-                raise MeasureError(f"{path} changed while the suite ran. Run the suite again.")
+            changed += [path] if file.sha256 != task.files[path] else []
             file.path = task.names[path]
+    if changed:
+        raise MeasureError(f"{changed[0]} changed while the suite ran. Run the suite again.")
 
 
 class _Stoppable:
@@ -111,8 +135,8 @@ class _StoppableDevice(_Stoppable):
     def start(self, runner: Runner, threads: int | None) -> Channel:
         self._check()
         channel: Channel = self._inner.start(runner, threads)
-        local = isinstance(channel, ProcessChannel)  # Others take a timeout as a sign that the device is lost.
-        return cast(Channel, _StoppableChannel(channel, self._stopping)) if local else channel
+        piped = self._inner.platform.kind in ("computer", "android")  # An app's channel can't go on after a timeout.
+        return cast(Channel, _StoppableChannel(channel, self._stopping)) if piped else channel
 
 
 class _StoppableChannel(_Stoppable):

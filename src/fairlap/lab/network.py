@@ -102,11 +102,12 @@ def _security(folder: Path) -> Security:
 @contextmanager
 def dask_settings(level: int) -> Iterator[None]:
     """`level` is the least that Dask may log."""
-    log = logging.getLogger("distributed")
-    before = log.level
-    log.setLevel(level)
+    before = {log: log.level for log in map(logging.getLogger, ("distributed", "distributed.client"))}
+    for log in before:
+        log.setLevel(level)
     try:
         with dask.config.set(_SETTINGS):
             yield
     finally:
-        log.setLevel(before)
+        for log, old in before.items():
+            log.setLevel(old)

@@ -73,12 +73,25 @@ def run_workers(scheduler: Endpoint, benches: Sequence[Bench], host: str, say: C
                 hosting.OFFERS[worker.id] = offer
                 workers.append(await stack.enter_async_context(worker))
                 say(f"Offering {', '.join(offer.answers_to)}")
-            if not await _interrupted(workers):
-                raise MeasureError(f"The scheduler at {scheduler} has gone. Start it, and then this worker, again.")
+            stack.callback(asyncio.create_task(_keep_pruning()).cancel)
+            interrupted = await _interrupted(workers)
+            # All at once, so that none takes on the cases that another has just given up.
+            await asyncio.gather(*(each.close(executor_wait=each.id not in hosting.LOCKED_OUT) for each in workers))
+            if not interrupted:
+                raise MeasureError(
+                    f"The scheduler at {scheduler} has gone, or has given up on this worker. "
+                    "Check that it runs, and start this worker again."
+                )
 
     hosting.prune()
     with dask_settings(logging.CRITICAL), tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
         asyncio.run(serve(scratch))
+
+
+async def _keep_pruning() -> None:
+    while True:
+        await asyncio.sleep(hosting.PRUNE_SECONDS)
+        await asyncio.to_thread(hosting.prune)
 
 
 async def _interrupted(servers: Sequence[Any]) -> bool:
