@@ -158,6 +158,19 @@ def test_profile_times_the_nodes(fairlap, tmp_path):
     assert 0 < sum(operator["share"] for operator in case["operators"]) <= 1
 
 
+def test_a_model_that_runs_no_node_has_no_profile(fairlap, tmp_path):
+    folded = graph([node("Abs", ["c"], ["y"])], [], [value("y", "float32", [2])], c=np.float32([1, 2]))
+    case = fairlap("profile", save(tmp_path / "m.onnx", folded), "--html", "page.html", *QUICK).case
+    assert case["status"] == "ok" and "profile" not in case
+
+
+def test_outputs_that_are_not_numbers_are_not_saved(fairlap, tmp_path):
+    cast = node("Cast", ["x"], ["y"], to=onnx.TensorProto.STRING)
+    model = save(tmp_path / "m.onnx", graph([cast], [value("x", "float32", [2])], [value("y", object, [2])]))
+    done = fairlap("run", model, "--save-outputs", "y.npy", *QUICK)
+    assert done.exit_code == 2 and "no outputs that are numbers" in said(done)
+
+
 CLAIMS_TWO_NODES = """
 import sys, types
 if sys.orig_argv[-1] == "onnx":

@@ -145,4 +145,6 @@ def _observe(subjects: list[Subject], results: list[tuple[_Fed, Results]], recor
 
 
 def _save_outputs(results: Results, path: Path) -> None:
+    if not results.places:
+        raise InputError(f"The model has no outputs that are numbers, so {path} was not written.")
     write_tensors(path, {str(number): next(results.values(place)) for number, place in enumerate(results.places)})

@@ -51,7 +51,7 @@ def backend_of(operator: Operator) -> str:
 
 
 def with_profile(record: Record, case: Case, report: CaseReport) -> CaseReport:
-    if not (trace := case.trace):
+    if not (trace := case.trace) or not trace.operators:  # A runtime can fold a whole model into a constant.
         return report
     times = times_of(record, trace)
     q1, medians, q3 = np.quantile(times.operators, [0.25, 0.5, 0.75], axis=0).tolist()
