@@ -151,7 +151,7 @@ class ScriptedChannel:
         self.closed = True
 
 
-def record_of(scripts, *, device=None, seconds=2, seed=0, compared=True, sweep=None, **criteria):
+def record_of(scripts, *, device=None, seconds=2, seed=0, compared=True, sweep=None, sustain=False, **criteria):
     """Measures scripts by their labels, with the first as the others' baseline."""
     device, subjects = device or ScriptedDevice(), []
     inputs = Inputs(timed=[], generated=True, sha256="0")
@@ -172,7 +172,7 @@ def record_of(scripts, *, device=None, seconds=2, seed=0, compared=True, sweep=N
     created = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=next(MINUTES))
     record = Record(Header(format=FORMAT, fairlap="0", command="compare", created=created))
     record.header.criteria = Criteria(**{"tolerance": "off", **criteria})
-    measure(subjects, device, record, seconds, seed, lambda doing, done: None)
+    measure(subjects, device, record, seconds, seed, lambda doing, done: None, sustain)
     return record
 
 

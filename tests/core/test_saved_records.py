@@ -206,6 +206,12 @@ def test_other_settings_are_named(fairlap):
     assert "threads (1 against 4)" in outcome.stdout
 
 
+def test_a_sustained_run_is_no_repeat_of_a_cool_one(fairlap):
+    sides = saved("h/cool.fairlap", "a", 2 * MS), saved("h/hot.fairlap", "a", 3 * MS, sustain=True)
+    assert "unlike" in fairlap("compare", *sides, "--json").warnings
+    assert len(fairlap("history", "h", "--json").json["lines"]) == 2
+
+
 def test_a_saved_comparison_can_be_judged_again(fairlap):
     store.save(record_of({"a": 2 * MS, "b": 2.1 * MS}), Path("both"))
     assert [fairlap("compare", "both", "--gate", gate, "--tolerance=off").exit_code for gate in ("3%", "6%")] == [1, 0]

@@ -132,6 +132,8 @@ def measure(
             subject.case.threads = chosen.get(subject.case.baseline or "")
         with failures_kept(subject.case):
             _pilot_or_fall_back(subject, device, alone=len(subjects) == 1)
+    for subject in subjects if sustain else []:  # So that history and comparisons keep hot runs apart from cool ones.
+        subject.case.settings["sustained"] = True
     record.header.device = device.describe()
     record.header.cases += [subject.case for subject in subjects]
     ready = _sound(subjects)
