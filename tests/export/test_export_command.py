@@ -207,7 +207,18 @@ def test_what_a_function_returned_is_named(monkeypatch):
     for name in ("path", "argv"):
         monkeypatch.setattr(sys, name, [*getattr(sys, name)])
     with pytest.raises(InputError, match=r"returned \(ReLU, ndarray\)"):
-        function.load(SOURCES, "array_input")
+        function.load(SOURCES, "array_input", print)
+
+
+@pytest.mark.parametrize(("keys", "notices"), [(("input", "target"), 0), (("target", "input"), 1)])
+def test_keywords_out_of_the_usual_order_are_pointed_out(monkeypatch, tmp_path, keys, notices):
+    from fairlap.runners.export import function
+
+    for name in ("path", "argv"):
+        monkeypatch.setattr(sys, name, [*getattr(sys, name)])
+    source, sent = tmp_path / "keywords.py", []
+    source.write_text(f"import torch\nbuild = lambda: (torch.nn.L1Loss(), dict.fromkeys({keys}, torch.ones(1)))")
+    assert tuple(function.load(source, "build", sent.append).kwargs) == keys and len(sent) == notices
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

@@ -28,7 +28,7 @@ def export(job: Job, send: Send) -> Done:
     if job.kind == "function":
         from fairlap.runners.export import function
 
-        subject = function.load(Path(job.source), job.function)
+        subject = function.load(Path(job.source), job.function, send)
     elif job.kind == "archive":
         from fairlap.runners.export import archive
 

@@ -1,18 +1,20 @@
 """`file.py:function`: the user's own code, which returns a model and its example inputs."""
 
 import importlib.util
+import inspect
 import sys
 from pathlib import Path
 
 import torch
 
 from fairlap.errors import InputError
+from fairlap.formats.export_job import Notice, Send
 from fairlap.runners.export.subject import Subject
 
 _WANTED = "It should take no arguments and return (model, inputs): a torch.nn.Module and a tuple of tensors."
 
 
-def load(path: Path, name: str) -> Subject:
+def load(path: Path, name: str, send: Send) -> Subject:
     sys.path.insert(0, str(path.resolve().parent))
     sys.argv = [str(path)]
     module_name = "fairlap_source" if path.stem in sys.modules else path.stem
@@ -28,11 +30,24 @@ def load(path: Path, name: str) -> Subject:
         case (torch.nn.Module() as model, tuple() | list() as args):
             return Subject(_for_inference(model), tuple(args))
         case (torch.nn.Module() as model, inputs) if hasattr(inputs, "keys"):
+            _note_order(model, list(inputs.keys()), send)
             return Subject(_for_inference(model), (), dict(inputs))
         case (first, second):
             raise InputError(f"{path}:{name} returned ({type(first).__name__}, {type(second).__name__}). {_WANTED}")
         case other:
             raise InputError(f"{path}:{name} returned a {type(other).__name__}. {_WANTED}")
+
+
+def _note_order(model: torch.nn.Module, keys: list[str], send: Send) -> None:
+    """A .pte knows its inputs only by place, so a mask and token types can change places with no error."""
+    usual = [name for name in inspect.signature(model.forward).parameters if name in keys]
+    if usual != [key for key in keys if key in usual]:
+        send(
+            Notice(
+                f"The inputs will be in your dict's order: {', '.join(keys)}. To compare with another export, give "
+                f"both the same order. That of forward() and of a Hugging Face name is: {', '.join(usual)}."
+            )
+        )
 
 
 def _for_inference(model: torch.nn.Module) -> torch.nn.Module:
