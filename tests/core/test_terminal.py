@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from fairlap.analysis.report import OutputReport
 from fairlap.cli.main import COMMANDS, cli
 from fairlap.render.markdown import code, escape
-from fairlap.render.text import plain, quantity, span
+from fairlap.render.text import change, plain, quantity, span
 from fairlap.render.words import about_output
 
 HOSTILE = "[red]a|b`c <img src=x> \x1b[2J\n@team.pte"
@@ -28,6 +28,8 @@ HOSTILE = "[red]a|b`c <img src=x> \x1b[2J\n@team.pte"
         (34e6, "bytes", "34.0 MB"),
         (0, "bytes", "0 B"),
         (0.027, "share", "2.7%"),
+        (0.9996, "share", "99.9%"),
+        (1, "share", "100.0%"),
     ],
 )
 def test_quantities(value, unit, text):
@@ -37,6 +39,10 @@ def test_quantities(value, unit, text):
 def test_only_all_is_shown_as_100_percent():
     output = OutputReport(dtype="", shape=(), against="a", equal_share=0.99999, top1_agreement=0.999, top5_agreement=1)
     assert about_output(output) == "99.9% equal, top-1 99%, top-5 100%"
+
+
+def test_only_nothing_is_100_percent_less():
+    assert list(map(change, (0, 0.0004, 0.5, 0.99999, 2.5))) == ["-100.0%", "0.0004×", "-50.0%", "+0.0%", "2.50×"]
 
 
 def test_an_intervals_ends_are_told_apart():

@@ -55,7 +55,7 @@ def quantity(value: float, unit: str, digits: int = 3) -> str:
         scale, name = next((step for step in _SCALES[unit] if rounded >= step[0]), _SCALES[unit][-1])
         return f"{value:.0f} {name}" if scale == 1 else f"{number(value / scale, digits)} {name}"
     if unit == "share":
-        return f"{value:.1%}"
+        return f"{min(value, 0.999) if value < 1 else value:.1%}"  # Only all of them is 100%.
     if unit == "count":
         return f"{value:,.0f}" if value == int(value) else f"{value:,.1f}"
     return number(value, digits) + {"1/s": "/s", "dB": " dB", "ratio": "×"}.get(unit, f" {unit}".rstrip())
@@ -70,7 +70,9 @@ def span(low: float, high: float, unit: str) -> str:
 
 
 def change(ratio: float) -> str:
-    return f"{number(ratio)}×" if ratio >= 2 else f"{ratio - 1:+.1%}".replace("-0.0%", "+0.0%")
+    if ratio >= 2 or 0 < ratio < 0.01:  # As a percentage, 2,500 times faster would be -100.0%.
+        return f"{number(ratio)}×"
+    return f"{ratio - 1:+.1%}".replace("-0.0%", "+0.0%")
 
 
 def count_of(count: int, noun: str) -> str:
