@@ -16,7 +16,8 @@ from fairlap.analysis.build import build_report
 from fairlap.errors import MeasureError
 from fairlap.measure.inference import Inference
 from fairlap.measure.inputs import Feed
-from fairlap.measure.rounds import Subject, measure
+from fairlap.measure.launches import Subject
+from fairlap.measure.rounds import measure
 from fairlap.platforms import Platform
 from fairlap.protocol import Runner
 from fairlap.record.observations import FORMAT, Case, Criteria, Device, File, Header, Inputs, Runtime, State

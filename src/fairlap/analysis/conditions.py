@@ -34,7 +34,7 @@ def not_delegated(method: Method | None, label: str) -> list[Warning]:
 def case_warnings(record: Record, case: Case, report: CaseReport) -> list[Warning]:
     found = [warning(note.code, note.message, case.label) for note in case.notes] + tracing_warnings(report)
     device = record.header.device
-    cpus = device and device.cpus and min(device.cpus, device.cpu_limit or device.cpus)
+    cpus = device and device.usable_cpus
     if cpus and case.threads and case.threads > max(cpus, 1):
         symptom = f"{case.threads} threads share {cpus:g} CPU{'s' * (cpus != 1)} and wait on one another."
         found.append(warning("too-many-threads", symptom, case.label))

@@ -11,8 +11,8 @@ from fairlap.formats.companions import Kind, companion, find_companion
 from fairlap.formats.tensors import read_tensors
 from fairlap.measure.inference import Inference
 from fairlap.measure.inputs import choose_source, write_feed
+from fairlap.measure.launches import Subject, launch
 from fairlap.measure.outputs import Results, check_expected, observe_outputs
-from fairlap.measure.rounds import Subject, launch
 from fairlap.record.files import describe_file
 from fairlap.record.layers import Layers
 from fairlap.record.observations import Case

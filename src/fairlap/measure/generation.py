@@ -14,7 +14,7 @@ from fairlap import protocol
 from fairlap.catalog import GENERATION_SPEEDS
 from fairlap.errors import InputError
 from fairlap.formats.text_stats import TextStats, text_metrics
-from fairlap.measure.rounds import Pace
+from fairlap.measure.launches import Pace
 from fairlap.measure.series import Block
 from fairlap.protocol import Conversation
 from fairlap.record.generation import Generation

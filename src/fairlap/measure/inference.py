@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fairlap import protocol
 from fairlap.measure.inputs import Feed
-from fairlap.measure.rounds import Pace
+from fairlap.measure.launches import Pace
 from fairlap.measure.series import Block
 from fairlap.protocol import Conversation
 

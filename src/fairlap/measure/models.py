@@ -13,8 +13,9 @@ from fairlap.measure.cases import Side, default_timeout, make_cases
 from fairlap.measure.exported import layers_against
 from fairlap.measure.inference import REMOTE_STRETCH, Inference
 from fairlap.measure.inputs import Feed, Source, choose_source, write_feed
+from fairlap.measure.launches import Subject
 from fairlap.measure.outputs import Results, check_baseline, check_expected, observe_outputs
-from fairlap.measure.rounds import WAITING, Progress, Subject, measure
+from fairlap.measure.rounds import WAITING, Progress, measure
 from fairlap.measure.specs import resolve
 from fairlap.measure.tracing import TRACED_SHARE, trace_subjects
 from fairlap.protocol import Refusal

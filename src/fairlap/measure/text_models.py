@@ -8,8 +8,9 @@ from fairlap.devices import Device
 from fairlap.errors import InputError
 from fairlap.measure.cases import Side, default_timeout, make_cases
 from fairlap.measure.generation import Generating, Prompt, fit_new_tokens
+from fairlap.measure.launches import Subject
 from fairlap.measure.models import Job
-from fairlap.measure.rounds import WAITING, Progress, Subject, measure
+from fairlap.measure.rounds import WAITING, Progress, measure
 from fairlap.record.store import Record
 from fairlap.runtimes import text_runner_for
 from fairlap.runtimes.executorch.text import TextModel, describe_text_model, find_tokenizer

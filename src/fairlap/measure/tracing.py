@@ -9,7 +9,8 @@ import numpy as np
 from fairlap import protocol
 from fairlap.devices import Device
 from fairlap.errors import MeasureError
-from fairlap.measure.rounds import MIN_ROUNDS, Opened, Progress, Subject, failures_kept, launch
+from fairlap.measure.launches import Opened, Subject, failures_kept, launch
+from fairlap.measure.rounds import MIN_ROUNDS, Progress
 from fairlap.record.observations import Case, Note
 from fairlap.record.store import Record
 from fairlap.record.trace import Trace, TracedRuns

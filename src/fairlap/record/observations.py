@@ -150,6 +150,10 @@ class Device(Struct, kw_only=True, omit_defaults=True):
     emulator: bool | None = None  # It only stands in for a phone.
     context: str | None = None  # shell or app: phones schedule them differently.
 
+    @property
+    def usable_cpus(self) -> float | None:
+        return self.cpus and min(self.cpus, self.cpu_limit or self.cpus)
+
 
 class State(Struct, kw_only=True, omit_defaults=True, gc=False):
     """A device over one round. What is read at one moment is from the round's end, and `before` is from its start."""

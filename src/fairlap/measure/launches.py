@@ -1,0 +1,93 @@
+"""One launch of a case: what it is given, what it does, and where its failure goes."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from fairlap import protocol
+from fairlap.devices import Device
+from fairlap.errors import FairlapError, InputError
+from fairlap.measure.series import Block, SeriesWriter
+from fairlap.protocol import Conversation, Runner
+from fairlap.record.files import without_home
+from fairlap.record.observations import Case, Failure, Note
+
+
+@dataclass(frozen=True)
+class Pace:
+    """What a pilot launch found. Times are seconds."""
+
+    warm_up: float
+    block: float
+    block_samples: int
+
+
+class Workload(Protocol):
+    """What a launch does between loading and quitting."""
+
+    def pilot(self, talk: Conversation, alone: bool) -> Pace:
+        """Finds how long to warm up and how long a block should be."""
+
+    def warm_up(self, talk: Conversation) -> tuple[dict[str, float], list[int]]:
+        """Returns the metrics that a launch has one value of, and the samples that don't count."""
+
+    def block(self, talk: Conversation) -> Block: ...
+
+    def finish(self, talk: Conversation) -> None:
+        """Called in the last launch, after all timing."""
+
+
+@dataclass
+class Subject:
+    """A case that is ready to launch."""
+
+    case: Case
+    runner: Runner
+    workload: Workload
+    timeout: float
+    pace: Pace = Pace(0, 0, 1)
+    launch_cost: float = 0
+    peak_memory: int = 0
+    samples: SeriesWriter = field(default_factory=SeriesWriter)
+
+
+@dataclass
+class Opened:
+    """A launch with its model loaded."""
+
+    talk: Conversation
+    abilities: list[str]
+    values: dict[str, float]
+    base_peak: int  # The most memory that the runner's own start took.
+
+
+@contextmanager
+def launch(subject: Subject, device: Device, **load: protocol.Value) -> Iterator[Opened]:
+    case, runner = subject.case, subject.runner
+    with closing(device.start(runner, case.threads)) as channel:
+        talk = Conversation(runner, channel, device.platform.stage, subject.timeout)
+        abilities = talk.greet().abilities
+        cpus = None if case.threads else device.describe().usable_cpus
+        setup = {"threads": case.threads, "cpus": cpus and max(1, int(cpus)), **runner.setup}
+        case.threads = talk.ask("setting up", protocol.Ready, "setup", setup).threads
+        base = talk.ask("setting up", protocol.Memory, "memory")
+        loaded = talk.ask("loading the model", protocol.Loaded, "load", {**runner.load, **load})
+        if loaded.left_to_cpu and all(note.code != "partly-accelerated" for note in case.notes):
+            symptom = f"The accelerator left {loaded.left_to_cpu} of the operators to the CPU."
+            case.notes.append(Note(code="partly-accelerated", message=symptom))
+        if loaded.always_traced and all(note.code != "always-traced" for note in case.notes):
+            symptom = "This build of the runtime traces every inference, so latency and memory include its tracer."
+            case.notes.append(Note(code="always-traced", message=symptom))
+        yield Opened(talk, abilities, {"load_time": loaded.time, "base_memory": base.current}, base.peak)
+
+
+@contextmanager
+def failures_kept(*cases: Case) -> Iterator[None]:
+    """A failure goes in the record of these cases, and the others go on."""
+    try:
+        yield
+    except FairlapError as error:
+        fault = Failure(fault="input" if isinstance(error, InputError) else "measure", message=without_home(str(error)))
+        for case in cases:
+            case.failure = case.failure or fault
