@@ -1,6 +1,5 @@
 """An iPhone or iPad, whose launches are those of fairlap's app."""
 
-import hashlib
 import os
 import re
 import time
@@ -20,6 +19,7 @@ from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.formats.apple import Listed, Phone, read_listed
 from fairlap.platforms import Bundle, Platform
 from fairlap.protocol import Channel, Runner, log_ending
+from fairlap.record.files import describe_file
 from fairlap.record.observations import Device, State
 
 _OLDEST_IOS = 17
@@ -99,8 +99,7 @@ class IPhone:
     def _stage(self, file: Path | Bundle) -> str:
         path = Path(file).resolve()
         if path not in self._staged:
-            with path.open("rb") as stream:
-                name = hashlib.file_digest(stream, "sha256").hexdigest()[:32] + telling_end(Path(file))
+            name = describe_file("", path).sha256[:32] + telling_end(Path(file))
             if not {name, f"{name}.whole"} <= self._files:  # A copy that was cut short has no mark.
                 self._app.copy("to", str(path), f"{FOLDER}/{name}", path.stat().st_size)
                 self._app.write(f"{name}.whole", b"\n")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 APP = "dev.fairlap"  # The package of fairlap's own app.
 _EMULATORS = ("ranchu", "goldfish", "cutf_cvm", "vbox86")
-_SENSOR = re.compile(r"Temperature\{mValue=(-?\d+\.\d+(?:E-?\d+)?), mType=(-?\d+), mName=(.*), mStatus=")
+_SENSOR = re.compile(r"Temperature\{mValue=(-?\d+\.\d+(?:E-?\d+)?), mType=(-?\d+), mName=.*, mStatus=")
 CPU, BATTERY, SKIN = 0, 2, 3  # Kinds of sensor.
 
 
@@ -30,7 +30,6 @@ class Battery:
 @dataclass(frozen=True)
 class Sensor:
     kind: int
-    name: str
     temperature: float | None
 
 
@@ -81,7 +80,7 @@ def read_thermal(text: str) -> Thermal:
     _, _, current = text.partition("Current temperatures from HAL:")
     return Thermal(
         status=int(status[1]) if status and "IsStatusOverride: true" not in text else None,
-        sensors=[Sensor(int(kind), name, _reading(value)) for value, kind, name in _SENSOR.findall(current)],
+        sensors=[Sensor(int(kind), _reading(value)) for value, kind in _SENSOR.findall(current)],
     )
 
 

@@ -1,6 +1,6 @@
 """What a method's instructions read and write."""
 
-from fairlap.formats.pte import Instruction, Plan, Tensor
+from fairlap.formats.pte import Instruction, Plan, Tensor, op_of
 
 # Operators that pass token ids on with their values unchanged.
 _RESHAPES = ("view", "squeeze", "expand", "clone", "slice", "select", "alias", "dim_order", "_to_copy")
@@ -23,7 +23,7 @@ def reads_and_writes(plan: Plan, step: Instruction) -> tuple[list[int], list[int
 
 
 def _in_place(plan: Plan, step: Instruction) -> bool:
-    return step.kind == "kernel" and plan.operators[step.target].split(".")[0].endswith("_")
+    return step.kind == "kernel" and op_of(plan.operators[step.target]).endswith("_")
 
 
 def has_branches(plan: Plan) -> bool:

@@ -247,3 +247,8 @@ def _check_references(plan: Plan) -> None:
             arena, offset = value.place
             if not 0 <= arena < len(plan.arenas) or offset + value.size > plan.arenas[arena]:
                 raise ValueError(f"a tensor of method {plan.name!r} lies outside the memory plan")
+
+
+def op_of(operator: str) -> str:
+    """Of aten::add.out, it is add."""
+    return operator.rpartition("::")[2].partition(".")[0]

@@ -13,11 +13,6 @@ from fairlap.formats.flatbuffer import mapped
 from fairlap.formats.tensors import Array, from_memory_order
 
 _ADVICE = "Export or copy it again."
-_XNNPACK_DTYPES = {
-    "fp32": "float32", "fp16": "float16", "bf16": "bfloat16", "qint8": "int8", "qcint8": "int8",
-    "quint8": "uint8", "qint32": "int32", "qcint32": "int32", "int32": "int32", "qcint4": "int4",
-    "qbint4": "int4",
-}  # fmt: skip
 _WEIGHTED = ("FullyConnected", "Conv2d", "DepthwiseConv2d", "ConvTranspose2d")
 
 
@@ -76,7 +71,7 @@ def _undelegated(
     plan: pte.Plan, prefix: str, data: memoryview, named: Named, seen: set[object]
 ) -> Iterator[Constant | Unread]:
     users = {
-        index: plan.operators[step.target].split("::")[-1].split(".")[0]
+        index: pte.op_of(plan.operators[step.target])
         for step in reversed(plan.instructions)
         if step.kind == "kernel"
         for index in plan.tensors(step.arguments)
@@ -107,7 +102,7 @@ def _delegated(
             role = (".input", "", ".bias")[position] if node.op in _WEIGHTED else f".input{position}"
             if stored is None:
                 yield _ELSEWHERE
-            elif value.dtype not in _XNNPACK_DTYPES:
+            elif value.dtype not in xnnpack.STORED_AS:
                 yield Unread(f"they have XNNPACK's type {value.dtype}")
             else:
                 axis = 3 if (node.op, position) == ("DepthwiseConv2d", 1) else None
@@ -115,7 +110,7 @@ def _delegated(
 
 
 def _xnnpack_array(stored: memoryview, value: xnnpack.Value) -> Array:
-    dtype = _XNNPACK_DTYPES[value.dtype]
+    dtype, _ = xnnpack.STORED_AS[value.dtype]
     if dtype != "int4":
         return _array(stored, pte.Tensor(dtype, value.shape, ()))
     # Two to a byte, the low half first, each offset by 8. A row starts on a new byte.

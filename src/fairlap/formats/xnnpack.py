@@ -13,6 +13,13 @@ _DTYPES = (
     "qbint4", "qpint8", "int32", "pfp32", "bf16",
 )  # fmt: skip
 
+# By type: numpy's name for how it is stored, and the bits of an element.
+STORED_AS = {
+    "fp32": ("float32", 32), "pfp32": ("float32", 32), "fp16": ("float16", 16), "bf16": ("bfloat16", 16),
+    "qint8": ("int8", 8), "qcint8": ("int8", 8), "qdint8": ("int8", 8), "qpint8": ("int8", 8),
+    "quint8": ("uint8", 8), "qcint4": ("int4", 4), "qbint4": ("int4", 4),
+    "qint32": ("int32", 32), "qcint32": ("int32", 32), "int32": ("int32", 32),
+}  # fmt: skip
 # In the order of the schema's node union: a name, the places of its input ids, and of its output id.
 _UNARY, _BINARY, _CONVOLUTION, _POOL = ((0,), 1), ((0, 1), 2), ((15, 16, 17), 18), ((10,), 11)
 _NODES: tuple[tuple[str, tuple[tuple[int, ...], int]], ...] = (

@@ -15,6 +15,7 @@ from fairlap.formats.sniff import read_start
 from fairlap.formats.tensors import MAX_TENSOR_BYTES, SUFFIXES, Array, is_tensor_file, read_tensors
 from fairlap.measure.generators import USAGE, generate, is_generator
 from fairlap.record.model import Slot
+from fairlap.runtimes.graphs import UNNAMED_AXIS
 
 _SHAPE = re.compile(r"(.+)@\[?(\d+(?:\s*[x×,]\s*\d+)*)\]?", re.I | re.S)
 _RAW_SUFFIXES = (".bin", ".raw", ".dat", "")
@@ -59,7 +60,8 @@ def _named_sizes(slots: Sequence[Slot], items: Sequence[Tensor | str]) -> dict[s
     sizes: dict[str, int] = {}
     for slot, item in zip(slots, items, strict=True):
         shape = item.values.shape if isinstance(item, Tensor) else _split_shape(item)[1] or ()
-        sizes |= {name: shape[axis] for axis, name in slot.free_axes.items() if axis < len(shape) and name != "?"}
+        sizes |= {name: shape[axis] for axis, name in slot.free_axes.items() if axis < len(shape)}
+    sizes.pop(UNNAMED_AXIS, None)
     return sizes
 
 

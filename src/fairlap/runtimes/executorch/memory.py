@@ -5,7 +5,7 @@ from pathlib import Path
 from fairlap.formats import dataflow, pte
 from fairlap.record.trace import MemoryPlan, PlannedTensor
 from fairlap.runtimes.executorch.operators import node_conversion
-from fairlap.runtimes.executorch.origins import Origins, find_origins, op_of
+from fairlap.runtimes.executorch.origins import Origins, find_origins
 
 
 def memory_plans(model: Path) -> dict[str, MemoryPlan]:
@@ -85,7 +85,7 @@ class _Lives:
 
 def _maker(plan: pte.Plan, step: pte.Instruction) -> str:
     if step.kind == "kernel":
-        return op_of(plan.operators[step.target])
+        return pte.op_of(plan.operators[step.target])
     return plan.partitions[step.target].backend if step.kind == "delegate" else step.kind
 
 

@@ -7,17 +7,10 @@ from dataclasses import asdict
 from msgspec.structs import replace
 
 from fairlap.formats import dataflow, pte, xnnpack
+from fairlap.formats.xnnpack import STORED_AS
 from fairlap.record.trace import Conversion, Operator
 from fairlap.runtimes.executorch.alignment import PACKING, PRODUCTS, Slot, family
-from fairlap.runtimes.executorch.origins import Origin, Origins, agreed, is_quantizing, op_of
-
-# XNNPACK's types: numpy's name for how they are stored, and the bits of an element.
-_TYPES = {
-    "fp32": ("float32", 32), "pfp32": ("float32", 32), "fp16": ("float16", 16), "bf16": ("bfloat16", 16),
-    "qint8": ("int8", 8), "qcint8": ("int8", 8), "qdint8": ("int8", 8), "qpint8": ("int8", 8),
-    "quint8": ("uint8", 8), "qcint4": ("int4", 4), "qbint4": ("int4", 4),
-    "qint32": ("int32", 32), "qcint32": ("int32", 32), "int32": ("int32", 32),
-}  # fmt: skip
+from fairlap.runtimes.executorch.origins import Origin, Origins, agreed, is_quantizing
 
 
 def describe_instruction(plan: pte.Plan, index: int, origins: Origins) -> Operator:
@@ -38,7 +31,7 @@ def describe_instruction(plan: pte.Plan, index: int, origins: Origins) -> Operat
         operator.output_shapes = operator.output_shapes if partition.graph else []  # Inputs are among them.
         return operator
     name = plan.operators[step.target]
-    operator.op, operator.kernel = op_of(name), name.rpartition("::")[2]
+    operator.op, operator.kernel = pte.op_of(name), name.rpartition("::")[2]
     if conversion := _kernel_conversion(operator.op, inputs, outputs):
         return replace(operator, conversion=conversion, **(asdict(Origin()) if conversion == "quantization" else {}))
     if not operator.bounded and outputs and (terms := _terms(plan, step, operator.op, inputs, outputs[0])):
@@ -81,13 +74,13 @@ def _describe_slot(slot: Slot, graph: xnnpack.Graph, bounded: bool, origins: Ori
         input_shapes=[value.shape for value in inputs],
         output_shapes=[value.shape for value in outputs],
         bounded=bounded,
-        dtype=next((_TYPES.get(value.dtype, (value.dtype,))[0] for value in inputs), None),
+        dtype=next((STORED_AS.get(value.dtype, (value.dtype,))[0] for value in inputs), None),
         **asdict(Origin() if conversion else origin),
     )
     product = node.op in PRODUCTS and not slot.activation and len(inputs) > 1 and outputs
-    if product and not bounded and all(value.dtype in _TYPES for value in inputs + outputs):
+    if product and not bounded and all(value.dtype in STORED_AS for value in inputs + outputs):
         operator.operations = 2 * _node_terms(node.op, inputs[0].shape, inputs[1].shape, outputs[0].shape)
-        operator.bytes = sum(math.prod(value.shape) * _TYPES[value.dtype][1] for value in inputs + outputs) // 8
+        operator.bytes = sum(math.prod(value.shape) * STORED_AS[value.dtype][1] for value in inputs + outputs) // 8
     return operator
 
 

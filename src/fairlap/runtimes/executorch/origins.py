@@ -30,11 +30,6 @@ def agreed(facts: Iterable[Fact]) -> Fact | None:
     return found[0] if found and all(fact == found[0] for fact in found) else None
 
 
-def op_of(operator: str) -> str:
-    """Of aten::add.out, it is add."""
-    return operator.rpartition("::")[2].partition(".")[0]
-
-
 def is_quantizing(op: str) -> bool:
     return op.startswith(("quantize_", "dequantize_", "choose_qparams"))
 
@@ -114,7 +109,7 @@ def _differences(plan: pte.Plan, record: ETRecord) -> Iterator[str]:
         if step.kind == "delegate" and (graph := plan.partitions[step.target].graph):
             yield from _graph_differences(graph, set(handles), record)
         elif step.kind == "kernel" and plan.operators[step.target].startswith("aten::"):
-            op = op_of(plan.operators[step.target])
+            op = pte.op_of(plan.operators[step.target])
             nodes = [node for handle in handles for node in record.nodes.get(handle, []) if node.op == op]
             # The last passes of export add and replace a few kernels, such as the copies that update a buffer.
             kernels, alike = kernels + (op != "copy_"), alike + bool(nodes)

@@ -18,7 +18,7 @@ from fairlap.record.trace import MemoryPlan, Operator, TracedRuns
 from fairlap.runtimes.executorch.alignment import align
 from fairlap.runtimes.executorch.memory import memory_plan
 from fairlap.runtimes.executorch.operators import describe_instruction, describe_xnnpack
-from fairlap.runtimes.executorch.origins import Origins, find_origins, op_of
+from fairlap.runtimes.executorch.origins import Origins, find_origins
 from fairlap.runtimes.target import Target
 
 _RUN = "Method::execute"
@@ -144,7 +144,7 @@ class TraceReader:
                     calls[index].own.append(column)
                     continue
                 ran, wanted = event.name.removeprefix(_KERNEL), self._plan.operators[steps[index].target]
-                if wanted.startswith("aten::") and op_of(ran) != op_of(wanted):
+                if wanted.startswith("aten::") and pte.op_of(ran) != pte.op_of(wanted):
                     raise _Foreign(f"step {index} is {ran[:80]} in it, and {wanted} in the model")
                 calls[index].kernel.append(column)
         called = {index: calls[index] for index in sorted(calls) if calls[index].own}
