@@ -26,6 +26,7 @@ _SETTINGS = {
     "distributed.scheduler.work-stealing": False,
     "distributed.scheduler.active-memory-manager.start": False,
     "distributed.comm.timeouts.connect": f"{CONNECT_SECONDS}s",
+    "distributed.admin.low-level-log-length": 10,  # The scheduler would keep the last 1,000 tasks of each device.
     # These would wake up all the time, beside a measurement of this host.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
