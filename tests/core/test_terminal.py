@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import click
 import pytest
@@ -28,6 +29,7 @@ HOSTILE = "[red]a|b`c <img src=x> \x1b[2J\n@team.pte"
         (34e6, "bytes", "34.0 MB"),
         (0, "bytes", "0 B"),
         (0.027, "share", "2.7%"),
+        (0.0001, "share", "<0.1%"),
         (0.9996, "share", "99.9%"),
         (1, "share", "100.0%"),
     ],
@@ -62,6 +64,14 @@ def test_names_stay_text(fairlap, zoo):
     assert "[red]a|b`c" in shown and "\\x1b[2J\\n@team.pte" in shown and "\x1b" not in shown
     assert "`` [red]a|b`c <img src=x> \\x1b[2J\\n@team.pte ``" in fairlap("report", "r", "--markdown").stdout
     assert escape("<b>|@a") == "\\<b\\>\\|@\u2060a"
+
+
+def test_every_forms_answer_says_when_outputs_differ(fairlap, zoo):
+    pair = zoo / "cnn.pte", zoo / "cnn_int8.pte"
+    shown = fairlap("compare", *pair, "--tolerance=200", "--time=0.05", "--save=r", "--html=r.html").stdout
+    for text in (shown, fairlap("report", "r", "--markdown").stdout, Path("r.html").read_text()):
+        assert ". Its outputs differ." in " ".join(text.split())
+    assert "outputs differ" not in fairlap("compare", "r").stdout
 
 
 def test_every_report_has_both_printed_forms():

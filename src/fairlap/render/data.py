@@ -216,7 +216,7 @@ def value_text(value: float | str | None) -> str:
 
 
 def share_text(share: float) -> str:
-    return "0%" if not share else "<0.1%" if share < 0.0005 else quantity(share, "share")
+    return quantity(share, "share") if share else "0%"
 
 
 def _nulls(found: Statistics) -> Text:

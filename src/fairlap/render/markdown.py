@@ -88,7 +88,7 @@ def _sustained(case: CaseReport) -> Iterator[str]:
 
 def _pair(base: CaseReport, new: CaseReport, comparisons: list[Comparison]) -> Iterator[str]:
     yield f"### {code(new.label)} against {code(base.label)}"
-    yield f"**{escape(words.answer(words.leading(comparisons)))}**"
+    yield f"**{escape(words.pair_answer(new, comparisons))}**"
     rows = (
         (
             CATALOG[each.metric].title,

@@ -124,9 +124,9 @@ def _pair(base: CaseReport, new: CaseReport, comparisons: list[Comparison]) -> I
     for role, case in (("base", base), ("new", new)):
         sides.add_row(cell(role, "dim"), cell(case.label, "bold"), cell(words.about_case(case), "dim"))
     yield sides
-    lead = words.leading(comparisons)
+    verdict = "fail" if words.is_wrong(new) else words.leading(comparisons).verdict
     yield ""
-    yield indented(cell(words.answer(lead), f"bold {STYLES.get(lead.verdict or '', '')}"))
+    yield indented(cell(words.pair_answer(new, comparisons), f"bold {STYLES.get(verdict or '', '')}"))
     yield ""
     rows = table("", "base", "new", "change", "95% interval", "", right=[1, 2, 3])
     for comparison in comparisons:

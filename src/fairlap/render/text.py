@@ -54,8 +54,8 @@ def quantity(value: float, unit: str, digits: int = 3) -> str:
         rounded = abs(float(f"{value:.{digits}g}"))
         scale, name = next((step for step in _SCALES[unit] if rounded >= step[0]), _SCALES[unit][-1])
         return f"{value:.0f} {name}" if scale == 1 else f"{number(value / scale, digits)} {name}"
-    if unit == "share":
-        return f"{min(value, 0.999) if value < 1 else value:.1%}"  # Only all of them is 100%.
+    if unit == "share":  # Only none is 0%, and only all is 100%.
+        return "<0.1%" if 0 < value < 0.0005 else f"{min(value, 0.999) if value < 1 else value:.1%}"
     if unit == "count":
         return f"{value:,.0f}" if value == int(value) else f"{value:,.1f}"
     return number(value, digits) + {"1/s": "/s", "dB": " dB", "ratio": "×"}.get(unit, f" {unit}".rstrip())

@@ -7,6 +7,7 @@ from fairlap.record.observations import Device
 from fairlap.render.text import change, count_of, number, quantity, span
 
 _SETTINGS_SHOWN = 4  # llama-bench has dozens. JSON lists them all.
+WRONG = "Its outputs differ."
 GATE_WORDS = {"pass": "Gate passed", "fail": "Gate failed", "undecided": "Gate undecided"}
 
 
@@ -118,6 +119,15 @@ def answer(comparison: Comparison) -> str:
             more = f" About {_budget(comparison)} would decide it." if comparison.time_to_decide else ""
             return f"Unclear: {title} changed by anything from {ratio_interval(comparison)}.{more}"
     return f"No verdict: {moved}, with no interval."
+
+
+def is_wrong(case: CaseReport) -> bool:
+    return any(each and each.result == "fail" for output in case.outputs for each in (output, output.expected))
+
+
+def pair_answer(new: CaseReport, comparisons: list[Comparison]) -> str:
+    """A faster model that is wrong must not read as good news."""
+    return answer(leading(comparisons)) + f" {WRONG}" * is_wrong(new)
 
 
 def time_needed(comparisons: list[Comparison]) -> str:

@@ -35,9 +35,9 @@ def answer(report: Report) -> str:
     elif measured := [case for case in report.cases if not case.error]:
         singly = len(measured) == 1 or are_few_profiles(measured)
         sentences += map(_about_one, measured) if singly else [_about_many(measured)]
-    if wrong := [case for case in report.cases if is_wrong(case)]:
+    if wrong := [case for case in report.cases if words.is_wrong(case)]:
         alone = len(pairs) <= 1 and wrong == report.cases[len(pairs) :]
-        sentences.append("Its outputs differ." if alone else f"The outputs of {_names(wrong)} differ.")
+        sentences.append(words.WRONG if alone else f"The outputs of {_names(wrong)} differ.")
     if failed:
         sentences.append(f"{_names(failed)} could not be measured.")
     return " ".join(sentences) or "There is nothing in this report."
@@ -46,10 +46,6 @@ def answer(report: Report) -> str:
 def are_few_profiles(cases: Sequence[CaseReport]) -> bool:
     """As of a language model's prefill and decoding. Each is then part of the answer."""
     return len(cases) <= 2 and all(case.profile for case in cases)
-
-
-def is_wrong(case: CaseReport) -> bool:
-    return any(each and each.result == "fail" for output in case.outputs for each in (output, output.expected))
 
 
 def case_tiles(case: CaseReport) -> Part:

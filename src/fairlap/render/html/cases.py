@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from fairlap.analysis.report import CaseReport, Metric, OutputReport, Report
 from fairlap.catalog import CATALOG
 from fairlap.render import words
-from fairlap.render.html.answer import headline_metric, is_wrong
+from fairlap.render.html.answer import headline_metric
 from fairlap.render.html.markup import (
     Cells,
     Figure,
@@ -71,7 +71,7 @@ def _overview(cases: Sequence[CaseReport], with_devices: bool) -> Part:
 
 
 def trouble(case: CaseReport) -> Part:
-    return badge(case.status) if case.error else badge("fail", "outputs differ") if is_wrong(case) else None
+    return badge(case.status) if case.error else badge("fail", "outputs differ") if words.is_wrong(case) else None
 
 
 def details(sides: Sequence[CaseReport]) -> list[Part]:
