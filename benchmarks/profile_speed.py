@@ -26,8 +26,8 @@ def write_traces(model, folder):
     from fairlap.api.saving import new_record
     from fairlap.api.settings import Settings, silent
     from fairlap.devices.local import Local
+    from fairlap.measure.launches import launch
     from fairlap.measure.models import measured
-    from fairlap.measure.rounds import launch
 
     device, job = Local(), Settings(threads=[1], time=0.1).job([model])
     with measured(job, device, new_record("run", Path(folder, "unused")), silent) as [subject]:

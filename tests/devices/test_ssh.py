@@ -366,6 +366,15 @@ def test_a_pulled_cable_keeps_the_rounds_and_the_board_cleans_up_alone(board, zo
         assert subprocess.run(["flock", "-w", "5", board.lock, "true"]).returncode == 0
 
 
+def test_a_runner_s_log_is_not_given_as_the_cause_of_a_lost_connection(board):
+    with held() as device, closing(device.start(scripted("echo noise >&2; read -r line; kill -KILL 0"), 1)) as channel:
+        assert until(lambda: "noise" in channel.log())
+        channel.send(b"\n")
+        with pytest.raises(MeasureError, match="ssh:pi was lost") as lost:
+            channel.receive(20)
+    assert "noise" not in str(lost.value)
+
+
 def test_a_runner_killed_for_memory_leaves_the_other(board, zoo, tmp_path, monkeypatch):
     killed, other = sorted(
         run_with_fault(zoo, tmp_path, monkeypatch, lambda: runners(board)[0].kill()), key=lambda case: case.status

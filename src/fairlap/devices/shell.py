@@ -78,7 +78,7 @@ class Shell:
         try:
             output, status = self._until_mark(self._control)
         except BaseException:
-            self.lost(self._control)  # After Ctrl-C, this answer would be taken for the next one.
+            self.lost()  # After Ctrl-C, this answer would be taken for the next one.
             raise
         return int(status), os.fsdecode(output)
 
@@ -110,9 +110,10 @@ class Shell:
         """A failure's message goes in the record."""
         return message.replace(f"{self.home}/", "~/") if self.home else message
 
-    def lost(self, channel: ProcessChannel) -> MeasureError:
-        """From now on, every use fails at once."""
-        said = "".join(f" ({line.strip()[:200]})" for line in channel.log().strip().splitlines()[-1:])
+    def lost(self, opening: ProcessChannel | None = None) -> MeasureError:
+        """From now on, every use fails at once. A channel that has run a program logs that, and not the cause."""
+        log = (opening or self._control).log()
+        said = "".join(f" ({line.strip()[:200]})" for line in log.strip().splitlines()[-1:])
         self._lost = self._lost or MeasureError(f"the connection to {self.name} was lost{said}. {self._advice}")
         return self._lost
 
@@ -164,7 +165,7 @@ class Process:
             try:
                 line = self.pipes.receive(timeout)
             except EOFError:
-                raise self._shell.lost(self.pipes) from None
+                raise self._shell.lost() from None
             if not line.startswith(self._shell.mark):
                 return line
             self.status = int(line.removeprefix(self._shell.mark))

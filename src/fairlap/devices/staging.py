@@ -89,7 +89,7 @@ class Staging:
                     with Path(f"{prefix}{name}").open("wb") as stream:
                         stream.writelines(process.pipes.receive_bytes(int(size), ANSWER_SECONDS))
             except (EOFError, TimeoutError):
-                raise self._shell.lost(process.pipes) from None
+                raise self._shell.lost() from None
             process.output(ANSWER_SECONDS)
             if process.status:
                 raise self._failure("the runner's files can't be read", process.pipes.log())
@@ -106,7 +106,7 @@ class Staging:
                 while (chunk := stream.read(_CHUNK_BYTES)) and process.pipes.send_bytes(chunk, _FLUSH_SECONDS):
                     digest.update(chunk)
             except TimeoutError:
-                raise self._shell.lost(process.pipes) from None
+                raise self._shell.lost() from None
             if not chunk and digest.hexdigest() != sha256:
                 raise InputError(f"{path} changed while it was being copied. Run the command again.")
             if process.output(_FLUSH_SECONDS).strip() != str(size):
