@@ -211,6 +211,11 @@ def test_verdict_and_gate(new, verdict, exit_code):
     assert (latency_ratio(report).verdict, report.exit_code) == (verdict, exit_code)
 
 
+@pytest.mark.parametrize(("ratio", "said"), [(1.0003, "at most 0.03% worse"), (1.0502, "at least 5.02% worse, and 5%")])
+def test_a_gate_s_reason_never_rounds_against_its_result(ratio, said):
+    assert said in report_of({"a": 2 * MS, "b": round(2 * MS * ratio)}, gate=0.05).gate[0].reason
+
+
 def test_without_a_gate_worse_exits_zero():
     report = report_of({"a": 2 * MS, "b": 4 * MS})
     assert (report.exit_code, report.gate) == (0, None)

@@ -236,6 +236,12 @@ def test_a_model_is_measured_as_the_record_was(fairlap, zoo, model, options):
     assert "unlike" not in outcome.warnings and outcome.case["outputs"][0]["identical"]
 
 
+def test_a_seed_that_is_given_comes_before_the_records(fairlap, zoo):
+    fairlap("run", zoo / "mlp.pte", "--seed", "3", "--time", "0.05", "--threads", "1", "--save", "old")
+    fairlap("compare", "old", zoo / "mlp.pte", "--seed", "0", "--time", "0.05", "--save", "new")
+    assert store.load(Path("new")).header.plan.seed == 0
+
+
 def test_a_records_generators_come_before_the_models_examples(fairlap, zoo):
     shutil.copy(zoo / "mlp.pte", "m.pte")
     shutil.copy(zoo / "mlp.in.safetensors", "m.inputs.safetensors")

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import spatial, stats
 
+from fairlap.analysis.rounding import beside
 from fairlap.stats import intervals
 from fairlap.stats.agreement import difference
 
@@ -14,6 +15,13 @@ numbers = st.integers(-10_000, 10_000).map(lambda n: n / 8)
 def test_median_bounds_are_scipys(values):
     expected = stats.quantile_test(values, p=0.5).confidence_interval(0.95)
     assert intervals.median_bounds(values) == tuple(expected)
+
+
+@given(st.floats(-1e9, 1e9), st.floats(-1e-3, 1e-3))
+def test_a_figure_stays_on_its_side_of_a_limit(limit, offset):
+    value = limit + offset
+    shown = float(beside(value, limit).replace(",", ""))
+    assert np.sign(shown - limit) == np.sign(value - limit) and shown == pytest.approx(value, rel=0.005)
 
 
 def test_five_values_give_no_bounds():

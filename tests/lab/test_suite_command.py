@@ -115,7 +115,7 @@ def test_only_the_whole_interval_decides_a_budget(low, high, result):
     [
         (12_345.6e6, 2e12, "at most 12,350 ms, and the budget is 2,000,000 ms"),
         (30.0004e6, 30e6, "at least 30.0004 ms, and the budget is 30 ms"),
-        (29.99989e6, 29.9999e6, "at most 29.9999 ms, and the budget is 29.9999 ms"),
+        (29.99989e6, 29.9999e6, "at most 29.99989 ms, and the budget is 29.9999 ms"),
         (12, 10, "at least 0.000012 ms, and the budget is 0.00001 ms"),
     ],
 )

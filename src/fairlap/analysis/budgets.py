@@ -1,10 +1,10 @@
 """What a suite holds a case to by itself, with or without a baseline: budgets, and the right outputs."""
 
 from collections.abc import Iterator
-from decimal import Decimal
 
 from fairlap.analysis.outputs import in_words
 from fairlap.analysis.report import CaseReport, Check, Metric, Result
+from fairlap.analysis.rounding import beside
 from fairlap.catalog import CATALOG
 from fairlap.record.observations import Criteria
 
@@ -33,13 +33,10 @@ def judge_budget(name: str, metric: Metric | None, limit: float) -> tuple[Result
     """As for a gate, only the whole interval decides."""
     entry = CATALOG[name]
     unit = "ms" if entry.unit == "ns" else "MB"
-    budget = f"the budget is {_millions(limit, 15)} {unit}"
+    budget = f"the budget is {beside(limit / 1e6, limit / 1e6)} {unit}"
 
     def beside_budget(value: float) -> str:
-        """With the digits that keep it on its side of the budget."""
-        side = value > limit
-        digits = next(n for n in range(4, 18) if (float(f"{value:.{n}g}") > limit) == side)
-        return f"{_millions(value, digits)} {unit}, and {budget}."
+        return f"{beside(value / 1e6, limit / 1e6, 4)} {unit}, and {budget}."
 
     if metric is None:
         return "undecided", f"{entry.title} was not measured, and {budget}."
@@ -51,7 +48,3 @@ def judge_budget(name: str, metric: Metric | None, limit: float) -> tuple[Result
     if low > limit:
         return "fail", f"{entry.title} is at least {beside_budget(low)}"
     return "undecided", f"{entry.title} may be up to {beside_budget(high)} Give more --time."
-
-
-def _millions(value: float, digits: int) -> str:
-    return f"{Decimal(f'{value:.{digits}g}').scaleb(-6).normalize():,f}"

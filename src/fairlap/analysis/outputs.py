@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import asdict
 
 from fairlap.analysis.report import OutputReport, Result, Warning, warning
+from fairlap.analysis.rounding import beside, share_in_words
 from fairlap.record.observations import Case, Criteria, Difference, Output
 
 _TOLERANCE_DB = {"full": 80.0, "half": 30.0, "quantized": 15.0}
@@ -66,11 +67,6 @@ def _result(difference: Difference, tolerance: float, generated: bool) -> Result
     return "pass" if difference.sqnr_db >= tolerance else "fail"
 
 
-def share_in_words(share: float, digits: int = 1) -> str:
-    """Only all of them is 100%: one wrong value in ten thousand must not round away."""
-    return f"{share if share == 1 else min(share, 1 - 0.01 / 10**digits):.{digits}%}"
-
-
 def in_words(index: int, output: OutputReport) -> str:
     subject = f"Output {index} against {'the expected values' if output.against == 'expected' else output.against}"
     if output.mismatch:
@@ -81,7 +77,8 @@ def in_words(index: int, output: OutputReport) -> str:
         return f"{subject}: {share_in_words(output.equal_share)} of its values are equal."
     if output.sqnr_db is None:
         return f"{subject}: it should be all zeros, and isn't."
-    return f"{subject}: {output.sqnr_db:.1f} dB, where the tolerance is {output.tolerance_db:g} dB."
+    found = beside(output.sqnr_db, output.tolerance_db or 0)
+    return f"{subject}: {found} dB, where the tolerance is {output.tolerance_db:g} dB."
 
 
 def output_warnings(label: str, outputs: list[OutputReport]) -> list[Warning]:
@@ -91,6 +88,6 @@ def output_warnings(label: str, outputs: list[OutputReport]) -> list[Warning]:
     checked = [(index, each) for index, o in enumerate(outputs) for each in (o, o.expected) if each]
     for result, code in (("fail", "outputs-differ"), ("undecided", "outputs-borderline")):
         if words := [in_words(index, output) for index, output in checked if output.result == result]:
-            more = f" So it is for {len(words) - 3} more." if len(words) > 3 else ""
+            more = f" And {len(words) - 3} more like these." if len(words) > 3 else ""
             found.append(warning(code, " ".join(words[:3]) + more, label))
     return found

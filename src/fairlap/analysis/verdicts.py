@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from fairlap.analysis.outputs import in_words
 from fairlap.analysis.report import CaseReport, Check, Comparison, Result, Verdict, Warning, warning
+from fairlap.analysis.rounding import beside
 from fairlap.catalog import CATALOG
 from fairlap.record.observations import Criteria
 from fairlap.stats.intervals import Interval, direction, effort_to_decide
@@ -123,13 +124,15 @@ def _gate(comparison: Comparison, gate: float, paired: bool) -> tuple[Result, st
         return "undecided", f"{entry.title} has no interval."
     low, high = comparison.low - 1, comparison.high - 1
     least, most = (low, high) if entry.better == "lower" else (-high, -low)
+    allowed = round(gate * 100, 10)
+    best, worst = (f"{beside(bound * 100, allowed)}% worse" for bound in (least, most))
     if most <= gate:
-        return "pass", f"{entry.title} is {f'at most {most:.1%} worse' if most > 0 else 'no worse'}."
+        return "pass", f"{entry.title} is {f'at most {worst}' if most > 0 else 'no worse'}."
     if least > gate:
-        return "fail", f"{entry.title} is at least {least:.1%} worse, and {gate * 100:g}% is allowed."
+        return "fail", f"{entry.title} is at least {best}, and {allowed:g}% is allowed."
     # Between separate runs, more time in either leaves the drift as wide as it was.
     advice = "Give more --time." if paired else "Give more records, or both models."
-    return "undecided", f"{entry.title} may be up to {most:.1%} worse, and {gate * 100:g}% is allowed. {advice}"
+    return "undecided", f"{entry.title} may be up to {worst}, and {allowed:g}% is allowed. {advice}"
 
 
 def _flattered(base: CaseReport, new: CaseReport, result: Result) -> str | None:

@@ -51,7 +51,8 @@ def _compare(paths: list[Path], settings: Settings, criteria: Criteria, layers: 
             raise InputError(f"{paths[index]} holds a data profile. Compare those with `fairlap data --against`.")
         if operators and not all(case.trace for record in records for case in record.header.cases):
             raise InputError(f"{paths[index]} holds no trace for --operators. Give a record of `fairlap profile`.")
-    if len(saved) == len(paths) and replace(settings, time=None, timeout=None, progress=silent) != Settings():
+    asked = replace(settings, time=None, timeout=None, seed=settings.seed or None, progress=silent)
+    if len(saved) == len(paths) and asked != Settings():
         raise InputError("Records aren't measured again, so options such as --input and --expect don't apply to them.")
     if len(paths) == 1:
         return _judge_again(paths[0], saved[0], criteria)
@@ -100,6 +101,6 @@ def _like(saved: Run, models: list[Path], settings: Settings) -> Settings:
         settings,
         method=settings.method or case.method.name,
         inputs=settings.inputs or (sources if chosen else ()),
-        seed=settings.seed or plan.seed,
+        seed=plan.seed if settings.seed is None else settings.seed,
         keep_state=settings.keep_state or "keep_state" in case.settings,
     )

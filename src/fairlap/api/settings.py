@@ -55,7 +55,7 @@ class Settings:
     time: float | None = None
     sustain: bool = False
     timeout: float | None = None
-    seed: int = 0
+    seed: int | None = None
     device: str = "local"
     save: StrPath | None = None
     progress: Progress = silent
@@ -73,11 +73,11 @@ class Settings:
             if (seconds := getattr(self, name)) is not None and not (_is(Real, seconds) and 0 < seconds <= 1e6):
                 raise InputError(f"{name} must be a positive number of seconds, not {seconds!r}.")
             object.__setattr__(self, name, seconds and float(seconds))
-        if not _is(Integral, self.seed) or self.seed < 0:
+        if self.seed is not None and not (_is(Integral, self.seed) and self.seed >= 0):
             raise InputError(f"seed must be a whole number that isn't negative, not {self.seed!r}.")
         # A record can't hold numpy's numbers.
         object.__setattr__(self, "threads", list(map(int, self.threads)))
-        object.__setattr__(self, "seed", int(self.seed))
+        object.__setattr__(self, "seed", None if self.seed is None else int(self.seed))
 
     def targets(self, given: Sequence[Paths]) -> list[Target]:
         """One model, runtime or accelerator serves every side. Several go one to a side."""
@@ -128,7 +128,7 @@ class Settings:
             seconds=self.time or (SUSTAINED_SECONDS if self.sustain else None),
             sustain=self.sustain,
             timeout=self.timeout,
-            seed=self.seed,
+            seed=self.seed or 0,
             save_outputs=None if save_outputs is None else Path(save_outputs),
         )
 

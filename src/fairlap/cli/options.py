@@ -126,7 +126,7 @@ measuring = group(
         type=SECONDS,
         help="When a silent runner counts as hung. Default: 60, more for a large model.",
     ),
-    click.option("--seed", type=whole(0, 2**32), default=0, help="For generated inputs and the turns. Default: 0."),
+    click.option("--seed", type=whole(0, 2**32), help="For generated inputs and the turns. Default: 0."),
     click.option("--device", metavar="D", default="local", help=f"{DEVICES}. Default: local."),
 )
 save = click.option("--save", metavar="FILE", help="Where the record goes. Default: under .fairlap/.")

@@ -9,9 +9,9 @@ from fairlap.cli import options
 @click.option("--name", metavar="HOST", help="What suites call this host, as in local@HOST. Default: its host name.")
 @options.tls
 def command(scheduler: str, devices: tuple[str, ...], name: str | None, tls: str | None) -> None:
-    """Offer this host's devices to the lab whose scheduler is at ADDRESS.
+    """Offer this host's devices to a lab.
 
-    ADDRESS is 127.0.0.1:8786 by default, and beyond loopback only with --tls.
+    ADDRESS is the scheduler's: 127.0.0.1:8786 by default, and beyond loopback only with --tls.
     """
     from fairlap.api.lab import serve_devices
     from fairlap.render.text import plain

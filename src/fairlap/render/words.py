@@ -1,7 +1,7 @@
 """Sentences that every form of a report shares."""
 
-from fairlap.analysis.outputs import share_in_words
 from fairlap.analysis.report import CaseReport, Comparison, Metric, OutputReport, Report, Result, Sweep
+from fairlap.analysis.rounding import share_in_words
 from fairlap.catalog import CATALOG
 from fairlap.record.observations import Device
 from fairlap.render.text import change, count_of, number, quantity, span
