@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 
 from fairlap.analysis.outputs import in_words
-from fairlap.analysis.report import CaseReport, Check, Metric, Result
+from fairlap.analysis.report import WORST_FIRST, CaseReport, Check, Metric, Result, with_expected
 from fairlap.analysis.rounding import beside
 from fairlap.catalog import CATALOG
 from fairlap.record.observations import Criteria
-
-_WORST_FIRST = ("fail", "undecided", "pass")
 
 
 def judge_case(case: CaseReport, criteria: Criteria) -> Iterator[Check]:
@@ -20,12 +18,11 @@ def judge_case(case: CaseReport, criteria: Criteria) -> Iterator[Check]:
     if criteria.expected and measured and criteria.gate is None and criteria.tolerance != "off":
         found = [
             (each.result, in_words(index, each) if each.result != "pass" else "Outputs are within the tolerance.")
-            for index, output in enumerate(case.outputs)
-            for each in (output, output.expected)
-            if each and each.against == "expected" and each.result
+            for index, each in with_expected(case.outputs)
+            if each.against == "expected" and each.result
         ]
         unchecked: tuple[Result, str] = "undecided", "Its outputs could not be compared with the expected values."
-        result, reason = min(found, key=lambda each: _WORST_FIRST.index(each[0]), default=unchecked)
+        result, reason = min(found, key=lambda each: WORST_FIRST.index(each[0]), default=unchecked)
         yield Check(check="outputs", base="expected", new=case.label, result=result, reason=reason)
 
 

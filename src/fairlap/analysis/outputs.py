@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
-from fairlap.analysis.report import OutputReport, Result, Warning, warning
+from fairlap.analysis.report import OutputReport, Result, Warning, warning, with_expected
 from fairlap.analysis.rounding import beside, share_in_words
 from fairlap.record.observations import Case, Criteria, Difference, Output
 
@@ -85,7 +85,7 @@ def output_warnings(label: str, outputs: list[OutputReport]) -> list[Warning]:
     found = []
     if counts := [f"{o.non_finite:,} in output {index}" for index, o in enumerate(outputs) if o.non_finite]:
         found.append(warning("non-finite-outputs", f"Some values are NaN or infinite: {', '.join(counts)}.", label))
-    checked = [(index, each) for index, o in enumerate(outputs) for each in (o, o.expected) if each]
+    checked = with_expected(outputs)
     for result, code in (("fail", "outputs-differ"), ("undecided", "outputs-borderline")):
         if words := [in_words(index, output) for index, output in checked if output.result == result]:
             more = f" And {len(words) - 3} more like these." if len(words) > 3 else ""

@@ -14,6 +14,7 @@ from fairlap.record.observations import Device, Difference, File, Inputs, Runtim
 
 Verdict = Literal["better", "worse", "same", "unclear"]
 Result = Literal["pass", "fail", "undecided"]
+WORST_FIRST = ("fail", "undecided", "pass")
 
 
 class Metric(Struct, kw_only=True, omit_defaults=True):
@@ -44,6 +45,11 @@ class OutputReport(Difference, kw_only=True, omit_defaults=True):
     tolerance_db: float | None = None
     result: Result | None = None
     expected: "OutputReport | None" = None  # Where there are both a baseline and expected values.
+
+
+def with_expected(outputs: list[OutputReport]) -> list[tuple[int, OutputReport]]:
+    """Each output by its index, followed by its `expected` where it has one."""
+    return [(index, each) for index, output in enumerate(outputs) for each in (output, output.expected) if each]
 
 
 class CaseReport(Struct, kw_only=True, omit_defaults=True):

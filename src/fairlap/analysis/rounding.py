@@ -12,4 +12,4 @@ def beside(value: float, limit: float, digits: int = 3) -> str:
 
 def share_in_words(share: float, digits: int = 1) -> str:
     """Only all of them is 100%: one wrong value in ten thousand must not round away."""
-    return f"{share if share == 1 else min(share, 1 - 0.01 / 10**digits):.{digits}%}"
+    return f"{share if share >= 1 else min(share, 1 - 0.01 / 10**digits):.{digits}%}"

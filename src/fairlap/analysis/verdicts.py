@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from fairlap.analysis.outputs import in_words
-from fairlap.analysis.report import CaseReport, Check, Comparison, Result, Verdict, Warning, warning
+from fairlap.analysis.report import CaseReport, Check, Comparison, Result, Verdict, Warning, warning, with_expected
 from fairlap.analysis.rounding import beside
 from fairlap.catalog import CATALOG
 from fairlap.record.observations import Criteria
@@ -151,7 +151,7 @@ def _compared(case: CaseReport) -> bool:
 
 
 def _check_outputs(new: CaseReport) -> tuple[Result, str]:
-    checked = [(index, each) for index, output in enumerate(new.outputs) for each in (output, output.expected) if each]
+    checked = with_expected(new.outputs)
     if reasons := [in_words(index, output) for index, output in checked if output.result == "fail"]:
         return "fail", reasons[0]
     if not _compared(new):

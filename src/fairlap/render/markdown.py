@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from fairlap.analysis.report import CaseReport, Comparison, Report, Warning
+from fairlap.analysis.report import CaseReport, Comparison, Report, Warning, with_expected
 from fairlap.catalog import CATALOG
 from fairlap.render import words
 from fairlap.render.generation import SWEEP_HEADERS, about_generation, prompt_sweep
@@ -110,12 +110,7 @@ def _pair(base: CaseReport, new: CaseReport, comparisons: list[Comparison]) -> I
 
 
 def _outputs(case: CaseReport) -> str:
-    checked = [
-        (i, each)
-        for i, output in enumerate(case.outputs)
-        for each in (output, output.expected)
-        if each and each.against
-    ]
+    checked = [(i, each) for i, each in with_expected(case.outputs) if each.against]
     lines = [f"- Output {i} {words.output_verdict(o)}: {words.about_output(o)}" for i, o in checked]
     lines += [f"- {name.strip()}: {sentence}" for name, sentence in about_generation(case)]
     return "\n".join(map(escape, lines))

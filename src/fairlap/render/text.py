@@ -10,6 +10,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from fairlap.analysis.rounding import share_in_words
+
 _SCALES = {
     "ns": ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns")),
     "bytes": ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")),
@@ -55,7 +57,7 @@ def quantity(value: float, unit: str, digits: int = 3) -> str:
         scale, name = next((step for step in _SCALES[unit] if rounded >= step[0]), _SCALES[unit][-1])
         return f"{value:.0f} {name}" if scale == 1 else f"{number(value / scale, digits)} {name}"
     if unit == "share":  # Only none is 0%, and only all is 100%.
-        return "<0.1%" if 0 < value < 0.0005 else f"{min(value, 0.999) if value < 1 else value:.1%}"
+        return "<0.1%" if 0 < value < 0.0005 else share_in_words(value)
     if unit == "count":
         return f"{value:,.0f}" if value == int(value) else f"{value:,.1f}"
     return number(value, digits) + {"1/s": "/s", "dB": " dB", "ratio": "×"}.get(unit, f" {unit}".rstrip())

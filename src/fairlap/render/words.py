@@ -1,6 +1,6 @@
 """Sentences that every form of a report shares."""
 
-from fairlap.analysis.report import CaseReport, Comparison, Metric, OutputReport, Report, Result, Sweep
+from fairlap.analysis.report import CaseReport, Comparison, Metric, OutputReport, Report, Result, Sweep, with_expected
 from fairlap.analysis.rounding import share_in_words
 from fairlap.catalog import CATALOG
 from fairlap.record.observations import Device
@@ -122,7 +122,7 @@ def answer(comparison: Comparison) -> str:
 
 
 def is_wrong(case: CaseReport) -> bool:
-    return any(each and each.result == "fail" for output in case.outputs for each in (output, output.expected))
+    return any(each.result == "fail" for _, each in with_expected(case.outputs))
 
 
 def pair_answer(new: CaseReport, comparisons: list[Comparison]) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from fairlap.analysis.report import CaseReport, Metric, OutputReport, Report
+from fairlap.analysis.report import CaseReport, Metric, OutputReport, Report, with_expected
 from fairlap.catalog import CATALOG
 from fairlap.render import words
 from fairlap.render.html.answer import headline_metric
@@ -103,7 +103,7 @@ def outputs_section(case: CaseReport) -> Section | None:
             *(Figure(_difference(name, getattr(output, name))) for name in _DIFFERENCES),
         ]
 
-    outputs = [(i, each) for i, output in enumerate(case.outputs) for each in (output, output.expected) if each]
+    outputs = with_expected(case.outputs)
     if not any(output.against for _, output in outputs):
         return None
     listing = table(["Output", "Result", *map(term, _DIFFERENCES)], (row(*each) for each in outputs))

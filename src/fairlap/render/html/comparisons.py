@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from fairlap.analysis.report import CaseReport, Check, Comparison, Report
+from fairlap.analysis.report import WORST_FIRST, CaseReport, Check, Comparison, Report
 from fairlap.catalog import CATALOG
 from fairlap.render import words
 from fairlap.render.html.answer import callout
@@ -38,7 +38,7 @@ def gate_callouts(report: Report) -> Part:
 
 
 def gate_section(report: Report) -> Section | None:
-    checks = sorted(report.gate or [], key=lambda check: ("fail", "undecided", "pass").index(check.result))
+    checks = sorted(report.gate or [], key=lambda check: WORST_FIRST.index(check.result))
     several = len({check.new for check in checks}) > 1
     rows = ([badge(c.result), tag("span.name", c.new) if several else None, _name(c), c.reason] for c in checks)
     listing = table([term("gate", "Result"), "Case", "Check", "Reason"], rows, search="checks" if several else None)
