@@ -11,7 +11,8 @@ from fairlap.measure import outputs
 from fairlap.measure.cases import Side, make_cases
 from fairlap.protocol import Runner
 from fairlap.record.model import Method
-from fairlap.record.observations import Case, Criteria, Difference, Inputs, Output, Runtime
+from fairlap.record.observations import Case, Criteria, Inputs, Runtime
+from fairlap.record.outputs import Difference, Output
 from fairlap.runtimes.target import Target
 
 QUICK = ("--time", "0.05", "--threads", "1")

@@ -21,7 +21,8 @@ from fairlap.errors import InputError
 from fairlap.measure import rounds
 from fairlap.record import store
 from fairlap.record.files import write_atomically
-from fairlap.record.observations import Criteria, Device, Failure, Note, Output, State
+from fairlap.record.observations import Criteria, Device, Failure, Note, State
+from fairlap.record.outputs import Output
 from fairlap.record.store import Record
 
 RELEASED = TESTS / "records" / "format-1"

@@ -20,7 +20,7 @@ from conftest import TESTS
 from suites import Processes, ended, results, runners, unfinished, until, write_suite
 
 import fairlap as api
-from fairlap.devices.local import locked
+from fairlap.devices.lock import locked
 from fairlap.platforms import cache_folder
 from fairlap.record import store
 

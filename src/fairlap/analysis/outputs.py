@@ -5,9 +5,17 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
-from fairlap.analysis.report import OutputReport, Result, Warning, warning, with_expected
+from fairlap.analysis.report import (
+    CaseReport,
+    OutputReport,
+    Result,
+    Warning,
+    warning,
+    with_expected,
+)
 from fairlap.analysis.rounding import beside, share_in_words
-from fairlap.record.observations import Case, Criteria, Difference, Output
+from fairlap.record.observations import Case, Criteria
+from fairlap.record.outputs import Difference, Output
 
 _TOLERANCE_DB = {"full": 80.0, "half": 30.0, "quantized": 15.0}
 _BORDER_BELOW_DB, _BORDER_ABOVE_DB = 10, 3
@@ -91,3 +99,18 @@ def output_warnings(label: str, outputs: list[OutputReport]) -> list[Warning]:
             more = f" And {len(words) - 3} more like these." if len(words) > 3 else ""
             found.append(warning(code, " ".join(words[:3]) + more, label))
     return found
+
+
+def outputs_compared(case: CaseReport) -> bool:
+    return bool(case.outputs) and all(output.against not in (None, "expected") for output in case.outputs)
+
+
+def check_outputs(new: CaseReport) -> tuple[Result, str]:
+    checked = with_expected(new.outputs)
+    if reasons := [in_words(index, output) for index, output in checked if output.result == "fail"]:
+        return "fail", reasons[0]
+    if not outputs_compared(new):
+        return "undecided", "Its outputs could not be compared with the baseline's."
+    if reasons := [in_words(index, output) for index, output in checked if output.result == "undecided"]:
+        return "undecided", f"{reasons[0]} Give real samples."
+    return "pass", "Outputs are within the tolerance."

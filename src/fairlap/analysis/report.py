@@ -10,7 +10,8 @@ from fairlap.analysis.profile.report import Changes, Finding, OperatorReport, Po
 from fairlap.analysis.timeline import LaunchSamples, Stage
 from fairlap.catalog import CATALOG
 from fairlap.record.model import Method
-from fairlap.record.observations import Device, Difference, File, Inputs, Runtime, State
+from fairlap.record.observations import Device, File, Inputs, Runtime, State
+from fairlap.record.outputs import Difference
 
 Verdict = Literal["better", "worse", "same", "unclear"]
 Result = Literal["pass", "fail", "undecided"]

@@ -19,7 +19,8 @@ from fairlap.catalog import CATALOG
 from fairlap.record import identity
 from fairlap.record.labels import unique
 from fairlap.record.model import Slot, counterparts
-from fairlap.record.observations import Case, Criteria, Difference, Output
+from fairlap.record.observations import Case, Criteria
+from fairlap.record.outputs import Difference, Output
 from fairlap.stats.agreement import difference
 from fairlap.stats.intervals import Interval, median_bounds, shared_confidence, t_quantile
 

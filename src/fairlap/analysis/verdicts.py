@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from fairlap.analysis.outputs import in_words
-from fairlap.analysis.report import CaseReport, Check, Comparison, Result, Verdict, Warning, warning, with_expected
+from fairlap.analysis.outputs import check_outputs, outputs_compared
+from fairlap.analysis.report import CaseReport, Check, Comparison, Result, Verdict, Warning, warning
 from fairlap.analysis.rounding import beside
 from fairlap.catalog import CATALOG
 from fairlap.record.observations import Criteria
@@ -61,9 +61,9 @@ def judge_pair(
         check("speed", "undecided", "The sides have no measure of speed in common.")
     # Text generation has no outputs to compare: sound exports of one model write different texts.
     if criteria.tolerance != "off" and "latency" in new.metrics:
-        result, reason = _check_outputs(new)
+        result, reason = check_outputs(new)
         check("outputs", result, reason)
-        if not _compared(new):
+        if not outputs_compared(new):
             found.warnings.append(warning("outputs-unchecked", reason, new.label))
     return found
 
@@ -144,18 +144,3 @@ def _flattered(base: CaseReport, new: CaseReport, result: Result) -> str | None:
         shorter = f"--new-tokens {min(before, after) + 1:.0f}"
         return f"The sides decoded {before:,.0f} and {after:,.0f} tokens. Give {shorter}, or another prompt."
     return None
-
-
-def _compared(case: CaseReport) -> bool:
-    return bool(case.outputs) and all(output.against not in (None, "expected") for output in case.outputs)
-
-
-def _check_outputs(new: CaseReport) -> tuple[Result, str]:
-    checked = with_expected(new.outputs)
-    if reasons := [in_words(index, output) for index, output in checked if output.result == "fail"]:
-        return "fail", reasons[0]
-    if not _compared(new):
-        return "undecided", "Its outputs could not be compared with the baseline's."
-    if reasons := [in_words(index, output) for index, output in checked if output.result == "undecided"]:
-        return "undecided", f"{reasons[0]} Give real samples."
-    return "pass", "Outputs are within the tolerance."

@@ -52,6 +52,7 @@ class Settings:
     accelerators: Sequence[str] = ()
     libraries: Sequence[StrPath] = ()
     keep_state: bool = False
+    load_mode: Literal["read", "map"] | None = None
     time: float | None = None
     sustain: bool = False
     timeout: float | None = None
@@ -73,6 +74,8 @@ class Settings:
             if (seconds := getattr(self, name)) is not None and not (_is(Real, seconds) and 0 < seconds <= 1e6):
                 raise InputError(f"{name} must be a positive number of seconds, not {seconds!r}.")
             object.__setattr__(self, name, seconds and float(seconds))
+        if self.load_mode not in (None, "read", "map"):
+            raise InputError(f"load_mode must be 'read' or 'map', not {self.load_mode!r}.")
         if self.seed is not None and not (_is(Integral, self.seed) and self.seed >= 0):
             raise InputError(f"seed must be a whole number that isn't negative, not {self.seed!r}.")
         # A record can't hold numpy's numbers.
@@ -106,6 +109,7 @@ class Settings:
                 install=None if install is None else Path(install),
                 libraries=tuple(map(Path, self.libraries)),
                 keep_state=self.keep_state,
+                load_mode=self.load_mode,
                 accelerator=accelerator,
             )
             for model, weights, install, accelerator in zip(models, shares, installs, accelerators, strict=True)

@@ -1,12 +1,14 @@
 """Every metric, statistic and warning, defined once. All output takes its words from here."""
 
-from fairlap.catalog import comparing, data, exporting, importing, measuring, profiling, text
+from fairlap.catalog import comparing, data, exporting, importing, inputs, measuring, outputs, profiling, text
 from fairlap.catalog.entry import Entry
 
 __all__ = ["CATALOG", "GENERATION_SPEEDS", "MAIN_METRICS", "SHOWN_AS", "TOPICS", "Entry"]
 
 TOPICS: dict[str, list[Entry]] = {
     "Measuring": measuring.ENTRIES,
+    "Inputs": inputs.ENTRIES,
+    "Outputs": outputs.ENTRIES,
     "Comparing": comparing.ENTRIES,
     "Profiling": profiling.ENTRIES,
     "Text generation": text.ENTRIES,

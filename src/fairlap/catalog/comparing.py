@@ -45,16 +45,6 @@ ENTRIES = [
         "whole interval is past it, and is otherwise undecided.",
     ),
     Entry(
-        "tolerance_db",
-        "statistic",
-        "Tolerance",
-        "The least signal-to-noise ratio that an output must keep: 80 dB between float32 models, 30 dB when "
-        "a side has 16-bit floats, 15 dB when a side is quantized. Whole numbers must all be equal between "
-        "float32 models, and 90% of them otherwise.",
-        "On generated inputs, a result from 10 dB under the tolerance to 3 dB over it is undecided.",
-        unit="dB",
-    ),
-    Entry(
         "run_noise",
         "statistic",
         "Noise between runs",
@@ -78,22 +68,6 @@ ENTRIES = [
         "Record skipped",
         "A file in the folder is damaged, is from a newer fairlap, or is a data profile among measurements. The others "
         "are shown.",
-    ),
-    Entry(
-        "outputs-borderline",
-        "warning",
-        "Borderline outputs",
-        "An output is near the tolerance on generated inputs, which can lie far from what a model was "
-        "trained or calibrated on.",
-        advice="Give real samples with --input FOLDER.",
-    ),
-    Entry(
-        "outputs-unchecked",
-        "warning",
-        "Outputs not compared",
-        "The two sides didn't run on the same inputs, or a record doesn't hold its outputs. A gate can't "
-        "pass without that check.",
-        advice="Compare the models themselves on one --input, or waive the check with --tolerance off.",
     ),
     Entry(
         "inputs-differ",

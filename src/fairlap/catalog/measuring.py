@@ -126,56 +126,6 @@ ENTRIES = [
         unit="bytes",
     ),
     Entry(
-        "max_abs_error",
-        "statistic",
-        "Largest error",
-        "The largest difference between an output's value and the right one, over all samples.",
-        formula="max |actual − right|",
-    ),
-    Entry(
-        "sqnr_db",
-        "statistic",
-        "Signal-to-noise ratio",
-        "How far the error lies below the right values, over all samples. Every 20 dB is one more correct "
-        "digit: float32 against float32 gives over 90 dB, and sound int8 about 15 to 40.",
-        "Absent where the values are identical, or the right ones are all zero. Masked scores, which are equal on "
-        "both sides and at most −10,000, are left out. It is not task accuracy.",
-        unit="dB",
-        formula="10 log₁₀(Σ right² / Σ (actual − right)²)",
-    ),
-    Entry(
-        "cosine",
-        "statistic",
-        "Cosine",
-        "The cosine of the angle between an output and the right values, as flat vectors. 1 is parallel.",
-        "Blind to a wrong scale.",
-        formula="Σ actual × right / √(Σ actual² × Σ right²)",
-    ),
-    Entry(
-        "equal_share",
-        "statistic",
-        "Equal values",
-        "For an output of whole numbers or booleans, the share of its values that are exactly right.",
-        unit="share",
-    ),
-    Entry(
-        "top1_agreement",
-        "statistic",
-        "Top-1 agreement",
-        "For an output shaped [rows, classes], the share of rows whose highest score is the right class's.",
-        "It means something only where the columns are classes, and only over many real samples.",
-        unit="share",
-    ),
-    Entry(
-        "top5_agreement",
-        "statistic",
-        "Top-5 agreement",
-        "For an output shaped [rows, classes], the share of rows that have the right class among their five "
-        "highest scores.",
-        "Absent up to five classes.",
-        unit="share",
-    ),
-    Entry(
         "interval",
         "term",
         "95% interval",
@@ -237,21 +187,6 @@ ENTRIES = [
         "The speed changed steadily by over 5%, from launch to launch or within launches. Heat, a changing "
         "clock or a growing load can each do it. The samples are reported as they were.",
         advice="Let the device cool and keep its load even. A ratio from one `fairlap compare` still holds.",
-    ),
-    Entry(
-        "non-finite-outputs",
-        "warning",
-        "Non-finite outputs",
-        "An output holds NaN or infinity. The inputs may be outside what the model expects, and such "
-        "values can change the speed.",
-        advice="Give real inputs with --input. If it stays, the export is at fault.",
-    ),
-    Entry(
-        "outputs-differ",
-        "warning",
-        "Outputs differ",
-        "An output is further from the expected values, or from the baseline's, than the tolerance allows.",
-        advice="Check the inputs and the export. If the difference is meant, set --tolerance DB or `off`.",
     ),
     Entry(
         "too-many-threads",

@@ -118,6 +118,11 @@ measuring = group(
         help="A shared library of kernels or a backend. Repeatable.",
     ),
     click.option(
+        "--load-mode",
+        type=click.Choice(["read", "map"]),
+        help="Read the model's file into memory, or map it. Default: as the runtime does.",
+    ),
+    click.option(
         "--time", type=SECONDS, help="For all cases together. Default: about 5 s a case, more for a slow one."
     ),
     click.option("--sustain", is_flag=True, help="Let the device heat up, and show each round. Default --time: 300."),

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from fairlap.devices import xcode
 from fairlap.devices.ios_launch import FOLDER, App, AppLaunch
-from fairlap.devices.local import locked
+from fairlap.devices.lock import locked
 from fairlap.devices.machine import identity_of
 from fairlap.devices.staging import telling_end
 from fairlap.errors import FairlapError, InputError, MeasureError

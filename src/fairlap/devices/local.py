@@ -1,6 +1,5 @@
 """This machine."""
 
-import fcntl
 import os
 import platform
 import sys
@@ -9,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from fairlap.devices.lock import locked
 from fairlap.devices.mac import Mac
 from fairlap.devices.machine import Machine
 from fairlap.devices.process import ProcessChannel
@@ -22,24 +22,6 @@ def connect(address: str) -> AbstractContextManager["Local"]:
     if address:
         raise InputError(f"--device local:{address}: there is only one. Write `local`.")
     return nullcontext(Local())
-
-
-@contextmanager
-def locked(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-    """A folder, because every user can open and lock that, whoever made it."""
-    with suppress(FileExistsError):
-        folder.mkdir(parents=True)
-        folder.chmod(0o755)
-    lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            on_wait()
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(lock)
 
 
 class Local:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fairlap.record.observations import Output
+from fairlap.record.outputs import Output
 
 Quantization = Literal["int8", "int8-dynamic", "8da4w"]
 LARGEST = "largest"  # A folder in the job's: inputs and expected outputs with every dynamic axis at its bound.

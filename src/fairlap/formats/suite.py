@@ -40,6 +40,7 @@ class Matrix:
     runtime: str | None = None
     accelerator: str | None = None
     keep_state: bool = False
+    load_mode: str | None = None
     time: float | None = None
     timeout: float | None = None
     seed: int = 0
@@ -180,6 +181,7 @@ _KEYS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "runtime": (_text, "one path or version, in quotes"),
     "accelerator": (_text, 'one name, such as "gpu"'),
     "keep_state": (lambda value: _number(value, 0, 1, bool), "true or false"),
+    "load_mode": (lambda value: ("read", "map")[("read", "map").index(value)], '"read" or "map"'),
     "time": (_seconds, "a positive number of seconds"),
     "timeout": (_seconds, "a positive number of seconds"),
     "seed": (lambda value: _number(value, 0, 2**32, int), "a whole number that isn't negative"),

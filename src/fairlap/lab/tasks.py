@@ -105,6 +105,7 @@ def _expand(
         install=Path(install) if install else None,
         libraries=libraries,
         keep_state=matrix.keep_state,
+        load_mode=matrix.load_mode,
         accelerator=matrix.accelerator and accelerator_named(matrix.accelerator),
     )
     criteria = Criteria(

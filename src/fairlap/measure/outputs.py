@@ -13,7 +13,8 @@ from fairlap.measure.inference import Inference
 from fairlap.measure.inputs import Source
 from fairlap.measure.specs import resolve
 from fairlap.record.model import Method, Slot, counterparts
-from fairlap.record.observations import Case, Difference, Output
+from fairlap.record.observations import Case
+from fairlap.record.outputs import Difference, Output
 from fairlap.record.store import Record
 from fairlap.stats.agreement import difference
 

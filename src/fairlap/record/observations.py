@@ -12,6 +12,7 @@ from fairlap.record.data import DataProfile
 from fairlap.record.generation import Generation
 from fairlap.record.layers import Layers
 from fairlap.record.model import Method
+from fairlap.record.outputs import Output
 from fairlap.record.trace import Trace
 
 FORMAT = 1
@@ -71,29 +72,6 @@ class Summary(Struct, kw_only=True, omit_defaults=True):
     min: float | None = None
     max: float | None = None
     stddev: float | None = None
-
-
-class Difference(Struct, kw_only=True, omit_defaults=True):
-    """How far one output is from the right values, over all samples."""
-
-    identical: bool = False
-    mismatch: str | None = None  # Why the values can't be set side by side, such as another shape.
-    max_abs_error: float | None = None
-    sqnr_db: float | None = None
-    cosine: float | None = None
-    equal_share: float | None = None
-    top1_agreement: float | None = None
-    top5_agreement: float | None = None
-
-
-class Output(Struct, kw_only=True, omit_defaults=True):
-    dtype: str
-    shape: tuple[int, ...]
-    sha256: str
-    non_finite: int = 0
-    values: str | None = None  # The name of an array with a row for each sample, unless it is too large.
-    from_expected: Difference | None = None
-    from_baseline: Difference | None = None
 
 
 class Failure(Struct, kw_only=True, omit_defaults=True):

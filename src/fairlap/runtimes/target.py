@@ -14,6 +14,7 @@ class Target:
     install: Path | None = None  # Another Python environment, or an ExecuTorch folder, on the device.
     libraries: tuple[Path, ...] = ()
     keep_state: bool = False
+    load_mode: str | None = None  # "read" or "map". None leaves it to the runtime.
     accelerator: str | None = None  # From `accelerator_named`. None leaves it to the runtime: the CPU.
     etrecord: Path | None = None  # Names the modules in a trace. Default: the one beside the model.
     platform: Platform = HERE

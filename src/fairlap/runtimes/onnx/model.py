@@ -1,36 +1,19 @@
-"""ONNX Runtime, on a Python worker."""
+"""What an .onnx file declares, in the words that every runtime shares."""
 
 import re
 from collections import Counter
 from pathlib import Path
 
-import msgspec
-
-from fairlap.errors import FairlapError, InputError, MeasureError
+from fairlap.errors import InputError
 from fairlap.formats import onnx
 from fairlap.formats.dtypes import is_float
-from fairlap.formats.onnx_profile import read_profile
 from fairlap.formats.sniff import read_start
-from fairlap.platforms import Bundle
-from fairlap.protocol import Refusal, Runner, log_ending
-from fairlap.record.files import describe_file
 from fairlap.record.model import Method, Model, Slot
-from fairlap.record.observations import Runtime
-from fairlap.record.trace import TracedRuns
-from fairlap.runtimes import graphs, workers
-from fairlap.runtimes.target import Target
+from fairlap.runtimes import graphs
 
 NAME = "ONNX Runtime"
-SUFFIX = ".onnx"
-
 _KEEP_VALUES = {"Cast", "DequantizeLinear", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
 _QUANTIZED = re.compile(r"[Qq]uantize|^QLinear|Integer|NBits|Bnb4|^Q[A-Z]")
-_RANDOM = re.compile(r"Random.*|Bernoulli|Multinomial|Dropout")
-_CONVERSIONS = {"ReorderInput", "ReorderOutput"}  # To and from the blocked layout that the runtime chooses.
-
-
-def recognises(path: Path, start: bytes) -> bool:
-    return onnx.is_model(start)
 
 
 def describe(path: Path) -> Model:
@@ -51,56 +34,6 @@ def describe(path: Path) -> Model:
         external_weights=[constant.name for constant in graph.constants if constant.location is not None],
     )
     return Model(runtime=NAME, methods=[method])
-
-
-def prepare(target: Target, method: Method) -> Runner:
-    if re.search(r"[\udc80-\udcff]", str(target.model.absolute())):
-        raise InputError(f"{NAME} can't open {target.model}, because its path is not UTF-8. Rename it.")
-    weights = weight_files(target.model)
-    version = workers.installed_version(target.install, target.platform, "onnxruntime", "onnxruntime", "onnx")
-    return Runner(
-        runtime=Runtime(name=NAME, version=version, runner="python"),
-        program=workers.worker_program(target, "onnx"),
-        explain=explain,
-        setup={"accelerator": target.accelerator},
-        load={
-            "model": Bundle(target.model, tuple(weights)) if weights else target.model,
-            "random": any(map(_RANDOM.fullmatch, method.operators)),
-        },
-        # The runtime would report each session to its maker, from a thread that runs beside the clock.
-        environment={"ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"},
-        files=[describe_file("weights", path) for path in weights],
-        read_trace=read_trace,
-    )
-
-
-def explain(refusal: Refusal, log: str) -> FairlapError:
-    if refusal.error != "Rejected":
-        return workers.explain(NAME, refusal, log)
-    if "Failed to allocate memory" in refusal.message or "bad_alloc" in refusal.message:
-        return MeasureError("the runtime ran out of memory. Give smaller inputs with --input.")
-    if "Error in execution" in refusal.message or "Error when binding" in refusal.message:
-        advice = "Give inputs that the model takes with --input, and a shape for each free axis, as in ones@1x64."
-    else:
-        advice = "Export it again, or give another version of the runtime with --runtime."
-    return InputError(f"{NAME} rejected the model or its inputs. {advice}{log_ending(_reason(refusal.message))}")
-
-
-def read_trace(path: Path) -> TracedRuns:
-    try:
-        profile = read_profile(path.read_bytes())
-    except msgspec.DecodeError as error:
-        raise MeasureError(f"{NAME} wrote a profile that can't be read ({error}). Rename the model's nodes.") from error
-    if not len(profile.totals):
-        raise workers.too_many_events(NAME)
-    for operator in profile.operators:
-        operator.conversion = "layout" if operator.op in _CONVERSIONS else None
-    return TracedRuns(profile.operators, profile.times, profile.totals)
-
-
-def _reason(message: str) -> str:
-    """The reason comes last, after the path and the C++ signature of the code that found it."""
-    return re.sub(r"\S*\.(cc|h):\d+ .*?\)( const)?( \[with .*?\])? ", "", message).replace(" Status Message: ", "\n")
 
 
 def _slot(value: onnx.Value, sizes: dict[str, int]) -> Slot:

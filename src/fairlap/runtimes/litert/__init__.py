@@ -1,34 +1,27 @@
 """LiteRT, on a Python worker."""
 
 import re
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from fairlap.errors import FairlapError, InputError
 from fairlap.formats import tflite
-from fairlap.formats.dtypes import is_float
 from fairlap.protocol import Fields, Refusal, Runner, log_ending
-from fairlap.record.model import Method, Model, Slot
+from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
-from fairlap.runtimes import graphs, workers
-from fairlap.runtimes.litert_trace import read_trace
+from fairlap.runtimes import workers
+from fairlap.runtimes.litert.model import NAME, describe
+from fairlap.runtimes.litert.trace import read_trace
 from fairlap.runtimes.target import Target
 
-NAME = "LiteRT"
-SUFFIX = ".tflite"
+__all__ = ["NAME", "SUFFIX", "describe", "explain", "prepare", "recognises"]
 
-_KEEP_VALUES = {"BROADCAST_TO", "CAST", "EXPAND_DIMS", "RESHAPE", "SLICE", "SQUEEZE", "STRIDED_SLICE"}
+SUFFIX = ".tflite"
 
 
 def recognises(path: Path, start: bytes) -> bool:
     return tflite.is_model(start)
-
-
-def describe(path: Path) -> Model:
-    model = tflite.read_model(path)
-    return Model(runtime=NAME, methods=[_method(model, signature) for signature in model.signatures])
 
 
 def prepare(target: Target, method: Method) -> Runner:
@@ -83,55 +76,6 @@ def explain(refusal: Refusal, log: str) -> FairlapError:
         f"{NAME} rejected the model or its inputs ({refusal.message}). Give inputs that the model takes with "
         f"--input, or convert it again.{log_ending(log)}"
     )
-
-
-def _method(model: tflite.Model, signature: tflite.Signature) -> Method:
-    reached = model.reached(signature)
-    graph, tensors = reached[0], [tensor for each in reached for tensor in each.tensors]
-    inputs, limits = [_slot(port, graph) for port in signature.inputs], _index_limits(graph)
-    for slot, port in zip(inputs, signature.inputs, strict=True):
-        slot.index_limit = None if slot.scale or is_float(slot.dtype or "") else limits.get(port.tensor)
-    quantized = any(tensor.scales and not is_float(tensor.dtype) for tensor in tensors)
-    return Method(
-        name=signature.name,
-        inputs=inputs,
-        outputs=[_slot(port, graph) for port in signature.outputs],
-        operators=dict(Counter(node.op for each in reached for node in each.nodes).most_common()),
-        precision=graphs.precision(quantized, (tensor.dtype for tensor in tensors)),
-        constant_memory=sum(size for _, size in {tensor.data for tensor in tensors if tensor.data}),
-        external_weights=[tensor.name for tensor in tensors if tensor.external],
-    )
-
-
-def _slot(port: tflite.Port, graph: tflite.Graph) -> Slot:
-    tensor = graph.tensors[port.tensor]
-    # The converter writes 1 for a free axis, unless it was shown another size.
-    shape = [
-        graphs.starting_size("", axis, len(tensor.shape)) if axis in tensor.free_axes and size <= 1 else size
-        for axis, size in enumerate(tensor.shape)
-    ]
-    quantized = tensor.scale > 0 and tensor.dtype in ("int8", "uint8", "int16", "uint16", "int32")
-    return Slot(
-        name=port.name or None,
-        dtype=tensor.dtype,
-        shape=tuple(shape),
-        free_axes=dict.fromkeys(tensor.free_axes, graphs.UNNAMED_AXIS),
-        scale=tensor.scale if quantized else None,
-        zero_point=tensor.zero_point if quantized else 0,
-    )
-
-
-def _index_limits(graph: tflite.Graph) -> dict[int, int]:
-    lookups, copies = [], []
-    for node in graph.nodes:
-        if node.op in _KEEP_VALUES and node.inputs and node.outputs:
-            copies.append((node.inputs[0], node.outputs[0]))
-        elif node.op in ("GATHER", "EMBEDDING_LOOKUP") and len(node.inputs) == 2 and -1 not in node.inputs:
-            source, indices = node.inputs if node.op == "GATHER" else node.inputs[::-1]
-            table = graph.tensors[source]
-            if not table.free_axes and -len(table.shape) <= node.axis < len(table.shape):
-                lookups.append((indices, table.shape[node.axis]))
-    return graphs.index_limits(lookups, copies)
 
 
 def _has_state(reached: list[tflite.Graph]) -> bool:
