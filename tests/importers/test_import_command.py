@@ -136,3 +136,11 @@ def test_a_log_is_never_overwritten_and_a_record_is_not_a_log():
 def test_operators_are_shares_of_the_whole_run(log, shares):
     [case] = report_of("import", write("a.log", CLEAN[log]))["cases"]
     assert [operator["share"] for operator in case["operators"]] == pytest.approx(shares)
+
+
+def test_unlike_signatures_are_never_compared_as_alike():
+    for name in ("prefill", "decode"):
+        log = litert().replace("Use gpu: [0]", f"Signature to run: [{name}]")
+        command("import", write(f"{name}.log", log), "--save", f"{name}.fairlap")
+    warnings = report_of("compare", "prefill.fairlap", "decode.fairlap")["warnings"]
+    assert any("signature (prefill against decode)" in each["message"] for each in warnings if each["code"] == "unlike")

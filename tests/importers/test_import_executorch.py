@@ -107,3 +107,17 @@ def test_minibench_gives_a_run_for_the_model_and_one_for_generating(tmp_path):
 def test_minibench_times_of_a_failed_load_are_no_result(tmp_path):
     with pytest.raises(InputError, match=r"did not load \(error 32\)"):
         read(tmp_path, minibench(("model_load_time(ms)", 1), ("load_status", 32)))
+
+
+def test_a_generation_keeps_what_decides_its_work(tmp_path):
+    options = (
+        "Metadata: get_max_context_len = 512\nMetadata: get_vocab_size = 99\nDoing a warmup run...\n"
+        "Max new tokens resolved: 128, given start_pos 0, num_prompt_tokens 20\n"
+        "Max new tokens resolved: 64, given start_pos 0, num_prompt_tokens 20\n"
+    )
+    turn = "Max new tokens resolved: 50, given start_pos 60, num_prompt_tokens 7\n" + text_json(prompt_tokens=7)
+    first, second, other = read(tmp_path, text_launch() + options + text_json() + turn + text_launch() + text_json())
+    launch = {"max_context_len": 512, "warmup": True}
+    assert first.settings == launch | {"max_new_tokens": 64, "start_pos": 0, "prompt_tokens": 20}
+    assert second.settings == launch | {"max_new_tokens": 50, "start_pos": 60, "prompt_tokens": 7}
+    assert other.settings == {"prompt_tokens": 20}

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from tool_logs import codes, litert, litert_table, read, values
 
@@ -170,3 +172,119 @@ def test_a_table_that_is_cut_is_flagged(tmp_path):
     [run] = read(tmp_path, log.partition("MUL")[0])
     assert (len(run.trace.operators), run.trace.mean_total) == (1, 5e6)
     assert "incomplete-result" in codes(run)
+
+
+def with_lines(*lines, before="INFO: Loaded model"):
+    return litert().replace(before, "".join(f"{line}\n" for line in lines) + before)
+
+
+def summed_table(*rows):
+    """As --use_profiler prints it. Rows are (type, µs in all runs, calls in all runs)."""
+    total, bar = sum(time for _, time, _ in rows), "=" * 60
+    body = "".join(
+        f"{kind:>60} {0:10.3f} {0.9:10.3f} {time / calls / 1000:10.3f} {time / total:10.3%} {1:10.3%} {0:10.3f} "
+        f"{calls:14}   [{'Delegate' if kind.startswith('Delegate/') else 'Builtin'}]:{index}\n"
+        for index, (kind, time, calls) in enumerate(rows)
+    )
+    return (
+        f"{bar} Run Order {bar}\n[node type] [start] [first] [avg ms] [%] [cdf%] [mem KB] [times called] [Name]\n{body}"
+        f"{bar} Top by Computation Time {bar}\n{body}\nTimings (microseconds): count={len(rows)} curr={total}\n"
+    )
+
+
+SUMMED = summed_table(
+    ("Delegate/Convolution (NHWC, F32) IGEMM", 140 * 2000, 140),
+    ("WHILE", 140 * 1700, 140),
+    ("MUL", 140 * 1500, 140 * 3),
+    ("SUB", 140 * 500, 14),
+)
+
+
+@pytest.mark.parametrize(
+    ("log", "whole"),
+    [
+        (RESULTS + SUMMED, (90 * 5.2e6 + 50 * 5e6) / 140),
+        (RESULTS + SUMMED.partition("Timings")[0], (90 * 5.2e6 + 50 * 5e6) / 140),
+        (SUMMED.replace("WHILE", "IF"), None),
+    ],
+)
+def test_a_table_that_sums_all_runs_gives_the_times_of_one(tmp_path, log, whole):
+    [run] = read(tmp_path, "Created TensorFlow Lite XNNPACK delegate for CPU.\n" + log)
+    assert operators(run) == [
+        ("Convolution (NHWC, F32) IGEMM", "XNNPACK", True, 2e6),
+        ("MUL", None, False, 1.5e6),
+        ("SUB", None, False, 0.5e6),
+    ]
+    assert (run.trace.runs, run.settings["enable_op_profiling"]) == (140, True)
+    assert run.trace.mean_total == pytest.approx(whole or 4e6, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("line", "setting"),
+    [
+        ("Signature to run: [decode]", {"signature": "decode"}),
+        ("Allow lower precision in gpu: [0]", {"gpu_precision_loss_allowed": False}),
+        ("Allow lower precision in gpu: [1]", {}),
+        ("Allow fp16 in NNAPI: [1]", {"nnapi_allow_fp16": True}),
+        ("xnnpack_force_fp16: [1]", {"xnnpack_force_fp16": True}),
+        ("Inter-run delay (seconds): [0.5]", {"run_delay": "0.5"}),
+        ("Inter-run delay (seconds): [-1]", {}),
+        ("Max number of delegated partitions : [2]", {"max_delegated_partitions": 2}),
+        ("External delegate options: [backends:[Gpu];fast:1]", {"external_delegate_options": "backends:[Gpu];fast:1"}),
+        ("Acme NPU power mode: [0]", {"acme_npu_power_mode": 0}),
+        ("dispatch_library_path: /vendor/lib\ncompiler_cache_path: ", {"dispatch_library_path": "/vendor/lib"}),
+        ("Min num runs: [7]\nFile path to export outputs layer to: [out.bin]", {}),
+        ("Another program speaks.\nScreen brightness: [80]", {}),
+    ],
+)
+def test_options_that_change_the_work_are_settings(tmp_path, line, setting):
+    [run] = read(tmp_path, with_lines(line))
+    assert run.settings == {"model": "models/net.tflite", "delegate": "XNNPACK"} | setting
+
+
+def test_each_run_keeps_its_own_signature(tmp_path):
+    logs = [
+        RESULTS.replace("Model init", f"Signature name:       {name}\nModel init") for name in ("prefill", "decode")
+    ]
+    logs += [
+        WHEEL.replace("Num threads:     2", f"Using signature: {name}") for name in ("a", "<placeholder signature>")
+    ]
+    assert [run.settings.get("signature") for run in read(tmp_path, "".join(logs))] == ["prefill", "decode", "a", None]
+
+
+def replacing(taken, total, node):
+    return f"VERBOSE: Replacing {taken} out of {total} node(s) with delegate ({node}) node, yielding 2 partitions."
+
+
+PARTLY = "Explicitly applied GPU delegate, and the model graph will be partially executed by the delegate w/ 1 kernels."
+WHOLLY = "Explicitly applied GPU delegate, and the model graph will be completely executed by the delegate."
+SPLIT = "5 operations will run on the GPU, and the remaining 20 operations will run on the CPU."
+
+
+@pytest.mark.parametrize(
+    ("lines", "delegate", "words"),
+    [
+        ([SPLIT, replacing(5, 25, "TfLiteGpuDelegateV2"), PARTLY], "GPU", "GPU delegate ran only 5 of 25 operators"),
+        ([PARTLY], "GPU", "GPU delegate ran only a part"),
+        (["No operations will run on the GPU, and all 9 operations will run on the CPU."], "XNNPACK", "0 of 9"),
+        (["CoreML delegate: 4 nodes delegated out of 6 nodes, with 1 partitions."], "XNNPACK", "CoreML .* 4 of 6"),
+        (["Partitioned subgraph<0>, selected 7 ops, from a total of 8 ops."], "XNNPACK", "NPU .* 7 of 8"),
+        ([replacing(4, 9, "LITERT_CL"), replacing(2, 2, "LITERT_CL")], "LITERT_CL", "6 of 11"),
+        ([replacing(2, 9, "TfLiteXNNPackDelegate")], "XNNPACK", "2 of 9"),
+        ([replacing(8, 9, "TfLiteXNNPackDelegate")], "XNNPACK", None),
+        ([replacing(9, 9, "TfLiteGpuDelegateV2"), WHOLLY], "GPU", None),
+    ],
+)
+def test_a_delegate_that_took_only_a_part_is_flagged(tmp_path, lines, delegate, words):
+    [run] = read(tmp_path, with_lines(*lines, before="INFO: The input"))
+    assert (run.settings["delegate"], codes(run)) == (delegate, ["partly-delegated"] if words else [])
+    assert all(re.search(words, note.message) for note in run.notes)
+
+
+@pytest.mark.parametrize(
+    ("accelerators", "whole", "flagged"), [("GPU | CPU", False, 1), ("GPU", True, 0), ("CPU", False, 0)]
+)
+def test_the_wheel_says_whether_its_accelerator_took_everything(tmp_path, accelerators, whole, flagged):
+    log = WHEEL.replace("Num threads:     2", f"Accelerators:    {accelerators}")
+    [run] = read(tmp_path, log.replace("Overall", f"Fully accelerated:     {whole}\nOverall"))
+    assert codes(run) == ["partly-delegated"] * flagged

@@ -3,7 +3,7 @@ import io
 import json
 
 import pytest
-from tool_logs import LLAMA_CSV, LLAMA_MARKDOWN, LLAMA_SAMPLES, LLAMA_TEST, codes, read, values
+from tool_logs import LLAMA_CSV, LLAMA_MARKDOWN, LLAMA_SAMPLES, LLAMA_TEST, codes, llama, read, values
 
 from fairlap.record.observations import Summary
 
@@ -63,3 +63,10 @@ def test_markdown_from_other_consoles_and_versions(tmp_path, old, new):
 def test_a_build_line_belongs_to_the_table_above_it(tmp_path):
     runs = read(tmp_path, LLAMA_MARKDOWN.partition("build")[0] + LLAMA_MARKDOWN)
     assert [run.runtime.version for run in runs] == [None] * 3 + ["b77"] * 3
+
+
+def test_a_gpu_that_took_only_some_layers_is_flagged(tmp_path):
+    loads = "".join(f"load_tensors: offloaded {layers}/17 layers to GPU\n" for layers in (0, 10, 17))
+    runs = read(tmp_path, loads + "".join(llama(n_gpu_layers=layers) for layers in (0, 10, 17, 99)))
+    assert [codes(run) for run in runs] == [[], ["partly-delegated"], [], []]
+    assert "10 of 17 layers" in runs[1].notes[0].message

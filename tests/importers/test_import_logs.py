@@ -154,3 +154,11 @@ def test_a_spread_or_count_of_minus_one_is_absent(tmp_path):
 def test_lists_nested_without_end_are_refused(tmp_path):
     with pytest.raises(InputError, match="nests deeper"):
         read(tmp_path, '{"avg_ts": 1, "x": ' + "[" * 100_000 + "]" * 100_000 + "}")
+
+
+@pytest.mark.parametrize("prefix", [prefix for prefix in PREFIXES if "tflite" in prefix or "( 1234)" in prefix])
+def test_benchmarks_that_write_at_once_are_told_apart_by_process(tmp_path, prefix):
+    logs = {"1234": litert("a.tflite", 1), "777": litert("b.tflite", 4).replace("5000", "6000")}
+    lines = [each_line(prefix.replace("1234", process))(log).splitlines(True) for process, log in logs.items()]
+    mixed = "".join(line for pair in zip(*lines, strict=True) for line in pair)
+    assert read(tmp_path, mixed) == read(tmp_path, "".join(logs.values()))

@@ -59,3 +59,23 @@ def test_a_real_profile_of_a_loop_counts_only_leaves(tmp_path, monkeypatch):
     products = [event["dur"] * 1000 for event in json.loads(text) if event["args"].get("op_name") == "MatMul"]
     assert sorted(ops) == ["Identity", "MatMul"]
     assert run.traced[0][:, ops.index("MatMul")].tolist() == np.reshape(products, (4, 3)).sum(1)[1:].tolist()
+
+
+def test_a_first_run_alone_is_no_latency(tmp_path):
+    [run] = read(tmp_path, onnx_profile(*ONNX_LOAD, *onnx_run(1000, 9)))
+    assert (run.samples, values(run)["first_inference"], codes(run)) == ({}, 180e3, ["incomplete-result"])
+
+
+def test_each_session_keeps_its_threads_providers_and_shapes(tmp_path):
+    pool = {"main_thread": {"core": 0}, "sub_threads": {name: {"num_run": 0} for name in "ab"}}
+    alone, pooled = (
+        PROFILE.replace('"op_name"', f'"thread_scheduling_stats" : {json.dumps(stats)}, "op_name"')
+        for stats in ("", pool)
+    )
+    split = PROFILE.replace('"Conv", "provider": "CPU', '"Conv", "provider": "CUDA').replace("[1, 8]", "[4, 8]")
+    runs = read(tmp_path, split + alone + pooled + split.replace("CPU", "CUDA"))
+    assert [run.threads for run in runs] == [None, 1, 3, None]
+    assert runs[0].settings == {"first_node_inputs": "[4, 8]", "provider": "CUDAExecutionProvider"}
+    assert runs[1].settings == {"first_node_inputs": "[1, 8]"}
+    assert ["partly-delegated" in codes(run) for run in runs] == [True, False, False, False]
+    assert runs[0].notes[0].message.startswith("1 of 2 nodes ran on the CPU")

@@ -132,6 +132,15 @@ ENTRIES: list[Entry] = [
         advice="Read the log before you rely on these numbers.",
     ),
     Entry(
+        "partly-delegated",
+        "warning",
+        "Partly delegated",
+        "An imported log says that a delegate, an execution provider or a GPU ran only a part of the model.",
+        caveat="It counts operators or layers, not their time. XNNPACK that LiteRT applied unasked is named only "
+        "where it took under half.",
+        advice="The rest ran elsewhere, so these are not that backend's times alone.",
+    ),
+    Entry(
         "debug-build",
         "warning",
         "Debug build",

@@ -38,7 +38,7 @@ def read_runs(path: Path) -> list[Run]:
     """The runs of every tool that wrote to the file, at least one of them with a result."""
     if is_record(path):
         raise InputError(f"{path} is already a fairlap record. Show it with `fairlap report`.")
-    log = read_log(path)
+    log = read_log(path, [mark for known in FORMATS for mark in known.MARKS])
     formats = [known for known in FORMATS if any(mark in log.text for mark in known.MARKS)]
     try:
         found = [run for known in formats for run in known.read(log)]

@@ -1,8 +1,6 @@
 """Runs from any number of files, as the cases of one record."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable
 from pathlib import PurePath
 from statistics import median
 
@@ -11,6 +9,7 @@ import numpy as np
 from fairlap.importers.run import Run
 from fairlap.record.files import without_home
 from fairlap.record.labels import unique
+from fairlap.record.namesakes import facts_of, tell_apart
 from fairlap.record.observations import Case, Failure, File, Note, Series, Summary
 from fairlap.record.store import Record
 
@@ -18,7 +17,6 @@ from fairlap.record.store import Record
 _HOME = re.compile(r"(?<![\w.])(?:/home|/Users|[A-Za-z]:[\\/]+Users)[\\/]+[^\\/\n]+(?=[\\/])")
 
 Found = tuple[File, Run]
-Facts = dict[str, str]  # Words for a label, by what they are about.
 
 
 def add_cases(record: Record, found: list[Found]) -> None:
@@ -28,7 +26,7 @@ def add_cases(record: Record, found: list[Found]) -> None:
     for label, (file, run) in zip(_labels(found), found, strict=True):
         case = Case(label=label, runtime=run.runtime, files=[file], threads=run.threads)
         case.device = None if shared else run.device
-        case.settings = {name: _private(v) if isinstance(v, str) else v for name, v in run.settings.items()}
+        case.settings = _settings(run)
         record.header.cases.append(case)
         if run.failure:
             case.failure = Failure(fault="measure", message=f"{file.path}: {run.failure}.")
@@ -45,6 +43,10 @@ def add_cases(record: Record, found: list[Found]) -> None:
             case.trace.totals = record.add_array("totals", run.traced[1])
 
 
+def _settings(run: Run) -> dict[str, bool | int | float | str]:
+    return {name: _private(value) if isinstance(value, str) else value for name, value in run.settings.items()}
+
+
 def _private(text: str) -> str:
     return _HOME.sub("~", without_home(text))
 
@@ -52,32 +54,11 @@ def _private(text: str) -> str:
 def _labels(found: list[Found]) -> list[str]:
     """The name of the model or else of the file, and then whatever tells namesakes apart."""
     labels = [_private(run.name) or PurePath(file.path).name for file, run in found]
-
-    def tell_apart(facts_of: Callable[[File, Run], Facts]) -> None:
-        namesakes = defaultdict(list)
-        for index, label in enumerate(labels):
-            namesakes[label].append(index)
-        for label, indices in namesakes.items():
-            for index, words in zip(indices, _telling([facts_of(*found[index]) for index in indices]), strict=True):
-                labels[index] = " ".join([label, *filter(None, words)])
-
-    tell_apart(lambda _, run: _configuration(run))
-    tell_apart(lambda file, _: {"name": f"({PurePath(file.path).name})"})
-    tell_apart(lambda file, _: {"folder": f"({PurePath(file.path).parent})"})
+    configurations = [
+        {"threads": run.threads, "device": run.device and run.device.name, **_settings(run)} for _, run in found
+    ]
+    paths = [PurePath(file.path) for file, _ in found]
+    labels = tell_apart(labels, [facts_of(configuration) for configuration in configurations])
+    labels = tell_apart(labels, [{"name": f"({path.name})"} for path in paths])
+    labels = tell_apart(labels, [{"folder": f"({path.parent})"} for path in paths])
     return unique(labels)
-
-
-def _telling(namesakes: list[Facts]) -> list[tuple[str, ...]]:
-    """Each one's facts, without those that tell no more of them apart. Facts that all have are tried first."""
-    told: list[tuple[str, ...]] = [()] * len(namesakes)
-    for name, _ in Counter(name for facts in namesakes for name in facts).most_common():
-        longer = [(*words, facts.get(name, "")) for words, facts in zip(told, namesakes, strict=True)]
-        if len(set(longer)) > len(set(told)):
-            told = longer
-    return told
-
-
-def _configuration(run: Run) -> Facts:
-    """Up to what a label has room for. The rest is in the case's settings."""
-    facts = {"threads": run.threads, "device": run.device and run.device.name, **run.settings}
-    return {name: f"{name}={value}" for name, value in facts.items() if value is not None and len(str(value)) <= 20}

@@ -20,6 +20,12 @@ _CONTEXT = {
     "model": re.compile(r"model_path[= ]['\"]?([^\s,'\"]{1,500}\.pte)"),
     "threads": re.compile(r"Resetting threadpool (?:with num threads =|to) (\d{1,4})"),
     "memory": re.compile(rf"RSS after [a-z ]+: ({NUMBER}) MiB"),
+    "metadata": re.compile(
+        r"Metadata: (?:get_)?(max_context_len|max_seq_len|use_kv_cache|use_sdpa_with_kv_cache|enable_dynamic_shape)"
+        r" = (\d{1,12})"
+    ),
+    "limit": re.compile(r"Max new tokens resolved: (\d{1,12})(?:, given (?:start_pos|pos_) (\d{1,12}))?"),
+    "warm-up": re.compile(r"Doing a warmup run"),
 }
 _TOKENS = re.compile(r"Prompt Tokens: (\d{1,12})\s+Generated Tokens: (\d{1,12})\s")
 _DURATIONS = {
@@ -57,7 +63,9 @@ def read(log: Log) -> Iterator[Run]:
         if run is None:
             run, coming, launched = coming, Run(_RUNTIME), False
             if runs and not run.name and _same_load(runs[-1], found):
-                run.name, run.threads, run.settings = runs[-1].name, runs[-1].threads, runs[-1].settings
+                run.name, run.threads = runs[-1].name, runs[-1].threads
+                run.settings = runs[-1].settings | run.settings
+            run.settings["prompt_tokens"] = int(tokens[0])
             runs.append(run)
             unpaired[kind, *tokens].append(run)
         for metric, value in found.items():
@@ -94,6 +102,12 @@ def _add_context(run: Run, kind: str, match: re.Match[str]) -> None:
         run.threads = int(match[1]) or None
     elif kind == "memory":
         run.add_value("peak_memory", round(float(match[1]) * MIB))  # It is ru_maxrss, so the last is the peak.
+    elif kind == "metadata":
+        run.settings[match[1]] = int(match[2])
+    elif kind == "limit":  # A warm-up gives its own first.
+        run.settings |= {"max_new_tokens": int(match[1]), "start_pos": int(match[2] or 0)}
+    elif kind == "warm-up":
+        run.settings["warmup"] = True
 
 
 def _take_twin(waiting: deque[Run], metrics: Metrics) -> Run | None:

@@ -38,9 +38,11 @@ def read(log: Log) -> Iterator[Run]:
             run.settings["build"] = "Debug"  # So that history keeps it apart.
             run.note("debug-build", "The app was built for Debug.")
         if phone.simulator:
+            run.settings["simulator"] = True
             run.note("emulator", "This is a simulator: its times say nothing about a phone's.")
         if phone.thermal_status:
             run.note("throttled", "The phone was hot enough to hold its CPU back.")
         if phone.low_power:
+            run.settings["low_power"] = True
             run.note("throttled", "Low Power Mode held the CPU back.")
         yield run

@@ -4,8 +4,11 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from statistics import fmean
 
-from fairlap.importers.litert_tables import Table, read_table, trace_of
+from fairlap.importers import litert_delegates
+from fairlap.importers.litert_options import known_option, set_option
+from fairlap.importers.litert_tables import XNNPACK, Table, read_table, trace_of
 from fairlap.importers.log import NUMBER, Log
 from fairlap.importers.run import MIB, Run
 from fairlap.record.observations import Runtime
@@ -25,12 +28,12 @@ _PATTERNS = {
     name: re.compile(pattern)
     for name, pattern in {
         "start": r"STARTING!",
-        "parameter": r": \[([^\[\]\n]{0,1000})\] *(?:\n|$)",
-        "wheel": r"benchmark_litert_model: (Model|Num threads|Accelerators): +(.+)",
+        "parameter": r": \[(.{0,1000})\] *(?:\n|$)",
+        "wheel": r"benchmark_litert_model: "
+        r"(Model|Num threads|Accelerators|Dispatch lib|Compiler plugin|Using signature): +(.+)",
+        "library": r"_path: (?:(?<=dispatch_library_path: )|(?<=plugin_library_path: )|(?<=compiler_cache_path: ))(.*)",
         "model": r"Load(?:ed model|ing model from:) (.{1,1000}\.(?:tflite|lite))",
-        "xnnpack": r"Created TensorFlow Lite XNNPACK delegate",
-        "delegate": r"Explicitly applied (\S+) delegate",
-        "unused": r"Though (\S+) delegate is explicitly applied",
+        **litert_delegates.PATTERNS,
         "size": rf"The input model file size \(MB\): ({NUMBER})\s",
         "loaded": rf"Initialized session in ({NUMBER}) ?ms",
         "phase": r"Running benchmark for ",
@@ -47,29 +50,8 @@ _PATTERNS = {
         "failed": r"Benchmarking failed",
     }.items()
 }
-_SETTING_UP = {"start", "parameter", "wheel", "model", "xnnpack", "delegate", "unused", "size"}
+_SETTING_UP = {"start", "parameter", "wheel", "library", "model", "size", *litert_delegates.PATTERNS}
 _ONCE = {"start", "loaded", "timings", "old timings", "results", "memory", "load tables", "run tables"}
-_PARAMETERS = {
-    "Graph": "model",
-    "Model": "model",
-    "Num threads": "threads",
-    "#threads used for CPU inference": "threads",
-    "Signature to run": "signature",
-    "Input shapes": "input_shapes",
-    "Accelerators": "accelerators",
-    "Allow fp16": "allow_fp16",
-    "Use xnnpack": "use_xnnpack",
-    "Use gpu": "use_gpu",
-    "Allow lower precision in gpu": "gpu_precision_loss_allowed",
-    "GPU backend": "gpu_backend",
-    "Use NNAPI": "use_nnapi",
-    "Use nnapi": "use_nnapi",
-    "NNAPI accelerator name": "nnapi_accelerator_name",
-    "Use Hexagon": "use_hexagon",
-    "Use CoreML": "use_coreml",
-    "External delegate path": "external_delegate_path",
-    "Enable op profiling": "enable_op_profiling",
-}
 _LOAD_STEPS = {"ModifyGraphWithDelegate": "delegation_time", "AllocateTensors": "allocation_time"}
 # Each version's words for a figure, in µs on a line of timings and in ms in a block of results.
 _FIGURES = {
@@ -102,44 +84,49 @@ class _Launch:
     figures: Figures = field(default_factory=dict)
     phases: list[Figures] = field(default_factory=list)  # The warm-up, then the measured runs.
     tables: list[Table] = field(default_factory=list)
+    delegation: litert_delegates.Delegation = field(default_factory=litert_delegates.Delegation)
+    fully_accelerated: bool = True
 
 
 def read(log: Log) -> Iterator[Run]:
-    launch = _Launch()
+    launch, end_of_options = _Launch(), -1
     for kind, match in log.scan(_PATTERNS):
-        words = log.text[max(match.start() - 40, 0) : match.start()].rstrip() if kind == "parameter" else ""
-        parameter = next((name for name in _PARAMETERS if words.endswith(name)), "") if words else ""
-        if kind == "parameter" and not parameter:
-            continue
+        parameter = ""
+        if kind in ("parameter", "library"):
+            parameter = _parameter(match, end_of_options)
+            if not parameter:
+                continue
+            end_of_options = match.end()
+        elif kind == "start":
+            end_of_options = match.end() + 1
         if _starts_another(launch, kind, parameter):
             yield from _finish(launch)
             launch = _Launch()
         launch.seen.add(kind)
         if parameter:
-            _set(launch.run, _PARAMETERS[parameter], match[1])
+            set_option(launch.run, parameter, match[1].strip())
         else:
             _add(launch, kind, match)
     yield from _finish(launch)
+
+
+def _parameter(match: re.Match[str], end_of_options: int) -> str:
+    """Other programs write such lines too, so an unknown option counts only where it follows the tool's own."""
+    colon = match.start() + match[0].index(":")
+    start = max(colon - 120, 0)
+    words = match.string[start:colon].rpartition("\n")[2]
+    return known_option(words.rstrip()) or (words.strip() if colon - len(words) == end_of_options else "")
 
 
 def _starts_another(launch: _Launch, kind: str, parameter: str) -> bool:
     """The tool's apps print no first line, and people keep only the lines they grep for."""
     if kind in _SETTING_UP or kind == "loaded":
         # A delegate that is applied lazily may speak during the warm-up.
-        late = launch.seen - _SETTING_UP - ({"loaded", "phase"} if kind == "xnnpack" else set())
+        late = launch.seen - _SETTING_UP - ({"loaded", "phase"} if kind in ("xnnpack", "replaced") else set())
         return bool(late or (kind == "start" and launch.seen) or (parameter == "Graph" and launch.run.name))
     if kind in ("phase", "statistics"):
         return len(launch.phases) == 2 or bool(launch.figures)
     return kind in _ONCE and kind in launch.seen
-
-
-def _set(run: Run, name: str, value: str) -> None:
-    if name == "threads":
-        run.threads = int(value) or None if re.fullmatch(r"\d{1,4}", value) else run.threads
-    elif name == "model":
-        run.name_after(value)
-    elif value and (value != "0" or name == "use_xnnpack"):  # Verbose logs list every default.
-        run.settings[name] = {"0": False, "1": True}.get(value, value)
 
 
 def _add(launch: _Launch, kind: str, match: re.Match[str]) -> None:
@@ -147,15 +134,11 @@ def _add(launch: _Launch, kind: str, match: re.Match[str]) -> None:
     match kind:
         case "wheel":
             run.runtime.runner = "litert-benchmark"
-            _set(run, _PARAMETERS[match[1]], match[2].strip())
+            set_option(run, match[1], match[2].strip())
         case "model":
-            _set(run, "model", match[1])
-        case "xnnpack":
-            run.settings.setdefault("delegate", "XNNPACK")
-        case "delegate":
-            run.settings["delegate"] = match[1]
-        case "unused":
-            run.note("reported-failure", f"The {match[1]} delegate was asked for and ran none of the model.")
+            run.name_after(match[1])
+        case _ if kind in litert_delegates.PATTERNS:
+            launch.delegation.add(kind, match)
         case "size":
             run.add_value("file_size", round(float(match[1]) * 1e6))
         case "loaded":
@@ -166,6 +149,9 @@ def _add(launch: _Launch, kind: str, match: re.Match[str]) -> None:
             launch.figures |= _figures(match[1], 1e3)
         case "results":
             launch.figures = _figures(match[1], 1e6) | launch.figures
+            if found := re.search(r"(Signature name): +(.+)", match[1]):
+                set_option(run, found[1], found[2].strip())
+            launch.fully_accelerated = not re.search(r"Fully accelerated: +False", match[1])
             for words, metric in _FOOTPRINTS.items():
                 if found := re.search(rf"{words}: +({NUMBER}) MB", match[1]):
                     run.add_value(metric, round(float(found[1]) * MIB))
@@ -177,7 +163,7 @@ def _add(launch: _Launch, kind: str, match: re.Match[str]) -> None:
         case "table" if "load tables" in launch.seen and "run tables" not in launch.seen:
             for row in read_table(match[1]).rows:
                 if row.type in _LOAD_STEPS and _LOAD_STEPS[row.type] not in run.summaries:
-                    run.add_mean(_LOAD_STEPS[row.type], row.call, row.calls)
+                    run.add_mean(_LOAD_STEPS[row.type], row.call, int(row.calls))
         case "table":
             launch.tables.append(read_table(match[1]))
         case "table end" if launch.tables and launch.tables[-1].runs is None:
@@ -224,6 +210,7 @@ def _finish(launch: _Launch) -> Iterator[Run]:
     run.add_value("first_inference", warm_up.get("first", 0))
     if "load_time" not in run.summaries:
         run.add_value("load_time", figures.get("load", 0))
+    launch.delegation.describe(run, launch.fully_accelerated)
     _add_trace(launch)
     if run.summaries.keys() <= {"file_size"} and not run.trace:
         if not run.name:
@@ -231,7 +218,7 @@ def _finish(launch: _Launch) -> Iterator[Run]:
         run.failure = run.failure or "started, no result"
     elif "latency" not in run.summaries:
         run.note("incomplete-result", "The log holds no inference timings for this run.")
-    elif run.trace or run.settings.get("enable_op_profiling"):
+    elif run.settings.get("enable_op_profiling"):
         run.note("timed-while-traced", "The latency was measured with operator profiling on.")
     yield run
 
@@ -245,12 +232,19 @@ def _add_trace(launch: _Launch) -> None:
     run, tables = launch.run, [table for table in launch.tables if table.rows]
     if not tables:
         return
-    run.trace = trace_of(tables, xnnpack="xnnpack" in launch.seen or run.settings.get("delegate") == "XNNPACK")
-    latency = run.summaries.get("latency")
-    # The table's own total is only the sum of its rows. The latency is of the same runs, and of all of each.
-    if latency and run.trace.runs in (None, latency.count):
-        run.trace.mean_total, run.trace.runs = latency.value, latency.count
-    else:
-        run.trace.mean_total = tables[0].total
+    run.settings["enable_op_profiling"] = True
     if tables[-1].runs is None:
         run.note("incomplete-result", "The log ends before its operator tables do, so some may be missing.")
+    latency, warm_up = run.summaries.get("latency"), run.summaries.get("warm_up_latency")
+    runs, mean = (latency.count, latency.value) if latency else (None, None)
+    if tables[0].sums_runs:  # It counts the warm-up too.
+        if latency and latency.count and warm_up and warm_up.count:
+            runs = latency.count + warm_up.count
+            mean = fmean([latency.value, warm_up.value], [latency.count, warm_up.count])
+        tables = [tables[0].for_one_run(runs)]
+    run.trace = trace_of(tables, xnnpack=XNNPACK in (*launch.delegation.seen, *launch.delegation.asked))
+    # The table's own total is only the sum of its rows. The latency is of the same runs, and of all of each.
+    if mean and run.trace.runs in (None, runs):
+        run.trace.mean_total, run.trace.runs = mean, runs
+    else:
+        run.trace.mean_total = tables[0].total

@@ -18,6 +18,7 @@ MARKS = ("avg_ts", "t/s |", "t/s|")
 _TEST = re.compile(r"(?:pp ?(\d+))?\+?(?:tg ?(\d+))?(?: ?@ ?d(\d+))?")
 # Whatever stands between the two numbers is "±", which consoles garble in many ways.
 _RATE = re.compile(r"(\d+[.,]\d\d?)(?:\s*[^\d\s.,]{1,8}\s*(\d+[.,]\d\d?))?")
+_OFFLOADED = re.compile(r"offloaded (\d{1,9})/(\d{1,9}) layers to GPU")
 _LINE = re.compile(r".+")
 _CSV_HEADER = re.compile(r'avg_ts"? *([,;\t])')
 _MARKDOWN = {"row": re.compile(r"\|.*"), "build": re.compile(r"build: (\w+) \((\d{1,9})\)")}
@@ -67,6 +68,7 @@ Row = dict[str, Any]
 
 
 def read(log: Log) -> Iterator[Run]:
+    offloads = {(int(taken), int(layers)) for taken, layers in _OFFLOADED.findall(log.text)}
     for source in (_from_json, _from_csv, _from_markdown):
         for row in source(log):
             try:
@@ -74,9 +76,18 @@ def read(log: Log) -> Iterator[Run]:
             except msgspec.ValidationError:
                 run = None
             if run and run.measured:
+                _note_offload(run, offloads)
                 yield run
             else:
                 log.damaged += 1
+
+
+def _note_offload(run: Run, offloads: set[tuple[int, int]]) -> None:
+    """With --verbose, stderr says what each load offloaded. Only the number ties that to a row of stdout."""
+    asked = run.settings.get("n_gpu_layers")
+    totals = sorted(layers for taken, layers in offloads if taken == asked)
+    if asked and totals and asked != totals[0]:
+        run.note("partly-delegated", f"The GPU ran only {asked} of {' or '.join(map(str, totals))} layers.")
 
 
 def _from_json(log: Log) -> Iterator[Row]:

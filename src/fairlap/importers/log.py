@@ -3,8 +3,9 @@
 import heapq
 import json
 import re
-from collections.abc import Iterator, Mapping
-from itertools import repeat
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby, repeat
 from pathlib import Path
 from typing import TypeVar
 
@@ -34,6 +35,8 @@ _PREFIXES = (
 )
 # Python finds a pattern that starts with a literal many times faster, here and in the formats' own patterns.
 _PREFIX = re.compile(rf"\n(?:(?:{'|'.join(_PREFIXES)}) ?){{1,4}}")
+# The process's id in logcat's forms, in Android Studio's and in Apple's.
+_PROCESS = re.compile(r" (\d+)[ -]+\d+ +(?:\S+ +\S+ +)?[VDIWEF] |[VDIWEF]/[^:\n(]{1,80}\( *(\d+)\):|\[(\d+):\w+\] ")
 _ESCAPES = [re.compile(rf"{escape}\[[0-9;?]*[A-Za-z]") for escape in ("\x1b", r"\^\[")]
 
 
@@ -75,13 +78,50 @@ class Log:
                     yield match.start(), found
 
 
-def read_log(path: Path) -> Log:
+def read_log(path: Path, marks: Sequence[str]) -> Log:
+    """Returns the cleaned log. Where processes took turns to write lines with `marks`, each one's lines go together."""
+    writers: list[str] = []
+    cleaned = []
+    for piece in _pieces(path):
+        writers += _writers(piece, marks)
+        cleaned.append(_clean(piece))
+    turns = [process for process, _ in groupby(writers)]
+    if len(set(turns)) < len(turns):
+        cleaned = [_clean(lines) for lines in _by_process(_pieces(path))]
+    return Log("".join(cleaned))
+
+
+def _pieces(path: Path) -> Iterator[str]:
     encoding = json.detect_encoding(read_start(path))
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB for a log. Split it.")
     with path.open(encoding=encoding, errors="replace") as stream:
-        pieces = iter(lambda: stream.read(1 << 20) + stream.readline(), "")
-        return Log("".join(map(_clean, pieces)))
+        yield from iter(lambda: stream.read(1 << 20) + stream.readline(), "")
+
+
+def _writers(lines: str, marks: Sequence[str]) -> list[str]:
+    found = []
+    for mark in marks:
+        place = lines.find(mark)
+        while place >= 0 and (process := _process(lines[max(place - 1000, 0) : place].rpartition("\n")[2])):
+            found.append((place, process))
+            place = lines.find(mark, place + 1)
+    return [process for _, process in sorted(found)]
+
+
+def _process(line: str) -> str | None:
+    found = _PROCESS.search(line, 0, 160)
+    return found[found.lastindex or 0] if found else None
+
+
+def _by_process(pieces: Iterator[str]) -> Iterator[str]:
+    """A line that names no process goes with the line before it."""
+    groups, process = defaultdict(list), ""
+    for piece in pieces:
+        for line in piece.removesuffix("\n").split("\n"):
+            process = _process(line) or process
+            groups[process].append(f"{line}\n")
+    return ("".join(lines) for lines in groups.values())
 
 
 def _clean(lines: str) -> str:

@@ -1,35 +1,60 @@
 """ONNX Runtime's profiles: one for each session."""
 
+import re
 from collections.abc import Iterator
 
 from fairlap.formats.onnx_profile import Event, profile_of
-from fairlap.importers.log import Log
+from fairlap.importers.log import JSON_OBJECT, Log
 from fairlap.importers.run import Run
 from fairlap.record.observations import Runtime
-from fairlap.record.trace import Trace
+from fairlap.record.trace import Operator, Trace
 
 TITLE = "ONNX Runtime's profiles"
 MARKS = ('_kernel_time"', '"model_run"', '"session_initialization"')
+
+# A session's pool lists each thread but the caller. With one thread there is no pool, and the value is "".
+_POOL = re.compile(r'"thread_scheduling_stats"\s*:\s*(""|\{)')
 
 
 def read(log: Log) -> Iterator[Run]:
     session: list[Event] = []
     first: dict[str, Event] = {}
-    for _, event in log.objects("cat", Event):
+    start = 0
+    for place, event in log.objects("cat", Event):
         if session and event.name.startswith("model_loading"):
-            yield _run(session)
-            session = []
+            yield _run(session, _threads(log, start, place))
+            session, start = [], place
         # Each run repeats the names and shapes of the last. Sharing them saves most of the memory.
         if (earlier := first.setdefault(event.name, event)).args == event.args:
             event.name, event.args = earlier.name, earlier.args
         session.append(event)
     if session:
-        yield _run(session)
+        yield _run(session, _threads(log, start, len(log.text)))
 
 
-def _run(events: list[Event]) -> Run:
+def _threads(log: Log, start: int, end: int) -> int | None:
+    if not (found := _POOL.search(log.text, start, end)):
+        return None
+    if found[1] == '""':
+        return 1
+    pool = JSON_OBJECT.match(log.text, found.start(1))
+    return 1 + pool[0].count('"num_run"') if pool else None
+
+
+def _add_settings(run: Run, operators: list[Operator]) -> None:
+    """A profile holds no options, but its nodes show where they ran and on what size of input."""
+    if operators and operators[0].input_shapes:
+        run.settings["first_node_inputs"] = " ".join(str(list(shape)) for shape in operators[0].input_shapes)
+    if delegated := [operator for operator in operators if operator.delegated]:
+        run.settings["provider"] = providers = "+".join(sorted({str(operator.backend) for operator in delegated}))
+        if left := sum(operator.delegated is False for operator in operators):
+            run.note("partly-delegated", f"{left} of {len(operators)} nodes ran on the CPU, and not on {providers}.")
+
+
+def _run(events: list[Event], threads: int | None) -> Run:
     profile = profile_of(events)
-    run = Run(Runtime(name="onnxruntime", runner="profiler"))
+    run = Run(Runtime(name="onnxruntime", runner="profiler"), threads=threads)
+    _add_settings(run, profile.operators or profile.unfinished)
     run.add_value("load_time", profile.load_time or 0)
     times, totals = profile.times, profile.totals
     from_start = profile.load_time is not None
@@ -38,10 +63,11 @@ def _run(events: list[Event]) -> Run:
         if len(totals) > 1:
             times, totals = times[1:], totals[1:]
     if len(totals):
-        run.add_samples("latency", totals.tolist())
-        only_first = " Its only run is the session's first, which is slow." if from_start else ""
-        message = "The latency was measured with profiling on."
-        run.note("timed-while-traced", message + (only_first if len(profile.totals) == 1 else ""))
+        if from_start and len(profile.totals) == 1:
+            run.note("incomplete-result", "The profile's only run is the session's slow first, so it gives no latency.")
+        else:
+            run.add_samples("latency", totals.tolist())
+            run.note("timed-while-traced", "The latency was measured with profiling on.")
         if profile.operators:
             run.trace, run.traced = Trace(operators=profile.operators), (times, totals)
         if profile.unfinished:
