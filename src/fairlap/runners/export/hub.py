@@ -11,13 +11,13 @@ from PIL import Image
 from fairlap.errors import InputError
 from fairlap.formats.export_job import Notice, Send
 from fairlap.runners.export.subject import Subject
+from fairlap.runners.export.whole import OWN_FUNCTION, check_side_files, check_weights
 
 DEFAULT_TOKENS = 128
 TEXT = (
     "The ferry left the harbour at six, an hour before sunrise. Most of the passengers slept, "
     "but two children stood at the rail and counted the lights along the coast. "
 )
-_OWN_FUNCTION = "Build it in a function of your own, and export file.py:function."
 
 
 def read_config(source: str) -> Any:
@@ -25,7 +25,7 @@ def read_config(source: str) -> Any:
         return transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
     except (OSError, ValueError) as error:
         if "trust_remote_code" in str(error):
-            raise InputError(f"{source} needs code from the hub, which fairlap never runs. {_OWN_FUNCTION}") from error
+            raise InputError(f"{source} needs code from the hub, which fairlap never runs. {OWN_FUNCTION}") from error
         raise InputError(
             f"{source} is no file, and can't be read as a Hugging Face model: {str(error).splitlines()[0]} "
             "Check the name and the network; for a private or gated model, run `hf auth login`."
@@ -37,28 +37,39 @@ def is_llama_style(config: Any) -> bool:
     return config.architectures in [[f"{family}ForCausalLM"] for family in families]
 
 
-def load_model(source: str, config: Any) -> Any:
-    """As the class that the checkpoint was saved from, so with its head."""
-    named: Any = getattr(transformers, (config.architectures or [""])[0], None)
-    is_model = transformers.PreTrainedModel in getattr(named, "__mro__", ())
+def load_model(source: str, config: Any, send: Send) -> Any:
+    """Returns the whole model, with its head, or refuses it."""
+    check_side_files(source, send)
     if getattr(config, "quantization_config", None):
         raise InputError(f"{source} is already quantized, for another runtime. Export its float original.")
     # Whatever trust_remote_code says, a config can name kernels to fetch and run, and a pickle for its weights.
     config._attn_implementation = config._experts_implementation = config.transformers_weights = None
+    timm_arguments = getattr(config, "model_args", None) or {}
+    timm_arguments.pop("checkpoint_path", None)
+    timm_arguments.pop("num_classes", None)  # timm saves it twice, and transformers passes on the other.
     config.use_cache, config.return_dict = False, True
     try:
-        model, loading = (named if is_model else transformers.AutoModel).from_pretrained(
+        model, loading = _model_class(config).from_pretrained(
             source, config=config, dtype=torch.float32, output_loading_info=True,
-            use_safetensors=True, trust_remote_code=False,
+            use_safetensors=True, trust_remote_code=False, ignore_mismatched_sizes=True,
         )  # fmt: skip
     except OSError as error:
         raise InputError(
             f"The weights of {source} can't be read: {str(error).splitlines()[0]} "
             "fairlap takes only safetensors, because other checkpoints can run code."
         ) from error
-    if missing := sorted(loading["missing_keys"]):
-        raise InputError(f"{source} lacks {len(missing)} of its model's weights, such as {missing[0]}. {_OWN_FUNCTION}")
+    check_weights(source, model, loading, send)
     return model.eval()
+
+
+def _model_class(config: Any) -> Any:
+    named: Any = getattr(transformers, (config.architectures or [""])[0], None)
+    if transformers.PreTrainedModel in getattr(named, "__mro__", ()):
+        return named
+    # timm's configs name no class, and give no labels to a model without a classifier.
+    if config.model_type == "timm_wrapper" and config.num_labels:
+        return transformers.AutoModelForImageClassification
+    return transformers.AutoModel
 
 
 def load_tokenizer(source: str, config: Any) -> Any:
@@ -86,7 +97,7 @@ def token_count(source: str, config: Any, asked: int | None, default: int) -> in
 
 
 def load(source: str, config: Any, tokens: int | None, send: Send) -> Subject:
-    model = load_model(source, config)
+    model = load_model(source, config, send)
     if model.main_input_name == "pixel_values" and not model.can_generate():
         if tokens:
             raise InputError(f"{source} takes pictures, so --tokens doesn't apply. Leave it out.")
@@ -97,7 +108,7 @@ def load(source: str, config: Any, tokens: int | None, send: Send) -> Subject:
         return _text_model(source, model, token_count(source, config, tokens, DEFAULT_TOKENS))
     raise InputError(
         f"{source} is a {type(model).__name__}, and fairlap can make up inputs only for a model that "
-        f"takes one picture or one text. {_OWN_FUNCTION}"
+        f"takes one picture or one text. {OWN_FUNCTION}"
     )
 
 

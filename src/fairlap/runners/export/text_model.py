@@ -34,7 +34,7 @@ def export(job: Job, config: Any, send: Send) -> Done:
         send(Notice("ExecuTorch misreads this tokenizer. Give `fairlap llm` its tokenizer.model with --tokenizer."))
     if (minutes := round(config.num_hidden_layers * SECONDS_PER_LAYER / 60)) > 1:
         send(Notice(f"Its {config.num_hidden_layers} layers will take about {minutes} minutes, mostly in lowering."))
-    original = hub.load_model(job.source, config)
+    original = hub.load_model(job.source, config, send)
 
     send(Step("Running the model in PyTorch"))
     prompt = tokenizer(hub.TEXT, return_tensors="pt").input_ids[:, : min(32, context - 1)]
