@@ -103,3 +103,48 @@ def test_with_nothing_to_show_it_says_so(fairlap):
     assert "fairlap run" in fairlap("history").stderr
     write([2])
     assert [fairlap("history", option).exit_code for option in ("--match=other", "--metric=speed")] == [2, 2]
+
+
+def benchmarks(fairlap, folder):
+    assert fairlap("history", folder, "--benchmark-json", f"{folder}.json", "--metric", "decode_rate").exit_code == 0
+    entries = json.loads(Path(f"{folder}.json").read_text())
+    assert len({entry["name"] for entry in entries}) == len(entries)
+    return {round(1e9 / entry["value"]): entry["name"] for entry in entries}
+
+
+def import_rates(fairlap, folder, *rows):
+    """Imports llama-bench's rows as one record. `flash_attn` comes after many other settings, as it does there."""
+    usual = {"model_type": "tiny", "cpu_info": "One", "model_filename": "/job/1/tiny.gguf", "n_prompt": 0, "n_gen": 8}
+    usual |= {"n_batch": 8, "n_ubatch": 8, "poll": 0, "type_k": "f16", "flash_attn": False}
+    Path("bench.jsonl").write_text("".join(json.dumps(usual | row) + "\n" for row in rows))
+    Path(folder).mkdir(exist_ok=True)
+    assert fairlap("import", "bench.jsonl", "--save", f"{folder}/{rows[0]['avg_ts']}.fairlap").exit_code == 0
+
+
+def test_benchmark_names_are_unique_whatever_else_the_history_holds(fairlap):
+    plain, flash = {"avg_ts": 10}, {"avg_ts": 20, "flash_attn": True}
+    import_rates(fairlap, "apart", plain)
+    import_rates(fairlap, "apart", flash)
+    import_rates(fairlap, "together", flash, plain, {"avg_ts": 30, "poll": 50})
+    import_rates(fairlap, "alone", flash)
+    apart, together, alone = (benchmarks(fairlap, folder) for folder in ("apart", "together", "alone"))
+    assert (apart[10], apart[20]) == (together[10], together[20]) and alone[20] == apart[20]
+    labels = [line["label"] for line in fairlap("history", "apart", "--json").json["lines"]]
+    assert sorted(labels) == ["tiny tg8 flash_attn=0", "tiny tg8 flash_attn=1"]
+
+
+def test_benchmark_names_outlast_a_ci_machine(fairlap):
+    import_rates(fairlap, "ci", {"avg_ts": 10})
+    name = benchmarks(fairlap, "ci")[10]
+    import_rates(fairlap, "ci", {"avg_ts": 20, "cpu_info": "Another", "model_filename": "/job/2/tiny.gguf"})
+    assert benchmarks(fairlap, "ci") == {20: name}
+    import_rates(fairlap, "both", {"avg_ts": 10}, {"avg_ts": 20, "cpu_info": "Another"})
+    assert benchmarks(fairlap, "both").keys() == {10, 20}
+
+
+def test_benchmark_names_tell_devices_apart_but_not_cpus(fairlap):
+    for ms, (name, cpu, cpus) in enumerate([("local", "One", 2), ("local", "Another", 4), ("ssh:pi", "One", 2)], 1):
+        write([ms], device=ScriptedDevice(facts=Device(name=name, cpu=cpu, cpus=cpus, context="shell")))
+    fairlap("history", "--benchmark-json", "out.json", "--metric", "latency")
+    entries = json.loads(Path("out.json").read_text())
+    assert [entry["value"] / MS for entry in entries] == [2, 3] and "Another" not in entries[0]["name"]

@@ -1,10 +1,12 @@
 """How each case changed over many records. It reads only their headers."""
 
 import math
+import re
 import statistics
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from pathlib import PurePath
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -15,6 +17,7 @@ from fairlap.analysis.unpaired import allowance_for
 from fairlap.catalog import CATALOG
 from fairlap.record import identity
 from fairlap.record.labels import unique
+from fairlap.record.namesakes import facts_of, tell_apart
 from fairlap.record.observations import Case, Commit, Device, Header
 from fairlap.record.store import Record
 from fairlap.stats.steps import RUNS_FOR_NOISE, find_steps, noise_between
@@ -47,9 +50,11 @@ class Trend(Struct, kw_only=True, omit_defaults=True):
 class Line(Struct, kw_only=True, omit_defaults=True):
     """One model, by its path, with one set of settings on one kind of device."""
 
-    label: str
+    label: str  # The name, and whatever tells it from the other lines of that name.
+    name: str
     device: Device | None = None
     runtime: str
+    runner: str | None = None
     method: str | None = None
     shapes: str | None = None  # Of the inputs.
     threads: int | None = None
@@ -62,6 +67,7 @@ class HistoryReport(Struct, kw_only=True, omit_defaults=True):
     warnings: list[Warning]
 
 
+_MODEL_PATHS = ("model", "model_filename")
 _Key = tuple[str, tuple[object, ...]]  # A line's name, and all else that its runs share.
 
 
@@ -77,7 +83,7 @@ def report_history(records: Iterable[Record], metrics: Sequence[str], match: str
     for record in records:
         header = record.header
         cases = [case for case in header.cases if not case.failure]
-        for case, name in zip(cases, _names(cases), strict=True):
+        for case, name in zip(cases, _names(header, cases), strict=True):
             if match.lower() in name.lower():
                 key = name, (*identity.hardware(header, case).values(), *_conditions(case))
                 # By time, since a copy of a record is not another run.
@@ -91,18 +97,34 @@ def report_history(records: Iterable[Record], metrics: Sequence[str], match: str
         if trends := [trend for metric in metrics if (trend := _trend(in_order, metric))]:
             line = Line(
                 label=key[0],
+                name=key[0],
                 device=case.device or header.device,
                 runtime=case.runtime.name,
+                runner=case.runtime.runner,
                 method=case.method.name if case.method else None,
                 shapes=identity.shapes(case),
                 threads=case.threads,
-                settings=case.settings,
+                settings=_settings(case),
                 trends=trends,
             )
             lines.append(line)
-    for line, label in zip(lines, unique([line.label for line in lines]), strict=True):
+    labels = tell_apart([line.name for line in lines], [facts_of(_configuration(line)) for line in lines])
+    for line, label in zip(lines, unique(labels), strict=True):
         line.label = label
     return lines
+
+
+def lasting_device(device: Device | None) -> str:
+    """Returns what stays the same about a device when a CI service gives each job another machine."""
+    if not device or device.name == device.cpu:  # llama-bench knows a machine by its CPU alone.
+        return ""
+    model = None if device.name in ("local", device.model) else device.model
+    return " ".join(filter(None, (device.name, model, device.system, device.architecture, device.context)))
+
+
+def _configuration(line: Line) -> dict[str, object]:
+    known = {"threads": line.threads, "runtime": line.runtime, "method": line.method, "shapes": line.shapes}
+    return {**known, "device": line.device and line.device.name, **line.settings}
 
 
 def _points(record: Record, case: Case, metrics: Sequence[str]) -> dict[str, Point]:
@@ -115,7 +137,12 @@ def _points(record: Record, case: Case, metrics: Sequence[str]) -> dict[str, Poi
 
 
 def _conditions(case: Case) -> tuple[object, ...]:
-    return case.runtime.name, identity.shapes(case), *identity.settings(case).items()
+    return case.runtime.name, identity.shapes(case), *sorted((identity.settings(case) | _settings(case)).items())
+
+
+def _settings(case: Case) -> dict[str, bool | int | float | str]:
+    """An import keeps its model's path among its settings."""
+    return case.settings | {name: _name(str(case.settings[name])) for name in _MODEL_PATHS if name in case.settings}
 
 
 def _name(path: str) -> str:
@@ -123,12 +150,26 @@ def _name(path: str) -> str:
     return path.rpartition("/")[2] if path.startswith(("/", "~/")) else path
 
 
-def _names(cases: list[Case]) -> list[str]:
-    names = [next((_name(file.path) for file in case.files if file.role == "model"), case.label) for case in cases]
+def _own_name(header: Header, case: Case) -> str:
+    """Returns the model's name. An import's label also holds what told it from the others that came with it."""
+    if models := [file.path for file in case.files if file.role == "model"]:
+        return _name(models[0])
+    device = case.device or header.device
+    added = [*facts_of({"threads": case.threads, "device": device and device.name, **case.settings}).values()]
+    for path in (PurePath(file.path) for file in case.files):
+        added += [f"({path.name})", f"({path.parent})"]
+    name = re.sub(r"( #\d+)+$", "", case.label)
+    while last := next((words for words in added if name.endswith(f" {words}")), None):
+        name = name.removesuffix(f" {last}")
+    return name
+
+
+def _names(header: Header, cases: list[Case]) -> list[str]:
+    names = [_own_name(header, case) for case in cases]
     if len(cases) == 1:
         return names
     # Two sides of one comparison are not two moments of one line.
-    keys = [(name, _conditions(case)) for name, case in zip(names, cases, strict=True)]
+    keys = [(name, lasting_device(case.device), _conditions(case)) for name, case in zip(names, cases, strict=True)]
     counts = Counter(keys)
     return [case.label if counts[key] > 1 else key[0] for key, case in zip(keys, cases, strict=True)]
 

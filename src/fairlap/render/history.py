@@ -1,10 +1,12 @@
 """What `history` shows, and its JSON for github-action-benchmark."""
 
+from typing import Any
+
 import msgspec
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from fairlap.analysis.history import HistoryReport, Line, Point, Step, Trend
+from fairlap.analysis.history import HistoryReport, Line, Point, Step, Trend, lasting_device
 from fairlap.catalog import CATALOG
 from fairlap.render.terminal import STYLES, render_warnings, spaced
 from fairlap.render.text import cell, change, count_of, indented, quantity, span, sparkline, table
@@ -76,21 +78,32 @@ def _line(line: Line) -> Group:
 
 
 def render_action_benchmark(report: HistoryReport) -> bytes:
-    """Each trend's latest point, as `customSmallerIsBetter`. So a rate becomes the time for one token."""
-    entries = []
+    """Returns each trend's latest point as `customSmallerIsBetter`, in which a rate is the time for one token."""
+    latest: dict[str, tuple[Line, Trend]] = {}
     for line in report.lines:
         for trend in line.trends:
-            point, rate = trend.points[-1], trend.unit == "1/s"
-            if rate and point.value <= 0:
-                continue
-            value = 1e9 / point.value if rate else point.value
-            entry = {
-                "name": f"{line.label.partition(' #')[0]} ({about_line(line)}) {trend.metric}",
-                "unit": "ns/token" if rate else trend.unit,
-                "value": value,
-                "extra": about_point(point),
-            }
-            if point.low and point.high and point.value:
-                entry["range"] = f"± {(point.high - point.low) / 2 / point.value * value:.0f}"
-            entries.append(entry)
+            name = f"{_lasting_name(line)} {trend.metric}"
+            # Lines that differ only in their machine's CPU share a name, and the newest speaks for them.
+            if name not in latest or latest[name][1].points[-1].created < trend.points[-1].created:
+                latest[name] = line, trend
+    entries = [entry for name, (line, trend) in latest.items() if (entry := _entry(name, line, trend))]
     return msgspec.json.format(msgspec.json.encode(entries)) + b"\n"
+
+
+def _lasting_name(line: Line) -> str:
+    """The action knows a benchmark by its name alone, so this holds every setting, and nothing of other lines."""
+    facts = [line.method, line.shapes, line.threads and count_of(line.threads, "thread"), line.runtime, line.runner]
+    facts += [f"{name}={value}" for name, value in sorted(line.settings.items())]
+    return f"{line.name} ({', '.join(fact for fact in [*facts, lasting_device(line.device)] if fact)})"
+
+
+def _entry(name: str, line: Line, trend: Trend) -> dict[str, Any] | None:
+    point, rate = trend.points[-1], trend.unit == "1/s"
+    if rate and point.value <= 0:
+        return None
+    value = 1e9 / point.value if rate else point.value
+    extra = about_point(point) + (f" on {about_device(line.device)}" if line.device else "")
+    entry = {"name": name, "unit": "ns/token" if rate else trend.unit, "value": value, "extra": extra}
+    if point.low and point.high and point.value:
+        entry["range"] = f"± {(point.high - point.low) / 2 / point.value * value:.0f}"
+    return entry
