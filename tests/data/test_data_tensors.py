@@ -1,8 +1,11 @@
+import json
 import struct
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
+from conftest import exported
 from safetensors.numpy import load_file, save_file
 
 from fairlap.errors import InputError
@@ -93,6 +96,15 @@ def test_weights_are_the_same_however_they_were_exported(profile, zoo, tmp_path)
     assert summary(profile(zoo / "split_portable.ptd")) == right
     assert summary(profile(zoo / "split_portable.pte", weights=zoo / "split_portable.ptd")) == right
     assert summary(profile(zoo / "cnn.pte")) == summary(profile(zoo / "cnn_portable.pte"))
+
+
+@pytest.mark.parametrize("name", ["xnnpack", "portable"])
+def test_channels_are_the_outputs_of_each_product(profile, name):
+    pytest.importorskip("torch")
+    folder = exported(Path(__file__).with_name("products.py"))
+    found = profile(folder / f"{name}.pte")["stats"].values()
+    maxima = sorted((x["channel_ranges"]["max"] for x in found if "channel_ranges" in x), key=len)
+    assert maxima == json.loads((folder / "maxima.json").read_text())
 
 
 def test_quantized_weights_are_their_stored_integers(profile, zoo):

@@ -14,6 +14,8 @@ from fairlap.formats.tensors import Array, from_memory_order
 
 _ADVICE = "Export or copy it again."
 _WEIGHTED = ("FullyConnected", "Conv2d", "DepthwiseConv2d", "ConvTranspose2d")
+_RIGHT_OPERAND = {"mm": 1, "bmm": 1, "addmm": 2}
+_TRANSPOSED = 6  # The place of that flag among a convolution's arguments.
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ def _undelegated(
         if step.kind == "kernel"
         for index in plan.tensors(step.arguments)
     }
+    axes = dict(_operand_axes(plan))
     for index, tensor in enumerate(plan.values):
         if not isinstance(tensor, pte.Tensor) or not (tensor.data or tensor.external):
             continue
@@ -83,7 +86,26 @@ def _undelegated(
             seen.add(key)
             stored = _bytes(data, tensor.data) if tensor.data else named.get(tensor.name)
             name = tensor.name or f"{prefix}{users.get(index, 'constant')}#{index}"
-            yield _ELSEWHERE if stored is None else Constant(name, _array(stored, tensor))
+            yield _ELSEWHERE if stored is None else Constant(name, _array(stored, tensor), axes.get(index))
+
+
+def _operand_axes(plan: pte.Plan) -> Iterator[tuple[int, int]]:
+    """The values whose user says which axis holds the output channels, each with that axis."""
+    for step in plan.instructions:
+        if step.kind == "delegate" and (graph := plan.partitions[step.target].graph):
+            given = {index: graph.values[index].argument for index in graph.inputs if index in graph.values}
+            for node in graph.nodes:
+                if (axis := _output_axis(node)) is not None and node.inputs[1:] and node.inputs[1] in given:
+                    yield step.arguments[given[node.inputs[1]]], axis
+        op = pte.op_of(plan.operators[step.target]) if step.kind == "kernel" else ""
+        if op in _RIGHT_OPERAND and len(step.arguments) > _RIGHT_OPERAND[op]:
+            yield step.arguments[_RIGHT_OPERAND[op]], -1
+        elif (
+            op == "convolution"
+            and len(step.arguments) > _TRANSPOSED
+            and plan.values[step.arguments[_TRANSPOSED]] is True
+        ):
+            yield step.arguments[1], 1
 
 
 def _delegated(
@@ -105,8 +127,17 @@ def _delegated(
             elif value.dtype not in xnnpack.STORED_AS:
                 yield Unread(f"they have XNNPACK's type {value.dtype}")
             else:
-                axis = 3 if (node.op, position) == ("DepthwiseConv2d", 1) else None
+                axis = _output_axis(node) if position == 1 else None
                 yield Constant(f"{prefix}{node.op}#{place}{role}", _xnnpack_array(stored, value), axis)
+
+
+def _output_axis(node: xnnpack.Node) -> int | None:
+    """Of the node's second input. mm and addmm keep PyTorch's (in, out), where linear has (out, in)."""
+    return {
+        "FullyConnected": -1 if node.transposed else 0,
+        "BatchMatrixMultiply": -2 if node.transposed else -1,
+        "DepthwiseConv2d": -1,
+    }.get(node.op)
 
 
 def _xnnpack_array(stored: memoryview, value: xnnpack.Value) -> Array:

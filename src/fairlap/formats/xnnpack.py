@@ -38,6 +38,8 @@ _NODES: tuple[tuple[str, tuple[tuple[int, ...], int]], ...] = (
     ("Tanh", _UNARY), ("Exp", _UNARY), ("Sin", _UNARY), ("Copy", _UNARY), ("Cos", _UNARY),
     ("ApproxGelu", _UNARY),
 )  # fmt: skip
+_FLAGS_FIELD = {"FullyConnected": 4, "BatchMatrixMultiply": 3}
+_TRANSPOSE_WEIGHTS = 1  # XNN_FLAG_TRANSPOSE_WEIGHTS, which is also XNN_FLAG_TRANSPOSE_B.
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Node:
     inputs: tuple[int, ...]  # Ids of values.
     output: int | None
     clamped: bool = False  # It holds the bounds of a Clamp, or of an activation that export merged into it.
+    transposed: bool = False  # A matrix product whose second operand has its last two axes swapped.
 
 
 @dataclass(frozen=True)
@@ -114,4 +117,5 @@ def _node(table: Table, values: dict[int, Value]) -> Node:
     inputs = (fields.scalar(field, "I") for field in input_fields)
     output = fields.scalar(output_field, "I")
     known = tuple(i for i in inputs if i in values)
-    return Node(name, handle, known, output if output in values else None, table.table(3) is not None)
+    transposed = name in _FLAGS_FIELD and bool(fields.scalar(_FLAGS_FIELD[name], "I") & _TRANSPOSE_WEIGHTS)
+    return Node(name, handle, known, output if output in values else None, table.table(3) is not None, transposed)
