@@ -50,7 +50,7 @@ def test_a_saved_profile_is_shown_again(fairlap, write):
     live = fairlap("data", path, "--against", path, "--keep-values", "--save", "kept.fairlap", "--json").json
     assert fairlap("report", "kept.fairlap", "--json").json == live
     fairlap("data", path, "--save", "bare.fairlap")
-    assert "backend string 2 3 to 3 characters, median 3" in lines(fairlap("report", "bare.fairlap"))
+    assert {"backend string 2 not in the record", "ms ≈20 ≈29"} < set(lines(fairlap("report", "bare.fairlap")))
 
 
 def test_no_record_that_is_read_is_written_over(fairlap, write):

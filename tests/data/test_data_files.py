@@ -10,6 +10,8 @@ from pathlib import Path
 
 import fastavro
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -47,11 +49,11 @@ def as_parquet(frame):
     return stream.getvalue()
 
 
-def as_avro():
+def as_avro(codec="deflate"):
     types = ["string", "string", "double", ["null", "long"], {"type": "int", "logicalType": "date"}]
     fields = [{"name": name, "type": kind} for name, kind in zip(HEADER, types, strict=True)]
     stream = io.BytesIO()
-    fastavro.writer(stream, {"type": "record", "name": "row", "fields": fields}, OBJECTS, codec="deflate")
+    fastavro.writer(stream, {"type": "record", "name": "row", "fields": fields}, OBJECTS, codec=codec)
     return stream.getvalue()
 
 
@@ -85,6 +87,14 @@ SAVED = {
     "british.csv": as_csv(lambda x: f"{x:E}".replace("-2", "−2"), "{:%d/%m/%y}".format),
     "month names.csv": as_csv(day="{:%b %d, %Y}".format),
     "zones.csv": as_csv(day="{}T05:30:00+05:30".format),
+    "fenced.csv": f"```csv\n{CLEAN}```\n",
+    "fenced.md": f"\n```\n{CLEAN}```",
+    "preamble.csv": "Exported,today\nBy,a script\n" + CLEAN,
+    "fenced.json": f"```json\n{as_json(OBJECTS)}\n```\n",
+    "deep.json": as_json({"links": [{"self": "x"}], "result": {"total": 3, "items": OBJECTS}}),
+    "lone key.json": as_json({"data": {"items": OBJECTS}}),
+    "fields.json": as_json({"fields": [{"name": name} for name in HEADER], "rows": ROWS, "total": 3}),
+    "dated columns.json": as_json({"version": 1} | {name: [row[name] for row in OBJECTS] for name in HEADER}),
     "rows.json": as_json(OBJECTS),
     "wrapped.json": as_json({"version": 1, "data": OBJECTS}),
     "columns.json": as_json({name: [row[name] for row in OBJECTS] for name in HEADER}),
@@ -99,7 +109,11 @@ def test_saved_another_way(profile, name):
     assert essence(profile(SAVED[name], name)) == essence(profile(CLEAN))
 
 
-@pytest.mark.parametrize("content", [as_parquet(pl.DataFrame(OBJECTS)), as_avro()], ids=["parquet", "avro"])
+@pytest.mark.parametrize(
+    "content",
+    [as_parquet(pl.DataFrame(OBJECTS)), as_avro(), as_avro("snappy"), as_avro("zstandard")],
+    ids=["parquet", "avro", "snappy", "zstandard"],
+)
 def test_binary_formats(profile, content):
     ignored = ("format", "null_types", "null_types_index", "precision")
     report = profile(content, "part-[0]*")
@@ -259,6 +273,7 @@ def test_parquet_types(profile):
     ("name", "content", "cause"),
     [
         ("t.csv", " \n\n", "only blank lines"),
+        ("t.csv", b"a,b\nCaf\xed\x81 Sol,7\n", "an encoding other than"),
         ("t.csv", bytes(range(256)), "not a data file"),
         ("t.xlsx", b"PK\x03\x04...", "Save a sheet as CSV"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-20], "cut short"),
@@ -338,3 +353,111 @@ def test_json_columns_with_one_name_or_none(profile):
     assert {name: column["sum"] for name, column in found.items()} == {"a": 1, "a_2": 2, "column_3": 3}
     with pytest.raises(InputError, match="holds no values"):
         profile(" \u00a0", "t.json")
+
+
+def shape(report):
+    return report["global"]["row_count"], report["global"]["column_count"]
+
+
+@pytest.mark.parametrize("header", ["", "file{0}tags (a{1}b){0}score\n"])
+@pytest.mark.parametrize(("separator", "inner"), [",;", ",|", ";,", ";|", "|,", "|;"])
+def test_a_list_in_a_cell_is_not_cut(profile, separator, inner, header):
+    rows = "".join(separator.join([f"p{i}.png", f"red{inner}blue", f"{i}.5"]) + "\n" for i in range(7))
+    report = profile(header.format(separator, inner) + rows)
+    assert shape(report) == (7, 3) and "--separator" in report["warned"]["separator-guessed"]
+
+
+def test_every_guess_has_an_override(profile):
+    text = "a;b,1\nc;d,2\n"
+    for separator, names in {",": ["a;b", "1"], ";": ["a", "b,1"], "tab": ["a;b,1"], "none": ["a;b,1"]}.items():
+        report = profile(text, "t.txt", separator=separator, header_line=1)
+        assert (list(report["stats"]), report["warned"]) == (names, {})
+    assert [shape(profile(SAVED["totals.csv"], footer_rows=rows))[0] for rows in (0, 2, 9)] == [4, 2, 0]
+    assert shape(profile("x,,\na,b,c\nd,e,f\n", header_line=0)) == (3, 3)
+    spanning = 'a\tb\n1\t"x\n2\ty"\n'
+    assert profile(spanning, quotes="csv")["stats"]["b"]["samples"] == ["x\n2\ty"]
+    assert profile(spanning.replace("\t", ","), quotes="text")["stats"]["b"]["samples"] == ['"x', 'y"']
+    document = as_json({"a": {"b.c": [{"x": 1}]}, "d": [{"y": 1}, {"y": 2}]})
+    assert [shape(profile(document, "t.json", rows_key=key)) for key in (False, "a.b.c", ".")] == [
+        (2, 1),
+        (1, 1),
+        (1, 2),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"separator": "::"}, "one ASCII character"),
+        ({"rows_key": "z"}, "no key z"),
+        ({"footer_rows": 0}, "doesn't apply"),
+    ],
+)
+def test_bad_overrides(profile, options, cause):
+    with pytest.raises(InputError, match=cause):
+        profile('{"a": [1, 2]}', "t.json", **options)
+
+
+@pytest.mark.parametrize("header", ["song,mood,,", "song,mood"])
+def test_a_header_that_names_only_some_columns(profile, header):
+    report = profile(f"{header}\nso long,sad,rock,old\nhey there,glad,pop,new\nnot now,calm,folk,old\n")
+    assert (list(report["stats"]), shape(report)[0]) == (["song", "mood", "column_3", "column_4"], 3)
+    assert not report["warned"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ann Lee,it is late\nBo Wu,thanks a lot\n",
+        "ann,admin\nbo,guest\n",
+        "ann,1990,2020\nbo,1985,2019\n",
+        "hello\nhi you\n",
+    ],
+)
+def test_a_first_row_like_the_others_is_never_silently_names(profile, text):
+    assert "header-guessed" in profile(text)["warned"]
+    assert "header-guessed" not in profile(text, header_line=1)["warned"]
+
+
+def test_a_first_row_with_an_address_in_it_is_data(profile):
+    assert shape(profile("Ann Lee,write to ann@example.org today\nBo Wu,thanks a lot\n")) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("document", "right"),
+    [
+        ({"about": {"names": [{"n": "a"}, {"n": "b"}]}, "data": [[1, 2], [3, 4], [5, 6]]}, (3, 2)),
+        ({"data": [[1, 2], [3, 4], [5, 6]]}, (3, 2)),
+        ({"links": [{"to": "x"}], "data": [[1, 2], [3, 4], [5, 6]]}, (3, 2)),
+        ({"columns": ["a", "b"], "rows": [[1, 2], [3, 4]]}, (2, 2)),
+        ({"x": [[1, 2], [3, 4], [5, 6]], "y": [0, 1, 0]}, (3, 2)),
+        ({"version": 1, "prompts": ["a", "b", "c"]}, (3, 1)),
+        ({"a": {"0": 1, "1": 2}}, (2, 1)),
+        ({"id": 1, "size": 2}, (1, 2)),
+    ],
+)
+def test_rows_under_a_key(profile, document, right):
+    assert shape(profile(as_json(document), "t.json")) == right
+
+
+def by_arrow(table, **options):
+    stream = io.BytesIO()
+    pq.write_table(table, stream, **options)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("as_spark", [False, True])
+def test_parquet_times_past_the_range_of_nanoseconds(profile, as_spark):
+    days = [datetime(1500, 1, 1), datetime(2500, 1, 1), datetime(9999, 12, 31)]
+    table = pa.table({"day": days, "span": [timedelta(days=200_000)] * 3})
+    found = profile(by_arrow(table, use_deprecated_int96_timestamps=as_spark, store_schema=not as_spark))["stats"]
+    assert [found["day"][name] for name in ("min", "max", "unique_count")] == ["1500-01-01", "9999-12-31", 3]
+    assert as_spark or found["span"]["max"] == 200_000 * 86_400
+
+
+def test_parquet_whose_footer_counts_no_rows(profile):
+    content = by_arrow(pa.table({"n": range(6)}))
+    count, none = b"\x16\x0c\x19\x1c\x19\x1c", b"\x16\x00\x19\x1c\x19\x1c"  # In Thrift, before the row groups.
+    content = content.replace(count, none)
+    assert pq.read_metadata(io.BytesIO(content)).num_rows == 0
+    assert profile(content)["stats"]["n"]["sum"] == 15

@@ -5,11 +5,12 @@ from typing import Literal
 from msgspec.structs import replace
 
 from fairlap.analysis.data import report_data
+from fairlap.analysis.data.withhold import without_values
 from fairlap.api.arguments import as_list
 from fairlap.api.results import DataResult
 from fairlap.api.saving import StrPath, new_record, save_record
 from fairlap.measure.data.options import Options
-from fairlap.measure.data.profile import profile_data, without_values
+from fairlap.measure.data.profile import profile_data
 from fairlap.record.files import check_writable
 from fairlap.record.store import Record
 
@@ -23,7 +24,11 @@ def data(
     channel_axis: int | None = None,
     format: Literal["csv", "json", "text"] | None = None,
     encoding: str | None = None,
+    separator: str | None = None,
+    quotes: Literal["csv", "text"] | None = None,
     header_line: int | None = None,
+    footer_rows: int | None = None,
+    rows_key: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     dates: Literal["dmy", "mdy"] | None = None,
     show_personal: bool = False,
@@ -40,7 +45,11 @@ def data(
         channel_axis=channel_axis,
         format=format,
         encoding=encoding,
+        separator=separator,
+        quotes=quotes,
         header_line=header_line,
+        footer_rows=footer_rows,
+        rows_key=rows_key,
         decimal=decimal,
         dates=dates,
         show_personal=show_personal,

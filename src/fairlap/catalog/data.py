@@ -5,6 +5,8 @@ from fairlap.catalog.entry import Entry
 
 # Labels whose values are withheld. Within text, they are replaced in this order.
 PERSONAL = ("email", "ip_address", "mac_address", "card_number", "ssn", "phone")
+SMALL = 2_000  # A record withholds the figures of a column with fewer values.
+GROUP = 10  # The fewest rows that such a record says anything about together.
 
 _FINITE = "Covers the finite values. For strings, it is of their lengths in characters."
 _RAW = "These are raw values: a record holds them only with --keep-values, and personal columns have none."
@@ -198,8 +200,8 @@ _TENSORS = [
     _statistic("channel_ranges", "Ranges by channel",
         "The minimum and maximum of each channel, and the narrowest and widest range.",
         "max − min of each channel",
-        "Channels lie on the first axis longer than 1, unless --channel-axis says. Past 4,096, they aren't "
-        "listed."),
+        "Channels are a model's output channels, or else lie on the first axis longer than 1, unless --channel-axis "
+        f"says. They aren't listed past 4,096, nor in a record where each has under {SMALL:,} values."),
     *(
         _statistic(f"sqnr_{name}{suffix}", f"Signal to noise, {name}{title}",
             f"What symmetric rounding to {name} would keep, with one scale for {scope}. Each 6 dB is a bit.",
@@ -218,7 +220,8 @@ _DRIFT = [
         "categories, or the baseline's deciles and either side of its range; one more holds nulls.",
         "Σ(p − q)·ln(p/q)",
         "An empty bin counts as half a value of the smaller side. Small samples inflate it, so the verdict "
-        "is unclear unless chi2_test gives p < 0.01. Approximate where the new side is a saved profile."),
+        "is unclear unless chi2_test gives p < 0.01. Approximate where the new side is a saved profile, or "
+        "where a record withholds figures; absent where what it keeps can't show a change."),
     _statistic("chi2_test", "Chi-square test", "Whether both sides fill the bins of psi alike.",
         "Σ(observed − expected)² / expected",
         "With many rows, a change too small to matter is significant. Where a category expects under one value, "
@@ -227,7 +230,7 @@ _DRIFT = [
         "(x̄₂ − x̄₁) / √(s₁²/n₁ + s₂²/n₂)",
         "Assumes independent rows, and is blind to a change of spread or shape."),
     _statistic("new_categories", "New categories", "Categories that the baseline lacks.", "",
-        "A small baseline lacks the rare ones by chance.", "count"),
+        "A small baseline lacks the rare ones by chance. Absent where a record withholds its rare ones.", "count"),
     _statistic("lost_categories", "Lost categories", "Categories that only the baseline has.", "",
         "A small sample lacks the rare ones by chance.", "count"),
 ]

@@ -13,11 +13,15 @@ from fairlap.cli import options
 @click.option("--channel-axis", type=int, metavar="N", help="Of tensors. Default: the first axis longer than 1.")
 @click.option("--format", type=click.Choice(["csv", "json", "text"]), help="Default: by name and content.")
 @click.option("--encoding", metavar="NAME", help="Where it is neither Unicode nor Windows-1252.")
+@click.option("--separator", "--delimiter", metavar="CHAR", help="Between cells: a character, tab, space or none.")
+@click.option("--quotes", type=click.Choice(["csv", "text"]), help="Whether quotes enclose cells, or are only text.")
 @click.option("--header-line", type=options.whole(0, 10**9), help="The line that names the columns; 0 for none.")
+@click.option("--footer-rows", type=options.whole(0, 10**9), help="How many rows at the end are not data.")
+@click.option("--rows-key", metavar="KEY", help="Where JSON has its rows, such as result.items; . for a lone row.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="Decides whether 1,234 is above 1,000.")
 @click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="Decides whether 03/04/2026 is in March.")
 @click.option("--show-personal", is_flag=True, help="Quote values that look like personal data too.")
-@click.option("--keep-values", is_flag=True, help="Keep samples, categories and words in the record.")
+@click.option("--keep-values", is_flag=True, help="Keep everything in the record, even what reveals values.")
 @options.save
 @options.forms
 def command(form: str | None, **given: Any) -> None:

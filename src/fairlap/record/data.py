@@ -1,5 +1,7 @@
 """A data profile. The data itself is not kept, so this holds summaries; the catalog defines each."""
 
+import hashlib
+from collections import Counter
 from typing import Literal
 
 from msgspec import Struct
@@ -8,6 +10,7 @@ Number = int | float  # Integers stay exact past 2**53.
 ColumnType = Literal["int", "float", "bool", "datetime", "string", "text", "null"]
 Matrix = list[list[float | None]]
 Rank = tuple[int, int]  # How many values are below a point, and how many are at most that.
+SHORT_DIGEST = 4  # Hexadecimal digits: so few that countless texts share each.
 
 
 class Bins(Struct, kw_only=True):
@@ -33,6 +36,35 @@ class Numbers(Struct, kw_only=True, omit_defaults=True):
     skewness: float | None = None
     kurtosis: float | None = None
     baseline_ranks: list[Rank] | None = None  # Of the baseline's deciles among these values.
+
+
+class Outline(Struct, kw_only=True, omit_defaults=True):
+    """What a record keeps in place of `Numbers` that would give the values away."""
+
+    count: int
+    points: list[Number] = []  # Round numbers that cut the values into groups.
+    ranks: list[tuple[float, float]] = []  # Of each point, to the nearest percentile.
+    median: Number | None = None  # These are rounded.
+    mean: Number | None = None
+    stddev: Number | None = None
+
+
+class Test(Struct, kw_only=True):
+    statistic: float
+    degrees_of_freedom: float
+    p_value: float
+
+
+class Shift(Struct, kw_only=True, omit_defaults=True):
+    """How far a column moved from the baseline's."""
+
+    verdict: Literal["retyped", "large", "moderate", "unclear", "small"]
+    basis: Literal["values", "categories", "lengths", "tokens"] | None = None
+    psi: float | None = None
+    approximate: bool
+    chi2_test: Test | None = None
+    new_categories: int | None = None
+    lost_categories: int | None = None
 
 
 class Precision(Struct, kw_only=True):
@@ -96,12 +128,15 @@ class Column(Struct, kw_only=True, omit_defaults=True):
     label_counts: dict[str, int] = {}
     label: str | None = None
     gini_impurity: float | None = None  # Categorical columns have it.
-    category_counts: dict[str, int] = {}  # By a digest of the value, commonest first.
+    category_counts: dict[str, int] = {}  # By a digest of the value, commonest first. A record may lack rare ones.
     vocab: str | None = None
     formats: list[str] = []
     text: Text | None = None
     tensor: Tensor | None = None
     values: Values | None = None
+    outline: Outline | None = None  # Where it is present, the figures that would reveal values were not saved.
+    token_outline: Outline | None = None
+    shift: Shift | None = None  # Saved because it was found from figures that may not be.
 
 
 class Rows(Struct, kw_only=True, omit_defaults=True):
@@ -120,21 +155,41 @@ class DataSet(Struct, kw_only=True, omit_defaults=True):
     columns: list[Column]
     encoding: str | None = None
     rows: Rows | None = None
+    names_may_be_data: bool = False
+    names_withheld: bool = False  # Each name is then a place and a short digest.
     tokenizer: str | None = None  # Its SHA-256: lengths in tokens compare only under one tokenizer.
     times: dict[str, int] = {}
     notes: list[tuple[str, str]] = []  # A warning's code, and its symptom.
 
-    def counterparts(self, names: list[str]) -> dict[str, Column]:
-        """Its columns by the names of another data set's. A lone column pairs with a lone column."""
+    def counterparts(self, names: list[str], withheld: bool = False) -> dict[str, Column]:
+        """Returns its columns by another data set's names, which may be `withheld`. Lone columns always pair."""
         if len(names) == len(self.columns) == 1:
             return {names[0]: self.columns[0]}
-        wanted = set(names)
-        return {column.name: column for column in self.columns if column.name in wanted}
+        digests = withheld or self.names_withheld
+        mine = _by_key([column.name for column in self.columns], self.names_withheld, digests)
+        theirs = _by_key(names, withheld, digests)
+        return {names[index]: self.columns[mine[key]] for key, index in theirs.items() if key in mine}
+
+    def paired_with(self, other: "DataSet") -> dict[str, Column]:
+        """Returns its columns by the names of their counterparts in `other`."""
+        return self.counterparts([column.name for column in other.columns], other.names_withheld)
+
+
+def _by_key(names: list[str], withheld: bool, digests: bool) -> dict[str, int]:
+    """Each name's place. Names whose digests collide pair with nothing, rather than wrongly."""
+    keys = [name[-SHORT_DIGEST:] if withheld else digest(name)[:SHORT_DIGEST] if digests else name for name in names]
+    counts = Counter(keys)
+    return {key: index for index, key in enumerate(keys) if counts[key] == 1 or not digests}
 
 
 class DataProfile(Struct, kw_only=True, omit_defaults=True):
     data: DataSet
     baseline: DataSet | None = None
+
+
+def digest(text: str) -> str:
+    """Returns what stands for a category or a withheld name in a record."""
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
 
 def iso_time(micros: Number) -> str:

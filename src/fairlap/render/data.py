@@ -77,7 +77,8 @@ def _rest(items: Sequence[object], shown: int) -> list[RenderableType]:
 def _columns(report: DataReport) -> list[Group]:
     def numbers(column: ColumnReport) -> list[Text]:
         found = column.statistics
-        values = map(value_text, (found.min, found.median, found.max, found.stddev))
+        texts = map(value_text, (found.min, found.median, found.max, found.stddev))
+        values = (f"≈{text}" if text and column.rounded else text for text in texts)
         return [cell(column.name), _nulls(found), *map(cell, values), _bars(found.histogram)]
 
     def others(column: ColumnReport) -> list[Text]:
@@ -100,7 +101,7 @@ def _gist(column: ColumnReport) -> str:
     if column.withheld:
         return "withheld"
     if found.min is None:
-        return ""
+        return "not in the record" if column.rounded and found.unique_count else ""
     if column.type == "datetime":
         return f"{found.min} to {found.max}"
     if found.categorical_count and found.unique_ratio != 1 and column.type != "text":
@@ -161,6 +162,8 @@ def _details(column: ColumnReport) -> Table:
 
 
 def _add_spread(rows: Table, title: str, found: Distribution) -> None:
+    if not found.quantiles and found.mean is not None:
+        rows.add_row(title, f"mean about {value_text(found.mean)}, stddev about {value_text(found.stddev)}")
     if found.histogram and found.quantiles:
         bars = cell(sparkline(found.histogram.bin_counts), "cyan")
         rows.add_row(title, Text.assemble(f"{value_text(found.min)} ", bars, f" {value_text(found.max)}"))
@@ -183,7 +186,11 @@ def _against(against: Against) -> Iterator[RenderableType]:
     if any(drift.approximate for drift in against.drift):
         yield indented(cell("≈ is estimated from a saved profile's quantiles.", "dim"))
     if any(drift.verdict == "unclear" for drift in against.drift):
-        yield indented(cell("Unclear: there are too few values to tell it from chance.", "dim"))
+        yield indented(
+            cell(
+                "Unclear: there are too few values to tell it from chance, or a record keeps too little of them.", "dim"
+            )
+        )
 
 
 def about_drift(drift: Drift) -> str:
@@ -201,7 +208,7 @@ def about_drift(drift: Drift) -> str:
         if change := drift.changes.get(name):
             sides = (change.base, change.new)
             old, now = (share_text(float(x or 0)) if name == "null_ratio" else value_text(x) or "none" for x in sides)
-            facts += [f"{title} {old} → {now}"] * (old != now)
+            facts += [f"{title} {old} → {now}"] if old != now and (change.base or change.new) else []
     if drift.new_categories or drift.lost_categories:
         facts.append(f"categories: {drift.new_categories:,} new, {drift.lost_categories:,} lost")
     return ", ".join(facts)

@@ -18,7 +18,7 @@ def decile_bins(base: Numbers, new: Numbers) -> Array:
 
     Exact where `new` was described with its baseline at hand; otherwise estimated from its percentiles.
     """
-    estimates = (_estimated_rank(new, point) for point in base.percentiles[::10])
+    estimates = (estimated_rank(new, point) for point in base.percentiles[::10])
     new_ranks: Iterable[tuple[float, float]] = new.baseline_ranks or estimates
     cuts = {(0.0, 0.0), (base.count, new.count)}
     for decile, (old, now) in enumerate(zip(base.ranks[::10], new_ranks, strict=True)):
@@ -30,7 +30,8 @@ def decile_bins(base: Numbers, new: Numbers) -> Array:
     return np.diff(np.array(sorted(cuts), np.float64), axis=0).T
 
 
-def _estimated_rank(numbers: Numbers, point: Number) -> tuple[float, float]:
+def estimated_rank(numbers: Numbers, point: Number) -> tuple[float, float]:
+    """Returns about how many values are below a point, and how many are at most that."""
     above = bisect_left(numbers.percentiles, point)
     if above == len(numbers.percentiles):
         return numbers.count, numbers.count

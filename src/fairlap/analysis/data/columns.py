@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from fairlap.analysis.data.report import ColumnReport, Distribution, Statistics
 from fairlap.catalog.data import PERSONAL
-from fairlap.record.data import Column, Numbers, Text, iso_time
+from fairlap.record.data import Column, Numbers, Outline, Text, iso_time
 
 Fields = dict[str, Any]
 _AS_STORED = (
@@ -30,19 +30,24 @@ def report_column(column: Column) -> ColumnReport:
     fields = _numbers(column) | (_tensor(column) if column.tensor else _cells(column))
     if column.text:
         fields |= _text(column.text, column)
-    count = (column.numbers.count if column.numbers else 0) if column.tensor else present(column)
+    finite = column.numbers or column.outline
+    count = (finite.count if finite else 0) if column.tensor else present(column)
+    tokens = column.tokens or column.token_outline
     statistics = Statistics(
         sample_size=column.size,
         unique_count=column.unique_count,
         unique_ratio=column.unique_count / count if count else None,
-        token_lengths=Distribution(**_distribution(column.tokens)) if column.tokens else None,
+        token_lengths=Distribution(**_distribution(tokens)) if tokens else None,
         **fields,
     )
     withheld = column.label in PERSONAL and not column.values
-    return ColumnReport(name=column.name, type=column.type, statistics=statistics, withheld=withheld)
+    rounded = bool(column.outline)
+    return ColumnReport(name=column.name, type=column.type, statistics=statistics, withheld=withheld, rounded=rounded)
 
 
-def _distribution(numbers: Numbers) -> Fields:
+def _distribution(numbers: Numbers | Outline) -> Fields:
+    if isinstance(numbers, Outline):
+        return {"median": numbers.median, "mean": numbers.mean, "stddev": numbers.stddev}
     low, median, high = numbers.percentiles[::50]
     quantiles = {f"{percent / 100:g}": numbers.percentiles[percent] for percent in range(1, 100)}
     stored = {name: getattr(numbers, name) for name in _AS_STORED}
@@ -52,6 +57,8 @@ def _distribution(numbers: Numbers) -> Fields:
 def _numbers(column: Column) -> Fields:
     numbers = column.numbers
     fields: Fields = {"num_infinities": column.num_infinities} if column.type == "float" else {}
+    if column.outline and column.type != "datetime":
+        return fields | _distribution(column.outline)
     if not numbers:
         return fields
     if column.type == "datetime":
@@ -65,7 +72,7 @@ def _numbers(column: Column) -> Fields:
 def _tensor(column: Column) -> Fields:
     assert column.tensor
     zeros = column.numbers.num_zeros if column.numbers else 0
-    return asdict(column.tensor) | {"sparsity": zeros / column.size if column.size else None}
+    return asdict(column.tensor) | {"sparsity": zeros / column.size if column.size and not column.outline else None}
 
 
 def _cells(column: Column) -> Fields:
@@ -74,7 +81,7 @@ def _cells(column: Column) -> Fields:
         "null_count": column.size - count,
         "null_ratio": (column.size - count) / column.size if column.size else None,
         "null_types": list(column.null_counts),
-        "null_types_index": column.null_rows,
+        "null_types_index": None if column.outline else column.null_rows,
     }
     if not count:
         return fields
@@ -102,7 +109,8 @@ def _text(text: Text, column: Column) -> Fields:
     units = text.total_words + sum(text.entity_counts.values())
     words = column.values.word_count if column.values else None
     return asdict(text) | {
-        "vocab": sorted(text.vocab_count),
+        "vocab": sorted(text.vocab_count) or None,
+        "vocab_count": text.vocab_count or None,
         "words": None if words is None else list(words),
         "word_count": words,
         "entity_percentages": {label: count / units for label, count in text.entity_counts.items()},

@@ -1,16 +1,19 @@
 """What changed from one data set to another."""
 
 import math
+from collections import Counter
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from fairlap.analysis.data.columns import present, report_column
-from fairlap.analysis.data.report import Change, Drift, Test
-from fairlap.record.data import Column, DataSet, Numbers
+from fairlap.analysis.data.report import Change, Drift
+from fairlap.catalog.data import PERSONAL
+from fairlap.record.data import Column, DataSet, Numbers, Outline, Test
 from fairlap.stats.association import chi_square, shuffled_p_value
 from fairlap.stats.describe import Array
+from fairlap.stats.outline import MAX_BLIND_SHARE, outline_bins
 from fairlap.stats.shift import decile_bins, stability_index, welch
 
 _FAMILIES = {"int": "number", "float": "number", "text": "string"}
@@ -20,7 +23,7 @@ _ORDER = ("retyped", "large", "moderate", "unclear", "small")
 
 def drift_between(base: DataSet, new: DataSet) -> list[Drift]:
     """Largest first, except that an index that chance explains comes after those that it doesn't."""
-    before = base.counterparts([column.name for column in new.columns])
+    before = base.paired_with(new)
     same_tokenizer = base.tokenizer == new.tokenizer
     drifts = [_drift(before[c.name], c, same_tokenizer) for c in new.columns if c.name in before]
     return sorted(drifts, key=lambda drift: (_ORDER.index(drift.verdict), -(drift.psi or 0)))
@@ -44,29 +47,46 @@ def _drift(base: Column, new: Column, same_tokenizer: bool) -> Drift:
     if len(families) > 1:
         drift.verdict, drift.changes = "retyped", {"type": drift.changes["type"]}
         return drift
-    if not base.size or not new.size:
-        return drift
+    if base.size and new.size:
+        strings = families == {"string"}
+        drift.basis = "lengths" if strings else "values"
+        if same_tokenizer and old.token_lengths and now.token_lengths:
+            drift.changes |= {f"token_lengths.{k}": v for k, v in changes(old.token_lengths, now.token_lengths).items()}
+            drift.basis = "tokens"
+        if strings and (new.shift.basis == "categories" if new.shift else _by_category(base, new)):
+            drift.basis = "categories"
+        _judge(base, new, drift)
+    if new.shift:
+        drift = replace(drift, **asdict(new.shift))
+    if base.outline or new.outline:
+        drift.changes = _known_changes(drift)
+    return drift
 
-    strings = families == {"string"}
-    drift.basis, sides = "lengths" if strings else "values", (base.numbers, new.numbers)
-    if same_tokenizer and old.token_lengths and now.token_lengths:
-        drift.changes |= {f"token_lengths.{k}": v for k, v in changes(old.token_lengths, now.token_lengths).items()}
-        drift.basis, sides = "tokens", (base.tokens, new.tokens)
-    if strings and _by_category(base, new):
-        drift.basis, counts = "categories", _category_bins(base, new)
-        drift.new_categories, drift.lost_categories = (counts == 0).sum(1).tolist()
-    else:
-        counts = _number_bins(*sides, drift)
+
+def _judge(base: Column, new: Column, drift: Drift) -> None:
+    counts, sharp = (_category_bins if drift.basis == "categories" else _number_bins)(base, new, drift)
     # A last bin for what is null, NaN or infinite: a column that goes missing has drifted.
     counts = np.column_stack([counts, np.array([base.size, new.size]) - counts.sum(1).round()])
-    drift.psi, drift.chi2_test = stability_index(counts), _test(chi_square(counts))
-    if drift.basis == "categories" and drift.chi2_test and _is_sparse(counts):
-        drift.chi2_test.p_value = shuffled_p_value(counts)
-    if drift.psi < _MODERATE and min(base.size, new.size) >= 5:
+    psi, test = stability_index(counts), _test(chi_square(counts))
+    if drift.basis == "categories" and test and _is_sparse(counts):
+        test.p_value = shuffled_p_value(counts)
+    if psi < _MODERATE and not sharp:  # The change may lie within a bin.
+        return
+    drift.psi, drift.chi2_test = psi, test
+    if psi < _MODERATE and min(base.size, new.size) >= 5:
         drift.verdict = "small"
-    elif drift.chi2_test and drift.chi2_test.p_value < _SIGNIFICANCE and drift.psi >= _MODERATE:
-        drift.verdict = "large" if drift.psi >= _LARGE else "moderate"
-    return drift
+    elif test and test.p_value < _SIGNIFICANCE and psi >= _MODERATE:
+        drift.verdict = "large" if psi >= _LARGE else "moderate"
+
+
+def _known_changes(drift: Drift) -> dict[str, Change]:
+    """A figure that was withheld or rounded has not changed for that."""
+    known = {}
+    for name, change in drift.changes.items():
+        rounded = name.rpartition(".")[2] in ("median", "mean", "stddev") or name.startswith("sqnr")
+        if None not in (change.base, change.new) and (not rounded or drift.verdict in ("large", "moderate")):
+            known[name] = replace(change, difference=None) if rounded else change
+    return known
 
 
 def _is_sparse(counts: Array) -> bool:
@@ -78,22 +98,43 @@ def _is_sparse(counts: Array) -> bool:
 def _by_category(base: Column, new: Column) -> bool:
     """Sentences are compared by length, however few they are."""
     sides = (base, new)
-    return all(c.category_counts and c.type == "string" for c in sides) and any(
-        c.gini_impurity is not None and c.unique_count < present(c) for c in sides
-    )
+    counted = all(c.type == "string" and (c.category_counts or (c.outline and c.label not in PERSONAL)) for c in sides)
+    return counted and any(c.gini_impurity is not None and c.unique_count < present(c) for c in sides)
 
 
-def _category_bins(base: Column, new: Column) -> Array:
-    keys = base.category_counts | new.category_counts
-    return np.array([[column.category_counts.get(key, 0) for key in keys] for column in (base, new)])
+def _category_bins(base: Column, new: Column, drift: Drift) -> tuple[Array, bool]:
+    """Also whether the bins are sharp enough to show a change. Categories that a record lacks share one."""
+    length = min((len(key) for c in (base, new) for key in c.category_counts), default=0)
+    sides = [Counter[str](), Counter[str]()]
+    for side, column in zip(sides, (base, new), strict=True):
+        for key, count in column.category_counts.items():
+            side[key[:length]] += count
+    totals = np.array([present(base), present(new)])
+    partial = [side for side, total in zip(sides, totals, strict=True) if side.total() < total]
+    keys = [key for key in sides[0] | sides[1] if all(key in side for side in partial)]
+    counts = np.array([[side[key] for key in keys] for side in sides])
+    if not partial:
+        drift.new_categories, drift.lost_categories = (counts == 0).sum(1).tolist()
+        return counts, True
+    drift.approximate, rest = True, totals - counts.sum(1)
+    return np.column_stack([counts, rest]), bool((rest <= MAX_BLIND_SHARE * totals).all())
 
 
-def _number_bins(base: Numbers | None, new: Numbers | None, drift: Drift) -> Array:
-    if not base or not new:
-        return np.array([[side.count if side else 0] for side in (base, new)])
-    drift.approximate = new.baseline_ranks is None
-    drift.t_test, drift.base_histogram = _test(welch(base, new)), base.histogram
-    return decile_bins(base, new)
+def _number_bins(base: Column, new: Column, drift: Drift) -> tuple[Array, bool]:
+    """Also whether the bins are sharp enough to show a change."""
+    old, now = (_summary(column, drift.basis == "tokens") for column in (base, new))
+    if not old or not now:
+        return np.array([[side.count if side else 0] for side in (old, now)]), True
+    if isinstance(old, Outline) or isinstance(now, Outline):
+        drift.approximate = True
+        return outline_bins(old, now)
+    drift.approximate = now.baseline_ranks is None
+    drift.t_test, drift.base_histogram = _test(welch(old, now)), old.histogram
+    return decile_bins(old, now), True
+
+
+def _summary(column: Column, tokens: bool) -> Numbers | Outline | None:
+    return (column.tokens or column.token_outline) if tokens else (column.numbers or column.outline)
 
 
 def _test(result: tuple[float, float, float] | None) -> Test | None:

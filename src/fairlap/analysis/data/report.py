@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from fairlap.analysis.report import Warning
-from fairlap.record.data import Bins, Channels, ColumnType, Matrix, Number, Precision
+from fairlap.record.data import Bins, Channels, ColumnType, Matrix, Number, Precision, Shift, Test
 
 
 class Distribution(Struct, kw_only=True, omit_defaults=True):
@@ -80,6 +80,7 @@ class ColumnReport(Struct, kw_only=True, omit_defaults=True):
     type: ColumnType
     statistics: Statistics
     withheld: bool = False  # Personal data, whose values are left out.
+    rounded: bool = False  # From a record that withholds most of its figures, and rounds the rest.
 
 
 class Global(Struct, kw_only=True, omit_defaults=True):
@@ -111,23 +112,10 @@ class Change(Struct, kw_only=True, omit_defaults=True):
     difference: Number | None = None
 
 
-class Test(Struct, kw_only=True):
-    statistic: float
-    degrees_of_freedom: float
-    p_value: float
-
-
-class Drift(Struct, kw_only=True, omit_defaults=True):
+class Drift(Shift, kw_only=True, omit_defaults=True):
     name: str
-    verdict: Literal["retyped", "large", "moderate", "unclear", "small"]
-    basis: Literal["values", "categories", "lengths", "tokens"] | None = None
-    psi: float | None = None
-    approximate: bool
-    chi2_test: Test | None = None
     t_test: Test | None = None
     changes: dict[str, Change]
-    new_categories: int | None = None
-    lost_categories: int | None = None
     base_histogram: Bins | None = None
 
 

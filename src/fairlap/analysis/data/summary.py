@@ -18,9 +18,11 @@ _STRONG, _STRONG_PAIRS = 0.7, 5
 def report_data(record: Record) -> DataReport:
     assert record.header.data, "not a data profile"
     data, baseline = record.header.data.data, record.header.data.baseline
-    warnings = [warning(code, symptom) for code, symptom in data.notes] + list(_warnings(data))
+    warnings = [warning(code, symptom) for code, symptom in [*data.notes, *_withheld(data)]] + list(_warnings(data))
     if baseline:
-        warnings += [warning(code, f"In {baseline.path}: {symptom}") for code, symptom in baseline.notes]
+        warnings += [
+            warning(code, f"In {baseline.path}: {symptom}") for code, symptom in [*baseline.notes, *_withheld(baseline)]
+        ]
     return DataReport(
         path=data.path,
         kind=data.kind,
@@ -76,7 +78,7 @@ def _strong_correlations(data: DataSet) -> list[Pair]:
 
 
 def _against(base: DataSet, new: DataSet) -> Against:
-    before = base.counterparts([column.name for column in new.columns])
+    before = base.paired_with(new)
     paired = {column.name for column in before.values()}
     return Against(
         path=base.path,
@@ -98,6 +100,13 @@ def _warnings(data: DataSet) -> Iterator[Warning]:
         yield warning("personal-data", f"There is personal data in {_some(personal)}.")
     if broken := [c.name for c in data.columns if c.num_infinities or (c.tensor and c.tensor.num_nans)]:
         yield warning("non-finite-data", f"There are infinite or NaN values in {_some(broken)}.")
+
+
+def _withheld(data: DataSet) -> Iterator[tuple[str, str]]:
+    if names := [column.name for column in data.columns if column.outline]:
+        yield "figures-withheld", f"The record has only counts and rounded figures of {_some(names)}."
+    if data.names_withheld:
+        yield "figures-withheld", "The record lacks the columns' names, since they may be data."
 
 
 def _some(names: list[str]) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from fairlap.errors import InputError
-from fairlap.formats.tables.layout import NO_SEPARATOR, Layout, find_layout, find_separator, from_line, is_number_list
+from fairlap.formats.tables.layout import NO_SEPARATOR, Layout, find_layout, find_separators, from_line, is_number_list
 from fairlap.formats.tables.numbers import respelled
 from fairlap.formats.tables.table import Table, check_size
 
@@ -20,24 +20,33 @@ _FOOTER_ROWS = 3  # An average or a source may follow the totals.
 
 def looks_delimited(data: bytes) -> bool:
     """For a file whose name doesn't say. Prose has commas too, but with a space after them."""
-    separator, share = find_separator(data)
+    (separator, *_), share = find_separators(data)
     start, mark = data[: 1 << 16], separator.encode()
     prose = separator in ",;" and 2 * start.count(mark + b" ") >= start.count(mark)
     return (share >= 0.9 and start.count(b"\n") > 1 and not prose) or is_number_list(data)
 
 
-def read_delimited(path: Path, data: bytes, header_line: int | None) -> Table:
-    layout = find_layout(data, header_line)
+def read_delimited(
+    path: Path,
+    data: bytes,
+    header_line: int | None,
+    separator: str | None = None,
+    quotes: str | None = None,
+    footer_rows: int | None = None,
+) -> Table:
+    """Returns the table's cells as text. Whatever is None is worked out."""
+    layout = find_layout(data, header_line, separator and _character(separator), quotes)
     if layout is None:
         raise InputError(f"{path} has no cells{f' from line {header_line} on' if header_line else ''}.")
     body = from_line(data, layout.first.line)
     body = body.rstrip(b"\n") if body.endswith(b"\n\n") else body
     check_size(path, body.count(b"\n"), layout.width)
     table = Table("tsv" if layout.separator == "\t" else "csv", [], separator=layout.separator)
-    frame = _read_regular(body, layout)
+    frame = None if quotes else _read_regular(body, layout)
     if frame is None:
-        frame = _parse(_repaired(path, body, layout, table), layout)
-    frame = _without_footer(frame[int(layout.has_header) :], table)
+        frame = _parse(_repaired(path, body, layout, table, quotes), layout)
+    frame = frame[int(layout.has_header) :]
+    frame = _without_footer(frame, table) if footer_rows is None else frame[: max(0, frame.height - footer_rows)]
 
     names = layout.first.cells if layout.has_header else []
     names = [*names, *[""] * (layout.width - len(names))]
@@ -49,9 +58,20 @@ def read_delimited(path: Path, data: bytes, header_line: int | None) -> Table:
         table.notes.append(("title-rows", f"The table starts on line {layout.first.line}, below a title."))
     if not layout.has_header and header_line is None:
         table.notes.append(("no-header", f"Line {layout.first.line} holds values, so it was read as data."))
-    if layout.header_may_be_data and header_line is None:
-        table.notes.append(("header-guessed", f"Line {layout.first.line} holds values, but was read as names."))
+    if layout.rivals:
+        others = " or ".join(map(repr, layout.rivals))
+        table.notes.append(
+            ("separator-guessed", f"It was cut at {layout.separator!r}, but {others} fits the rows too.")
+        )
+    table.names_may_be_data = layout.header_may_be_data
     return table
+
+
+def _character(separator: str) -> str:
+    character = {"tab": "\t", "\\t": "\t", "space": " ", "none": NO_SEPARATOR}.get(separator, separator)
+    if len(character) != 1 or not character.isascii() or character in '"\r\n\0':
+        raise InputError(f"--separator can't be {separator!r}. Give one ASCII character, or tab, space or none.")
+    return character
 
 
 def _parse(body: bytes, layout: Layout) -> pl.DataFrame:
@@ -109,12 +129,12 @@ def _quotes_are_text(body: bytes, layout: Layout, table: Table) -> bool:
     return as_text
 
 
-def _rows(path: Path, body: bytes, layout: Layout, table: Table) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path, body: bytes, layout: Layout, table: Table, quotes: str | None) -> Iterator[tuple[int, list[str]]]:
     """The cells of each row, with the number of its first line."""
     lines, line = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline=""), layout.first.line
-    if _quotes_are_text(body, layout, table):
+    if quotes == "text" if quotes else _quotes_are_text(body, layout, table):
         for number, text in enumerate(lines, line):
-            yield number, [_unquoted(cell.strip()) for cell in text.split(layout.separator)]
+            yield number, [cell.strip() if quotes else _unquoted(cell.strip()) for cell in text.split(layout.separator)]
         return
     reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True, strict=True)
     try:
@@ -124,7 +144,8 @@ def _rows(path: Path, body: bytes, layout: Layout, table: Table) -> Iterator[tup
     except csv.Error as error:
         raise InputError(
             f"{path}, line {line}: a cell opens with a quote and doesn't end with one, so where its row ends "
-            "is unknown. Close it, and double any quote inside it. For lines of prose, use --format text."
+            "is unknown. Close it, and double any quote inside it, or give --quotes text. "
+            "For lines of prose, use --format text."
         ) from error
 
 
@@ -132,18 +153,19 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
-def _repaired(path: Path, body: bytes, layout: Layout, table: Table) -> bytes:
+def _repaired(path: Path, body: bytes, layout: Layout, table: Table, quotes: str | None) -> bytes:
     """The same rows, all of one width and plainly quoted."""
     repaired = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
     writer = csv.writer(repaired, delimiter=layout.separator, lineterminator="\n")
     width, ragged, first = layout.width, 0, ""
-    for line, cells in _rows(path, body, layout, table):
+    for line, cells in _rows(path, body, layout, table, quotes):
         if layout.separator == NO_SEPARATOR:
             cells = [NO_SEPARATOR.join(cells)]
         elif len(cells) != width:
             if len(cells) < 2 and not "".join(cells).strip():
                 continue
-            if len(cells) < width or "".join(cells[width:]).strip():
+            is_header = layout.has_header and line == layout.first.line
+            if (len(cells) < width and not is_header) or "".join(cells[width:]).strip():
                 ragged += 1
                 first = first or f"line {line}, which has {len(cells)}"
             cells = (cells + [""] * width)[:width]

@@ -11,8 +11,9 @@ import polars as pl
 from fairlap.errors import InputError
 from fairlap.formats.sniff import read_start, wrong_format
 from fairlap.formats.tables.delimited import looks_delimited, read_delimited
-from fairlap.formats.tables.nested import read_avro, read_json, read_parquet
-from fairlap.formats.tables.table import MAX_BYTES, Table
+from fairlap.formats.tables.nested import read_avro, read_json
+from fairlap.formats.tables.parquet import read_parquet
+from fairlap.formats.tables.table import MAX_BYTES, Overrides, Table
 
 _BY_SUFFIX = {
     ".csv": "csv",
@@ -25,11 +26,12 @@ _BY_SUFFIX = {
 # In order of preference. Offered more, the detector takes short UTF-8 and Western files for Asian ones.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+_FENCED = re.compile(rb"\s*(```|~~~)[\w ]*(\n(?:(?!\1).*\n)++)\1\s*")  # As copied from a chat or a README.
 _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{"])')
 
 
-def read_table(path: Path, file_type: str | None, encoding: str | None, header_line: int | None) -> Table:
-    """Free text is a table of one column, with a row for each line."""
+def read_table(path: Path, given: Overrides) -> Table:
+    """Returns the table in a file. Free text is a table of one column, with a row for each line."""
     start = read_start(path)
     if start.startswith(b"PAR1"):
         return read_parquet(path)
@@ -39,23 +41,32 @@ def read_table(path: Path, file_type: str | None, encoding: str | None, header_l
         raise InputError(
             f"{path} is a spreadsheet or an archive. Save a sheet as CSV, and a checkpoint as .safetensors."
         )
-    data, found = _as_utf8(path, _unpacked(path, start), encoding)
+    data, found = _as_utf8(path, _unpacked(path, start), given.encoding)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".parquet", ".avro") or len(_CONTROLS.findall(data, 0, 4096)) > 8 + min(len(data), 4096) / 20:
+    if suffix in (".parquet", ".avro") or _is_binary(data):
         raise _not_data(path)
     if not data or data.isspace():
         raise InputError(f"{path} holds only blank lines. Save it again.")
-    file_type = file_type or _BY_SUFFIX.get(suffix)
-    if file_type == "json" or (not file_type and _JSON_START.match(data)):
-        table = read_json(path, data)
-    elif file_type == "csv" or (not file_type and looks_delimited(data)):
-        table = read_delimited(path, data, header_line)
+    inner, file_type = data, given.format or ("csv" if given.separator else _BY_SUFFIX.get(suffix))
+    if fenced := _FENCED.fullmatch(data):
+        inner = b"\n" * data.count(b"\n", 0, fenced.start(2)) + fenced[2]  # The lines keep their numbers.
+        file_type = given.format if file_type == "text" else file_type
+    if file_type == "json" or (not file_type and (given.rows_key or _JSON_START.match(inner))):
+        table = read_json(path, inner, given.rows_key)
+    elif file_type == "csv" or (not file_type and looks_delimited(inner)):
+        table = read_delimited(path, inner, given.header_line, given.separator, given.quotes, given.footer_rows)
+        if table.names_may_be_data:
+            table.notes.append(("header-guessed", "The first row was read as names, but it may be data."))
     else:
         table = Table("text", [pl.Series("text", data.decode().removesuffix("\n").split("\n"))])
     table.encoding = found
-    if not encoding and not found.startswith("utf"):
+    if not given.encoding and not found.startswith("utf"):
         table.notes.append(("encoding-guessed", f"It is not Unicode, and was read as {found}."))
     return table
+
+
+def _is_binary(data: bytes) -> bool:
+    return len(_CONTROLS.findall(data, 0, 4096)) > 8 + min(len(data), 4096) / 20
 
 
 def _not_data(path: Path) -> InputError:
@@ -88,8 +99,12 @@ def _as_utf8(path: Path, data: bytes, encoding: str | None) -> tuple[bytes, str]
         matches = charset_normalizer.from_bytes(
             data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
         )
-        if not matches:
+        if not matches and _is_binary(data):
             raise _not_data(path)
+        if not matches:
+            raise InputError(
+                f"{path} has an encoding other than Unicode or Windows-1252. Name it, as in --encoding latin-1."
+            )
         match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
         text, encoding = str(match), match.encoding.replace("_", "-")
     data = text.removeprefix("\ufeff").encode(errors="replace")

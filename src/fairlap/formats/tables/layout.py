@@ -7,21 +7,26 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
+from clevercsv.consistency import ConsistencyDetector
+from clevercsv.dialect import SimpleDialect
+
 from fairlap.formats.tables import dates
 
-_SEPARATORS = "\t;|,"  # Where two fit alike, the first wins: commas also occur in numbers and prose.
+_SEPARATORS = "\t;|,"  # Where two score alike, the first wins: commas also occur in numbers and prose.
 NO_SEPARATOR = "\x1f"
 _SAMPLE_BYTES = 1 << 20
 _SAMPLE_ROWS = 200
+_SCORED_BYTES = 1 << 15
 _MAX_TITLE_ROWS = 50
 _MAX_NAME = 250  # Also bounds the time that the patterns below take.
 _NUMBER = re.compile(r"[-−+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?|nan|-?inf")
 # A number, a date, an address or a code: nobody names a column like that.
-_CODE = r"\S+@\S+\.\w+|\w+://\S+|([0-9a-fA-F][:.-]?){12,}|[0-9a-fA-F:]*::[0-9a-fA-F:]+"
+_CODE = r".*\w@[\w.-]+\.[A-Za-z]{2}.*|\w+://\S+|([0-9a-fA-F][:.-]?){12,}|[0-9a-fA-F:]*::[0-9a-fA-F:]+"
 _VALUE = re.compile(rf"{_NUMBER.pattern}|[+(]?\d[\d :/.()TZ+-]{{6,}}|{_CODE}")
 # These can be names too (25%, true), so they are values only above their like.
 _SHOWN = re.compile(rf"[-−(]?([$€£¥] ?-?[\d.,]+|[\d.,]+ ?[$€£¥%])\)?|(?i:true|false)|{dates.PATTERN}")
 _NO_NAME = re.compile(r"(?i)na|#?n/a|<na>|null|none|nan|[-+]?inf(inity)?|\\n|[-–—?.]+")
+_WORD = re.compile(r"[^\W\d][\w-]*")
 _YEAR = re.compile(r"(19|20)\d\d")
 
 csv.field_size_limit(2**31 - 1)  # A cell may hold a whole document.
@@ -44,11 +49,8 @@ class Layout:
     first: Row  # The header, or without one the first row of data.
     has_header: bool
     titles: int  # Rows with text above it.
-
-    @property
-    def header_may_be_data(self) -> bool:
-        values = [cell for cell in self.first.cells if _VALUE.fullmatch(cell)]
-        return self.has_header and not all(map(_YEAR.fullmatch, values))
+    header_may_be_data: bool
+    rivals: list[str]  # Other separators that give as regular a table.
 
 
 def from_line(data: bytes, line: int) -> bytes:
@@ -56,10 +58,11 @@ def from_line(data: bytes, line: int) -> bytes:
     return data[sum(map(len, islice(lines, min(line - 1, len(data))))) :]
 
 
-def sample_rows(data: bytes, separator: str) -> list[Row]:
+def sample_rows(data: bytes, separator: str, quotes: str | None = None) -> list[Row]:
     end = data.find(b"\n", _SAMPLE_BYTES)
     text = (data[:end] if end > 0 else data).decode()
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    quote = None if quotes == "text" else '"'
+    reader = csv.reader(io.StringIO(text), delimiter=separator, quotechar=quote, skipinitialspace=True)
     rows, line = [], 1
     for cells in islice(reader, _SAMPLE_ROWS):
         rows.append(Row(line, [cell.strip()[:_MAX_NAME] for cell in cells]))
@@ -67,18 +70,36 @@ def sample_rows(data: bytes, separator: str) -> list[Row]:
     return rows
 
 
-def find_separator(data: bytes) -> tuple[str, float]:
-    """The separator, and the share of rows that it cuts into the usual number of cells."""
+def find_separators(data: bytes) -> tuple[list[str], float]:
+    """Returns the likeliest separator and its rivals, and the share of rows that it cuts alike."""
     if hint := re.match(rb'"?sep=([,;:|^~ \t])"?\n', data):
-        return hint[1].decode(), 1.0
-    best, best_share = NO_SEPARATOR, 0.0
+        return [hint[1].decode()], 1.0
+    shares, in_first_row = {}, set()
     for separator in _SEPARATORS:
         rows = _content(sample_rows(data, separator))
         widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
         share = max(widths.values()) / len(rows) if widths else 0.0
-        if share > best_share and (len(rows[0].cells) > 1 or (share > 0.5 and not _one_column(rows))):
-            best, best_share = separator, share
-    return (" ", 1.0) if best == NO_SEPARATOR and _is_matrix(data) else (best, best_share)
+        if share and len(rows[0].cells) > 1:
+            in_first_row.add(separator)
+        if separator in in_first_row or (share > 0.5 and not _one_column(rows)):
+            shares[separator] = share
+    if not shares:
+        return ([" "], 1.0) if _is_matrix(data) else ([NO_SEPARATOR], 0.0)
+    most = max(shares.values())
+    fitting = [separator for separator, share in shares.items() if share == most]
+    if shares.get("\t") == most:  # Tabs hardly occur within cells.
+        return ["\t"], most
+    best = _likeliest(data, fitting) if len(fitting) > 1 else fitting[0]
+    rivals = [other for other, share in shares.items() if other in in_first_row - {best} and share >= 0.8 * most]
+    return [best, *rivals], most
+
+
+def _likeliest(data: bytes, separators: list[str]) -> str:
+    """By CleverCSV's score of how regular the rows are, and how many cells have a known type."""
+    sample = data[: data.rfind(b"\n", 0, _SCORED_BYTES) + 1 or _SCORED_BYTES].decode(errors="ignore")
+    dialects = {separator: SimpleDialect(separator, '"', "") for separator in separators}
+    scores = ConsistencyDetector().compute_consistency_scores(sample, list(dialects.values()))
+    return max(separators, key=lambda separator: scores[dialects[separator]].Q or 0)
 
 
 def _is_matrix(data: bytes) -> bool:
@@ -109,51 +130,83 @@ def _one_column(rows: list[Row]) -> bool:
     return numbers or max(widths.values()) < 0.9 * (len(rows) - 1)
 
 
-def find_layout(data: bytes, header_line: int | None) -> Layout | None:
-    """None where there is no table. A `header_line` of 0 says that there is no header."""
+def find_layout(data: bytes, header_line: int | None, separator: str | None, quotes: str | None) -> Layout | None:
+    """Returns None where there is no table. A `header_line` of 0 says that there is no header and no title."""
     skipped = header_line - 1 if header_line else 0
     data = from_line(data, skipped + 1)
-    separator, _share = find_separator(data)
-    rows = [Row(row.line + skipped, row.cells) for row in sample_rows(data, separator) if row.filled]
+    separator, *rivals = [separator] if separator else find_separators(data)[0]
+    rows = [Row(row.line + skipped, row.cells) for row in sample_rows(data, separator, quotes) if row.filled]
     if rows and rows[0].cells[0].startswith("sep="):
         del rows[0]
     if not rows:
         return None
     width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
     titles = 0
-    while not header_line and titles < min(len(rows) - 1, _MAX_TITLE_ROWS) and _is_title(rows[titles:], width):
+    while not header_line and titles < min(len(rows) - 1, _MAX_TITLE_ROWS):
+        if not (_is_comment(rows[titles], width) or (header_line is None and _is_title(rows[titles:], width))):
+            break
         titles += 1
     first, *body = rows[titles:]
     has_header = _is_header(first, body) if header_line is None else header_line > 0
-    return Layout(separator, max(width, len(first.cells)), first, has_header, titles)
+    doubtful = has_header and header_line is None and not _stands_out(first, body)
+    return Layout(separator, max(width, len(first.cells)), first, has_header, titles, doubtful, rivals)
+
+
+def _is_comment(row: Row, width: int) -> bool:
+    return row.cells[0].startswith("#") and (len(row.cells) != width or row.filled == 1)
 
 
 def _is_title(rows: list[Row], width: int) -> bool:
-    """Whether the first row is a comment, or holds less than the rows below and stands apart from the data."""
+    """Whether the first row holds less than those below, and is no header that leaves columns unnamed."""
     row, following = rows[:2]
-    if row.cells[0].startswith("#") and (len(row.cells) != width or row.filled == 1):
-        return True
     if _NUMBER.fullmatch(row.cells[0]) or width == 1:
         return False
-    apart = following.line > row.line + 1
-    if len(row.cells) < width:
-        return apart or 2 * row.filled <= width or _is_header(following, rows[2:], surely=True)
-    if not row.cells[0] and row.filled == len(row.cells) - 1:  # pandas leaves its index unnamed.
+    if len(row.cells) >= width and not row.cells[0] and row.filled == len(row.cells) - 1:
+        return False  # pandas leaves its index unnamed.
+    most, short = max(other.filled for other in rows), len(row.cells) < width
+    fuller = next((i for i, other in enumerate(rows) if other.filled > max(row.filled, most // 2)), None)
+    if (
+        fuller
+        and (short or fuller == 1 or 2 * row.filled <= most)
+        and _is_header(rows[fuller], rows[fuller + 1 :], True)
+    ):
+        return True
+    if following.line > row.line + 1:
+        return short or 2 * row.filled <= most
+    return row.filled == 1 < most and (short or not any(map(_VALUE.fullmatch, following.cells)))
+
+
+def _below(body: list[Row], index: int) -> list[str]:
+    return [row.cells[index] for row in body if index < len(row.cells) and row.cells[index]]
+
+
+def _names_values(name: str, below: list[str]) -> bool:
+    """Whether a cell is a word above values."""
+    present = [cell for cell in below if not _NO_NAME.fullmatch(cell)] or below
+    if not name or not below or _NO_NAME.fullmatch(name) or _is_value(name, below):
         return False
-    sparse = 2 * row.filled <= max(other.filled for other in rows)
-    above_names = row.filled < following.filled and _is_header(following, rows[2:], surely=True)
-    return above_names or (sparse and (apart or not any(map(_VALUE.fullmatch, following.cells))))
+    return all(_VALUE.fullmatch(cell) or _SHOWN.fullmatch(cell) for cell in present)
+
+
+def _is_value(name: str, below: list[str]) -> bool:
+    return bool(_VALUE.fullmatch(name) or (below and all(map(_SHOWN.fullmatch, [name, *below]))))
+
+
+def _stands_out(header: Row, body: list[Row]) -> bool:
+    """Whether a header is plainly unlike the rows below it. Otherwise it may be the first of them."""
+    columns = [(name, _below(body, index)) for index, name in enumerate(header.cells) if name]
+    if values := [(name, below) for name, below in columns if _VALUE.fullmatch(name)]:
+        return all(_YEAR.fullmatch(name) and below and not all(map(_YEAR.fullmatch, below)) for name, below in values)
+    words = len(columns) > 1 and all(_WORD.fullmatch(name) and name not in below for name, below in columns)
+    above_phrases = any(below and not any(map(_WORD.fullmatch, below)) for _, below in columns)
+    return (words and above_phrases) or any(_names_values(name, below) for name, below in columns)
 
 
 def _is_header(first: Row, body: list[Row], surely: bool = False) -> bool:
     """`surely` asks for evidence: words above a column of values, and no value among the names."""
-    values, words_over_values = [], False
-    for i, name in enumerate(first.cells):
-        below = [row.cells[i] for row in body if i < len(row.cells) and row.cells[i]]
-        if _VALUE.fullmatch(name) or (below and all(map(_SHOWN.fullmatch, [name, *below]))):
-            values.append(name)
-        elif name and below and not words_over_values and not _NO_NAME.fullmatch(name):
-            words_over_values = all(_VALUE.fullmatch(cell) or _SHOWN.fullmatch(cell) for cell in below)
+    columns = [(name, _below(body, index)) for index, name in enumerate(first.cells)]
+    values = [name for name, below in columns if _is_value(name, below)]
+    words_over_values = any(_names_values(name, below) for name, below in columns)
     if surely:
         return words_over_values and not values
     numbered = len(values) > 1 and [cell for cell in first.cells if cell] == [*map(str, range(len(values)))]

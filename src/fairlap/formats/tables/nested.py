@@ -1,4 +1,4 @@
-"""JSON, JSON Lines, Avro and Parquet: formats with types, whose objects become columns with dotted names."""
+"""JSON, JSON Lines and Avro: formats with types, whose objects become columns with dotted names."""
 
 import json
 import re
@@ -16,25 +16,34 @@ from fairlap.formats.tables.table import MAX_DEPTH, Table, check_size
 
 _BATCH_ROWS = 20_000
 _MAX_SPARSE_CELLS = 20_000_000  # In one batch. Each key becomes a column, with a cell in every row.
+_HEADINGS = {"columns", "fields", "header", "headers"}
 _SPACE = re.compile(r"\s*")
 # A number stays as it was written, marked by being bytes: a float would round large integers.
 _DECODER = json.JSONDecoder(parse_float=str.encode, parse_int=str.encode, parse_constant=str.encode)
 
 
-def read_json(path: Path, data: bytes) -> Table:
+def read_json(path: Path, data: bytes, rows_key: str | None = None) -> Table:
+    """Returns the table in JSON or JSON Lines. `rows_key` is the dotted path to a document's rows."""
     try:
         values = _json_values(data.decode())
         first = list(islice(values, 2))
         if len(first) > 1:
             return _table(path, "jsonl", chain(first, values))
-        return _table(path, "json", _rows_of(path, first[0]) if first else [])
+        document, notes = first[0] if first else [], list[tuple[str, str]]()
+        if rows_key == ".":
+            return _table(path, "json", [document])
+        table = _table(path, "json", _rows_of(path, _under(path, document, rows_key), notes))
+        table.notes = notes
+        if isinstance(document, dict) and not rows_key and len(table.columns[0]) == 1:
+            table.names_may_be_data = True  # As in {"Ann": 34, "Bob": 51}.
+        return table
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path} is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. "
             "Fix that, or read it with --format text."
         ) from error
     except RecursionError as error:
-        raise _too_deep(path) from error
+        raise too_deep(path) from error
     except UnicodeEncodeError as error:
         raise InputError(f"{path} has a \\u escape for half a character. Save it again.") from error
 
@@ -46,33 +55,74 @@ def _json_values(text: str) -> Iterator[object]:
         yield value
 
 
-def _rows_of(path: Path, document: Any) -> Iterable[object]:
+def _under(path: Path, document: Any, rows_key: str | None) -> Any:
+    while rows_key:
+        keys = [key for key in document if f"{rows_key}.".startswith(f"{key}.")] if isinstance(document, dict) else []
+        if not keys:
+            raise InputError(f"{path} has no key {rows_key} there. Check --rows-key.")
+        key = max(keys, key=len)
+        document, rows_key = document[key], rows_key[len(key) + 1 :]
+    return document
+
+
+def _rows_of(path: Path, document: Any, notes: list[tuple[str, str]], prefix: str = "") -> Iterable[object]:
     """Lists of rows, bare or under keys; or columns, as lists or as pandas writes them."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
+
+    def taking(*keys: str, used: Iterable[str] = ()) -> None:
+        if document.keys() - {*keys, *used}:
+            under = ", ".join(prefix + key for key in keys[:5])
+            notes[:] = [("rows-under-key", f"The rows are those under {under}. What is beside them was left out.")]
+
     parts = list(document.values())
-    if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"} and all(
-        isinstance(part, list) for part in parts
-    ):
-        names = [_cell(name) or "" for name in document["columns"]]
-        if len(set(names)) < len(names):  # Spaces keep namesakes apart, until the names are trimmed and numbered.
-            check_size(path, 0, len(names))
-            names = [name + " " * names[:index].count(name) for index, name in enumerate(names)]
-        if all(isinstance(row, list) and len(row) == len(names) for row in document["data"]):
-            return (dict(zip(names, row, strict=True)) for row in document["data"])
-    lists = {key: part for key, part in document.items() if isinstance(part, list)}
-    tables = {key: part for key, part in lists.items() if part and isinstance(part[0], dict)}
-    if parts and all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
+    if len(parts) > 1 and all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
         if not all(key.isdigit() for key in parts[0]):
             return ({"key": key} | part for key, part in document.items())
         return ({name: part[key] for name, part in document.items()} for key in parts[0])
-    if len(parts) == len(lists) > len(tables) and len(set(map(len, parts))) == 1:
-        return (dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True))
-    if len(tables) == 1:
-        return next(iter(tables.values()))
-    if tables or len(parts) == len(lists) > 0:
-        return _stacked(path, tables or lists)
-    return [document]
+    lists = {key: part for key, part in document.items() if isinstance(part, list)}
+    for key, rows in lists.items():
+        for heading in _HEADINGS & lists.keys() - {key}:
+            width = len(lists[heading])
+            if (rows or key == "data") and all(isinstance(row, list) and len(row) == width for row in rows):
+                taking(key, used=(heading, "index"))
+                names = _names(path, lists[heading])
+                return (dict(zip(names, row, strict=True)) for row in rows)
+    largest = max(document, key=lambda key: _cells_in(document[key]), default="")
+    inner = document.get(largest)
+    if isinstance(inner, dict) and _cells_in(inner) > 1:
+        taking(largest)
+        return _rows_of(path, inner, notes, f"{prefix}{largest}.")
+    if len(parts) == 1 and isinstance(inner, dict):
+        if all(map(str.isdigit, inner)):
+            return ({largest: value} for value in inner.values())
+        return [{"key": largest} | inner]
+    tables = {key: part for key, part in lists.items() if part and isinstance(part[0], dict)}
+    grids = {key: part for key, part in lists.items() if part and isinstance(part[0], list)}
+    bare, lengths = len(parts) == len(lists), set(map(len, lists.values()))
+    if len(lengths) == 1 and len(lists) > max(len(tables), len(grids) == 1) and (bare or min(lengths) > 1):
+        taking(*lists)
+        return (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
+    if not (splits := grids if largest in grids else tables or (lists if bare or max(lengths, default=0) > 1 else {})):
+        return [document]
+    taking(*splits)
+    return next(iter(splits.values())) if len(splits) == 1 else _stacked(path, splits)
+
+
+def _cells_in(part: object) -> int:
+    """The size of the largest list in it, as a table."""
+    if isinstance(part, dict):
+        return max(map(_cells_in, part.values()), default=0)
+    return sum(len(row) if isinstance(row, list | dict) else 1 for row in part) if isinstance(part, list) else 0
+
+
+def _names(path: Path, heading: list[Any]) -> list[str]:
+    names = [_cell(name.get("name", name) if isinstance(name, dict) else name) or "" for name in heading]
+    if len(set(names)) == len(names):
+        return names
+    check_size(path, 0, len(names))
+    # Spaces keep namesakes apart, until the names are trimmed and numbered.
+    return [name + " " * names[:index].count(name) for index, name in enumerate(names)]
 
 
 def _stacked(path: Path, splits: dict[str, list[object]]) -> Iterator[object]:
@@ -81,7 +131,7 @@ def _stacked(path: Path, splits: dict[str, list[object]]) -> Iterator[object]:
     widest = max(fields, key=len)
     if any(len(names - widest) > len(names & widest) for names in fields):
         raise InputError(
-            f"{path} holds unlike tables, under {', '.join(list(splits)[:8])}. Save the one to profile by itself."
+            f"{path} holds unlike tables, under {', '.join(list(splits)[:8])}. Choose one with --rows-key."
         )
     column = "key"
     while any(column in names for names in fields):
@@ -97,7 +147,7 @@ def read_avro(path: Path) -> Table:
             with path.open("rb") as stream:
                 yield from map(_like_json, fastavro.reader(stream))
         except Exception as error:  # Damage surfaces as any error, from any codec.
-            raise _damaged(path, "Avro", error) from error
+            raise damaged(path, "Avro", error) from error
 
     return _table(path, "avro", rows())
 
@@ -159,7 +209,7 @@ def _flattened(
     path: Path, prefix: str, objects: list[dict[str, Any]], rows_before: int, depth: int
 ) -> Iterator[tuple[str, list[Any]]]:
     if depth > MAX_DEPTH:
-        raise _too_deep(path)
+        raise too_deep(path)
     keys = dict.fromkeys(chain.from_iterable(objects))
     check_size(path, rows_before + len(objects), len(keys))
     if len(keys) * len(objects) > max(_MAX_SPARSE_CELLS, 200 * sum(map(len, objects))):
@@ -176,6 +226,11 @@ def _flattened(
         yield prefix + key, values
 
 
+def as_cell(value: object) -> str | None:
+    """Returns a Python value as the text of a cell, which is JSON for a list."""
+    return _cell(_like_json(value))
+
+
 def _cell(value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value
@@ -188,42 +243,12 @@ def _number(written: bytes) -> int | float:
     return int(written) if len(written) < 100 and written.lstrip(b"-").isdigit() else float(written)
 
 
-def read_parquet(path: Path) -> Table:
-    try:
-        with path.open("rb") as stream:  # polars would take a name for a pattern or an address.
-            scan = pl.scan_parquet(stream)
-            check_size(path, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-            frame = scan.collect()
-        columns = [leaf.alias(name) for column in frame for name, leaf in _leaves(path, column.name, column, 0)]
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise _damaged(path, "Parquet", error) from error
-    check_size(path, frame.height, len(columns))
-    if not columns:
-        raise InputError(f"{path} has no columns. Save it again.")
-    return Table("parquet", columns, quoted={c.name for c in columns if not c.dtype.is_numeric()})
-
-
-def _leaves(path: Path, name: str, column: pl.Series, depth: int) -> Iterator[tuple[str, pl.Series]]:
-    column = column.alias("")  # polars takes ^name$ for a pattern.
-    if depth > MAX_DEPTH:
-        raise _too_deep(path)
-    if column.dtype == pl.Struct:
-        for part in column.struct.unnest():
-            yield from _leaves(path, f"{name}.{part.name}", part, depth + 1)
-    elif column.dtype.is_nested():
-        yield name, pl.Series([_cell(_like_json(value)) for value in column.to_list()], dtype=pl.String)
-    elif column.dtype == pl.Binary:
-        yield name, column.bin.encode("hex")
-    elif column.dtype == pl.Duration:
-        yield name, column.dt.total_nanoseconds() / 1e9
-    else:
-        yield name, column.cast(pl.Float64) if column.dtype.is_float() else column
-
-
-def _too_deep(path: Path) -> InputError:
+def too_deep(path: Path) -> InputError:
+    """Returns the error for a file that nests past the limit."""
     return InputError(f"{path} nests deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
 
 
-def _damaged(path: Path, format_name: str, error: BaseException) -> InputError:
+def damaged(path: Path, format_name: str, error: BaseException) -> InputError:
+    """Returns the error for a file that its library can't read."""
     cause = str(error).split("\n")[0] or type(error).__name__
     return InputError(f"{path} can't be read as {format_name}: {cause}. If it is damaged, copy it again.")

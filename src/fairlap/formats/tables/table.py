@@ -13,12 +13,26 @@ MAX_CELLS = 500_000_000
 MAX_DEPTH = 32
 
 
+@dataclass(frozen=True)
+class Overrides:
+    """The user's word on how to read a file. Whatever is None is worked out."""
+
+    format: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    quotes: str | None = None
+    header_line: int | None = None
+    footer_rows: int | None = None
+    rows_key: str | None = None
+
+
 @dataclass
 class Table:
     file_type: str
     columns: list[pl.Series]  # Names may repeat. Strings are as written, unless the format has types.
     encoding: str | None = None
     separator: str | None = None
+    names_may_be_data: bool = False
     quoted: set[str] = field(default_factory=set)  # Columns that the format itself says are not numbers.
     notes: list[tuple[str, str]] = field(default_factory=list)  # A warning's code, and its symptom.
 

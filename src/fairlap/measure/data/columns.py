@@ -1,6 +1,5 @@
 """The profile of one column of a table."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -13,7 +12,7 @@ from fairlap.formats.tables.numbers import significant_digits
 from fairlap.measure.data import prose
 from fairlap.measure.data.cells import Typed
 from fairlap.measure.data.labels import redacted
-from fairlap.record.data import Column, Numbers, Precision, Values, iso_time
+from fairlap.record.data import Column, Numbers, Precision, Values, digest, iso_time
 from fairlap.stats.describe import Array, describe, sort_finite
 
 MAX_CATEGORIES = 10_000
@@ -125,12 +124,8 @@ def _add_values(column: Column, values: pl.Series, tally: pl.DataFrame | None, s
         for name, count in zip(quoted(tally["value"]), tally["count"], strict=True):
             counts[name] = counts.get(name, 0) + count  # Redaction can make two values one.
         column.values.categories = sorted(counts, key=lambda name: -counts[name])
-        column.category_counts = {_digest(name): counts[name] for name in column.values.categories}
+        column.category_counts = {digest(name): counts[name] for name in column.values.categories}
     if column.type == "text":
         column.text, column.values.word_count = prose.describe_text(values)
     elif column.type == "string":
         column.vocab = "".join(sorted(prose.count_characters(values if tally is None else tally["value"])))
-
-
-def _digest(name: str) -> str:
-    return hashlib.blake2b(name.encode(), digest_size=8).hexdigest()

@@ -1,9 +1,7 @@
-"""Sends each kind of file to its profiler, and strips a profile for saving."""
+"""Sends each kind of file to its profiler."""
 
 from collections.abc import Iterator
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from fairlap.errors import InputError, require_extra
 from fairlap.formats import pte
@@ -16,6 +14,8 @@ from fairlap.measure.data.tensors import profile_tensors
 from fairlap.record import store
 from fairlap.record.data import DataProfile, DataSet
 
+_TABLE_MODULES = ("polars", "charset_normalizer", "clevercsv", "fastavro", "pyarrow", "tokenizers")
+
 
 def profile_data(path: Path, against: Path | None, options: Options) -> DataProfile:
     read_start(path)  # Before the baseline takes its time.
@@ -23,12 +23,16 @@ def profile_data(path: Path, against: Path | None, options: Options) -> DataProf
     data = _profile(path, options, baseline)
     for option, given, kinds in (
         ("--tokenizer", options.tokenizer, ("table", "text")),
+        ("--separator", options.separator, ("csv", "tsv")),
+        ("--quotes", options.quotes, ("csv", "tsv")),
+        ("--footer-rows", options.footer_rows is not None, ("csv", "tsv")),
+        ("--rows-key", options.rows_key, ("json",)),
         ("--weights", options.weights, ("pte",)),
         ("--channel-axis", options.channel_axis is not None, ("tensors",)),
     ):
         if given and not any(side and {side.kind, side.file_type} & {*kinds} for side in (data, baseline)):
             raise InputError(f"{option} doesn't apply to {path}, which is {data.file_type}. Leave it out.")
-    if baseline and not baseline.counterparts([column.name for column in data.columns]):
+    if baseline and not baseline.paired_with(data):
         raise InputError(f"{path} and {against} have no column or tensor of one name. Give files that do.")
     return DataProfile(data=data, baseline=baseline)
 
@@ -48,15 +52,16 @@ def _profile(path: Path, options: Options, baseline: DataSet | None) -> DataSet:
         file_type = {b"\x93N": "npy", b"PK": "npz"}.get(start[:2], "safetensors")
         tensors = (Constant(name, values) for name, values in read_tensors(path))
         return profile_tensors(path, file_type, tensors, axis, baseline)
-    require_extra("data", "Reading tables and text", "polars", "charset_normalizer", "fastavro", "tokenizers")
+    require_extra("data", "Reading tables and text", *_TABLE_MODULES)
     from fairlap.measure.data.tables import profile_table
 
     return profile_table(path, options, baseline)
 
 
 def _saved(data: DataSet) -> DataSet:
-    """Without its ranks of a baseline, which was another than today's."""
+    """Without what it says of a baseline, which was another than today's."""
     for column in data.columns:
+        column.shift = None
         for numbers in filter(None, (column.numbers, column.tokens)):
             numbers.baseline_ranks = None
     return data
@@ -70,19 +75,3 @@ def _outputs(record: store.Record) -> Iterator[Constant]:
                 prefix = f"{case.label}/" if len(record.header.cases) > 1 else ""
                 values = rows.astype(dtype_of(output.dtype))
                 yield Constant(f"{prefix}output{index}", values[0] if len(values) == 1 else values)
-
-
-def without_values(profile: DataProfile) -> DataProfile:
-    """Digests of categories stay, for drift, where the column is categorical on either side."""
-    sides = [profile.data, *([profile.baseline] if profile.baseline else [])]
-    categorical = {c.name for side in sides for c in side.columns if c.gini_impurity is not None}
-
-    def stripped(data: DataSet) -> DataSet:
-        columns = []
-        for column in data.columns:
-            wanted = column.name in categorical or (categorical and len(data.columns) == 1)
-            counts = column.category_counts if wanted and column.type == "string" else {}
-            columns.append(replace(column, values=None, category_counts=counts))
-        return replace(data, columns=columns)
-
-    return DataProfile(data=stripped(profile.data), baseline=stripped(profile.baseline) if profile.baseline else None)

@@ -3,12 +3,14 @@
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields
 from pathlib import Path
 
 import polars as pl
 
 from fairlap.formats.tables.files import read_table
 from fairlap.formats.tables.numbers import decimal_mark
+from fairlap.formats.tables.table import Overrides
 from fairlap.measure.data.cells import Conventions, Typed, clean, type_column
 from fairlap.measure.data.columns import profile_column
 from fairlap.measure.data.labels import redacted
@@ -24,7 +26,7 @@ _WORKERS = 4  # Each holds a few copies of one column.
 def profile_table(path: Path, options: Options, baseline: DataSet | None) -> DataSet:
     tokenizer = options.tokenizer and load_tokenizer(options.tokenizer)
     started = time.perf_counter_ns()
-    table = read_table(path, options.format, options.encoding, options.header_line)
+    table = read_table(path, Overrides(**{field.name: getattr(options, field.name) for field in fields(Overrides)}))
     read = time.perf_counter_ns()
     free_text, delimited = table.file_type == "text", table.separator is not None
     conventions = Conventions(
@@ -64,6 +66,7 @@ def profile_table(path: Path, options: Options, baseline: DataSet | None) -> Dat
         file_type=table.file_type,
         encoding=table.encoding,
         columns=columns,
+        names_may_be_data=table.names_may_be_data,
         rows=rows,
         tokenizer=describe_file("tokenizer", options.tokenizer).sha256 if options.tokenizer else None,
         times={
