@@ -1,13 +1,14 @@
 """One launch of a case: what it is given, what it does, and where its failure goes."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from fairlap import protocol
 from fairlap.devices import Device
 from fairlap.errors import FairlapError, InputError
+from fairlap.measure.layout import nameless, with_random_layout
 from fairlap.measure.series import Block, SeriesWriter
 from fairlap.protocol import Conversation, Runner
 from fairlap.record.files import without_home
@@ -65,14 +66,18 @@ class Opened:
 @contextmanager
 def launch(subject: Subject, device: Device, **load: protocol.Value) -> Iterator[Opened]:
     case, runner = subject.case, subject.runner
-    with closing(device.start(runner, case.threads)) as channel:
+    with (
+        # A launch that verifies is not recorded, and its errors should name the user's own files.
+        nullcontext(runner.load) if load.get("verify") else nameless(runner.load, device.platform) as fields,
+        closing(device.start(with_random_layout(runner, device.platform), case.threads)) as channel,
+    ):
         talk = Conversation(runner, channel, device.platform.stage, subject.timeout)
         abilities = talk.greet().abilities
         cpus = None if case.threads else device.describe().usable_cpus
         setup = {"threads": case.threads, "cpus": cpus and max(1, int(cpus)), **runner.setup}
         case.threads = talk.ask("setting up", protocol.Ready, "setup", setup).threads
         base = talk.ask("setting up", protocol.Memory, "memory")
-        loaded = talk.ask("loading the model", protocol.Loaded, "load", {**runner.load, **load})
+        loaded = talk.ask("loading the model", protocol.Loaded, "load", {**fields, **load})
         if loaded.left_to_cpu and all(note.code != "partly-accelerated" for note in case.notes):
             symptom = f"The accelerator left {loaded.left_to_cpu} of the operators to the CPU."
             case.notes.append(Note(code="partly-accelerated", message=symptom))

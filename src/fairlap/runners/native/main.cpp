@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <string>
 
+#include "layout.h"
 #include "runner.h"
 
 #ifdef __linux__
@@ -38,6 +39,9 @@ int main() {
 
   fairlap::Runner runner;
   say(runner.greeting());
-  for (std::string line; !runner.done() && read_line(line);) say(runner.answer(line));
+  for (std::string line; !runner.done() && read_line(line);) {
+    say(runner.answer(line));
+    if (line.rfind("setup", 0) == 0) fairlap::scatter_heap();
+  }
   std::fclose(answers);
 }

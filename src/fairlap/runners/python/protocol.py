@@ -8,6 +8,7 @@ from typing import Any, NoReturn, Protocol
 from urllib.parse import unquote_to_bytes
 
 from . import system
+from .layout import scatter_heap
 
 Answer = dict[str, Any]
 
@@ -92,6 +93,8 @@ def _answer(worker: Worker, line: bytes) -> Answer:
         if command.verb == "load":
             system.reset_peak_memory()  # Importing can take more than the process then keeps.
         answer: Answer = getattr(worker, command.verb)(command)
+        if command.verb == "setup":
+            scatter_heap()
         return answer
     except Refusal as refusal:
         code, message = refusal.args

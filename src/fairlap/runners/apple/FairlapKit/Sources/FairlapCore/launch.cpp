@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "../../../../native/layout.h"
 #include "session.h"
 
 namespace {
@@ -73,7 +74,10 @@ int fairlap_serve(FairlapSession* session, const char* folder, const char* launc
     if (!commands) return kNoHost;
     // Nothing is sent until the file's last command has run, since sending wakes other threads.
     std::vector<std::string> answers;
-    for (const auto& command : *commands) answers.push_back(session->answer(command));
+    for (const auto& command : *commands) {
+      answers.push_back(session->answer(command));
+      if (command.rfind("setup", 0) == 0) fairlap::scatter_heap();
+    }
     if (session->runner.done()) say_phone();
     for (const auto& answer : answers) say(launch, "answer", answer);
   }
