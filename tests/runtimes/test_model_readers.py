@@ -72,7 +72,7 @@ def test_an_onnx_model(tmp_path):
         (["batch_size", "num_channels", "height", "width"], (1, 3, 224, 224)),
         ([None, 3, None, -1], (1, 3, 224, 224)),
         (["N", 2, "past_sequence_length", 8], (1, 2, 0, 8)),
-        (["s0", "past_sequence_length + 1"], (1, 128)),
+        (["s0", "past_sequence_length + 1"], (1, 1)),
         (["seq_len", "batch"], (128, 1)),
     ],
 )

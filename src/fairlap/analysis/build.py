@@ -1,21 +1,25 @@
 """The report of one record, or of several in a row."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
 from fairlap.analysis.budgets import judge_case
-from fairlap.analysis.conditions import case_warnings, machine_warnings, not_delegated
+from fairlap.analysis.conditions import case_warnings, leading_first, machine_warnings, not_delegated
 from fairlap.analysis.outputs import output_warnings
 from fairlap.analysis.paired import log_ratio, report_sweeps
 from fairlap.analysis.profile.changes import operator_changes
 from fairlap.analysis.report import Report, Warning
 from fairlap.analysis.summary import report_case
 from fairlap.analysis.verdicts import judge_pair
+from fairlap.catalog import TOPICS
 from fairlap.record import identity
 from fairlap.record.labels import relabel, unique
 from fairlap.record.observations import Criteria
 from fairlap.record.store import Record
 from fairlap.stats.intervals import shared_confidence
+
+_OF_INPUTS = {entry.name for entry in TOPICS["Inputs"]}
 
 
 def build_report(record: Record) -> Report:
@@ -50,7 +54,16 @@ def build_report(record: Record) -> Report:
         report.gate = [*(report.gate or []), *own]
     report.sweeps, cliffs = report_sweeps(record, reports)
     report.warnings += cliffs + machine_warnings(record, report.cases)
+    report.warnings = leading_first(_shared_once(report.warnings, len(cases)))
     return report
+
+
+def _shared_once(warnings: list[Warning], cases: int) -> list[Warning]:
+    """What holds for the inputs of every one of several cases is said once, of the whole run."""
+    counts = Counter((each.code, each.message) for each in warnings if each.code in _OF_INPUTS)
+    shared = [key for key, count in counts.items() if count == cases > 1]
+    rest = [each for each in warnings if (each.code, each.message) not in shared]
+    return rest + [Warning(code=code, message=message) for code, message in shared]
 
 
 def join_reports(records: Sequence[Record]) -> Report:
@@ -75,10 +88,12 @@ def _joined_warnings(parts: list[Report]) -> list[Warning]:
         for found in part.warnings:
             if found.case:
                 of_cases.append(found)
+            elif found.code in _OF_INPUTS:  # Each run has inputs of its own.
+                of_cases.append(Warning(code=found.code, message=found.message, case=part.cases[-1].label))
             else:
                 of_runs.setdefault(found.code, []).append((part.cases[-1].label, found))
     for (name, first), *others in of_runs.values():
         listed = "; ".join(other for other, _ in others[:2]) + f" and {len(others) - 2:,} more" * (len(others) > 2)
         likewise = f" (and likewise {listed})" if others else ""
         of_cases.append(Warning(code=first.code, message=f"While {name} ran{likewise}: {first.message}"))
-    return of_cases
+    return leading_first(of_cases)

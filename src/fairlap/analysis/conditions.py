@@ -4,6 +4,7 @@ import math
 import statistics
 
 from fairlap.analysis.generation import generation_warnings
+from fairlap.analysis.inputs import input_warnings
 from fairlap.analysis.profile.operators import tracing_warnings
 from fairlap.analysis.report import CaseReport, Warning, warning
 from fairlap.analysis.summary import block_medians
@@ -31,8 +32,20 @@ def not_delegated(method: Method | None, label: str) -> list[Warning]:
     return [warning("not-delegated", symptom, label)]
 
 
+def split_leading(warnings: list[Warning]) -> tuple[list[Warning], list[Warning]]:
+    """Returns the warnings that a report gives before all else, and the rest."""
+    leading = [each for each in warnings if CATALOG[each.code].leads]
+    return leading, [each for each in warnings if not CATALOG[each.code].leads]
+
+
+def leading_first(warnings: list[Warning]) -> list[Warning]:
+    """Returns the warnings in the order that a report holds them."""
+    return [each for part in split_leading(warnings) for each in part]
+
+
 def case_warnings(record: Record, case: Case, report: CaseReport) -> list[Warning]:
     found = [warning(note.code, note.message, case.label) for note in case.notes] + tracing_warnings(report)
+    found += input_warnings(case)
     device = record.header.device
     cpus = device and device.usable_cpus
     if cpus and case.threads and case.threads > max(cpus, 1):

@@ -16,3 +16,4 @@ class Entry:
     formula: str = ""
     advice: str = ""  # For a warning: what to try.
     gated: bool = False  # Whether `--gate` checks it.
+    leads: bool = False  # A warning that puts every figure in doubt, so each form of a report gives it first.

@@ -49,6 +49,19 @@ class Node:
     inputs: list[str]
     outputs: list[str]
     axis: int
+    domain: str = ""
+    perm: tuple[int, ...] = ()  # Of a Transpose.
+    group: int = 1  # Of a Conv.
+    bodies: tuple["Body", ...] = ()
+
+
+@dataclass(frozen=True)
+class Body:
+    """A nested graph, or a function."""
+
+    inputs: list[str]
+    outputs: list[str]
+    nodes: list[Node]
 
 
 @dataclass
@@ -59,6 +72,9 @@ class Graph:
     outputs: list[Value] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     constants: list[Constant] = field(default_factory=list)
+    main: list[Node] = field(default_factory=list)  # The nodes of the outermost graph alone.
+    functions: dict[tuple[str, str], Body] = field(default_factory=dict)  # By domain and name.
+    compiled: list[str] = field(default_factory=list)  # Files that hold parts compiled for an accelerator.
 
 
 def is_model(start: bytes) -> bool:
@@ -71,9 +87,12 @@ def read_graph(path: Path) -> Graph:
         main = model.message(7)
         if not main or not model.messages(8):
             raise ValueError("it lacks a graph or its operator sets")
-        _add_graph(graph, main, 0)
+        graph.main = _add_graph(graph, main, 0).nodes
         for function in model.messages(25):
-            _add_nodes(graph, function.messages(7), 0)
+            body = Body(function.texts(4), function.texts(5), _add_nodes(graph, function.messages(7), 0))
+            graph.functions[function.text(10), function.text(1)] = body
+            for default in function.messages(11):
+                _add_attribute(graph, "", default, 0)
         # Old exporters list every weight as an input too.
         filled = {tensor.text(8) for tensor in main.messages(5)}
         graph.inputs = [_value(value) for value in main.messages(11) if value.text(1) not in filled]
@@ -83,25 +102,43 @@ def read_graph(path: Path) -> Graph:
         return graph
 
 
-def _add_graph(graph: Graph, source: Message, depth: int) -> None:
+def _add_graph(graph: Graph, source: Message, depth: int) -> Body:
     if depth > MAX_NESTING:
         raise ValueError(f"its graphs nest more than {MAX_NESTING} deep")
     graph.constants += [_constant(tensor.text(8), tensor) for tensor in source.messages(5)]
-    _add_nodes(graph, source.messages(1), depth)
+    graph.constants += [_constant("", tensor) for tensor in _parts(source.messages(15))]
+    inputs, outputs = ([value.text(1) for value in source.messages(number)] for number in (11, 12))
+    return Body(inputs, outputs, _add_nodes(graph, source.messages(1), depth))
 
 
-def _add_nodes(graph: Graph, nodes: list[Message], depth: int) -> None:
+def _add_nodes(graph: Graph, nodes: list[Message], depth: int) -> list[Node]:
+    added = []
     for node in nodes:
-        op, outputs, axis = node.text(4), node.texts(2), 0
-        for attribute in node.messages(5):
-            if attribute.text(1) == "axis":
-                axis = attribute.number(3)
-            if tensor := attribute.message(5):
-                graph.constants.append(_constant(outputs[0] if op == "Constant" else "", tensor))
-            for nested in attribute.messages(6) + attribute.messages(11):
-                _add_graph(graph, nested, depth + 1)
+        op, outputs = node.text(4), node.texts(2)
+        name, attributes = outputs[0] if op == "Constant" else "", node.messages(5)
+        bodies = tuple(body for each in attributes for body in _add_attribute(graph, name, each, depth))
+        named = {each.text(1): each for each in attributes}
+        numbers = {key: each.number(3) for key, each in named.items()}
+        if op == "EPContext" and numbers.get("embed_mode") == 0 and "ep_cache_context" in named:
+            graph.compiled += filter(None, [named["ep_cache_context"].text(4)])
         if op != "Constant":
-            graph.nodes.append(Node(op, node.texts(1), outputs, axis))
+            perm = tuple(named["perm"].numbers(8)) if "perm" in named else ()
+            axis, group = numbers.get("axis", 0), numbers.get("group", 1)
+            added.append(Node(op, node.texts(1), outputs, axis, node.text(7), perm, group, bodies))
+            graph.nodes.append(added[-1])
+    return added
+
+
+def _add_attribute(graph: Graph, name: str, attribute: Message, depth: int) -> list[Body]:
+    graph.constants += [_constant(name, tensor) for tensor in attribute.messages(5)]
+    others = attribute.messages(10) + _parts(attribute.messages(22) + attribute.messages(23))
+    graph.constants += [_constant("", tensor) for tensor in others]
+    return [_add_graph(graph, nested, depth + 1) for nested in attribute.messages(6) + attribute.messages(11)]
+
+
+def _parts(sparse: list[Message]) -> list[Message]:
+    """A sparse tensor is one tensor of values and one of indices."""
+    return [part for tensor in sparse for part in tensor.messages(1) + tensor.messages(2)]
 
 
 def _constant(name: str, tensor: Message) -> Constant:

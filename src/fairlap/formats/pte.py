@@ -202,6 +202,8 @@ class _PlanReader:
                 return self._tensor(table.required(1))
             case 6:
                 return table.required(1).text(0)
+            case 7:
+                return Items(table.required(1).numbers(0, "q"))
             case 10 | 11:  # In a list of optional tensors, -1 is None.
                 return Items(tuple(i for i in table.required(1).numbers(0, "i") if i != -1))
         return None

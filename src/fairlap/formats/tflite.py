@@ -71,13 +71,16 @@ class Model:
     signatures: list[Signature]
 
     def reached(self, signature: Signature) -> list[Graph]:
-        """Its own graph, and then those that it calls."""
+        """Returns its own graph, and then those that it calls."""
+        return [self.graphs[index] for index in self.reached_indices(signature)]
+
+    def reached_indices(self, signature: Signature) -> list[int]:
         order, seen = [signature.graph], {signature.graph}
         for index in order:
             called = {call for node in self.graphs[index].nodes for call in node.calls} - seen
             order += sorted(called)
             seen |= called
-        return [self.graphs[index] for index in order]
+        return order
 
 
 def is_model(start: bytes) -> bool:

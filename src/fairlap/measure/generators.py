@@ -1,6 +1,7 @@
-"""Seeded inputs: `zeros`, `ones`, `full:V`, `uniform:LOW,HIGH`, `normal:MEAN,STD`, `integers:LOW,HIGH`."""
+"""Inputs that are made from a few words, such as `ones` or `normal:0,1`. Random ones are seeded."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from fairlap.formats.dtypes import dtype_of, is_float
 from fairlap.formats.tensors import Array
 from fairlap.record.model import Slot
 
-USAGE = "zeros, ones, full:V, uniform:LOW,HIGH, normal:MEAN,STD or integers:LOW,HIGH"
+USAGE = "zeros, ones, full:V, values:A,B,..., range:START, uniform:LOW,HIGH, normal:MEAN,STD or integers:LOW,HIGH"
 # How many numbers each takes, and those it has when none are given.
 _GENERATORS: dict[str, tuple[int, tuple[float, ...]]] = {
     "zeros": (0, ()),
@@ -18,15 +19,28 @@ _GENERATORS: dict[str, tuple[int, tuple[float, ...]]] = {
     "uniform": (2, (0, 1)),
     "normal": (2, (0, 1)),
     "integers": (2, ()),
+    "range": (1, ()),
+    "values": (0, ()),  # As many as the last axis is long.
 }
 
 
 def is_generator(text: str) -> bool:
-    return text.partition(":")[0].strip().lower() in _GENERATORS
+    name, colon, _ = text.lower().partition(":")
+    return name.strip() in _GENERATORS and bool(colon or name.strip() not in ("range", "values"))  # Or it is a folder.
 
 
-def default_generator(slot: Slot) -> str:
-    """Values that a model is likely to take."""
+def is_spelled_out(text: str) -> bool:
+    """Returns whether a generator gives the very values that someone chose, and no mere filling."""
+    return text.partition(":")[0].strip().lower() in ("full", "values", "range")
+
+
+def default_generator(slot: Slot, inputs: Sequence[Slot] = ()) -> str:
+    """Returns values that a model is likely to take. `inputs` are all the method's, in the shapes that they get."""
+    if slot.counts and slot.follows is not None and inputs:
+        sizes = [(inputs[slot.follows].shape or ())[axis] for axis in slot.counts]
+        return f"full:{sizes[0]}" if len(sizes) == 1 else f"values:{','.join(map(str, sizes))}"
+    if slot.usual:
+        return slot.usual
     assert slot.dtype
     if slot.scale:
         span = np.iinfo(slot.dtype)
@@ -70,6 +84,15 @@ def _generate(
         _check_fits(text, dtype, low, high - 1)
         drawn = random.integers(low, high, shape, dtype=np.uint64 if dtype == "uint64" else np.int64)
         return np.asarray(drawn).astype(dtype_of(dtype))
+    if name in ("range", "values"):
+        count = shape[-1] if shape else 1
+        row = numbers if name == "values" else [numbers[0] + step for step in range(count)]
+        if len(row) != count:
+            raise InputError(f"{text} has {len(row)} numbers, and the input's last axis has {count}. Give that many.")
+        if not is_float(dtype):
+            for value in row:
+                _check_fits(text, dtype, value, value)
+        return np.broadcast_to(np.array(row, dtype_of(dtype)).reshape(shape[-1:]), shape).copy()
     value = numbers[0] if numbers else int(name == "ones")
     if not is_float(dtype):
         _check_fits(text, dtype, value, value)
@@ -85,7 +108,7 @@ def _parse(text: str) -> tuple[str, tuple[float, ...]]:
     except ValueError:
         numbers = ()
         count = -1
-    if len(numbers) != count:
+    if len(numbers) != count and not (name == "values" and numbers):
         raise InputError(f"{text} is not a generator. Write {USAGE}.")
     return name, numbers
 

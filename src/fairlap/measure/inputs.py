@@ -10,6 +10,7 @@ import numpy as np
 from fairlap.errors import InputError
 from fairlap.formats.companions import find_companion
 from fairlap.formats.tensors import Array, to_memory_order
+from fairlap.measure.folders import folders_among, skipped_in, unmatched
 from fairlap.measure.pairing import shared_generators
 from fairlap.measure.specs import Tensor, describe, misfit, resolve, samples_of
 from fairlap.protocol import Value
@@ -29,6 +30,8 @@ class Source:
     expected: list[list[str]]
     seed: int
     examples: bool = False  # They came with the model, and may be random.
+    defaults: bool = False  # Nobody gave any, so fairlap chose them.
+    folders: tuple[Path, ...] = ()  # Of inputs and of expected outputs.
 
     def samples(self) -> Iterator[Sample]:
         return (resolve(specs, self.method.inputs, "input", self.seed) for specs in self.inputs)
@@ -47,13 +50,17 @@ def choose_source(
     model: Path, method: Method, inputs: Sequence[str], expect: Sequence[str], seed: int, others: Sequence[Method] = ()
 ) -> Source:
     """`others` are to take the same inputs."""
+    defaults = not inputs
     examples = None if inputs or method.name != "forward" else find_companion(model, "inputs")
     if examples:
         expected = find_companion(model, "expected")
         inputs, expect = [str(examples)], expect or ([str(expected)] if expected else [])
     elif not inputs:
         inputs = shared_generators(method, others)
-    source = Source(method, samples_of(inputs), samples_of(expect) if expect else [], seed, bool(examples))
+    expected_samples, folders = samples_of(expect) if expect else [], folders_among([*inputs, *expect])
+    source = Source(
+        method, samples_of(inputs), expected_samples, seed, bool(examples), defaults, tuple(map(Path, folders))
+    )
     if source.expected and len(source.expected) != len(source.inputs):
         raise InputError(
             f"there are {len(source.inputs)} samples of inputs and {len(source.expected)} of expected outputs. "
@@ -63,7 +70,7 @@ def choose_source(
 
 
 def write_feed(source: Source, method: Method, folder: Path, lent: bool = False) -> Feed:
-    """`lent` inputs are another method's, and are put in this one's order, layout and width of integers."""
+    """`lent` inputs are another method's, and are put in this one's order and layout."""
     places = [index for index, slot in enumerate(method.inputs) if slot.kind == "tensor"]
     lenders = [slot for slot in source.method.inputs if slot.kind == "tensor"]
     order = counterparts([method.inputs[index] for index in places], lenders)
@@ -80,7 +87,8 @@ def write_feed(source: Source, method: Method, folder: Path, lent: bool = False)
             digest.update(describe(tensor.values).encode() + tensor.values.tobytes())
         for index, tensor in zip(places, (tensors[place] for place in order), strict=True):
             slot = method.inputs[index]
-            values = _other_layout(_other_width(tensor.values, slot), slot) if lent else tensor.values
+            values = _other_width(tensor.values, slot)
+            values = _other_layout(values, slot) if lent else values
             if problem := misfit(values, slot):
                 raise InputError(f"input {index} is {slot}, and {tensor.source} is {describe(values)}: {problem}")
             transposed |= values.shape != tensor.values.shape
@@ -89,7 +97,7 @@ def write_feed(source: Source, method: Method, folder: Path, lent: bool = False)
             path.write_bytes(data)
             commands.append({"index": index, "dtype": slot.dtype, "shape": values.shape, "file": path})
             if not samples:
-                timed.append(Input(source=tensor.source, dtype=slot.dtype or "", shape=values.shape))
+                timed.append(_timed(tensor, slot, values.shape, source.defaults))
                 paths |= {tensor.path: None} if tensor.path else {}
         samples.append(commands)
     generated = source.examples or (bool(places) and not paths)
@@ -99,12 +107,27 @@ def write_feed(source: Source, method: Method, folder: Path, lent: bool = False)
         sha256=digest.hexdigest(),
         samples=len(samples),
         transposed=transposed,
+        skipped=[rest for folder in source.folders if (rest := skipped_in(folder))],
+        unmatched=unmatched(source.folders),
     )
     return Feed(samples, inputs, [describe_file("input", path) for path in paths])
 
 
+def _timed(tensor: Tensor, slot: Slot, shape: tuple[int, ...], defaults: bool) -> Input:
+    assumed = tensor.assumed_axes
+    if shape != tensor.values.shape or not (slot.free_axes or slot.bounded):  # They were another model's axes.
+        assumed = tuple(axis for axis in slot.free_axes if assumed and shape[axis] > 1)
+    return Input(
+        source=tensor.source,
+        dtype=slot.dtype or "",
+        shape=shape,
+        made_up_work=slot.decides_work and (defaults or tensor.made_up),
+        assumed_axes=assumed,
+    )
+
+
 def _other_width(values: Array, slot: Slot) -> Array:
-    """Converters for LiteRT turn int64 ids into int32."""
+    """Tokenizers give int64 ids, and converters for LiteRT turn such inputs into int32."""
     if slot.scale or {values.dtype.name, slot.dtype} != {"int32", "int64"}:
         return values
     converted = values.astype(slot.dtype)

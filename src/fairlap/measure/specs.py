@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from dataclasses import replace as changed
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,14 @@ from msgspec.structs import replace
 from fairlap.errors import InputError
 from fairlap.formats.dtypes import dtype_of
 from fairlap.formats.sniff import read_start
-from fairlap.formats.tensors import MAX_TENSOR_BYTES, SUFFIXES, Array, is_tensor_file, read_tensors
-from fairlap.measure.generators import USAGE, generate, is_generator
+from fairlap.formats.tensors import MAX_TENSOR_BYTES, Array, is_tensor_file, read_tensors
+from fairlap.measure.folders import RAW_SUFFIXES, files_in, folders_among, natural
+from fairlap.measure.generators import USAGE, default_generator, generate, is_generator, is_spelled_out
 from fairlap.record.model import Slot
-from fairlap.runtimes.graphs import UNNAMED_AXIS
+from fairlap.runtimes.axes import UNNAMED_AXIS, assumed_axes, resized
+from fairlap.runtimes.graphs import holds_numbers
 
 _SHAPE = re.compile(r"(.+)@\[?(\d+(?:\s*[x×,]\s*\d+)*)\]?", re.I | re.S)
-_RAW_SUFFIXES = (".bin", ".raw", ".dat", "")
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,13 @@ class Tensor:
     source: str
     values: Array
     path: Path | None = None  # None for a generator.
+    made_up: bool = False  # Nobody chose these very values.
+    assumed_axes: tuple[int, ...] = ()
 
 
 def samples_of(specs: Sequence[str]) -> list[list[str]]:
     """A folder stands for each file in it in turn. Several folders advance together."""
-    folders = {spec: _files_in(Path(spec)) for spec in specs if Path(spec).is_dir() and not is_generator(spec)}
+    folders = {spec: list(map(str, files_in(Path(spec)))) for spec in folders_among(specs)}
     counts = {len(files) for files in folders.values()}
     if len(counts) > 1:
         found = ", ".join(f"{len(files)} in {spec}" for spec, files in folders.items())
@@ -39,35 +43,84 @@ def samples_of(specs: Sequence[str]) -> list[list[str]]:
 
 
 def resolve(specs: Sequence[str], slots: Sequence[Slot], what: str, seed: int = 0) -> list[Tensor | None]:
-    """`what` is "input" or "output". Slots that aren't tensors may be left out, and are then None."""
-    tensor_slots = [slot for slot in slots if slot.kind == "tensor"]
+    """Returns a tensor for each slot, or None for one that is no tensor of numbers. `what` is "input" or "output"."""
+    tensors = [place for place, slot in enumerate(slots) if slot.kind == "tensor" and holds_numbers(slot)]
+    data = [place for place in tensors if not slots[place].usual and not slots[place].counts]
     # A file of several tensors takes several places.
-    items = [item for spec in specs for item in _expand(spec, tensor_slots if len(specs) == 1 else [], what)]
-    numeric = [slot for slot in slots if slot.kind not in ("none", "str")]
-    taken = next((some for some in (slots, numeric, tensor_slots) if len(some) == len(items)), None)
-    if taken is None:
+    named = [[slots[place] for place in some] for some in (tensors, data)] if len(specs) == 1 else [[]]
+    items = [item for spec in specs for item in _expand(spec, named, what)]
+    given = dict(zip(_places(len(items), slots, tensors, data, what), items, strict=True))
+    shapes = {place: shape for place, item in given.items() if (shape := _shape_of(item)) is not None}
+    sized, sizes = sized_slots(slots, shapes), _named_sizes(slots, shapes)
+    found = {place: _tensor(item, sized[place], what, (seed, place)) for place, item in given.items()}
+    for place in (place for place in tensors if place not in given):
+        _check_followed(sized, place, found)
+        filled = _tensor(default_generator(sized[place], sized), sized[place], what, (seed, place))
+        found[place] = filled and changed(filled, made_up=True)
+    for place in tensors:
+        if (tensor := found[place]) and place not in shapes and slots[place].follows is None:
+            found[place] = changed(tensor, assumed_axes=assumed_axes(sized[place], slots, sizes))
+    return [found.get(place) for place in range(len(slots))]
+
+
+def _places(count: int, slots: Sequence[Slot], tensors: list[int], data: list[int], what: str) -> list[int]:
+    """The slots that so many specs are for. Lengths, masks and settings may be left out, since they can be told."""
+    usable = [place for place, slot in enumerate(slots) if slot.kind != "tensor" or place in tensors]
+    numeric = [place for place in usable if slots[place].kind not in ("none", "str")]
+    choices = [usable, numeric, tensors]
+    if what == "input" and count:
+        choices += [data, *([tensors[:count]] if set(data) <= set(tensors[:count]) else [])]
+    if (taken := next((some for some in choices if len(some) == count), None)) is not None:
+        return taken
+    kind = what if len(usable) == len(slots) else f"tensor {what}"
+    raise InputError(
+        f"the method has {len(usable)} {kind}{'' if len(usable) == 1 else 's'} "
+        f"({', '.join(str(slots[place]) for place in usable) or 'none that holds numbers'}), and "
+        f"{count} {'was' if count == 1 else 'were'} given. Give one for each, in order."
+    )
+
+
+def _check_followed(slots: Sequence[Slot], place: int, found: Mapping[int, Tensor | None]) -> None:
+    """A length can't be read from a tensor of the wrong shape."""
+    other = slots[place].follows
+    if other is not None and (tensor := found.get(other)) and tensor.values.shape != slots[other].shape:
+        problem = _shape_problem(tensor.values.shape, slots[other])
         raise InputError(
-            f"the method has {len(slots)} {what}{'s' * (len(slots) != 1)} ({', '.join(map(str, slots))}), and "
-            f"{len(items)} {'was' if len(items) == 1 else 'were'} given. Give one for each, in order."
+            f"input {other} is {slots[other]}, and {tensor.source} is {describe(tensor.values)}: {problem}"
         )
-    given = {id(slot): item for slot, item in zip(taken, items, strict=True)}
-    sizes = _named_sizes(taken, items)
-    return [_tensor(given.get(id(slot)), _sized(slot, sizes), what, (seed, index)) for index, slot in enumerate(slots)]
 
 
-def _named_sizes(slots: Sequence[Slot], items: Sequence[Tensor | str]) -> dict[str, int]:
-    """A shape given for one input also sets the axes of the same name in those that were given none."""
+def sized_slots(slots: Sequence[Slot], shapes: Mapping[int, tuple[int, ...]]) -> list[Slot]:
+    """Returns the slots in the shapes that they get. A shape given for one also sets the like axes of the others."""
+    sized = resized(slots, _named_sizes(slots, shapes))
+    for place, shape in shapes.items():
+        if not _shape_problem(shape, slots[place]):
+            sized[place] = replace(slots[place], shape=shape)
+    for place, slot in enumerate(sized):
+        if slot.follows is not None and slot.follows in shapes and place not in shapes:
+            sized[place] = _following(slot, slots[slot.follows], sized[slot.follows])
+    return sized
+
+
+def _following(slot: Slot, declared: Slot, other: Slot) -> Slot:
+    shape = list(slot.shape or ())
+    for axis, (own, before, size) in enumerate(zip(shape, declared.shape or (), other.shape or (), strict=False)):
+        unnamed = slot.free_axes.get(axis) == UNNAMED_AXIS or (slot.bounded and own == before)
+        if unnamed and not (slot.counts and (axis or axis in slot.counts)):
+            shape[axis] = size
+    return replace(slot, shape=tuple(shape))
+
+
+def _shape_of(item: Tensor | str) -> tuple[int, ...] | None:
+    return item.values.shape if isinstance(item, Tensor) else _split_shape(item)[1]
+
+
+def _named_sizes(slots: Sequence[Slot], shapes: Mapping[int, tuple[int, ...]]) -> dict[str, int]:
     sizes: dict[str, int] = {}
-    for slot, item in zip(slots, items, strict=True):
-        shape = item.values.shape if isinstance(item, Tensor) else _split_shape(item)[1] or ()
-        sizes |= {name: shape[axis] for axis, name in slot.free_axes.items() if axis < len(shape)}
+    for place, shape in shapes.items():
+        sizes |= {name: shape[axis] for axis, name in slots[place].free_axes.items() if axis < len(shape)}
     sizes.pop(UNNAMED_AXIS, None)
     return sizes
-
-
-def _sized(slot: Slot, sizes: dict[str, int]) -> Slot:
-    shape = (sizes.get(slot.free_axes.get(axis, ""), size) for axis, size in enumerate(slot.shape or ()))
-    return replace(slot, shape=tuple(shape)) if slot.free_axes else slot
 
 
 def _split_shape(spec: str) -> tuple[str, tuple[int, ...] | None]:
@@ -75,20 +128,7 @@ def _split_shape(spec: str) -> tuple[str, tuple[int, ...] | None]:
     return (match[1], tuple(map(int, re.findall(r"\d+", match[2])))) if match else (spec, None)
 
 
-def _files_in(folder: Path) -> list[str]:
-    files = [p for p in folder.iterdir() if p.is_file() and not p.name.startswith(".")]
-    usable = [p for p in files if p.suffix.lower() in SUFFIXES + _RAW_SUFFIXES[:-1]]
-    if not usable:
-        raise InputError(f"{folder} holds no samples. Put one .npy, .npz, .safetensors or .bin file a sample in it.")
-    return [str(path) for path in sorted(usable, key=lambda path: _natural(path.name))]
-
-
-def _natural(name: str) -> list[int | str]:
-    """So that 2 comes before 10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]
-
-
-def _expand(spec: str, slots: list[Slot], what: str) -> list[Tensor | str]:
+def _expand(spec: str, choices: list[list[Slot]], what: str) -> list[Tensor | str]:
     """Tensor files are read here. Other specs need to know their slot first."""
     path, key = Path(spec), None
     if not path.is_file() and Path(spec.rpartition(":")[0]).is_file():
@@ -100,6 +140,7 @@ def _expand(spec: str, slots: list[Slot], what: str) -> list[Tensor | str]:
         raise InputError(f"{path} has no tensor {key!r}. It has: {', '.join(tensors)}.")
     if key is not None or len(tensors) == 1:
         return [Tensor(Path(spec).name, tensors[next(iter(tensors)) if key is None else key], path)]
+    slots = next((some for some in choices if len(some) == len(tensors)), choices[0])
     return [Tensor(f"{path.name}:{name}", tensors[name], path) for name in _in_order(path, tensors, slots, what)]
 
 
@@ -110,7 +151,7 @@ def _in_order(path: Path, tensors: dict[str, Array], slots: list[Slot], what: st
         return names
     stems = {re.sub(r"[0-9]+$", "#", name) for name in tensors}
     if len(stems) <= 1 or (slots and len(slots) != len(tensors)):  # A wrong count has its own message.
-        return sorted(tensors, key=_natural)
+        return sorted(tensors, key=natural)
     fitting = [[name for name, values in tensors.items() if not misfit(values, slot)] for slot in slots]
     if slots and all(len(found) == 1 for found in fitting) and len({found[0] for found in fitting}) == len(slots):
         return [found[0] for found in fitting]
@@ -131,7 +172,8 @@ def _tensor(item: Tensor | str | None, slot: Slot, what: str, seed: tuple[int, i
         return item
     text, written = _split_shape(item)
     shape = written or slot.shape or ()
-    dtype = slot.dtype or {"int": "int64", "bool": "bool"}.get(slot.kind, "float64")
+    declared = None if slot.dtype == "unknown" else slot.dtype
+    dtype = declared or {"int": "int64", "bool": "bool"}.get(slot.kind, "float64")
     if written and (problem := _shape_problem(shape, slot)):
         raise InputError(f"{what} {seed[1]} is {slot}, and {item} is {dtype}{list(shape)}: {problem}")
     if math.prod(shape) * 8 > MAX_TENSOR_BYTES:
@@ -139,7 +181,9 @@ def _tensor(item: Tensor | str | None, slot: Slot, what: str, seed: tuple[int, i
     if re.fullmatch(r"[-+]?[0-9.]+(e[-+]?[0-9]+)?", text) and not Path(text).is_file():
         text = f"full:{text}"
     if is_generator(text):
-        return Tensor(item, generate(text, "float32" if slot.scale else dtype, shape, seed))
+        return Tensor(
+            item, generate(text, "float32" if slot.scale else dtype, shape, seed), made_up=not is_spelled_out(text)
+        )
     return _raw(Path(text), dtype, shape)
 
 
@@ -149,7 +193,7 @@ def _raw(path: Path, dtype: str, shape: tuple[int, ...]) -> Tensor:
     read_start(path)
     if is_tensor_file(path):
         raise InputError(f"{path} has a shape of its own. Leave out the @.")
-    if path.suffix.lower() not in _RAW_SUFFIXES:
+    if path.suffix.lower() not in (*RAW_SUFFIXES, ""):
         raise InputError(f"{path} is not a .npy, .npz or .safetensors file, nor raw bytes (.bin). Save it as one.")
     size, needed = path.stat().st_size, math.prod(shape) * dtype_of(dtype).itemsize
     if size != needed:
@@ -181,6 +225,8 @@ def misfit(values: Array, slot: Slot) -> str | None:
     """Why these values can't fill the slot, and what to try."""
     if problem := _shape_problem(values.shape, slot):
         return problem
+    if (values.dtype.name, slot.dtype) == ("int64", "int32") and (values.astype("int32") != values).any():
+        return f"its values run from {values.min()} to {values.max()}, which int32 can't hold. Make them smaller."
     if values.dtype.name != slot.dtype and not (slot.scale and values.dtype.name == "float32"):
         return f"the dtype differs. Save it as {slot.dtype}."
     if slot.index_limit and values.size and not 0 <= values.min() <= values.max() < slot.index_limit:

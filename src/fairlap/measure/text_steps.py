@@ -24,7 +24,7 @@ def split_steps(job: Job, prompt_tokens: int | None) -> list[Job]:
     chunk = min(prompt, *(model.tokens_at_once for model in models))
     positions = chunk if models[0].method.inputs[1].elements > 1 else 1
     steps = {
-        "prefill": [f"{ids}@1x{chunk}", f"zeros@{positions}"],
+        "prefill": [f"{ids}@1x{chunk}", f"range:0@{positions}"],
         "decode": [f"{ids}@1x1", f"full:{prompt}@1"],
     }
     if chunk == 1:  # With static shapes, a prompt is read by decode steps too.

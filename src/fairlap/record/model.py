@@ -23,6 +23,10 @@ class Slot(Struct, kw_only=True, omit_defaults=True):
     index_limit: int | None = None  # The input indexes a table with this many rows.
     scale: float | None = None  # A quantized tensor stands for scale * (stored - zero_point).
     zero_point: int = 0
+    decides_work: bool = False  # The input's values set a size, a branch or the turns of a loop.
+    usual: str | None = None  # The generator that suits a mask, a position or a setting, as opposed to data.
+    follows: int | None = None  # The input that this one describes, and whose sizes its unnamed axes take.
+    counts: tuple[int, ...] = ()  # Its values are the sizes of these axes of that input, as a length's are.
 
     @property
     def elements(self) -> int:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from fairlap.analysis.conditions import split_leading
 from fairlap.analysis.report import CaseReport, Comparison, Report, Warning, with_expected
 from fairlap.catalog import CATALOG
 from fairlap.render import words
@@ -17,7 +18,8 @@ MARKS = {"pass": "✅", "fail": "❌", "undecided": "❔"}
 def render_markdown(report: Report, by: str | None = None) -> str:
     pairs = words.pairs(report)
     paired = {case.label for base, new, _ in pairs for case in (base, new)}
-    blocks = []
+    leading, warnings = split_leading(report.warnings)
+    blocks = list(map(quoted, leading))
     if report.gate is not None:
         result = words.gate_result(report)
         blocks.append(f"## {MARKS[result]} {words.GATE_WORDS[result]}")
@@ -32,7 +34,7 @@ def render_markdown(report: Report, by: str | None = None) -> str:
         blocks += [grid(sheet.headers, sheet.right, (map(flat, row) for row in sheet.rows))] if sheet.rows else []
         blocks += map(escape, sheet.notes)
     blocks += [escape(words.about_sweep(sweep)) for sweep in report.sweeps]
-    blocks += map(quoted, report.warnings)
+    blocks += map(quoted, warnings)
     blocks += [f"Measured on {escape(words.about_device(device))}." for device in report.devices]
     return "\n\n".join(filter(None, blocks))
 

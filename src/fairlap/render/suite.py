@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from fairlap.analysis.conditions import split_leading
 from fairlap.analysis.report import Comparison, Warning
 from fairlap.analysis.suite import Outcome, SuitePlan, SuiteReport
 from fairlap.render import words
@@ -24,9 +25,8 @@ def render_suite(report: SuiteReport) -> RenderableType:
     for outcome, (label, *figures), ratio in _rows(report):
         changed = [cell(_change(ratio), STYLES.get(ratio.verdict or "", ""))] if ratio else []
         rows.add_row(cell(outcome.result, _STYLES[outcome.result]), cell(label), *map(cell, figures), *changed)
-    sections = [Group(rows)]
-    for alike, rest in _warnings(report):
-        sections.append(Group(*render_warnings(alike), *([indented(cell(rest, "dim"))] if rest else [])))
+    leading, warnings = split_leading(report.warnings)
+    sections = [*_warning_groups(leading), Group(rows), *_warning_groups(warnings)]
     sections += [
         Group(
             Text.assemble(cell(outcome.result, _STYLES[outcome.result]), " ", cell(outcome.label, "bold")),
@@ -58,8 +58,9 @@ def suite_markdown(report: SuiteReport) -> str:
         [_MARKS[outcome.result], *cells, _change(ratio) if ratio else ""][: len(headers)]
         for outcome, cells, ratio in _rows(report)
     )
-    blocks = [f"## {_MARKS[worst]} {_summary(report)}", "\n".join(reasons), grid(headers, [2, 3], rows)]
-    blocks += [block for alike, rest in _warnings(report) for block in (*map(quoted, alike), rest)]
+    leading, warnings = split_leading(report.warnings)
+    blocks = [*_warning_blocks(leading), f"## {_MARKS[worst]} {_summary(report)}", "\n".join(reasons)]
+    blocks += [grid(headers, [2, 3], rows), *_warning_blocks(warnings)]
     blocks += [f"Measured on {escape(words.about_device(device))}." for device in report.devices]
     return "\n\n".join(filter(None, blocks))
 
@@ -90,10 +91,19 @@ def _summary(report: SuiteReport) -> str:
     return f"{count_of(counts.total(), 'case')}: {each}."
 
 
-def _warnings(report: SuiteReport) -> Iterator[tuple[list[Warning], str]]:
+def _warning_groups(warnings: list[Warning]) -> Iterator[Group]:
+    for alike, rest in _by_kind(warnings):
+        yield Group(*render_warnings(alike), *([indented(cell(rest, "dim"))] if rest else []))
+
+
+def _warning_blocks(warnings: list[Warning]) -> list[str]:
+    return [block for alike, rest in _by_kind(warnings) for block in (*map(quoted, alike), rest)]
+
+
+def _by_kind(warnings: list[Warning]) -> Iterator[tuple[list[Warning], str]]:
     """The first few of each kind, and a word on the rest."""
     by_code: dict[str, list[Warning]] = {}
-    for warning in report.warnings:
+    for warning in warnings:
         by_code.setdefault(warning.code, []).append(warning)
     for alike in by_code.values():
         rest = len(alike) - _ALIKE

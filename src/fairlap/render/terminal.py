@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from fairlap.analysis.conditions import split_leading
 from fairlap.analysis.report import CaseReport, Comparison, Report, Warning
 from fairlap.catalog import CATALOG
 from fairlap.render import words
@@ -28,7 +29,9 @@ _OF_THE_RUNNER = ("call_overhead", "base_memory")
 def render_report(report: Report, by: str | None = None) -> RenderableType:
     pairs = words.pairs(report)
     paired = {case.label for base, new, _ in pairs for case in (base, new)}
-    sections = [Group(*_case(case)) for case in report.cases if case.label not in paired]
+    leading, warnings = split_leading(report.warnings)
+    sections = [Group(*render_warnings(leading))] if leading else []
+    sections += [Group(*_case(case)) for case in report.cases if case.label not in paired]
     sections += [Group(*_pair(*pair)) for pair in pairs]
     sections += [Group(*_sustained(case)) for case in report.cases if case.sustained]
     sections += [Group(*render_layers(case.label, case.layers)) for case in report.cases if case.layers]
@@ -40,8 +43,8 @@ def render_report(report: Report, by: str | None = None) -> RenderableType:
     sections += map(render_sheet, profile_sheets(report, by))
     if report.sweeps:
         sections.append(Group(*(cell(words.about_sweep(sweep), "bold") for sweep in report.sweeps)))
-    if report.warnings:
-        sections.append(Group(*render_warnings(report.warnings)))
+    if warnings:
+        sections.append(Group(*render_warnings(warnings)))
     if report.gate is not None:
         sections.append(Group(*_gate(report)))
     notes = [f"Device: {words.about_device(device)}" for device in report.devices]

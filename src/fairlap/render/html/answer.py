@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from fairlap.analysis.conditions import split_leading
 from fairlap.analysis.report import CaseReport, Comparison, Report, Warning
 from fairlap.catalog import CATALOG
 from fairlap.render import words
@@ -21,7 +22,7 @@ def headline_metric(case: CaseReport) -> str | None:
 def answer(report: Report) -> str:
     pairs = words.pairs(report)
     failed = [case for case in report.cases if case.error]
-    sentences = []
+    sentences = list(dict.fromkeys(f"{CATALOG[each.code].title}." for each in split_leading(report.warnings)[0]))
     if report.gate is not None:
         sentences.append(f"{words.GATE_WORDS[words.gate_result(report)]}.")
     if len(pairs) == 1:

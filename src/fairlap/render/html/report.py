@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fairlap.analysis.conditions import split_leading
 from fairlap.analysis.report import CaseReport, Comparison, Report
 from fairlap.analysis.suite import SuiteReport
 from fairlap.render import words
@@ -43,9 +44,10 @@ def report_page(report: Report) -> Page:
     paired = {case.label for subject in subjects for case in subject.sides}
     subjects += [_Subject([case], []) for case in report.cases if case.label not in paired]
     reasons, gate, origin = comparisons.gate_callouts(report), comparisons.gate_section(report), cases.origin(report)
+    leading, others = split_leading(report.warnings)
     if len(subjects) == 1:
         [only] = subjects
-        lead = [reasons, _lead(only), warnings(report.warnings, with_cases=bool(only.ratios))]
+        lead = [warnings(leading, bool(only.ratios)), reasons, _lead(only), warnings(others, bool(only.ratios))]
         sections = [*_sections(report, only, gate), Section("Details", [*cases.details(only.sides), origin])]
         return Page(only.name, answer(report), words.about_case(only.sides[-1]), lead, sections)
     folds = [
@@ -64,7 +66,7 @@ def report_page(report: Report) -> Page:
         cases.overview_section(report.cases),
         Section("One by one", [*folds, origin]),
     ]
-    lead = [reasons, warnings(report.warnings)]
+    lead = [warnings(leading), reasons, warnings(others)]
     counted = report.outcomes if isinstance(report, SuiteReport) else report.cases  # A suite counts no baselines.
     return Page(count_of(len(counted), "case"), answer(report), None, lead, sections)
 

@@ -9,6 +9,8 @@ from fairlap.formats import dataflow, pte
 from fairlap.formats.dtypes import is_float
 from fairlap.formats.sniff import read_start
 from fairlap.record.model import Delegate, Method, Model, Precision, Slot
+from fairlap.runtimes.executorch.flow import input_uses
+from fairlap.runtimes.roles import assign_roles
 
 
 def describe(path: Path) -> Model:
@@ -65,6 +67,7 @@ def _method(program: pte.Program, plan: pte.Plan) -> Method:
     for slot, index in zip(inputs, plan.inputs, strict=True):
         if slot.dtype and not is_float(slot.dtype):
             slot.index_limit = dataflow.index_limit(plan, index)
+    assign_roles(inputs, input_uses(plan))
     outputs = [_slot(plan.values[index]) for index in plan.outputs]
     for slot in outputs if plan.instructions else []:
         slot.value = None  # A scalar output may be computed.

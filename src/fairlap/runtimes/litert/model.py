@@ -6,7 +6,9 @@ from pathlib import Path
 from fairlap.formats import tflite
 from fairlap.formats.dtypes import is_float
 from fairlap.record.model import Method, Model, Slot
-from fairlap.runtimes import graphs
+from fairlap.runtimes import axes, graphs
+from fairlap.runtimes.litert.flow import input_uses
+from fairlap.runtimes.roles import assign_roles
 
 NAME = "LiteRT"
 _KEEP_VALUES = {"BROADCAST_TO", "CAST", "EXPAND_DIMS", "RESHAPE", "SLICE", "SQUEEZE", "STRIDED_SLICE"}
@@ -23,11 +25,15 @@ def _method(model: tflite.Model, signature: tflite.Signature) -> Method:
     inputs, limits = [_slot(port, graph) for port in signature.inputs], _index_limits(graph)
     for slot, port in zip(inputs, signature.inputs, strict=True):
         slot.index_limit = None if slot.scale or is_float(slot.dtype or "") else limits.get(port.tensor)
+    outputs = [_slot(port, graph) for port in signature.outputs]
+    for slot in inputs + outputs:
+        slot.shape = axes.starting_shape(slot, inputs)
+    assign_roles(inputs, input_uses(model, signature))
     quantized = any(tensor.scales and not is_float(tensor.dtype) for tensor in tensors)
     return Method(
         name=signature.name,
         inputs=inputs,
-        outputs=[_slot(port, graph) for port in signature.outputs],
+        outputs=outputs,
         operators=dict(Counter(node.op for each in reached for node in each.nodes).most_common()),
         precision=graphs.precision(quantized, (tensor.dtype for tensor in tensors)),
         constant_memory=sum(size for _, size in {tensor.data for tensor in tensors if tensor.data}),
@@ -37,17 +43,12 @@ def _method(model: tflite.Model, signature: tflite.Signature) -> Method:
 
 def _slot(port: tflite.Port, graph: tflite.Graph) -> Slot:
     tensor = graph.tensors[port.tensor]
-    # The converter writes 1 for a free axis, unless it was shown another size.
-    shape = [
-        graphs.starting_size("", axis, len(tensor.shape)) if axis in tensor.free_axes and size <= 1 else size
-        for axis, size in enumerate(tensor.shape)
-    ]
     quantized = tensor.scale > 0 and tensor.dtype in ("int8", "uint8", "int16", "uint16", "int32")
     return Slot(
         name=port.name or None,
         dtype=tensor.dtype,
-        shape=tuple(shape),
-        free_axes=dict.fromkeys(tensor.free_axes, graphs.UNNAMED_AXIS),
+        shape=tensor.shape,
+        free_axes=dict.fromkeys(tensor.free_axes, axes.UNNAMED_AXIS),
         scale=tensor.scale if quantized else None,
         zero_point=tensor.zero_point if quantized else 0,
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from fairlap.errors import InputError
@@ -9,7 +10,9 @@ from fairlap.formats import onnx
 from fairlap.formats.dtypes import is_float
 from fairlap.formats.sniff import read_start
 from fairlap.record.model import Method, Model, Slot
-from fairlap.runtimes import graphs
+from fairlap.runtimes import axes, graphs
+from fairlap.runtimes.onnx.flow import input_uses
+from fairlap.runtimes.roles import assign_roles
 
 NAME = "ONNX Runtime"
 _KEEP_VALUES = {"Cast", "DequantizeLinear", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
@@ -18,16 +21,24 @@ _QUANTIZED = re.compile(r"[Qq]uantize|^QLinear|Integer|NBits|Bnb4|^Q[A-Z]")
 
 def describe(path: Path) -> Model:
     graph = onnx.read_graph(path)
-    sizes: dict[str, int] = {}
-    inputs, limits = [_slot(value, sizes) for value in graph.inputs], _index_limits(graph)
+    inputs, outputs, limits = list(map(_slot, graph.inputs)), list(map(_slot, graph.outputs)), _index_limits(graph)
     for slot in inputs:
         slot.index_limit = None if is_float(slot.dtype or "") else limits.get(slot.name or "")
+    sizes = axes.starting_sizes(inputs)
+    for slot in inputs + outputs:
+        slot.shape = axes.starting_shape(slot, inputs)
+    for slot, axis, size in _widths(graph, inputs):
+        slot.shape = tuple(size if place == axis else own for place, own in enumerate(slot.shape or ()))
+        sizes[slot.free_axes[axis]] = size
+    sized = axes.resized(inputs + outputs, {}, sizes)
+    inputs, outputs = sized[: len(inputs)], sized[len(inputs) :]
+    assign_roles(inputs, input_uses(graph, inputs))
     operators = Counter(node.op for node in graph.nodes)
     dtypes = [each.dtype for each in graph.constants] + [each.dtype for each in graph.inputs + graph.outputs]
     method = Method(
         name="main",
         inputs=inputs,
-        outputs=[_slot(value, sizes) for value in graph.outputs],
+        outputs=outputs,
         operators=dict(operators.most_common()),
         precision=graphs.precision(any(map(_QUANTIZED.search, operators)), dtypes),
         constant_memory=sum(constant.size for constant in graph.constants if constant.location is None),
@@ -36,15 +47,22 @@ def describe(path: Path) -> Model:
     return Model(runtime=NAME, methods=[method])
 
 
-def _slot(value: onnx.Value, sizes: dict[str, int]) -> Slot:
-    """`sizes` gains the named axes, so that a name has one size wherever it stands."""
+def _slot(value: onnx.Value) -> Slot:
     dims = ("",) if value.dims is None else value.dims
-    free = {axis: dim or graphs.UNNAMED_AXIS for axis, dim in enumerate(dims) if isinstance(dim, str)}
-    shape = [graphs.starting_size(d, axis, len(dims)) if isinstance(d, str) else d for axis, d in enumerate(dims)]
-    for axis, name in free.items():
-        if name != graphs.UNNAMED_AXIS:
-            shape[axis] = sizes.setdefault(name, shape[axis])
-    return Slot(name=value.name, dtype=value.dtype, shape=tuple(shape), free_axes=free)
+    shape = tuple(1 if isinstance(dim, str) else dim for dim in dims)
+    return Slot(name=value.name, dtype=value.dtype, shape=shape, free_axes=axes.free_axes(dims, value.dtype))
+
+
+def _widths(graph: onnx.Graph, inputs: list[Slot]) -> Iterator[tuple[Slot, int, int]]:
+    """Axes that are declared free, though the first weights that they meet take only one size."""
+    weights = {constant.name: constant.shape for constant in graph.constants}
+    slots = {slot.name: slot for slot in inputs}
+    for node in graph.main:
+        if node.op in ("Conv", "MatMul") and len(node.inputs) > 1 and (slot := slots.get(node.inputs[0])):
+            shape = weights.get(node.inputs[1], ())
+            axis = 1 if node.op == "Conv" else len(slot.shape or ()) - 1
+            if len(shape) > 1 and axis in slot.free_axes and node.group > 0:
+                yield slot, axis, shape[1] * node.group if node.op == "Conv" else shape[-2]
 
 
 def _index_limits(graph: onnx.Graph) -> dict[str, int]:
@@ -66,21 +84,22 @@ def _index_limits(graph: onnx.Graph) -> dict[str, int]:
 
 
 def weight_files(model: Path) -> list[Path]:
-    """Checks the external data, which the runtime looks for beside the model."""
-    needed: dict[str, int] = {}
-    for constant in onnx.read_graph(model).constants:
+    """Returns the external data and the compiled parts, which the runtime looks for beside the model."""
+    graph = onnx.read_graph(model)
+    needed = dict.fromkeys(graph.compiled, 0)
+    for constant in graph.constants:
         if constant.location is not None:
             needed[constant.location] = max(needed.get(constant.location, 0), constant.offset + constant.size)
     for location, size in needed.items():
-        path = model.parent / location
+        path, what = model.parent / location, "a compiled part" if location in graph.compiled else "weights"
         if Path(location).is_absolute() or ".." in Path(location).parts:
-            raise InputError(f"{model} names weights outside its folder ({location}). Save it with them beside it.")
+            raise InputError(f"{model} names {what} outside its folder ({location}). Save it with that file beside it.")
         if not path.is_file():
-            raise InputError(f"{model} keeps weights in {location}, which is not beside it. Copy that file there too.")
+            raise InputError(f"{model} keeps {what} in {location}, which is not beside it. Copy that file there too.")
         if path.stat().st_size < size:
             read_start(path)
             raise InputError(
                 f"{path} has {path.stat().st_size:,} bytes, and {model} needs {size:,} of it. "
                 "It is cut short, or belongs to another model. Copy it again."
             )
-    return [model.parent / location for location in needed]
+    return list(dict.fromkeys(model.parent / location for location in needed))
