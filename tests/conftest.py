@@ -15,7 +15,7 @@ import pytest
 from click.testing import CliRunner
 
 from fairlap.catalog import CATALOG
-from fairlap.cli.main import cli
+from fairlap.cli.commands import cli
 from fairlap.devices import machine
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)

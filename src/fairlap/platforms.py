@@ -5,6 +5,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -46,7 +47,8 @@ def call_here(words: Sequence[str]) -> Called:
         try:
             output, log = process.communicate()
         except BaseException:
-            os.killpg(process.pid, signal.SIGKILL)  # A compiler has children of its own.
+            with suppress(ProcessLookupError, PermissionError):  # It has just ended.
+                os.killpg(process.pid, signal.SIGKILL)  # A compiler has children of its own.
             raise
     return Called(words, process.returncode, output, log)
 

@@ -16,7 +16,7 @@ def in_an_empty_folder(fairlap):
 
 
 def test_a_result_is_what_the_command_prints(fairlap, zoo):
-    result = api.compare(zoo / "cnn.pte", zoo / "cnn_int8.pte", threads=1, time=0.05, gate=1e4, save="r")
+    result = api.compare(zoo / "cnn.pte", zoo / "cnn_int8.pte", threads=1, time=0.05, gate="1000000%", save="r")
     assert json.loads(result.to_json()) == fairlap("report", "r", "--json").json
     assert f"{result}\n" == fairlap("report", "r").stdout
     assert f"{result.to_markdown()}\n" == fairlap("report", "r", "--markdown").stdout
@@ -39,9 +39,9 @@ def test_dataframes(zoo):
 
 
 def test_lists_and_numpys_numbers_will_do(zoo):
-    numbers = {"threads": np.arange(1, 2), "time": np.float32(0.05), "seed": np.int64(1), "gate": np.float64(9)}
+    numbers = {"threads": np.arange(1, 2), "time": np.float32(0.05), "seed": np.int64(1), "gate": np.float32(0.5)}
     result = api.compare([zoo / "mlp.pte", zoo / "mlp.pte"], **numbers)
-    assert result == api.report(Path(".fairlap").iterdir()) and result.gate[0].allowed == 9
+    assert result == api.report(Path(".fairlap").glob("*.fairlap")) and result.gate[0].allowed == 0.5
     assert len(api.run([zoo / "mlp.pte"] * 2, threads=1, time=0.05).cases) == len(api.history([".fairlap"]).lines) == 2
 
 
@@ -57,6 +57,7 @@ def test_what_is_not_a_path(verb, given, phrase):
     [
         *({"threads": threads} for threads in (0, "2", True)),
         *({"time": -1}, {"time": "5"}, {"seed": 0.5}, {"weights": 3}, {"gate": 5}, {"tolerance": "x"}),
+        *({name: share} for name in ("gate", "margin") for share in (5.0, 1.01, 1, True, "5", "-5%", np.nan, "x%")),
     ],
 )
 def test_wrong_arguments(zoo, wrong):
@@ -78,7 +79,7 @@ def test_a_folders_report_leaves_out_its_data_profiles(zoo):
     found = api.report(".fairlap")
     assert [case.label for case in found.cases] == ["mlp.pte"] and "x.fairlap" in found.warnings[-1].message
     with pytest.raises(api.InputError, match="alone"):
-        api.report(Path(".fairlap").iterdir())
+        api.report(Path(".fairlap").glob("*.fairlap"))
 
 
 @pytest.mark.parametrize("verb", [api.run, api.profile])

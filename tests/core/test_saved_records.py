@@ -290,3 +290,57 @@ def test_a_time_without_a_zone_is_damage(fairlap):
 def test_a_saved_comparison_can_be_the_baseline(fairlap):
     store.save(record_of({"a": 2 * MS, "b": 3 * MS}), Path("old"))
     assert fairlap("compare", "old", saved("new", "b", 3 * MS), "--gate", "50%", "--tolerance=off").exit_code == 0
+
+
+def with_settings(name, **settings):
+    record = record_of({name: 2 * MS}, seconds=0.1)
+    record.header.cases[0].settings |= settings
+    store.save(record, Path(name))
+    return name
+
+
+@pytest.mark.parametrize("setting", [{"accelerator": "gpu"}, {"load_mode": "map"}, {"not_yet_invented": 3}])
+def test_records_with_unlike_settings_pass_no_gate(fairlap, setting):
+    gate = "--gate", "90%", "--tolerance=off", "--json"
+    plain, special = with_settings("a"), with_settings("b", **setting)
+    for sides in ((plain, special), (special, plain)):
+        outcome = fairlap("compare", *sides, *gate)
+        assert outcome.exit_code == 4 and next(iter(setting)) in outcome.json["gate"][0]["reason"]
+    assert fairlap("compare", special, with_settings("c", **setting), *gate).exit_code == 0
+
+
+def test_records_on_unlike_threads_or_heated_for_unlike_times_pass_no_gate(fairlap):
+    gate = "--gate", "90%", "--tolerance=off"
+    assert fairlap("compare", saved("1", "a", MS), saved("4", "b", Script(MS, threads=4)), *gate).exit_code == 4
+    store.save(record_of({"a": 50 * MS}, seconds=60, sustain=True), Path("long"))
+    assert "seconds sustained" in fairlap("compare", "long", saved("short", "b", 50 * MS, sustain=True), *gate).stdout
+
+
+@pytest.mark.parametrize("state", [State(throttled=True), State(other_load=7)])
+def test_load_or_heat_on_one_side_decides_no_gate(fairlap, state):
+    disturbed, calm = saved("1", "a", 3 * MS, device=ScriptedDevice(state=state)), saved("2", "b", 2 * MS)
+    codes = [
+        fairlap("compare", *sides, "--gate", gate, "--tolerance=off").exit_code
+        for sides, gate in (((disturbed, calm), "10%"), ((calm, disturbed), "10%"), ((disturbed, calm), "300%"))
+    ]
+    assert codes == [4, 4, 0]
+
+
+@pytest.mark.parametrize("options", [["--sustain"], ["--load-mode", "map"], ["--keep-state"]])
+def test_a_model_takes_the_records_settings(fairlap, zoo, options):
+    old = fairlap("run", zoo / "mlp.pte", *options, "--time", "0.1", "--threads", "1", "--save", "old", "--json")
+    brief = [] if "--sustain" in options else ["--time", "0.1"]
+    outcome = fairlap("compare", "old", zoo / "mlp.pte", *brief, "--gate", "90000%", "--json")
+    assert outcome.case["settings"] == old.case["settings"] and outcome.exit_code == 0
+
+
+def test_a_model_is_not_passed_on_the_cpu_against_an_accelerators_record(fairlap, zoo):
+    fairlap("run", zoo / "mlp.pte", "--time", "0.1", "--threads", "1", "--save", "old")
+    record = store.load(Path("old"))
+    record.header.cases[0].settings["accelerator"] = "vulkan"
+    store.save(
+        Record(record.header, arrays=store.read_arrays(record, record.header.cases[0].outputs[0].values)), Path("old")
+    )
+    command = "compare", "old", zoo / "mlp.pte", "--time", "0.1", "--gate", "90000%"
+    assert "not on vulkan" in fairlap(*command).stderr
+    assert fairlap(*command, "--accelerator", "cpu").exit_code == 4

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairlap.analysis.report import OutputReport
-from fairlap.cli.main import COMMANDS, cli
+from fairlap.cli.commands import COMMANDS, cli
 from fairlap.render.markdown import code, escape
 from fairlap.render.text import change, plain, quantity, span
 from fairlap.render.words import about_output

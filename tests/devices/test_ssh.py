@@ -439,3 +439,10 @@ def test_a_host_name_is_never_an_option_or_code(monkeypatch, host):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(InputError, match="names no host"), open_device(f"ssh:{host}"):
         pass
+
+
+def test_a_timeout_ends_the_wait_for_the_boards_named_holder(board, fairlap, zoo):
+    with open_device("ssh:pi") as device, device.exclusive(pytest.fail):
+        outcome = fairlap("run", zoo / "mlp.pte", *ON, "--timeout", "0.1")
+    assert outcome.exit_code == 3 and f"held by process {os.getpid()} (fairlap)" in outcome.stderr
+    assert not list(board.lock.iterdir())

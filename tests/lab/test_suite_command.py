@@ -204,7 +204,7 @@ def test_a_dry_run_lists_the_matrix_and_measures_nothing(fairlap, zoo):
 def test_what_ran_on_another_machine_or_on_a_runtime_of_its_own_is_not_resumed(fairlap, zoo, monkeypatch):
     text = f'{QUICK}models = "mlp.pte"\n[[cases]]\nseed = 1\n[[cases]]\nruntime = "{sys.prefix}"'
     suite = write_suite(text, zoo, "mlp.pte")
-    monkeypatch.setattr(Journal, "close", lambda self: sys.exit())  # Interrupted at the last moment.
+    monkeypatch.setattr(Journal, "closing", lambda self: sys.exit())  # Interrupted at the last moment.
     fairlap("suite", suite)
     assert not any(case.failure for path in unfinished() for case in store.load(path).header.cases)
     assert [case.resumed for case in api.plan_suite(suite).cases] == [True, False] and len(unfinished()) == 2

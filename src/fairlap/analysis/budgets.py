@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fairlap.analysis.outputs import in_words
+from fairlap.analysis.outputs import in_words, outputs_compared
 from fairlap.analysis.report import WORST_FIRST, CaseReport, Check, Metric, Result, with_expected
 from fairlap.analysis.rounding import beside
 from fairlap.catalog import CATALOG
@@ -14,16 +14,18 @@ def judge_case(case: CaseReport, criteria: Criteria) -> Iterator[Check]:
     for name, limit in criteria.budgets.items():
         result, reason = judge_budget(name, case.metrics.get(name) if measured else None, limit)
         yield Check(check=name, base="budget", new=case.label, result=result, reason=reason)
-    # A gate checks the outputs already.
-    if criteria.expected and measured and criteria.gate is None and criteria.tolerance != "off":
+    compared = outputs_compared(case)
+    # Against a baseline, a gate checks the outputs already.
+    if criteria.expected and measured and criteria.tolerance != "off" and not (compared and criteria.gate is not None):
         found = [
             (each.result, in_words(index, each) if each.result != "pass" else "Outputs are within the tolerance.")
             for index, each in with_expected(case.outputs)
-            if each.against == "expected" and each.result
+            if each.result
         ]
-        unchecked: tuple[Result, str] = "undecided", "Its outputs could not be compared with the expected values."
+        unchecked: tuple[Result, str] = "undecided", "Its outputs could not be compared with the right ones."
         result, reason = min(found, key=lambda each: WORST_FIRST.index(each[0]), default=unchecked)
-        yield Check(check="outputs", base="expected", new=case.label, result=result, reason=reason)
+        base = case.outputs[0].against if compared else None
+        yield Check(check="outputs", base=base or "expected", new=case.label, result=result, reason=reason)
 
 
 def judge_budget(name: str, metric: Metric | None, limit: float) -> tuple[Result, str]:

@@ -1,5 +1,6 @@
 """Which saved runs are evidence about one side of a comparison, and which side is whose baseline."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,10 @@ from fairlap.errors import InputError
 from fairlap.record import identity
 from fairlap.record.observations import Case
 from fairlap.record.store import Record
+
+# These differ between runtimes whatever the user asks for. Every other setting counts.
+_OF_ONE_RUNTIME = ("method", "weight_cache")
+_LAUNCHING_SECONDS = 5  # By about this much, a short run can outlast its --time.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +31,25 @@ class Run:
         machine = {"machine": device and device.identity, "governor": device and device.governor}
         inputs = {"shapes": identity.shapes(case), "inputs": case.inputs and case.inputs.sha256[:12]}
         return self.hardware() | machine | identity.settings(case) | inputs
+
+    def unlike(self, other: "Run") -> list[tuple[str, object, object]]:
+        """Returns each condition that makes a ratio of the two say nothing of their models, with both values."""
+        ours, theirs = self._work(), other._work()
+        across = self.case.runtime.name != other.case.runtime.name
+        names = [name for name in ours | theirs if not (across and name in _OF_ONE_RUNTIME)]
+        found = [(name, ours.get(name), theirs.get(name)) for name in names if ours.get(name) != theirs.get(name)]
+        plans = self.record.header.plan, other.record.header.plan
+        heated = [round(plan.duration / 1e9) for plan in plans if plan and plan.sustained]
+        if len(heated) == 2 and max(heated) > 1.25 * min(heated) + _LAUNCHING_SECONDS:
+            found.append(("seconds sustained", heated[0], heated[1]))
+        return found
+
+    def _work(self) -> dict[str, object]:
+        case, device = self.case, self.record.header.device
+        # Runtimes order inputs and their axes differently.
+        sizes = sorted(math.prod(each.shape) for each in case.inputs.timed) if case.inputs else None
+        work = identity.settings(case) | {"governor": device and device.governor, "input sizes": sizes}
+        return {name: value for name, value in work.items() if name != "runner"}  # A comparison allows for that.
 
     @cached_property
     def side(self) -> str:

@@ -48,6 +48,12 @@ def report_suite(records: Sequence[Record], resumed: Sequence[bool]) -> SuiteRep
     cases, outcomes = iter(report.cases), []
     for record, kept in zip(records, resumed, strict=True):
         sides = [next(cases) for _ in record.header.cases]
+        criteria, case = record.header.criteria, record.header.cases[-1]
+        if criteria and criteria.gate is not None and not case.baseline and not case.failure:
+            reason = "It has a gate, and no baseline to compare with. Give it one, or move the gate to the other cases."
+            unchecked = Check(check="baseline", base="none", new=sides[-1].label, result="undecided", reason=reason)
+            checks.setdefault(unchecked.new, []).append(unchecked)
+            report.gate = [*(report.gate or []), unchecked]
         outcomes.append(_outcome(record, sides, checks.get(sides[-1].label, []), kept))
     report.devices = [device for device in report.devices if device.system]  # A case that never began has a name only.
     report.records = list(dict.fromkeys(str(record.path.parent) for record in records if record.path))

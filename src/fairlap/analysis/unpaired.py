@@ -14,7 +14,7 @@ from fairlap.analysis.profile.changes import operator_changes
 from fairlap.analysis.report import CaseReport, Check, OutputReport, Report, Warning, metric, warning
 from fairlap.analysis.sides import Run, Side, baseline_for, group_sides, one_a_record
 from fairlap.analysis.summary import launch_values, report_case
-from fairlap.analysis.verdicts import judge_pair
+from fairlap.analysis.verdicts import Judgement, judge_pair
 from fairlap.catalog import CATALOG
 from fairlap.record import identity
 from fairlap.record.labels import unique
@@ -27,6 +27,8 @@ from fairlap.stats.intervals import Interval, median_bounds, shared_confidence, 
 # The standard deviation of a run's result that is assumed where there are too few runs to estimate it.
 TIME_ALLOWANCE, MEMORY_ALLOWANCE = 0.10, 0.02
 _RUNS_FOR_DRIFT = 3
+_SLOWING = ("noisy-machine", "throttled")
+_DISTURBANCE = 2  # How many times slower either of these is taken to have made a run, at most.
 
 
 def allowance_for(name: str) -> float:
@@ -65,11 +67,10 @@ def compare_runs(arguments: Sequence[Sequence[Run]], criteria: Criteria) -> Repo
             report.warnings.append(warning("separate-runs", _how_drift_is_known(repeats), after.label))
         if unlike := _differences(base[-1].conditions(), new[-1].conditions()):
             report.warnings.append(warning("unlike", f"The sides differ in {unlike}.", after.label))
-        if unlike := _differences(base[-1].hardware(), new[-1].hardware()):
+        if refusal := _cannot_gate(base[-1], new[-1]):
             judgement.checks = [check for check in judgement.checks if check.check == "outputs"]
-            checks.append(
-                _undecided("device", before.label, after.label, f"The sides ran on unlike devices: {unlike}.")
-            )
+            checks.append(_undecided(refusal[0], before.label, after.label, refusal[1]))
+        _allow_for_disturbance(judgement, base, new)
         report.comparisons += judgement.comparisons
         report.warnings += judgement.warnings
         report.changes += operator_changes(
@@ -91,6 +92,43 @@ def _undecided(check: str, base: str, new: str, reason: str) -> Check:
     return Check(check=check, base=base, new=new, result="undecided", reason=reason)
 
 
+def _cannot_gate(base: Run, new: Run) -> tuple[str, str] | None:
+    """Returns the name of a check and its reason, where the sides differ in more than their models."""
+    if unlike := _differences(base.hardware(), new.hardware()):
+        return "device", f"The sides ran on unlike devices: {unlike}."
+    if (found := base.unlike(new)) and not (base.case.failure or new.case.failure):
+        unlike = _differences({name: ours for name, ours, _ in found}, {name: theirs for name, _, theirs in found})
+        return (
+            "settings",
+            f"The sides were measured differently: {unlike}. Measure the baseline again, or give both models.",
+        )
+    return None
+
+
+def _allow_for_disturbance(judgement: Judgement, base: Side, new: Side) -> None:
+    """Load or heat that slowed one side alone must not be what decides a gate in favour of the other."""
+    slowed_base, slowed_new = (
+        not side[-1].case.settings.get("sustained") and any(each.code in _SLOWING for each in _state_warnings(side))
+        for side in (base, new)
+    )
+    comparisons = {each.metric: each for each in judgement.comparisons if CATALOG[each.metric].unit != "bytes"}
+    for check in judgement.checks if slowed_base != slowed_new else []:
+        found = comparisons.get(check.check)
+        if found and found.low and found.high and check.result == ("pass" if slowed_base else "fail"):
+            lower, allowed = CATALOG[found.metric].better == "lower", check.allowed or 0
+            least, most = (found.low, found.high) if lower else (1 / found.high, 1 / found.low)
+            limit = 1 + allowed if lower else 1 / max(1 - allowed, 1e-9)
+            if most * _DISTURBANCE > limit if slowed_base else least / _DISTURBANCE <= limit:
+                side = check.base if slowed_base else check.new
+                check.result = "undecided"
+                check.reason = f"Load or heat slowed {side} alone, which could explain the result. Measure it again."
+
+
+def _state_warnings(side: Side) -> list[Warning]:
+    device, states = side[-1].record.header.device, [state for run in side for state in run.record.header.states]
+    return state_warnings(device, states, side[-1].case.threads or 1) if device else []
+
+
 def _unmatched(bases: list[Side], judged: list[Side]) -> list[Check]:
     """A gate can't pass while a model of the baseline has nothing compared with it."""
     checks, models = [], {identity.contents(base[-1].case) for base in judged}
@@ -108,11 +146,8 @@ def _side_warnings(side: Side, shown: CaseReport) -> list[Warning]:
     case = replace(side[-1].case, label=shown.label)
     found = not_delegated(case.method, case.label) + output_warnings(case.label, shown.outputs)
     found += case_warnings(side[-1].record, case, shown)
-    if device := side[-1].record.header.device:
-        # Load or heat during one side's runs falls on that side alone.
-        states = [state for run in side for state in run.record.header.states]
-        found += [replace(each, case=case.label) for each in state_warnings(device, states, case.threads or 1)]
-    return found
+    # Load or heat during one side's runs falls on that side alone.
+    return found + [replace(each, case=case.label) for each in _state_warnings(side)]
 
 
 def _report_side(side: Side, label: str, criteria: Criteria) -> CaseReport:

@@ -4,23 +4,29 @@ from fairlap.analysis.conditions import device_warnings, state_warnings
 from fairlap.analysis.report import DeviceReport
 from fairlap.api.arguments import as_list
 from fairlap.api.results import DevicesResult
-from fairlap.api.settings import silent
+from fairlap.api.settings import Settings, refuse_unused, silent
 from fairlap.devices import attached_devices, open_device
 from fairlap.errors import FairlapError, InputError
-from fairlap.measure.rounds import WAITING, Progress
+from fairlap.measure.rounds import Progress
+from fairlap.measure.turns import take_turn
 from fairlap.record.observations import State
 
 _WATCH_SECONDS = 0.5
 
 
-def list_devices(names: str | Sequence[str] = (), clean: bool = False, progress: Progress = silent) -> DevicesResult:
+def list_devices(
+    names: str | Sequence[str] = (), clean: bool = False, progress: Progress = silent, timeout: float | None = None
+) -> DevicesResult:
     """What can I run on, and is it fit to measure? `clean` first removes all that fairlap keeps on those named."""
     if clean and not names:
         raise InputError("--clean needs to know which device. Give --device.")
+    if timeout is not None and not clean:
+        refuse_unused("Only --clean waits for a device", ["timeout"])
+    timeout = Settings(timeout=timeout).timeout
     report = DevicesResult(devices=[])
     for name in dict.fromkeys(as_list(names) or attached_devices()):
         try:
-            report.devices.append(_examine(name, clean, progress))
+            report.devices.append(_examine(name, clean, progress, timeout))
         except FairlapError as error:
             if names:
                 raise
@@ -28,10 +34,10 @@ def list_devices(names: str | Sequence[str] = (), clean: bool = False, progress:
     return report
 
 
-def _examine(name: str, clean: bool, progress: Progress) -> DeviceReport:
+def _examine(name: str, clean: bool, progress: Progress, timeout: float | None) -> DeviceReport:
     with open_device(name) as device:
         if clean:
-            with device.exclusive(lambda: progress(WAITING, None)):
+            with take_turn(device, progress, timeout):
                 device.clean()
         watching = device.watch()
         device.wait(_WATCH_SECONDS)

@@ -12,6 +12,7 @@ from fairlap.analysis.exported import ExportReport, export_warnings, find_fault
 from fairlap.analysis.layers import report_layers
 from fairlap.analysis.outputs import report_outputs
 from fairlap.api.arguments import as_list
+from fairlap.api.publishing import check_names, publish
 from fairlap.api.results import Readable
 from fairlap.api.saving import StrPath, new_record
 from fairlap.api.settings import Tolerance, criteria_of, silent
@@ -61,6 +62,9 @@ def export(
     criteria = criteria_of(tolerance=tolerance)
     require_extra("export", "Exporting", "torch", "torchao", "transformers", "PIL")
     folder = Path(folder)
+    # Otherwise the name depends on the kind of model, and is checked once that is known.
+    if job.name or job.quantize or job.kind != "hub":
+        check_names(folder / f"{job.name_for(None if job.quantize == 'none' else job.quantize)}.pte")
     with _staging(folder) as staging:
         job.folder = str(staging.absolute())
         done = run_exporter(job, progress, notify)
@@ -74,7 +78,7 @@ def export(
                 "Look for randomness in the model, or try --no-delegate. --tolerance off keeps the files."
             )
         layers = report_layers(read_layers(staged)) if find_companion(staged, "layers") else None
-        files = _publish(staged, folder)
+        files = publish(staged, folder)
     model, method = folder / staged.name, cases[0].method
     assert method
     return ExportResult(
@@ -166,20 +170,6 @@ def _observe(source: StrPath, model: Path, done: Done) -> list[Case]:
         cause = re.sub(r"(?<=\.) [^.]*--(library|runtime)\b.*", f" {_NO_KERNEL}", str(error))
         cause = cause.replace(f"{model.parent}/", "")
         raise type(error)(f"{source} exports, but the result doesn't run, so nothing was written: {cause}") from error
-
-
-def _publish(model: Path, folder: Path) -> list[Path]:
-    moves = {path: folder / path.name for path in sorted(model.parent.iterdir()) if path.is_file()}
-    for target in moves.values():
-        check_writable(target)
-    try:
-        for path, target in moves.items():
-            path.replace(target)
-    except (KeyboardInterrupt, SystemExit):  # Half of an old export and half of a new one would be neither.
-        for path in filter(Path.exists, moves):
-            path.replace(moves[path])
-        raise
-    return sorted(moves.values(), key=lambda path: path.name != model.name)
 
 
 def _next_commands(job: Job, done: Done, model: Path) -> list[str]:

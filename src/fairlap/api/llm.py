@@ -6,7 +6,7 @@ from fairlap.analysis.build import build_report
 from fairlap.api.arguments import as_list
 from fairlap.api.results import Result
 from fairlap.api.saving import StrPath, new_record, save_record
-from fairlap.api.settings import MAX_CASES, Settings, criteria_of
+from fairlap.api.settings import MARGIN, MAX_CASES, Settings, Share, criteria_of, refuse_unused
 from fairlap.devices import open_device
 from fairlap.errors import InputError
 from fairlap.measure.generation import Prompt
@@ -23,15 +23,19 @@ def llm(
     prompt_tokens: int | Sequence[int] = (),
     new_tokens: int | None = None,
     temperature: float = 0,
-    gate: float | None = None,
-    margin: float = 0.01,
+    gate: Share | None = None,
+    margin: Share = MARGIN,
     **options: Any,
 ) -> Result:
     """How fast does each model read and write text? The first is the baseline of the others."""
     settings, criteria, prompt_tokens = Settings(**options), criteria_of(gate, margin), as_list(prompt_tokens)
+    unused = [name for name in settings.given() if name in ("method", "inputs", "expect", "keep_state")]
+    refuse_unused("Text generation takes a prompt and not tensors", unused)
     job = settings.job(models, compared=True)
     if criteria.gate is not None and len(job.targets) < 2:
         raise InputError("--gate needs something to compare with. Give a second model, or two --runtime.")
+    if criteria.margin != MARGIN and len(job.targets) < 2:
+        refuse_unused("One model is compared with no other", ["margin"])
     if not 0 <= temperature <= 1 or min([*prompt_tokens, 1 if new_tokens is None else new_tokens]) < 1:
         raise InputError("The temperature must be from 0 to 1, and numbers of tokens at least 1.")
     prompts = _prompts(prompt, prompt_file, prompt_tokens)

@@ -59,12 +59,12 @@ class Viewable(Readable):
 
     def to_html(self, path: StrPath | None = None) -> str:
         """One offline page. With a path, it is written there too."""
-        from fairlap.render.html.files import write_page
+        from fairlap.render.html.files import PAGE
         from fairlap.render.html.page import render_page
 
         page = render_page(self)  # type: ignore[arg-type]
         if path is not None:
-            write_page(page, Path(path))
+            PAGE.write(Path(path), page.encode())
         return page
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
@@ -75,6 +75,11 @@ class Viewable(Readable):
 
 class Result(Viewable, Report):
     _render = terminal.render_report
+
+    @property
+    def exit_code(self) -> int:
+        missing = any(each.code == "file-not-written" for each in self.warnings)
+        return InputError.exit_code if missing else super().exit_code
 
     def to_markdown(self) -> str:
         return render_markdown(self)

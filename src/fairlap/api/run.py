@@ -4,7 +4,7 @@ from fairlap.analysis.build import build_report
 from fairlap.api.arguments import Paths
 from fairlap.api.results import Result
 from fairlap.api.saving import StrPath, new_record, save_record
-from fairlap.api.settings import Settings, Tolerance, criteria_of
+from fairlap.api.settings import Settings, Tolerance, check_tolerance, criteria_of
 from fairlap.devices import open_device
 from fairlap.measure.models import Job, measured
 from fairlap.record.observations import Criteria
@@ -15,6 +15,7 @@ def run(*models: Paths, tolerance: Tolerance = "auto", save_outputs: StrPath | N
     """How fast is each model, and how much memory does it take? `options` are the fields of `Settings`."""
     settings = Settings(**options)
     job = settings.job(models, save_outputs=save_outputs)
+    check_tolerance(job, tolerance)
     return Result.of(build_report(measure_and_save("run", job, settings, criteria_of(tolerance=tolerance))))
 
 

@@ -5,11 +5,15 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from fairlap.analysis.report import Warning, warning
 from fairlap.errors import InputError
 from fairlap.record import store
-from fairlap.record.files import check_writable
+from fairlap.record.destinations import not_written
+from fairlap.record.files import check_writable, write_atomically
 from fairlap.record.observations import Commit, Note
 from fairlap.record.store import Record
 
@@ -19,23 +23,42 @@ StrPath = str | os.PathLike[str]
 
 def new_record(command: str, save: StrPath | None) -> Record:
     """Checks now that the record can be saved later."""
-    path = FOLDER / "record" if save is None else Path(save)
-    check_writable(path)
-    if path.exists() and (path.stat().st_size or not path.is_file()) and not store.is_record(path):
-        raise InputError(f"{path} exists and is not a fairlap record. Give --save another name.")
+    if save is None:
+        check_writable(FOLDER / "record")
+    else:
+        store.RECORD.check(Path(save))
     return Record.begin(command, _commit())
 
 
 def save_record(record: Record, save: StrPath | None, name: str) -> None:
     """Without a path it goes under .fairlap/, and `name` becomes part of the file's name."""
+    path = _default_path(record, name) if save is None else Path(save)
     try:
-        store.save(record, _default_path(record, name) if save is None else Path(save))
-    except OSError as error:
+        store.RECORD.check(path)
+        if path.absolute().is_relative_to(FOLDER.absolute()):
+            make_folder()
+        store.save(record, path)
+    except (OSError, InputError) as error:
         if not record.header.cases:
             raise
         # The measurement is over, and its report is all that the user can still have.
-        message = f"The record could not be saved in {save or FOLDER}: {error.strerror or error}."
-        record.header.cases[-1].notes.append(Note(code="record-not-saved", message=message))
+        record.header.cases[-1].notes.append(Note(code="record-not-saved", message=not_written(path, error)))
+
+
+def make_folder() -> None:
+    """A new one keeps itself out of git. One that holds records is left alone, since they may be committed."""
+    if not any(FOLDER.glob("*")):
+        with write_atomically(FOLDER / ".gitignore") as stream:
+            stream.write(b"# Made by fairlap. Remove this file to commit the records.\n*\n")
+
+
+@contextmanager
+def delivering(path: Path, warnings: list[Warning]) -> Iterator[None]:
+    """A file that can't be written becomes a warning, so that it doesn't cost the report or the other files."""
+    try:
+        yield
+    except (OSError, InputError) as error:
+        warnings.append(warning("file-not-written", not_written(path, error)))
 
 
 def _default_path(record: Record, name: str) -> Path:

@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
 from itertools import cycle, islice
 from numbers import Integral, Real
 from pathlib import Path
@@ -12,9 +13,10 @@ from typing import Literal
 from fairlap.api.arguments import Paths, as_list, as_paths
 from fairlap.api.saving import StrPath
 from fairlap.errors import InputError
+from fairlap.formats.companions import companion, find_companion
+from fairlap.formats.tensors import OUTPUTS, SUFFIXES
 from fairlap.measure.models import Job
 from fairlap.measure.rounds import Progress
-from fairlap.record.files import check_writable
 from fairlap.record.observations import Criteria
 from fairlap.runtimes.executorch.model import share_out_weights
 from fairlap.runtimes.target import Target, accelerator_named
@@ -22,21 +24,44 @@ from fairlap.runtimes.target import Target, accelerator_named
 SUSTAINED_SECONDS = 300
 MAX_CASES = 64
 
+MARGIN = 0.01
+_SINGULAR = {"inputs": "input", "runtimes": "runtime", "accelerators": "accelerator", "libraries": "library"}
+
 Tolerance = float | Literal["auto", "off"]
+Share = float | str  # 0.05, or "5%".
 
 
 def silent(doing: str, done: float | None) -> None:
     pass
 
 
-def criteria_of(gate: float | None = None, margin: float = 0.01, tolerance: Tolerance = "auto") -> Criteria:
-    shares = [margin] if gate is None else [margin, gate]
-    if not all(share == 0 or (isinstance(share, float) and 0 < share < math.inf) for share in shares):  # 5 is a slip.
-        raise InputError("gate and margin are shares, as floats that aren't negative: 0.05 is 5%.")
+def criteria_of(gate: Share | None = None, margin: Share = MARGIN, tolerance: Tolerance = "auto") -> Criteria:
     if tolerance not in ("auto", "off") and not (isinstance(tolerance, int | float) and 0 <= tolerance < math.inf):
         raise InputError(f"tolerance is a signal-to-noise ratio in dB, 'auto' or 'off', not {tolerance!r}.")
     decibels = tolerance if isinstance(tolerance, str) else float(tolerance)  # A record can't hold numpy's numbers.
-    return Criteria(gate=None if gate is None else float(gate), margin=float(margin), tolerance=decibels)
+    allowed = None if gate is None else _share("gate", gate)
+    return Criteria(gate=allowed, margin=_share("margin", margin), tolerance=decibels)
+
+
+def _share(name: str, given: Share) -> float:
+    if isinstance(given, str) and re.fullmatch(r"\s*(\d{1,15}\.?\d*|\.\d+)(e-\d+)?\s*%\s*", given):
+        return float(given.partition("%")[0]) / 100
+    # Whoever writes 5.0, or a whole 1, means a percentage, and would get a gate that passes nearly anything.
+    if _is(Real, given) and 0 <= float(given) <= 1 and not (isinstance(given, Integral) and given):
+        return float(given)
+    raise InputError(f'{name} is {given!r}. Give a percentage such as "5%", or a share from 0 to 1 such as 0.05.')
+
+
+def refuse_unused(reason: str, names: Iterable[str]) -> None:
+    """An option that would do nothing is a mistake. `names` are those of the keyword arguments."""
+    if options := ", ".join(f"--{_SINGULAR.get(name, name).replace('_', '-')}" for name in names):
+        raise InputError(f"{reason}, so there is no use for {options}. Leave that out.")
+
+
+def check_tolerance(job: Job, tolerance: Tolerance) -> None:
+    examples = not job.inputs and any(find_companion(target.model, "expected") for target in job.targets)
+    if tolerance != "auto" and not (job.expect or examples or (job.compared and len(job.targets) > 1)):
+        refuse_unused("Without --expect the outputs are compared with nothing", ["tolerance"])
 
 
 @dataclass(frozen=True)
@@ -82,6 +107,11 @@ class Settings:
         object.__setattr__(self, "threads", list(map(int, self.threads)))
         object.__setattr__(self, "seed", None if self.seed is None else int(self.seed))
 
+    def given(self) -> list[str]:
+        """Returns the names of the options that don't have their default value."""
+        usual = Settings(progress=self.progress)
+        return [each.name for each in fields(self) if getattr(self, each.name) != getattr(usual, each.name)]
+
     def targets(self, given: Sequence[Paths]) -> list[Target]:
         """One model, runtime or accelerator serves every side. Several go one to a side."""
         models = as_paths(given, "an exported model")
@@ -117,13 +147,7 @@ class Settings:
 
     def job(self, models: Sequence[Paths], compared: bool = False, save_outputs: StrPath | None = None) -> Job:
         targets = self.targets(models)
-        if save_outputs is not None:
-            _check_outputs_path(
-                Path(save_outputs),
-                len(targets) * len(self.threads or [1]),
-                [*self.inputs, *self.expect, self.save or ""],
-            )
-        return Job(
+        job = Job(
             targets=targets,
             compared=compared,
             inputs=list(map(str, self.inputs)),
@@ -135,15 +159,23 @@ class Settings:
             seed=self.seed or 0,
             save_outputs=None if save_outputs is None else Path(save_outputs),
         )
+        if job.save_outputs:
+            _check_outputs_path(job.save_outputs, job, self.save)
+        return job
 
 
 def _is(kind: type, number: object) -> bool:
     return isinstance(number, kind) and not isinstance(number, bool)
 
 
-def _check_outputs_path(path: Path, cases: int, read: list[StrPath]) -> None:
-    check_writable(path, [name for spec in read for name in (spec, str(spec).rpartition(":")[0])])
-    if cases > 1:
+def _check_outputs_path(path: Path, job: Job, record: StrPath | None) -> None:
+    if len(job.targets) * len(job.threads or [1]) > 1:
         raise InputError("--save-outputs takes one case. Give one model and one thread count.")
-    if path.suffix.lower() not in (".npy", ".npz", ".safetensors"):
+    if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"--save-outputs {path}: give a name that ends in .npy, .npz or .safetensors.")
+    model = job.targets[0].model
+    examples = [] if job.inputs else [companion(model, "inputs")]  # The next run would take it for its input.
+    OUTPUTS.check(path, [*job.files(job.targets[0]), *examples, record])
+    for spec in (*job.inputs, *job.expect):
+        if Path(spec).resolve() in (path.resolve().parent, path.parent.resolve()):
+            raise InputError(f"--save-outputs {path} would become one of the samples in {spec}. Give another folder.")

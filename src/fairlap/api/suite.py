@@ -1,12 +1,12 @@
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from fairlap.analysis.suite import PlannedCase, SuitePlan, SuiteReport, report_suite
 from fairlap.api.results import Readable, Viewable
-from fairlap.api.saving import FOLDER, StrPath, new_record
-from fairlap.api.settings import Settings, criteria_of, silent
+from fairlap.api.saving import FOLDER, StrPath, make_folder, new_record
+from fairlap.api.settings import Settings, Share, criteria_of, silent
 from fairlap.errors import InputError, require_extra
 from fairlap.formats.suite import Matrix, read_suite
 from fairlap.lab.benches import Here, Lab
@@ -15,7 +15,7 @@ from fairlap.lab.journal import Journal
 from fairlap.lab.tasks import make_tasks
 from fairlap.measure.rounds import Progress
 from fairlap.record import store
-from fairlap.render.junit import render_junit, write_junit
+from fairlap.render.junit import JUNIT, render_junit
 from fairlap.render.suite import render_plan, render_suite, suite_markdown
 
 
@@ -29,7 +29,7 @@ class SuiteResult(Viewable, SuiteReport):
         """With a path, it is written there too."""
         text = render_junit(self)
         if path is not None:
-            write_junit(text, Path(path))
+            JUNIT.write(Path(path), text.encode())
         return text
 
 
@@ -40,35 +40,52 @@ class PlanResult(Readable, SuitePlan):
 def suite(
     file: StrPath,
     *,
-    gate: float | None = None,
+    gate: Share | None = None,
     time: float | None = None,
     scheduler: str | None = None,
     tls: StrPath | None = None,
     fresh: bool = False,
     progress: Progress = silent,
 ) -> SuiteResult:
-    """Measures every case of a suite file. `gate`, a share, and `time`, for each case, replace the file's."""
+    """Measures every case of a suite file. `gate`, such as "5%", and `time`, for each case, replace the file's."""
+    with running_suite(file, gate, time, scheduler, tls, fresh, progress) as result:
+        return result
+
+
+@contextmanager
+def running_suite(
+    file: StrPath,
+    gate: Share | None,
+    time: float | None,
+    scheduler: str | None,
+    tls: StrPath | None,
+    fresh: bool,
+    progress: Progress,
+) -> Iterator[SuiteResult]:
+    """Yields the result. Until the block has ended, an interrupted suite can still resume."""
     path, matrices = Path(file), _read(Path(file), gate, time)
     commit = new_record("suite", None).header.commit
     journal = Journal(path, FOLDER)
-    with _open_lab(matrices, scheduler, tls) as lab:
-        tasks = [replace(task, commit=commit) for task in make_tasks(path, matrices, lab.devices_for)]
-        with journal.held():
+    with ExitStack() as stack:
+        with _open_lab(matrices, scheduler, tls) as lab:
+            tasks = [replace(task, commit=commit) for task in make_tasks(path, matrices, lab.devices_for)]
+            make_folder()
+            stack.enter_context(journal.held())
             entries = journal.entries(tasks, lab.benches(), fresh)
             resumed = {entry.path for entry in entries if entry.done}
             journal.keep_only(resumed)
             if resumed:
                 progress(f"Resuming: {len(resumed):,} of {len(tasks):,} are done", None)
             dispatch([(entry.task, entry.path) for entry in entries if not entry.done], lab, progress, len(resumed))
-            folder = journal.close()
-    records = [store.load(folder / entry.path.name) for entry in entries]
-    return SuiteResult.of(report_suite(records, [entry.done for entry in entries]))
+        folder = stack.enter_context(journal.closing())
+        records = [store.load(folder / entry.path.name) for entry in entries]
+        yield SuiteResult.of(report_suite(records, [entry.done for entry in entries]))
 
 
 def plan_suite(
     file: StrPath,
     *,
-    gate: float | None = None,
+    gate: Share | None = None,
     time: float | None = None,
     scheduler: str | None = None,
     tls: StrPath | None = None,
@@ -93,13 +110,19 @@ def plan_suite(
     return PlanResult(cases=cases, time=round(estimate(left, benches) * 1e9))
 
 
-def _read(path: Path, gate: float | None, time: float | None) -> list[Matrix]:
+def _read(path: Path, gate: Share | None, time: float | None) -> list[Matrix]:
     matrices = read_suite(path)
     if gate is not None:
-        matrices = [replace(matrix, gate=criteria_of(gate).gate) for matrix in matrices]
+        allowed = criteria_of(gate).gate
+        # A case with no baseline is exempt only if the file holds it to something else.
+        matrices = [
+            replace(matrix, gate=allowed if matrix.baseline or not (matrix.budgets or matrix.expect) else matrix.gate)
+            for matrix in matrices
+        ]
     if time is not None:
         matrices = [replace(matrix, time=Settings(time=time).time) for matrix in matrices]
-    if any(matrix.gate is not None for matrix in matrices) and not any(matrix.baseline for matrix in matrices):
+    gated = gate is not None or any(matrix.gate is not None for matrix in matrices)
+    if gated and not any(matrix.baseline for matrix in matrices):
         raise InputError(f"{path}: there is a gate, and no baseline to compare with. Give one, or use budgets.")
     return matrices
 

@@ -70,6 +70,13 @@ ENTRIES = [
         "are shown.",
     ),
     Entry(
+        "file-not-written",
+        "warning",
+        "File not written",
+        "The work was done, but a file that was asked for could not be written. The report and the other files are "
+        "delivered, and the exit code is 2.",
+    ),
+    Entry(
         "inputs-differ",
         "warning",
         "Inputs differ",
@@ -110,8 +117,8 @@ ENTRIES = [
         "unlike",
         "warning",
         "Unlike conditions",
-        "The sides differ in machine, device or settings, so the ratio measures that too. Across kinds of "
-        "device, a gate is undecided.",
+        "The sides differ in machine, device, inputs or settings, so the ratio measures that too. Across kinds of "
+        "device, unlike settings or inputs of unlike size, a gate is undecided.",
         advice="Measure both in one `fairlap compare`.",
     ),
 ]

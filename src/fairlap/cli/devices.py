@@ -12,12 +12,13 @@ from fairlap.cli import options
     help=f"{options.DEVICES}. Repeatable. Default: this machine and its phones.",
 )
 @click.option("--clean", is_flag=True, help="Remove the files and runners that fairlap keeps on each --device.")
+@click.option("--timeout", type=options.SECONDS, help="The longest that --clean waits for a device in use.")
 @options.printed
-def command(names: tuple[str, ...], clean: bool, form: str | None) -> None:
+def command(names: tuple[str, ...], clean: bool, timeout: float | None, form: str | None) -> None:
     """Say what there is to run on, and whether it is fit to measure."""
     from fairlap.api.devices import list_devices
     from fairlap.cli import output
 
     with output.progress() as progress:
-        report = list_devices(names, clean, progress)
+        report = list_devices(names, clean, progress, timeout)
     output.show(report, form)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -47,11 +48,11 @@ def counts(most: int) -> Parsed:
     return Parsed("N[,N...]", parse, f"a list of whole numbers from 1 to {most:,}")
 
 
-def _percent(text: str) -> float:
+def _percent(text: str) -> str:
     number = float(text.strip().removesuffix("%"))
     if 0 < number < 1 and "%" not in text:  # 0.05 could be 5% or 0.05%.
         raise ValueError
-    return _within(number, 0, 1e6) / 100
+    return f"{abs(_within(number, 0, 1e6))}%"
 
 
 def _tolerance(text: str) -> float | str:
@@ -76,6 +77,21 @@ def group(*options: Callable[[Command], Command]) -> Callable[[Command], Command
         return command
 
     return apply
+
+
+def written(name: str, help: str) -> Callable[[Command], Command]:
+    """Returns an option that names a file to write."""
+    return click.option(name, metavar="FILE", callback=_claim, help=help)
+
+
+def _claim(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    if value is not None:
+        from fairlap.record.files import check_writable
+
+        claimed = ctx.meta.setdefault("written", [])
+        check_writable(Path(value), claimed)
+        claimed.append(value)
+    return value
 
 
 # These fill fairlap.api.settings.Settings.
@@ -129,12 +145,13 @@ measuring = group(
     click.option(
         "--timeout",
         type=SECONDS,
-        help="When a silent runner counts as hung. Default: 60, more for a large model.",
+        help="The longest wait for a silent runner, or for a device in use. Default: 60 or more for a runner, and no "
+        "limit for a device.",
     ),
     click.option("--seed", type=whole(0, 2**32), help="For generated inputs and the turns. Default: 0."),
     click.option("--device", metavar="D", default="local", help=f"{DEVICES}. Default: local."),
 )
-save = click.option("--save", metavar="FILE", help="Where the record goes. Default: under .fairlap/.")
+save = written("--save", "Where the record goes. Default: under .fairlap/.")
 tls = click.option("--tls", metavar="FOLDER", help="For mutual TLS: a folder with ca.pem, cert.pem and key.pem.")
 
 tolerance = click.option(
@@ -150,27 +167,38 @@ gate = group(
     click.option("--margin", type=PERCENT, default="1%", help="Differences within it count as the same. Default: 1%."),
 )
 
-by = click.option(
-    "--by",
-    type=click.Choice(["operator", "module", "type", "backend"]),
-    metavar="TABLE",
-    help="Show the whole of one table of a profile: operator, module, type or backend.",
-)
-json = click.option("--json", "form", flag_value="json", help="Print the report as JSON.")
-markdown = click.option("--markdown", "form", flag_value="markdown", help="Print the report as Markdown.")
+
+def _note_form(ctx: click.Context, param: click.Parameter, value: Any) -> Any:
+    """Each of these says what is printed, so a second one would do nothing."""
+    chosen = ctx.meta.setdefault("forms", [])
+    chosen += [param.name] if value else []
+    if "json" in chosen and len(chosen) > 1:
+        raise click.UsageError(f"--{chosen[0]} and --{chosen[1]} each choose what is printed. Give one of them.")
+    ctx.params["form"] = next((name for name in chosen if name != "by"), None)
+    return value
 
 
 def _note_page(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
     """Checks the path before anything is measured, and leaves it for `output` to write to."""
     if value is not None:
-        from pathlib import Path
+        from fairlap.render.html.files import PAGE
 
-        from fairlap.render.html.files import check_page_path
-
+        _claim(ctx, param, value)
         ctx.meta["html"] = Path(value)
-        check_page_path(ctx.meta["html"])
+        PAGE.check(ctx.meta["html"])
 
 
+by = click.option(
+    "--by",
+    type=click.Choice(["operator", "module", "type", "backend"]),
+    metavar="TABLE",
+    callback=_note_form,
+    help="Show the whole of one table of a profile: operator, module, type or backend.",
+)
+json = click.option("--json", is_flag=True, callback=_note_form, expose_value=False, help="Print the report as JSON.")
+markdown = click.option(
+    "--markdown", is_flag=True, callback=_note_form, expose_value=False, help="Print the report as Markdown."
+)
 html = click.option(
     "--html", metavar="FILE", callback=_note_page, expose_value=False, help="Write the report as one offline page too."
 )

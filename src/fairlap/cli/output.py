@@ -1,48 +1,90 @@
 """Results go to stdout, and progress to stderr."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import click
 
+from fairlap.analysis.report import Report, Warning, warning
 from fairlap.api.results import Readable, Result, Viewable
+from fairlap.api.saving import delivering
+from fairlap.cli.failures import CLOSED_PIPE, drop_stdout
+from fairlap.errors import InputError
 from fairlap.render.markdown import render_markdown
 from fairlap.render.terminal import render_report
 from fairlap.render.text import console, drawn, plain
 
-if TYPE_CHECKING:
-    from fairlap.api.suite import SuiteResult
-
 
 def show(result: Readable, form: str | None, by: str | None = None) -> None:
-    """`by` chooses one table of a profile."""
+    """Shows a result whose own exit code doesn't count, and exits if some of it could not be delivered."""
+    if code := deliver(result, form, by):
+        sys.exit(code)
+
+
+def finish(report: Result, form: str | None, by: str | None = None) -> None:
+    """Shows what was just measured, and exits with its code."""
+    sys.exit(deliver(report, form, by, measured=True))
+
+
+def deliver(
+    result: Readable,
+    form: str | None,
+    by: str | None = None,
+    files: Mapping[Path, Callable[[Path], object]] | None = None,
+    measured: bool = False,
+) -> int:
+    """Prints the result and writes its files, each whatever became of the others. Returns the exit code.
+
+    `by` chooses one table of a profile. The result's own code counts if it was just `measured`.
+    """
+    missing = [each for each in getattr(result, "warnings", []) if each.code == "file-not-written"]
+    page = click.get_current_context().meta.get("html")
+    # The files come first, since a reader such as a pager can hold up the printing.
+    for path, write in (files or {}).items():
+        with delivering(path, missing):
+            write(path)
+    if page and isinstance(result, Viewable):
+        with delivering(page, missing):
+            result.to_html(page)
+            print(f"Page: {plain(str(page))}", file=sys.stderr)
+    read = _print_result(result, form, by, missing)
+    errors = [each.message for each in missing]
+    code = 0
+    if measured and isinstance(result, Report):
+        code = result.exit_code
+        if form or not read or not sys.stdout.isatty():  # Otherwise the user has just read them.
+            errors += [f"{plain(case.label)}: {case.error}" for case in result.cases if case.error]
+    for error in errors:
+        print(f"Error: {plain(error, lines=True)}", file=sys.stderr)
+    return InputError.exit_code if missing else code or (0 if read else CLOSED_PIPE)
+
+
+def _print_result(result: Readable, form: str | None, by: str | None, missing: list[Warning]) -> bool:
+    """Returns whether it all went out."""
+    if sys.stdout is None:
+        return False
     if form == "json":
-        print_json(result.to_json())
+        text = result.to_json()
     elif by and isinstance(result, Result):
-        print(render_markdown(result, by) if form else drawn(render_report(result, by)), flush=True)
+        text = render_markdown(result, by) if form else drawn(render_report(result, by))
     else:
-        print(result.to_markdown() if form else result, flush=True)
-    if (path := click.get_current_context().meta.get("html")) and isinstance(result, Viewable):
-        result.to_html(path)
-        print(f"Page: {plain(str(path))}", file=sys.stderr)
+        text = result.to_markdown() if form else str(result)
+    try:
+        print_json(text) if form == "json" else print(text, flush=True)
+    except OSError as error:
+        drop_stdout()
+        if not isinstance(error, BrokenPipeError):  # A reader may leave early, as `head` does.
+            missing.append(warning("file-not-written", f"The report could not be printed: {error.strerror}."))
+        return False
+    return True
 
 
 def print_json(text: str) -> None:
     """As UTF-8, whatever the locale."""
     sys.stdout.buffer.write(f"{text}\n".encode())
     sys.stdout.flush()
-
-
-def finish(report: "Result | SuiteResult", form: str | None, by: str | None = None) -> None:
-    """Shows what was just measured, and exits with its code."""
-    show(report, form, by)
-    if form or not sys.stdout.isatty():  # Otherwise the user has just read them.
-        for case in report.cases:
-            if case.error:
-                print(f"Error: {plain(case.label)}: {plain(case.error, lines=True)}", file=sys.stderr)
-    sys.exit(report.exit_code)
 
 
 @contextmanager

@@ -10,8 +10,8 @@ from fairlap.cli import options
 @click.option("--etrecord", metavar="FILE", help="Names the modules. Default: NAME.etrecord beside NAME.pte.")
 @click.option("--etdump", metavar="FILE", help="Read this trace, made elsewhere, and run nothing.")
 @options.by
-@click.option("--trace", metavar="FILE", help="Write a typical run as Chrome trace JSON, for Perfetto.")
-@click.option("--csv", metavar="FILE", help="Write every operator as a row of CSV.")
+@options.written("--trace", "Write a typical run as Chrome trace JSON, for Perfetto.")
+@options.written("--csv", "Write every operator as a row of CSV.")
 @click.option(
     "--prompt-tokens",
     type=options.whole(1, options.MAX_TOKENS),

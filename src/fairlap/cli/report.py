@@ -13,6 +13,11 @@ def command(records: tuple[str, ...], by: str | None, form: str | None) -> None:
     A RECORD may be a folder of records.
     """
     from fairlap.api.report import report
+    from fairlap.api.results import Result
+    from fairlap.api.settings import refuse_unused
     from fairlap.cli import output
 
-    output.show(report(*records), form, by)
+    found = report(*records)
+    if by and not (isinstance(found, Result) and any(case.operators for case in found.cases)):
+        refuse_unused("There is no profile among these records", ["by"])
+    output.show(found, form, by)

@@ -11,7 +11,7 @@ from fairlap.cli import options
 @options.inputs
 @options.tolerance
 @options.measuring
-@click.option("--save-outputs", metavar="FILE", help="Write the outputs as .npy, .npz or .safetensors.")
+@options.written("--save-outputs", "Write the outputs as .npy, .npz or .safetensors.")
 @options.save
 @options.forms
 def command(models: tuple[str, ...], form: str | None, **given: Any) -> None:

@@ -1,3 +1,5 @@
+import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +17,20 @@ from fairlap.cli import options
 @click.option("--scheduler", metavar="ADDRESS", help="Run on a lab's devices. See `fairlap scheduler`.")
 @options.tls
 @options.forms
-@click.option("--junit", metavar="FILE", type=Path, help="Write the report as JUnit XML too.")
-def command(file: str, dry_run: bool, junit: Path | None, form: str | None, **given: Any) -> None:
+@options.written("--junit", "Write the report as JUnit XML too.")
+def command(file: str, dry_run: bool, junit: str | None, form: str | None, **given: Any) -> None:
     """Measure many models on many devices, against gates and budgets."""
-    from fairlap.api.suite import plan_suite, suite
+    from fairlap.api.suite import plan_suite, running_suite
     from fairlap.cli import output
-    from fairlap.record.files import check_writable
-    from fairlap.render.junit import check_junit_path
+    from fairlap.render.junit import JUNIT
 
     if junit:
-        check_junit_path(junit)
-        check_writable(junit, [click.get_current_context().meta.get("html")])
+        JUNIT.check(Path(junit))
     if dry_run:  # It writes no file, so a job's whole command line can be tried.
         output.show(plan_suite(file, **given), form)
         return
-    with output.progress() as progress:
-        report = suite(file, progress=progress, **given)
-    if junit:
-        report.to_junit(junit)
-    output.finish(report, form)
+    with ExitStack() as stack:
+        with output.progress() as progress:
+            report = stack.enter_context(running_suite(file, progress=progress, **given))
+        code = output.deliver(report, form, files={Path(junit): report.to_junit} if junit else {}, measured=True)
+    sys.exit(code)

@@ -21,7 +21,13 @@ class Device(Protocol):
     def describe(self) -> observations.Device: ...
 
     def exclusive(self, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
-        """Holds off every other fairlap command that wants this device. Its end puts back what was changed."""
+        """Holds off every other fairlap command that wants this device. Its end puts back what was changed.
+
+        While another has the device, `on_wait` is called about once a second, and can end the wait by raising.
+        """
+
+    def holder(self) -> str | None:
+        """Returns who has the device, where that can be told."""
 
     def reading(self) -> observations.State:
         """Heat, clock and battery at this moment."""

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from fairlap.devices import xcode
 from fairlap.devices.ios_launch import FOLDER, App, AppLaunch
-from fairlap.devices.lock import locked
+from fairlap.devices.lock import holder_of, locked
 from fairlap.devices.machine import identity_of
 from fairlap.devices.staging import telling_end
 from fairlap.errors import FairlapError, InputError, MeasureError
@@ -50,6 +50,8 @@ class IPhone:
         self._team = (team or os.environ.get("FAIRLAP_TEAM", "")).strip().upper()
         self._app = App(listed.udid, xcode.app_identifier(self._team))
         self._phone: Phone | None = None  # Known once the app has run.
+        # Not under TMPDIR, which on a Mac is each user's own.
+        self._lock = Path(os.environ.get("FAIRLAP_LOCK") or "/tmp", f"fairlap-ios-{identity_of(listed.udid)}.lock")
         self._heard = 0.0
         self._staged: dict[Path, str] = {}
 
@@ -65,9 +67,10 @@ class IPhone:
                 f"An app for an iPhone needs a signing team, and {given}. "
                 "Set FAIRLAP_TEAM to your team's ID of ten letters and digits, or give --device ios:team=ID."
             )
-        name = f"fairlap-ios-{identity_of(self._app.udid)}.lock"
-        # Not under TMPDIR, which on a Mac is each user's own.
-        return locked(Path(os.environ.get("FAIRLAP_LOCK") or "/tmp", name), on_wait)
+        return locked(self._lock, on_wait)
+
+    def holder(self) -> str | None:
+        return holder_of(self._lock)
 
     def reading(self) -> State:
         """Only the app can tell, and a command that doesn't measure doesn't start it."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from fairlap.devices.lock import locked
+from fairlap.devices.lock import holder_of, locked
 from fairlap.devices.mac import Mac
 from fairlap.devices.machine import Machine
 from fairlap.devices.process import ProcessChannel
@@ -28,6 +28,7 @@ class Local:
     def __init__(self) -> None:
         self.platform = HERE
         self._machine = Mac() if platform.system() == "Darwin" else Machine()
+        self._lock = Path(os.environ.get("FAIRLAP_LOCK") or "/tmp/fairlap.lock")
         self._cpus: list[int] = []
 
     def describe(self) -> Device:
@@ -35,9 +36,12 @@ class Local:
 
     @contextmanager
     def exclusive(self, on_wait: Callable[[], None]) -> Iterator[None]:
-        with locked(Path(os.environ.get("FAIRLAP_LOCK") or "/tmp/fairlap.lock"), on_wait):
+        with locked(self._lock, on_wait):
             self._cpus = self._machine.cpus_by_preference()
             yield
+
+    def holder(self) -> str | None:
+        return holder_of(self._lock)
 
     def reading(self) -> State:
         return self._machine.reading()

@@ -10,6 +10,7 @@ from shlex import join, quote
 
 from msgspec.structs import replace
 
+from fairlap.devices.lock import NOTES, own_note, read_note
 from fairlap.devices.machine import Files, Machine
 from fairlap.devices.process import ending
 from fairlap.devices.shell import Process, Shell
@@ -38,20 +39,25 @@ class Remote:
 
     @contextmanager
     def exclusive(self, on_wait: Callable[[], None]) -> Iterator[None]:
-        self.shell.run(f"[ -d {self._lock} ] || (umask 022 && mkdir -p {self._lock}); ls {self._lock}")
+        self.shell.run(f"[ -d {self._lock} ] || (umask 022 && mkdir -p -m 1777 {self._lock}); ls {self._lock}")
         try:
             self.shell.put_back_later("exec 9<&-")
             self.shell.run(f"exec 9<{self._lock}")
-            if not self._take_lock():
+            while not self._take_lock():
                 on_wait()
-                while not self._take_lock():
-                    time.sleep(1)
+                time.sleep(1)
+            remove_notes = f"rmdir {self._lock}/{NOTES} 2>/dev/null"
+            self.shell.put_back_later(remove_notes)
+            self.shell.attempt(f"{remove_notes}; mkdir {self._lock}/{own_note()}")
             self.staging.begin()
             if not self.shell.attempt("command -v taskset")[0]:
                 self._cpus = self._machine.cpus_by_preference()
             yield
         finally:
             self.shell.put_back()
+
+    def holder(self) -> str | None:
+        return read_note(self.shell.attempt(f"ls -dt {self._lock}/{NOTES}")[1])
 
     def reading(self) -> State:
         return self._machine.reading()

@@ -1,28 +1,36 @@
 """Tensor files: .npy, .npz and .safetensors. Nothing is ever unpickled."""
 
 import math
+import os
 import struct
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.lib.format import dtype_to_descr, write_array
 from numpy.typing import NDArray
 
 from fairlap.errors import InputError
 from fairlap.formats.dtypes import SAFETENSORS, dtype_of
 from fairlap.formats.flatbuffer import mapped
 from fairlap.formats.sniff import read_start, wrong_format
+from fairlap.record.destinations import FileKind, start_of
 from fairlap.record.files import write_atomically
 
 Array = NDArray[Any]
 SUFFIXES = (".npy", ".npz", ".safetensors")
 MAX_TENSOR_BYTES = 16 << 30
 _ADVICE = "Save it again with numpy.save, numpy.savez or safetensors."
+_MARK = {"generator": "fairlap"}
+_ZIP_COMMENT = b"Written by fairlap."
+# A .npy has no field for a mark. Its header may be padded to any multiple of 64 bytes, and numpy never pads this far.
+_NPY_HEADER_BYTES = 1984
+_NPY_START = b"\x93NUMPY\x01\x00" + struct.pack("<H", _NPY_HEADER_BYTES - 10)
 
 
 class _Entry(msgspec.Struct):
@@ -94,20 +102,47 @@ def _read_safetensors(path: Path) -> Iterator[tuple[str, Array]]:
             yield name, np.frombuffer(data[start + begin : start + end], dtype).reshape(entry.shape)
 
 
-def write_tensors(path: Path, tensors: dict[str, Array]) -> None:
-    """In the format that the name's ending asks for. A .npy file takes one tensor."""
+def write_tensors(path: Path, tensors: dict[str, Array], metadata: Mapping[str, str] | None = None) -> None:
+    """In the format that the name's ending asks for. A .npy takes one tensor, and only .safetensors `metadata`."""
     with write_atomically(path) as stream:
         if path.suffix.lower() == ".npy":
             (array,) = tensors.values()
-            np.save(stream, array)
+            header = repr({"descr": dtype_to_descr(array.dtype), "fortran_order": False, "shape": array.shape})
+            stream.write((_NPY_START + header.encode()).ljust(_NPY_HEADER_BYTES - 1) + b"\n" + array.tobytes())
         elif path.suffix.lower() == ".npz":
-            np.savez(stream, allow_pickle=False, **tensors)
+            with zipfile.ZipFile(stream, "w") as archive:
+                archive.comment = _ZIP_COMMENT
+                for name, array in tensors.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        write_array(member, array, allow_pickle=False)
         else:
-            stream.write(_safetensors_header(path, tensors))
+            stream.write(_safetensors_header(path, tensors, {**_MARK, **(metadata or {})}))
             stream.writelines(array.tobytes() for array in tensors.values())
 
 
-def _safetensors_header(path: Path, tensors: dict[str, Array]) -> bytes:
+def read_metadata(path: Path) -> dict[str, str]:
+    """Returns the metadata of a .safetensors file, and nothing for any other file."""
+    try:
+        with mapped(path, _ADVICE) as data:
+            header = msgspec.json.decode(data[8 : 8 + struct.unpack_from("<Q", data)[0]], type=dict[str, msgspec.Raw])
+            return msgspec.json.decode(header.get("__metadata__", b"{}"), type=dict[str, str])
+    except InputError:
+        return {}
+
+
+def _has_mark(path: Path) -> bool:
+    start = start_of(path, len(_NPY_START))
+    if start.startswith(b"PK") and zipfile.is_zipfile(path):
+        with path.open("rb") as stream:
+            stream.seek(-len(_ZIP_COMMENT), os.SEEK_END)
+            return stream.read() == _ZIP_COMMENT
+    return start == _NPY_START or _MARK.items() <= read_metadata(path).items()
+
+
+OUTPUTS = FileKind("--save-outputs", "marked as tensors that fairlap wrote", _has_mark)
+
+
+def _safetensors_header(path: Path, tensors: dict[str, Array], metadata: dict[str, str]) -> bytes:
     codes = {name: code for code, name in SAFETENSORS.items()}
     entries, offset = {}, 0
     for name, array in tensors.items():
@@ -115,7 +150,7 @@ def _safetensors_header(path: Path, tensors: dict[str, Array]) -> bytes:
             raise InputError(f"{path}: safetensors has no {array.dtype.name}. Use a name that ends in .npz.")
         entries[name] = _Entry(codes[array.dtype.name], array.shape, (offset, offset + array.nbytes))
         offset += array.nbytes
-    text = msgspec.json.encode(entries)
+    text = msgspec.json.encode({"__metadata__": metadata, **entries})
     text += b" " * (-len(text) % 8)
     return struct.pack("<Q", len(text)) + text
 

@@ -14,6 +14,13 @@ from fairlap.lab.tasks import Task
 from fairlap.measure.rounds import Progress
 from fairlap.record import store
 from fairlap.record.observations import Device
+from fairlap.runtimes.environments import find_python
+
+_RUNTIMES = """
+from importlib.metadata import distributions
+found = (f"{each.name} {each.version}".lower().replace("_", "-") for each in distributions())
+print(*sorted(each for each in found if each.startswith(("executorch", "ai-edge-litert", "onnxruntime"))), sep=", ")
+"""
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,9 @@ class Lab(Protocol):
 def bench_of(device_name: str, versions: str) -> Bench:
     """This opens the device, so it refuses one that can't be used."""
     with open_device(device_name) as device:
-        facts = device.describe()
+        facts, platform = device.describe(), device.platform
+        if platform.remote and platform.kind == "computer":  # A board has runtimes of its own.
+            versions += f"; {platform.call([*find_python(None, platform), '-c', _RUNTIMES]).stdout.strip()}"
     model = None if facts.context == "app" else facts.model  # An app's times differ from a shell's.
     unbranded = model.partition(" ")[2] if model and facts.system == "Android" else None  # Google Pixel 8: Pixel 8.
     names = tuple(dict.fromkeys(filter(None, (device_name, device_name.partition(":")[0], model, unbranded))))

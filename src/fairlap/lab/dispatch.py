@@ -107,9 +107,9 @@ class _Dispatcher:
 
     def _serve(self, bench: Bench, ahead: bool) -> None:
         def note(doing: str, done: float | None) -> None:
-            if doing == WAITING:
+            if doing.startswith(WAITING):
                 self._locked_out.add(bench.id)
-                self.events.put(f"{bench.name}: {WAITING}")
+                self.events.put(f"{bench.name}: {doing}")
             else:
                 self._locked_out.discard(bench.id)
 

@@ -43,7 +43,8 @@ def lacks(hashes: list[str]) -> list[str]:
     missing = []
     for sha256 in hashes:
         try:
-            os.utime(_folder() / sha256)
+            # The time of writing stays, or a task that is measuring the file would take it for changed.
+            os.utime(_folder() / sha256, ns=(time.time_ns(), (_folder() / sha256).stat().st_mtime_ns))
         except FileNotFoundError:
             missing.append(sha256)
     return missing
@@ -77,7 +78,7 @@ def prune() -> None:
     for path in _folder().iterdir():
         with suppress(FileNotFoundError):
             kept = PRUNE_SECONDS if path.suffix == ".partial" else KEEP_DAYS * 86_400
-            if time.time() - path.stat().st_mtime > kept:
+            if time.time() - max(path.stat().st_atime, path.stat().st_mtime) > kept:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
@@ -90,7 +91,7 @@ def run(task: Task) -> bytes | Lost | list[str]:
         return bool(worker.status != Status.running or state.state == "cancelled")
 
     def note(doing: str, done: float | None) -> None:
-        (LOCKED_OUT.add if doing == WAITING else LOCKED_OUT.discard)(worker.id)
+        (LOCKED_OUT.add if doing.startswith(WAITING) else LOCKED_OUT.discard)(worker.id)
 
     with tempfile.TemporaryDirectory(dir=_folder()) as scratch:
         root = Path(scratch, "files")
@@ -114,7 +115,7 @@ def run(task: Task) -> bytes | Lost | list[str]:
         record.header.host = offer(worker).name.removeprefix(f"{offer(worker).id}@")
         for case in record.header.cases:
             if case.failure:
-                case.failure.message = case.failure.message.replace(without_home(str(root)), "")
+                case.failure.message = without_home(case.failure.message.replace(without_home(str(root)), ""))
         store.save(record, Path(scratch, "record"))
         return Path(scratch, "record").read_bytes()
 

@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -59,10 +59,20 @@ class Journal:
         for stale in set(self._folder.iterdir()) - paths:
             stale.unlink()
 
-    def close(self) -> Path:
-        """Gives the folder its lasting name in one step, so that the next run measures afresh."""
+    @contextmanager
+    def closing(self) -> Iterator[Path]:
+        """Gives the folder its lasting name in one step, so that the next run measures afresh.
+
+        If the block is cut short, the suite is unfinished again, and the next run has only its report to make.
+        """
         now = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3]
-        return self._folder.rename(self._folder.with_name(f"{now}-suite-{self._name}"))
+        lasting = self._folder.with_name(f"{now}-suite-{self._name}")
+        try:
+            yield self._folder.rename(lasting)
+        except BaseException:
+            with suppress(OSError):
+                lasting.rename(self._folder)
+            raise
 
 
 def _is_done(path: Path, fingerprints: set[str]) -> bool:

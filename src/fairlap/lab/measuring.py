@@ -7,6 +7,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, cast
 
+from msgspec.structs import replace
+
 from fairlap.devices import Device, open_device
 from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.lab.tasks import Task
@@ -58,6 +60,8 @@ def measure_task(task: Task, device_name: str, stopping: Callable[[], bool], pro
         try:
             with measured(task.job, cast(Device, _StoppableDevice(device, stopping)), record, progress):
                 _check_files(task, record)
+            if any(file.role == "expected" for file in record.header.cases[-1].files):  # They came with the model.
+                record.header.criteria = replace(task.criteria, expected=True)
             record = relabel(record, [f"baseline of {task.label}", task.label][-len(record.header.cases) :])
         except Exception as error:  # Whatever it is, it must not cost the other cases.
             record = failed_record(task, error, device_name)
@@ -103,7 +107,7 @@ def _new_record(task: Task) -> Record:
 
 def _check_files(task: Task, record: Record) -> None:
     """Also gives each file the suite's name for it, so that history sees one line wherever the task ran."""
-    # The record's hashes are from before the launches, each of which reads the model again, and cover one sample.
+    # The measurement has watched its files. This finds those that changed between the suite's start and the task's.
     changed, paths = changed_files(task), {without_home(path): path for path in task.files}
     for file in [file for case in record.header.cases for file in case.files]:
         if path := paths.get(file.path):

@@ -13,16 +13,14 @@ from pathlib import Path
 import msgspec
 
 from fairlap.errors import InputError
-from fairlap.formats.companions import find_companion
 from fairlap.formats.suite import Matrix, refuse
 from fairlap.measure.generators import USAGE, is_generator
 from fairlap.measure.models import Job
 from fairlap.measure.rounds import SECONDS_A_CASE
-from fairlap.measure.specs import samples_of
+from fairlap.measure.watch import files_of_examples, files_of_spec, files_of_target
 from fairlap.record.files import describe_file, without_home
 from fairlap.record.labels import unique
 from fairlap.record.observations import Commit, Criteria
-from fairlap.runtimes import onnx, runtime_for
 from fairlap.runtimes.executorch.model import share_out_weights
 from fairlap.runtimes.target import Target, accelerator_named
 
@@ -109,11 +107,11 @@ def _expand(
         accelerator=matrix.accelerator and accelerator_named(matrix.accelerator),
     )
     criteria = Criteria(
-        gate=matrix.gate if baselines else None,
+        gate=matrix.gate,
         margin=matrix.margin,
         tolerance=matrix.tolerance,
         budgets=matrix.budgets,
-        expected=bool(matrix.expect),
+        expected=bool(matrix.expect or baselines),
     )
     pairs = [[Path(side) for side in (*baselines.get(model, []), model)] for model in models]
     try:
@@ -211,17 +209,8 @@ def _without_dots(path: Path) -> Path:
 
 
 def _files_of_model(model: Path) -> list[str]:
-    found = [model, find_companion(model, "inputs"), find_companion(model, "expected")]
-    try:
-        found += onnx.weight_files(model) if runtime_for(model) is onnx else []
-    except InputError:
-        return [str(model)]  # Its own case will fail, and say why.
-    return [str(path) for path in found if path]
+    return list(map(str, files_of_target(Target(model=model)) + files_of_examples(model)))
 
 
 def _files_of_spec(spec: str) -> list[str]:
-    if not spec.startswith("/"):
-        return []
-    if Path(spec).is_dir():
-        return [file for [file] in samples_of([spec])]
-    return [path for path in (spec, spec.rpartition(":")[0], spec.rpartition("@")[0]) if Path(path).is_file()][:1]
+    return list(map(str, files_of_spec(spec))) if spec.startswith("/") else []

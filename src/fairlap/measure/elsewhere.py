@@ -4,6 +4,7 @@ from pathlib import Path
 
 from fairlap.errors import InputError
 from fairlap.measure.tracing import store_trace
+from fairlap.measure.watch import Watch
 from fairlap.record.files import describe_file, without_home
 from fairlap.record.observations import Case, Runtime
 from fairlap.record.store import Record
@@ -13,6 +14,7 @@ from fairlap.runtimes.target import Target
 
 
 def record_etdump(target: Target, etdump: Path, record: Record) -> None:
+    watch = Watch([target.model, etdump])
     if runtime_for(target.model) is not executorch:
         raise InputError(f"{target.model} isn't an ExecuTorch model, and --etdump needs the .pte that was traced.")
     method = choose_method(target.model, executorch.describe(target.model), target.method)
@@ -23,5 +25,6 @@ def record_etdump(target: Target, etdump: Path, record: Record) -> None:
         method=method,
         files=[describe_file("model", target.model), describe_file("trace", etdump)],
     )
+    watch.check()
     store_trace(case, record, [runs])
     record.header.cases.append(case)

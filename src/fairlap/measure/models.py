@@ -2,23 +2,26 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairlap.devices import Device
 from fairlap.errors import InputError
-from fairlap.formats.tensors import write_tensors
+from fairlap.formats.tensors import OUTPUTS, write_tensors
 from fairlap.measure.cases import Side, default_timeout, make_cases
 from fairlap.measure.exported import layers_against
 from fairlap.measure.inference import REMOTE_STRETCH, Inference
 from fairlap.measure.inputs import Feed, Source, choose_source, write_feed
 from fairlap.measure.launches import Subject
 from fairlap.measure.outputs import Results, check_baseline, check_expected, observe_outputs
-from fairlap.measure.rounds import WAITING, Progress, measure
+from fairlap.measure.rounds import Progress, measure
 from fairlap.measure.specs import resolve
 from fairlap.measure.tracing import TRACED_SHARE, trace_subjects
+from fairlap.measure.turns import take_turn
+from fairlap.measure.watch import Watch, files_of_examples, files_of_spec, files_of_target
 from fairlap.protocol import Refusal
+from fairlap.record.destinations import not_written
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import File, Note
@@ -26,6 +29,14 @@ from fairlap.record.store import Record
 from fairlap.runtimes import check_options, choose_method, runner_for, runtime_for
 from fairlap.runtimes.graphs import check_inputs
 from fairlap.runtimes.target import Target
+
+
+@dataclass(frozen=True)
+class Lender:
+    """A method that was measured earlier, with the generators of its inputs."""
+
+    method: Method
+    inputs: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,13 @@ class Job:
     step: str = ""  # Of a language model, where the inputs are those of "prefill" or "decode".
     traced: bool = False  # A traced pass follows the timed one.
     layers: bool = False  # Each later target's per-module table against the first goes in the record.
+    lender: Lender | None = None  # Each target takes its inputs, in the target's own layout, where they fit.
+
+    def files(self, target: Target) -> list[Path]:
+        """Returns the files that the target's cases read."""
+        given = [path for spec in (*self.inputs, *self.expect) for path in files_of_spec(spec)]
+        lenders = [] if self.inputs else [target, *(self.targets[:1] if self.compared else [])]
+        return files_of_target(target) + given + [path for each in lenders for path in files_of_examples(each.model)]
 
 
 @dataclass(frozen=True)
@@ -58,6 +76,7 @@ class _Fed:
 def measured(job: Job, device: Device, record: Record, progress: Progress) -> Iterator[list[Subject]]:
     """Fills the record. Until the block ends, the device is held and the subjects can be launched again."""
     check_options(job.targets)
+    watches = [Watch(job.files(target)) for target in job.targets]
     with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
         feds: list[_Fed] = []
         methods = [_method(target) for target in job.targets]
@@ -67,7 +86,7 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
             feds.append(_feed(job, target, method, lender, borrowers, Path(scratch)))
         base, *others = (target.model for target in job.targets)
         tables = {model: layers_against(base, model) for model in others if job.layers}
-        with device.exclusive(lambda: progress(WAITING, None)):
+        with take_turn(device, progress, job.timeout):
             sides = [
                 Side(target, fed.method, runner_for(replace(target, platform=device.platform), fed.method))
                 for target, fed in zip(job.targets, feds, strict=True)
@@ -78,11 +97,14 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
             stretch = REMOTE_STRETCH if device.platform.remote else 1
             subjects: list[Subject] = []
             results: list[tuple[_Fed, Results]] = []
+            watched: list[Watch] = []
             table = make_cases(sides, job.threads, job.compared, job.step)
-            for side, fed, cases in zip(sides, feds, table, strict=True):
+            for side, fed, watch, cases in zip(sides, feds, watches, table, strict=True):
                 for case in cases:
                     workload = Inference(fed.feed, Path(scratch, f"output-{len(subjects)}"), stretch)
-                    subjects.append(Subject(case, side.runner, workload, job.timeout or default_timeout(case)))
+                    timeout = job.timeout or default_timeout(case)
+                    subjects.append(Subject(case, side.runner, watch.guard(workload), timeout))
+                    watched.append(watch)
                     results.append((fed, Results(fed.method, workload)))
                     case.inputs = fed.feed.inputs
                     case.layers = tables.get(side.target.model)
@@ -92,11 +114,20 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
             measure(subjects, device, record, job.seconds and job.seconds - tracing, job.seed, progress, job.sustain)
             if job.traced:
                 trace_subjects(subjects, device, record, tracing or None, progress)
+            for subject, watch, (_, found) in zip(subjects, watched, results, strict=True):
+                if not watch.holds(subject):
+                    found.workload.outputs = []  # They are of no known file.
             _observe(subjects, results, record)
+            for subject, watch in zip(subjects, watched, strict=True):
+                watch.holds(subject)  # The right outputs have only just been read.
             yield subjects
             # Last, so that a full disk doesn't cost the record too.
             if job.save_outputs and results[0][1].workload.outputs:
-                _save_outputs(results[0][1], job.save_outputs)
+                try:
+                    _save_outputs(results[0][1], job.save_outputs)
+                except (OSError, InputError) as error:
+                    note = Note(code="file-not-written", message=not_written(job.save_outputs, error))
+                    subjects[0].case.notes.append(note)
 
 
 def _method(target: Target) -> Method:
@@ -107,6 +138,10 @@ def _method(target: Target) -> Method:
 
 def _feed(job: Job, target: Target, method: Method, base: _Fed | None, borrowers: list[Method], scratch: Path) -> _Fed:
     note = None
+    if job.lender and not job.expect:
+        with suppress(InputError):
+            source = choose_source(target.model, job.lender.method, job.lender.inputs, (), job.seed)
+            return _Fed(method, source, write_feed(source, method, scratch, lent=True), [])
     if base:
         try:
             feed = write_feed(base.source, method, scratch, lent=True)
@@ -148,4 +183,5 @@ def _observe(subjects: list[Subject], results: list[tuple[_Fed, Results]], recor
 def _save_outputs(results: Results, path: Path) -> None:
     if not results.places:
         raise InputError(f"The model has no outputs that are numbers, so {path} was not written.")
+    OUTPUTS.check(path)
     write_tensors(path, {str(number): next(results.values(place)) for number, place in enumerate(results.places)})

@@ -10,7 +10,9 @@ from fairlap.measure.cases import Side, default_timeout, make_cases
 from fairlap.measure.generation import Generating, Prompt, fit_new_tokens
 from fairlap.measure.launches import Subject
 from fairlap.measure.models import Job
-from fairlap.measure.rounds import WAITING, Progress, measure
+from fairlap.measure.rounds import Progress, measure
+from fairlap.measure.turns import take_turn
+from fairlap.measure.watch import Watch, files_of_target
 from fairlap.record.store import Record
 from fairlap.runtimes import text_runner_for
 from fairlap.runtimes.executorch.text import TextModel, describe_text_model, find_tokenizer
@@ -30,14 +32,17 @@ class Request:
 
 
 def measure_text(job: Job, request: Request, device: Device, record: Record, progress: Progress) -> None:
+    watches = [Watch(files_of_target(target)) for target in job.targets]
     models = [describe_text_model(target.model) for target in job.targets]
     tokenizers = _tokenizers(models, request.tokenizers)
+    for watch, tokenizer in zip(watches, tokenizers, strict=True):
+        watch.add(tokenizer)
     usual = min(usual_prompt_tokens(model, request.new_tokens) for model in models)
     prompts = request.prompts or [Prompt(BUILT_IN, tokens=usual)]
     for model in models:
         for prompt in prompts:
             fit_new_tokens(model, prompt.tokens or 1, request.new_tokens)
-    with device.exclusive(lambda: progress(WAITING, None)):
+    with take_turn(device, progress, job.timeout):
         sides = [
             Side(target, model.method, text_runner_for(replace(target, platform=device.platform), model, tokenizer))
             for target, model, tokenizer in zip(job.targets, models, tokenizers, strict=True)
@@ -45,7 +50,7 @@ def measure_text(job: Job, request: Request, device: Device, record: Record, pro
         tables = [
             make_cases(sides, job.threads, job.compared, f"prompt {p.tokens}" * (len(prompts) > 1)) for p in prompts
         ]
-        subjects, workloads = [], []
+        subjects, workloads, watched = [], [], []
         for row, side in enumerate(sides):
             for prompt, table in zip(prompts, tables, strict=True):
                 for case in table[row]:
@@ -53,10 +58,11 @@ def measure_text(job: Job, request: Request, device: Device, record: Record, pro
                     case.settings |= {name: value for name, value in settings.items() if value}
                     workloads.append(Generating(prompt, request.new_tokens, request.temperature, models))
                     timeout = job.timeout or default_timeout(case) + _generation_allowance(prompt, request)
-                    subjects.append(Subject(case, side.runner, workloads[-1], timeout))
+                    subjects.append(Subject(case, side.runner, watches[row].guard(workloads[-1]), timeout))
+                    watched.append(watches[row])
         measure(subjects, device, record, job.seconds, job.seed, progress, job.sustain)
-    for subject, workload in zip(subjects, workloads, strict=True):
-        if subject.case.launches:
+    for subject, workload, watch in zip(subjects, workloads, watched, strict=True):
+        if watch.holds(subject) and subject.case.launches:
             workload.observe(subject.case, record)
 
 

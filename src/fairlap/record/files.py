@@ -2,26 +2,55 @@
 
 import hashlib
 import os
+import re
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from fairlap.errors import InputError
 from fairlap.record.observations import File
 
+# What can stand before a path in a message. After anything else, the home folder's name is the middle of another path.
+_BEFORE_A_PATH = r"""(^|[\s'"`(\[{<>=:,;|]/*|\s-[A-Za-z])"""
+
+
+class Stamp(NamedTuple):
+    """It differs once a file has been written to, replaced, or moved away and back."""
+
+    device: int
+    inode: int
+    size: int
+    modified: int
+    changed: int  # The system sets this time, and no program can set it back.
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Stamp":
+        return cls(status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+_HASHES: dict[Stamp, str] = {}
+
 
 def without_home(text: str) -> str:
     """Records get passed around, so they don't name the user's home folder, nor hold undecodable bytes."""
-    home = str(Path.home()).rstrip("/")
-    text = text.encode(errors="replace").decode()
-    return text.replace(home + "/", "~/") if home else text
+    if home := str(Path.home()).rstrip("/"):
+        text = re.sub(rf"""{_BEFORE_A_PATH}{re.escape(home)}(?=[/'"`]|$)""", r"\1~", text)
+    return text.encode(errors="replace").decode()
 
 
 def describe_file(role: str, path: Path) -> File:
+    """Returns the file's entry for a record. A file that hasn't changed is read only once."""
     with path.open("rb") as stream:
-        sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
-    return File(role=role, path=without_home(str(path)), size=path.stat().st_size, sha256=sha256)
+        stamp = Stamp.of(os.fstat(stream.fileno()))
+        # A second write within one tick of the file system's clock would leave the stamp as it is.
+        tick = 20_000_000 if stamp.changed % 10**9 else 2 * 10**9
+        settled = time.time_ns() - stamp.changed > tick
+        sha256 = _HASHES.get(stamp) or hashlib.file_digest(stream, "sha256").hexdigest()
+    if settled:
+        _HASHES[stamp] = sha256
+    return File(role=role, path=without_home(str(path)), size=stamp.size, sha256=sha256)
 
 
 def check_writable(path: Path, others: Iterable[str | os.PathLike[str] | None] = ()) -> None:

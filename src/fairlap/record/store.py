@@ -18,6 +18,7 @@ import msgspec
 
 from fairlap.errors import InputError
 from fairlap.record.arrays import check_output, check_timings
+from fairlap.record.destinations import FileKind
 from fairlap.record.files import write_atomically
 from fairlap.record.observations import FORMAT, Commit, Header, State
 from fairlap.version import VERSION
@@ -88,6 +89,18 @@ def is_record(path: Path) -> bool:
     with path.open("rb") as stream:
         start = stream.read(_FIRST_MEMBER.size + len(HEADER))
     return start.startswith(b"PK\x03\x04") and start.endswith(HEADER.encode())
+
+
+def _was_saved(path: Path) -> bool:
+    """By content alone, since any file can have the suffix."""
+    try:
+        with _reading(path):
+            return {"format", "fairlap"} <= msgspec.json.decode(_header(path), type=dict[str, msgspec.Raw]).keys()
+    except InputError:
+        return False
+
+
+RECORD = FileKind("--save", "a fairlap record", _was_saved)
 
 
 def load(path: Path, brief: bool = False) -> Record:

@@ -2,16 +2,15 @@
 
 import re
 from collections import Counter
-from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from fairlap.analysis.suite import SuiteReport
 from fairlap.catalog import CATALOG
-from fairlap.errors import InputError
-from fairlap.record.files import check_writable, write_atomically
+from fairlap.record.destinations import FileKind, starting_with
 from fairlap.render.text import plain, quantity
 
 _START = '<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="fairlap"'
+JUNIT = FileKind("--junit", "a JUnit report that fairlap wrote", starting_with(_START))
 # Undecided is no pass, and services show a skipped test as one.
 _TAGS = {"fail": "failure", "undecided": "failure", "error": "error"}
 
@@ -35,23 +34,6 @@ def render_junit(report: SuiteReport) -> str:
         )
     indent(root)
     return f"{_START.splitlines()[0]}\n{tostring(root, 'unicode')}\n"
-
-
-def check_junit_path(path: Path) -> None:
-    """A slip such as `--junit suite.toml` must not cost a file."""
-    check_writable(path)
-    if path.is_file():
-        with path.open("rb") as stream:
-            if stream.read(len(_START)) in (b"", _START.encode()):
-                return
-    if path.exists():
-        raise InputError(f"{path} exists and is not a JUnit report that fairlap wrote. Give --junit another name.")
-
-
-def write_junit(text: str, path: Path) -> None:
-    check_junit_path(path)
-    with write_atomically(path) as stream:
-        stream.write(text.encode())
 
 
 def _text(text: str) -> str:

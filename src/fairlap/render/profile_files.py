@@ -3,18 +3,29 @@
 import csv
 import io
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from fairlap.analysis.profile.report import OperatorReport
 from fairlap.analysis.report import CaseReport, Report
+from fairlap.record.destinations import FileKind, start_of, starting_with
 from fairlap.render.text import plain
 
 _COLUMNS = (
     "index", "module", "op", "kernel", "name", "backend", "time", "q1", "q3", "share", "dtype", "input_shapes",
     "output_shapes", "bounded", "operations", "bytes", "operation_rate", "byte_rate", "conversion", "part_of", "source",
 )  # fmt: skip
+
+
+def _is_trace(path: Path) -> bool:
+    start = start_of(path, 16_384)
+    return start.startswith(b'{"traceEvents":[{"ph":"M","name":"process_name"') and b'{"name":"median run"}' in start
+
+
+CSV = FileKind("--csv", "a table that fairlap wrote", starting_with(",".join(("case", *_COLUMNS)) + "\r\n"))
+TRACE = FileKind("--trace", "a trace that fairlap wrote", _is_trace)
 
 
 def render_csv(report: Report) -> bytes:
