@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from tool_logs import XCRESULT, codes, read, xctest
 
@@ -66,3 +68,12 @@ def test_xcresulttool_metrics(tmp_path):
     assert run.samples == {"latency": [0.25e9, 0.5e9], "cpu_time": [1e9, 2e9]}
     assert "CPU Cycles (kC)" in run.notes[0].message
     assert "SECRET" not in repr(run)
+
+
+@pytest.mark.parametrize(("fact", "setting"), [("lowPower", "low_power"), ("simulator", "simulator")])
+def test_the_ios_app_keeps_what_makes_its_runs_unlike(tmp_path, fact, setting):
+    phone = {"model": "iPhone1,1", "release": "18.0", "cpus": 6, "memory": 1}
+    phone |= {name: name == fact for name in ("simulator", "debug", "lowPower")}
+    shared = {"fairlapApp": 1, "model": "m.pte", "executorch": "1.0", "threads": 1, "samples": {"latency": [5]}}
+    [run] = read(tmp_path, json.dumps(shared | {"phone": phone}))
+    assert run.settings == {setting: True}

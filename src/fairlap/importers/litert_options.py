@@ -1,6 +1,7 @@
 """The options that LiteRT's benchmark tools log, as the settings of a run."""
 
 import re
+from functools import lru_cache
 
 from fairlap.importers.run import Run
 
@@ -84,6 +85,7 @@ _OF_THE_TOOL = re.compile(
 )
 
 
+@lru_cache  # A log repeats the same few lines for each run.
 def known_option(line: str) -> str:
     """Returns the known option's words that end the text, whatever stands before them, or else an empty string."""
     return max((words for words in _KNOWN if line.endswith(words)), key=len) if line.endswith(_KNOWN) else ""
