@@ -22,6 +22,7 @@ from hypothesis import strategies as st
 from fairlap import InputError, MeasureError, report, run
 from fairlap.devices import open_device, shell, ssh
 from fairlap.devices.local import Local
+from fairlap.lab.benches import bench_of
 from fairlap.protocol import Runner
 from fairlap.record.observations import Runtime
 from fairlap.runtimes.executorch.install import find_install
@@ -446,3 +447,12 @@ def test_a_timeout_ends_the_wait_for_the_boards_named_holder(board, fairlap, zoo
         outcome = fairlap("run", zoo / "mlp.pte", *ON, "--timeout", "0.1")
     assert outcome.exit_code == 3 and f"held by process {os.getpid()} (fairlap)" in outcome.stderr
     assert not list(board.lock.iterdir())
+
+
+def test_a_suite_sees_a_runtime_that_was_installed_on_the_board(board, tmp_path):
+    before = bench_of("ssh:pi", "").software
+    (tmp_path / "onnxruntime_gpu-9.9.dist-info").mkdir()
+    (tmp_path / "onnxruntime_gpu-9.9.dist-info/METADATA").write_text("Name: onnxruntime_gpu\nVersion: 9.9\n")
+    board.profile.write_text(f"export PYTHONPATH={tmp_path}\n")
+    assert "executorch " in before and "9.9" not in before
+    assert "onnxruntime-gpu 9.9" in bench_of("ssh:pi", "").software

@@ -1,10 +1,13 @@
 """A suite passes a case only on what it has checked."""
 
+import errno
 import shutil
 from pathlib import Path
 
 import pytest
 from suites import results, unfinished, write_suite
+
+from fairlap.record import store
 
 QUICK = "time = 0.01\nthreads = 1\n"
 
@@ -54,3 +57,18 @@ def test_a_suite_that_is_interrupted_in_its_report_resumes(fairlap, zoo, monkeyp
         assert fairlap(*command).exit_code == 130
     [resumed] = fairlap(*command).json["outcomes"]
     assert resumed["resumed"] and Path(resumed["record"]).exists() and not unfinished()
+
+
+def test_a_suite_that_fills_the_disk_reports_what_it_saved_and_resumes(fairlap, zoo, monkeypatch):
+    def save(record, path, real=store.save):
+        if unfinished():
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(record, path)
+
+    suite = write_suite(f'{QUICK}models = "*.pte"\nbaseline = "mlp.pte"', zoo, "mlp.pte", ("mlp.pte", "n.pte"))
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "save", save)
+        outcome = fairlap("suite", suite, "--json", "--junit", "j.xml")
+    assert list(results(outcome).values()) == ["pass", "error"] and outcome.exit_code == 2
+    assert "No space left" in Path("j.xml").read_text()
+    assert [each.get("resumed") for each in fairlap("suite", suite, "--json").json["outcomes"]] == [True, None]

@@ -12,9 +12,11 @@ from fairlap.formats.suite import Matrix, read_suite
 from fairlap.lab.benches import Here, Lab
 from fairlap.lab.dispatch import dispatch, estimate
 from fairlap.lab.journal import Journal
+from fairlap.lab.measuring import failed_record
 from fairlap.lab.tasks import make_tasks
 from fairlap.measure.rounds import Progress
 from fairlap.record import store
+from fairlap.record.destinations import not_written
 from fairlap.render.junit import JUNIT, render_junit
 from fairlap.render.suite import render_plan, render_suite, suite_markdown
 
@@ -66,6 +68,7 @@ def running_suite(
     path, matrices = Path(file), _read(Path(file), gate, time)
     commit = new_record("suite", None).header.commit
     journal = Journal(path, FOLDER)
+    records: list[store.Record] = []
     with ExitStack() as stack:
         with _open_lab(matrices, scheduler, tls) as lab:
             tasks = [replace(task, commit=commit) for task in make_tasks(path, matrices, lab.devices_for)]
@@ -76,9 +79,16 @@ def running_suite(
             journal.keep_only(resumed)
             if resumed:
                 progress(f"Resuming: {len(resumed):,} of {len(tasks):,} are done", None)
-            dispatch([(entry.task, entry.path) for entry in entries if not entry.done], lab, progress, len(resumed))
-        folder = stack.enter_context(journal.closing())
-        records = [store.load(folder / entry.path.name) for entry in entries]
+            try:
+                dispatch([(each.task, each.path) for each in entries if not each.done], lab, progress, len(resumed))
+            except OSError as error:  # The disk is full, say. What was saved is reported, and stays to be resumed.
+                cause = InputError(f"{not_written(FOLDER, error)} Put that right, and run the suite again to resume.")
+                records = [
+                    store.load(path) if path.exists() else failed_record(task, cause) for task, path, _ in entries
+                ]
+        if not records:
+            folder = stack.enter_context(journal.closing())
+            records = [store.load(folder / entry.path.name) for entry in entries]
         yield SuiteResult.of(report_suite(records, [entry.done for entry in entries]))
 
 

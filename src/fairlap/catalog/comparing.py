@@ -110,7 +110,8 @@ ENTRIES = [
         "The sides were measured at different times, and a machine drifts between runs. With three or more "
         "records of one case the drift is estimated from them. Otherwise each run is allowed a standard "
         "deviation of 10% in time and 2% in memory.",
-        "Records made minutes apart understate the drift over days.",
+        "Records made minutes apart understate the drift over days. Where load or heat slowed one side alone, a gate "
+        "decides in favour of the other only with a factor of 2 to spare.",
         advice="For a narrow interval, compare the model files themselves.",
     ),
     Entry(

@@ -33,9 +33,9 @@ class Stamp(NamedTuple):
 _HASHES: dict[Stamp, str] = {}
 
 
-def without_home(text: str) -> str:
+def without_home(text: str, home: str | None = None) -> str:
     """Records get passed around, so they don't name the user's home folder, nor hold undecodable bytes."""
-    if home := str(Path.home()).rstrip("/"):
+    if home := (str(Path.home()) if home is None else home).rstrip("/"):
         text = re.sub(rf"""{_BEFORE_A_PATH}{re.escape(home)}(?=[/'"`]|$)""", r"\1~", text)
     return text.encode(errors="replace").decode()
 
