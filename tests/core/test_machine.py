@@ -46,6 +46,35 @@ def test_a_board_in_a_container(tmp_path):
     EMITTED.update(codes)
 
 
+V1, UNLIMITED = "sys/fs/cgroup/memory", 2**63 - 4096
+IN_V1 = {"proc/self/cgroup": "5:cpu,cpuacct:/batch/job\n4:memory:/pod/job\n0::/"}
+IN_V2 = {"proc/self/cgroup": "0::/pod/job", "sys/fs/cgroup/pod/job/memory.max": "max"}
+
+
+@pytest.mark.parametrize(
+    ("files", "free"),
+    [
+        (IN_V2 | {"sys/fs/cgroup/pod/job/memory.high": 512}, 512),
+        (IN_V2 | {"sys/fs/cgroup/pod/memory.high": 512, "sys/fs/cgroup/pod/memory.max": 900}, 512),
+        (IN_V2 | {"sys/fs/cgroup/memory.high": 512, "sys/fs/cgroup/memory.stat": "anon 10\nfile 99\nshmem 2"}, 500),
+        (IN_V2 | {"sys/fs/cgroup/pod/memory.high": 512, "sys/fs/cgroup/pod/memory.stat": "anon 600"}, 0),
+        (IN_V2 | {"sys/fs/cgroup/pod/memory.high": "max"}, 8192),
+        (IN_V1 | {f"{V1}/pod/job/memory.limit_in_bytes": 512}, 512),
+        (IN_V1 | {f"{V1}/pod/memory.limit_in_bytes": 512, f"{V1}/pod/memory.stat": "rss 0\ntotal_rss 12"}, 500),
+        (IN_V1 | {f"{V1}/memory.limit_in_bytes": 512}, 512),  # A container sees its own group as the root.
+        (IN_V1 | {f"{V1}/memory.stat": "hierarchical_memory_limit 512\ntotal_cache 400\ntotal_rss 12"}, 500),
+        (IN_V1 | {f"{V1}/pod/job/memory.limit_in_bytes": UNLIMITED, f"{V1}/other/memory.limit_in_bytes": 1}, 8192),
+    ],
+)
+def test_every_kind_of_memory_limit_counts(tmp_path, files, free):
+    assert machine_with(tmp_path, files | {"proc/meminfo": "MemAvailable: 8 kB"}).free_memory() == free
+
+
+def test_a_version_1_quota_on_a_parent_group_counts(tmp_path):
+    quota = {"sys/fs/cgroup/cpu/batch/cpu.cfs_quota_us": 50_000, "sys/fs/cgroup/cpu/batch/cpu.cfs_period_us": 100_000}
+    assert machine_with(tmp_path, IN_V1 | quota).describe("local", "x86_64").cpu_limit == 0.5
+
+
 def test_whole_fast_cores_come_before_second_threads(tmp_path):
     files = {f"{CPU}{cpu}/topology/thread_siblings_list": "100-101" for cpu in (100, 101)}
     machine = machine_with(tmp_path, files | {"sys/devices/cpu_atom/cpus": "102-103"})

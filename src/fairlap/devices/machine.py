@@ -52,10 +52,7 @@ class Machine:
         online = _listed(self._fixed.get("sys/devices/system/cpu/online", ""))
         allowed = _listed(_field(self._fixed.get("proc/self/status", ""), "Cpus_allowed_list:") or "")
         self._cpus = sorted(allowed & online or allowed or online or {0})
-        # A limit on this process's control group binds, and so does one on any group above it.
-        group = PurePosixPath(_field(self._fixed.get("proc/self/cgroup", ""), "0::/") or "")
-        levels = [] if re.search(r"[][*?]|\.\.", str(group)) else [group, *group.parents]
-        self._groups = [str("sys/fs/cgroup" / level) for level in levels]
+        self._groups = self._control_groups("")
 
     def describe(self, name: str, architecture: str) -> Device:
         fixed, info = self._fixed, self._fixed.get("proc/cpuinfo", "")
@@ -92,12 +89,19 @@ class Machine:
         return sorted(idlest, key=lambda cpu: (second[cpu], -self._speed_class(cpu)))
 
     def free_memory(self) -> int:
-        files = self._read(["proc/meminfo", *(f"{g}/memory.{name}" for g in self._groups for name in ("max", "stat"))])
+        groups, limits = [*self._groups, *self._control_groups("memory")], ("max", "high", "limit_in_bytes")
+        files = self._read(["proc/meminfo", *(f"{g}/memory.{name}" for g in groups for name in (*limits, "stat"))])
         available = _field(files.get("proc/meminfo", ""), "MemAvailable:")
         free = [_number(available) * 1024] if available else []
-        for group in self._groups:
-            if limit := _number(files.get(f"{group}/memory.max")):
-                free.append(limit - _number(_field(files.get(f"{group}/memory.stat", ""), "anon ")))
+        for group in groups:
+            stat = files.get(f"{group}/memory.stat", "")
+            # The file cache gives way to a model, and these don't. Version 1 counts the groups below as "total".
+            used = sum(
+                _number(_field(stat, f"total_{name} ") or _field(stat, f"{name} ")) for name in ("anon", "rss", "shmem")
+            )
+            # In version 1, the last is the only sign of a limit on a group outside the container.
+            found = [*(files.get(f"{group}/memory.{n}") for n in limits), _field(stat, "hierarchical_memory_limit ")]
+            free += [max(0, int(limit) - used) for limit in found if limit and limit.isdigit()]
         return min(free, default=0)
 
     def reading(self) -> State:
@@ -146,7 +150,7 @@ class Machine:
 
     def _counters(self) -> tuple[float, float | None, int | None]:
         """The time, the seconds that these CPUs gave to anything but fairlap, and how often they were held back."""
-        stats = [f"{group}/cpu.stat" for group in [*self._groups, "sys/fs/cgroup/cpu"]]
+        stats = [f"{group}/cpu.stat" for group in [*self._groups, *self._control_groups("cpu")]]
         heat = [f"{_CPU}{cpu}/thermal_throttle/core_throttle_count" for cpu in self._cpus]
         files = self._read([*stats, *heat, *self._own, "proc/stat", "proc/uptime"])
         now, own = self._remote_clock(files) if self._own else clock_here()
@@ -163,6 +167,13 @@ class Machine:
         ticks = sum(int(word) for path in self._own for word in files[path].rpartition(")")[2].split()[11:15])
         return float(files["proc/uptime"].split()[0]), ticks / 100
 
+    def _control_groups(self, controller: str) -> list[str]:
+        """This process's group and those above it, whose limits all bind. Only version 1 has a tree a controller."""
+        line = rf"\d+:(?:[^:\n]*,)?{controller}(?:,[^:\n]*)?:/"
+        group = PurePosixPath(_field(self._fixed.get("proc/self/cgroup", ""), line) or "")
+        levels = [] if re.search(r"[][*?]|\.\.", str(group)) else [group, *group.parents]
+        return [str(PurePosixPath("sys/fs/cgroup", controller, level)) for level in levels]
+
     def _kinds(self, family: str) -> list[tuple[str, str]]:
         paths = [path for path in sorted(self._fixed) if re.fullmatch(f"sys/class/{family}/[^/]+/type", path)]
         return [(path.removesuffix("/type"), self._fixed[path]) for path in paths]
@@ -175,10 +186,11 @@ class Machine:
         return round(_number(self._fixed.get(f"{_CPU}{cpu}/cpu_capacity")) / 128)
 
     def _cpu_limit(self) -> float | None:
-        old = [f"sys/fs/cgroup/cpu/cpu.cfs_{name}_us" for name in ("quota", "period")]
+        old = [(f"{g}/cpu.cfs_quota_us", f"{g}/cpu.cfs_period_us") for g in self._control_groups("cpu")]
         new = [f"{group}/cpu.max" for group in self._groups]
-        files = self._read([*old, *new])
-        quotas = [files.get(path, "max").split() for path in new] + [[files.get(path, "-1") for path in old]]
+        files = self._read([*(path for pair in old for path in pair), *new])
+        quotas = [files.get(path, "max").split() for path in new]
+        quotas += [[files.get(path, "-1") for path in pair] for pair in old]
         return min((int(quota[0]) / int(quota[1]) for quota in quotas if quota[0].isdigit()), default=None)
 
 
