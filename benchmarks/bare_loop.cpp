@@ -2,6 +2,7 @@
 // Usage: bare_loop MODEL COUNT. Prints the median ns and the peak kB.
 #include <executorch/extension/module/module.h>
 #include <executorch/extension/tensor/tensor.h>
+#include <executorch/runtime/backend/interface.h>
 
 #include <algorithm>
 #include <chrono>
@@ -20,6 +21,8 @@ using namespace executorch::extension;
 
 int main(int, char** argv) {
   threadpool::get_threadpool()->_unsafe_reset_threadpool(1);
+  executorch::runtime::BackendOption cache{"weight_cache_enabled", true};  // As on a phone, and in fairlap.
+  if (executorch::runtime::set_option("XnnpackBackend", {&cache, 1}) != executorch::runtime::Error::Ok) return 1;
   Module module(argv[1]);
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
   Method* method = module.method("forward").get();

@@ -87,6 +87,13 @@ class Conformance:
         np.testing.assert_allclose(np.fromfile(f"{prefix}0", np.float32), specimen.output.ravel(), atol=1e-4)
         assert done == {"done": True}
 
+    def test_steady_memory_leaves_out_the_runner(self, runner, opening):
+        greeting, _, before, *_, steady = play(runner, [*opening, ("run", {"count": 5}), ("steady", {})])
+        if "steady" in greeting["abilities"]:
+            assert steady["private"] < before["current"] / 2 and steady["code"] < before["current"] / 2
+        else:
+            assert steady["error"] == "BadCommand"
+
     def test_run_stops_at_the_count_or_the_duration(self, runner, opening):
         runs = [{"count": 3, "duration": 10**12}, {"count": 10**9, "duration": 1}, {"duration": 20_000_000}]
         answers = play(runner, opening + [("run", fields) for fields in runs])

@@ -3,7 +3,7 @@
 import json
 from contextlib import nullcontext
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
@@ -41,11 +41,14 @@ class Call:
 class Script:
     latency: object  # ns, or a function of a Call.
     memory: int = 50_000_000
+    steady: int | None = None  # Without it, the runner lacks the ability.
+    code: int = 0  # The part of `memory` that is the runtime's code.
     peak_at_start: int = 0
     overhead: int = 20
     runner: str = "native"
     threads: int = 1
     launches: int = 0
+    fallback: "Script | None" = None
 
 
 @dataclass
@@ -98,7 +101,8 @@ class ScriptedChannel:
     def receive(self, timeout):
         assert not self.paused, "a paused runner can't answer"
         if self.line is None:
-            return b'{"protocol":1,"runner":"scripted","abilities":["run","overhead"]}'
+            abilities = ["run", "overhead", *([] if self.script.steady is None else ["steady"])]
+            return encode({"protocol": 1, "runner": "scripted", "abilities": abilities})
         verb, *words = self.line.split()
         fields = {key: unquote(value) for key, _, value in (word.partition("=") for word in words)}
         return json.dumps(getattr(self, f"on_{verb}")(**fields)).encode()
@@ -115,6 +119,9 @@ class ScriptedChannel:
     def on_memory(self):
         held = 5_000_000 + self.script.memory * self.loaded
         return {"current": held, "peak": max(held, self.script.peak_at_start)}
+
+    def on_steady(self):
+        return {"private": self.script.steady, "code": self.script.code}
 
     def on_run(self, count, duration="inf"):
         awake = [other for other in self.device.channels if other is not self and not (other.paused or other.closed)]
@@ -169,6 +176,9 @@ def record_of(scripts, *, device=None, seconds=2, seed=0, compared=True, sweep=N
             sweep=sweep,
         )
         runner = Runner(runtime, [label, script], lambda refusal, log: MeasureError(refusal.message))
+        if script.fallback:
+            other = replace(runner, runtime=Runtime(name="Fallback"), program=[label, script.fallback])
+            runner = replace(runner, fallback=other)
         subjects.append(Subject(case, runner, Inference(Feed([[]], inputs, []), Path("unused")), timeout=60))
     created = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=next(MINUTES))
     record = Record(Header(format=FORMAT, fairlap="0", command="compare", created=created))

@@ -54,6 +54,13 @@ class Memory(Struct):
     peak: int
 
 
+class Steady(Struct):
+    """How far these have grown since just before `load`."""
+
+    private: int
+    code: int  # The resident pages of programs and libraries, where `Memory` counts those.
+
+
 class Written(Struct):
     shape: tuple[int, ...]
     dtype: str | None = None  # Absent where the model file declares it.
@@ -88,6 +95,10 @@ class Refusal(Struct):
     message: str = ""
 
 
+class RunnerEnded(MeasureError):
+    """The runner crashed or was killed."""
+
+
 @dataclass(frozen=True)
 class Runner:
     """What a runtime hands to a device: the program to start, and what to tell it about one model."""
@@ -101,7 +112,8 @@ class Runner:
     environment: Mapping[str, str] = field(default_factory=dict)
     files: list[File] = field(default_factory=list)  # Those that the runner reads, besides the model.
     read_trace: Callable[[Path], TracedRuns] | None = None  # Reads the file that `trace` writes.
-    fallback: "Runner | None" = None  # Takes over if the pilot launch is refused.
+    fallback: "Runner | None" = None  # Takes over if the pilot launch is refused, or crashes.
+    settings: Mapping[str, bool | str] = field(default_factory=dict)  # What it does that makes runs unlike.
 
     def host_files(self) -> list[Path | Bundle]:
         values = [*self.program, *self.setup.values(), *self.load.values()]
@@ -180,7 +192,7 @@ class Conversation:
             raise self._failure(problem, "If the model is only slow, raise --timeout.") from None
         except EOFError as ending:
             advice = "Check that the files are whole, and exported for this version of the runtime."
-            raise self._failure(f"{ending} while {phase}", advice) from None
+            raise self._failure(f"{ending} while {phase}", advice, RunnerEnded) from None
 
     def _decode(self, line: bytes, answer: type[Answer], phase: str) -> Answer:
         try:
@@ -188,8 +200,8 @@ class Conversation:
         except ValueError as error:
             raise self._failure(f"gave an answer that makes no sense while {phase}", f"({error})") from None
 
-    def _failure(self, problem: str, advice: str) -> MeasureError:
-        return MeasureError(f"the runner {problem}. {advice}{log_ending(self.channel.log())}")
+    def _failure(self, problem: str, advice: str, kind: type[MeasureError] = MeasureError) -> MeasureError:
+        return kind(f"the runner {problem}. {advice}{log_ending(self.channel.log())}")
 
 
 def log_ending(log: str, lines: int = 8) -> str:

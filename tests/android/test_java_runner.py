@@ -5,6 +5,7 @@ import subprocess
 from dataclasses import replace
 
 import msgspec
+import psutil
 import pytest
 from android_tools import on_the_jvm
 from conformance import Conformance, Specimen, play
@@ -25,10 +26,11 @@ pytestmark = pytest.mark.android
 TEXT = [("setup", {"text": True}), ("load", {"model": "m", "tokenizer": "t", "longest_prompt": 127})]
 
 
-def java_runner(model, *options):
+def java_runner(model, *options, load_mode=None):
     """What a phone would be told, and a JVM to tell it to."""
     app = Platform("android-app", "adb-app", call=lambda words: Called(words, 0, "versionName=1.5.1", ""))
-    runner = runner_for(Target(model, platform=app), choose_method(model, executorch.describe(model), None))
+    target = Target(model, platform=app, load_mode=load_mode)
+    runner = runner_for(target, choose_method(model, executorch.describe(model), None))
     return replace(runner, program=on_the_jvm("Shell", "plain", *options))
 
 
@@ -111,6 +113,33 @@ def test_every_statistic_has_a_final_field_of_its_own(probe):
     assert probe("fields", '{"prompt_tokens":1,"generated_tokens":2}')["gpuTotalBytes"] == "OptionalLong.empty"
     for broken in ("", "{}", '{"prompt_tokens":1,"generated_tokens":2,"first_token_ms":17'):
         assert "error" in probe("metrics", broken)
+
+
+def test_a_mapped_model_is_neither_private_memory_nor_code(probe):
+    mappings = [
+        ("r--p 00000000 fe:00 71   /lib/a b.so", 40, 8, 0),
+        ("r-xp 0000a000 fe:00 71   /lib/a b.so", 100, 0, 0),
+        ("r--s 00000000 fe:00 72   /data/model.pte", 9000, 0, 0),
+        ("rwxp 00000000 00:00 0 ", 500, 500, 60),
+    ]
+    form = "a000-f000 {}\nRss:  {} kB\nAnonymous:  {} kB\nSwap:  {} kB\nSwapPss:  1 kB\nVmFlags: rd\n"
+    assert probe("held", "".join(form.format(*each) for each in mappings)) == {"own": 568 * 1024, "code": 132 * 1024}
+
+
+@pytest.mark.parametrize("mode", ["read", "map"])
+def test_the_load_mode_reaches_the_library(zoo, mode):
+    model = zoo / "cnn_portable.pte"
+    runner = java_runner(model, load_mode=mode)
+    with subprocess.Popen(runner.program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as java:
+        java.stdin.write(protocol.encode("load", runner.load))
+        assert "time" in [json.loads(java.stdout.readline()) for _ in range(2)][-1]
+        assert any(each.path == str(model) for each in psutil.Process(java.pid).memory_maps()) == (mode == "map")
+
+
+def test_a_text_model_can_be_read(zoo):
+    load = protocol.encode("load", {**TEXT[1][1], "map": False})
+    done = subprocess.run(java_runner(zoo / "mlp.pte").program, input=load, capture_output=True, check=True)
+    assert b"load mode 0" in done.stderr
 
 
 def test_swap_is_memory(probe):

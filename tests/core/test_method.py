@@ -246,6 +246,38 @@ def test_equal_latency_with_more_memory_fails_the_gate():
     assert report.exit_code == 1
 
 
+def memory_checks(base, new):
+    sides = {"a": Script(2 * MS, **base), "b": Script(2 * MS, runner="python", **new)}
+    report = report_of(sides, seconds=0.3, gate=0.05)
+    verdicts = {each.metric: each.verdict for each in report.comparisons}
+    return {each.check: (each.result, verdicts.get(each.check)) for each in report.gate if "memory" in each.check}
+
+
+def test_across_runners_a_lower_peak_does_not_excuse_more_memory_while_running():
+    found = memory_checks({"memory": 135_000_000, "steady": 67_000_000}, {"memory": 95_000_000, "steady": 76_000_000})
+    assert found == {"model_memory": ("pass", "better"), "steady_memory": ("fail", "worse")}
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [({"memory": 3_300_000, "code": 3_000_000, "steady": 200_000}, ("pass", "same")),
+     ({"memory": 900_000, "steady": 800_000}, ("fail", "worse"))],
+)  # fmt: skip
+def test_the_runners_code_and_bookkeeping_decide_no_gate(new, expected):
+    found = memory_checks({"memory": 40_000, "steady": 20_000}, new)
+    assert found == {"model_memory": expected, "steady_memory": expected}
+
+
+def test_a_model_that_holds_nothing_passes_the_gate():
+    found = memory_checks({"memory": 9_000_000, "steady": 8_000_000}, {"memory": 40_000, "steady": -4096})
+    assert found["steady_memory"] == ("pass", None)
+
+
+def test_model_memory_that_includes_code_is_not_called_larger_or_smaller_for_it():
+    found = memory_checks({"memory": 3_100_000}, {"memory": 3_100_000, "code": 3_000_000, "steady": 50_000})
+    assert found == {"model_memory": ("pass", "same")}
+
+
 def test_a_sweep_names_the_best_and_flags_the_cliff():
     rates = {1: 12, 2: 21, 3: 28, 5: 0.3}
     scripts = {str(n): Script(lambda call: 1e9 / rates[call.threads], threads=n) for n in rates}
@@ -273,6 +305,15 @@ def test_one_sides_failure_keeps_the_other_and_its_own_finished_rounds(ending, s
     assert kept.status == "ok" and kept.launches > 6
     assert (failed.status, failed.launches, failed.metrics["latency"].low) == ("failed", 3, None)
     assert said in failed.error and "while timing inferences" in failed.error and "the last words" in failed.error
+
+
+@pytest.mark.parametrize(("ending", "runtime"), [(EOFError("crashed"), "Fallback"), (TimeoutError(), "Scripted")])
+def test_a_fallback_takes_over_from_a_crash_but_not_from_a_slow_model(ending, runtime):
+    def failing(call):
+        raise ending
+
+    (case,) = report_of({"a": Script(failing, fallback=Script(2 * MS))}, seconds=0.2).cases
+    assert (case.runtime.name, case.status == "ok") == (runtime, runtime == "Fallback")
 
 
 def test_a_difference_within_the_runners_overhead_gets_no_verdict():

@@ -75,7 +75,7 @@ def worker(endless):
     runner, device = runner_of(endless), Local()
     with closing(device.start(runner, 1)) as channel:
         talk = Conversation(runner, channel, device.platform.stage, 120)
-        assert talk.greet().abilities == ["generate"]
+        assert talk.greet().abilities == ["generate", "steady"]
         talk.ask("", Ready, "setup", {"threads": 1})
         talk.ask("", Timed, "load", {**runner.load, "verify": True})
         yield talk, channel
@@ -92,6 +92,8 @@ def test_one_model_and_its_record(endless, fairlap):
     assert metrics["token_latency"]["count"] == 39 * generation["generations"]
     assert metrics["token_latency"]["value"] <= metrics["token_latency_p99"]["value"]
     assert 0 < metrics["model_memory"]["value"] < metrics["base_memory"]["value"] < metrics["peak_memory"]["value"]
+    assert 0 < metrics["steady_memory"]["value"] <= metrics["model_memory"]["value"]
+    assert outcome.case["settings"]["weight_cache"]
     assert [token["context"] for token in generation["tokens"]] == list(range(20, 60))
     assert "".join(token["text"] for token in generation["tokens"]) == generation["text"]
 
@@ -105,6 +107,17 @@ def test_one_model_and_its_record(endless, fairlap):
     assert {"token_encode_end_ms", "model_execution_start_ms", "SCALING_FACTOR_UNITS_PER_SECOND"} < set(columns)
     assert columns["generated_tokens"].tolist() == [39] * generation["generations"]
     assert (np.diff(columns["inference_start_ms"]) >= 0).all()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's /proc")
+def test_no_user_gets_the_weights_locked(worker):
+    """Any user may lock a file this small, so this fails for all of them if the bindings get their way."""
+    assert re.search(r"VmLck:\s+0 kB", Path(f"/proc/{worker[1].pid}/status").read_text())
+
+
+def test_the_text_runner_cannot_be_told_to_read_its_file(endless, fairlap):
+    refused = fairlap("llm", endless, "--load-mode", "read", *QUICK)
+    assert refused.exit_code == 2 and "always maps its file" in " ".join(refused.stderr.split())
 
 
 def test_the_worker_gives_the_statistics_that_the_runner_prints(worker):

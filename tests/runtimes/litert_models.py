@@ -118,6 +118,15 @@ def signatures():
     return b.graph([second, first], [total, difference], "combine")
 
 
+def with_outputs(choose, names=("x", "state")):
+    """Takes two inputs, and gives what `choose` picks from them, their difference and a constant of sevens."""
+    b = Builder()
+    x, state = (b.tensor(name, [1, 4]) for name in names)
+    difference = b.op("SUB", [x, state], b.tensor("y", [1, 4]), "SubOptions")
+    tensors = {"x": x, "state": state, "y": difference, "sevens": b.constant(np.full((1, 4), 7, np.float32))}
+    return b.graph([x, state], [tensors[name] for name in choose])
+
+
 def positives():
     """The shape of its output depends on the values."""
     b = Builder()

@@ -88,6 +88,36 @@ def test_an_output_whose_shape_depends_on_the_values_runs_on_the_interpreter(fai
     assert refused.exit_code == 2 and "only the Interpreter" in " ".join(refused.stderr.split())
 
 
+@pytest.mark.parametrize("chosen", [("y", "x"), ("state", "y"), ("y", "y"), ("x", "y", "x"), ("sevens", "y")])
+def test_outputs_that_are_inputs_constants_or_repeated(outputs, chosen):
+    _, values = outputs(models.with_outputs(chosen), "--input", "full:5", "--input", "full:2")
+    right = {"x": 5, "state": 2, "y": 3, "sevens": 7}
+    assert [each.tolist() for each in values] == [[[right[name]] * 4] for name in chosen]
+
+
+def test_two_inputs_of_one_name_are_kept_apart(fairlap, outputs):
+    case, [y] = outputs(models.with_outputs("y", names="xx"), "--input", "full:5", "--input", "full:2")
+    assert y.tolist() == [[3] * 4] and case["runtime"]["name"] == "LiteRT Interpreter"
+    refused = fairlap("run", "m.tflite", "--accelerator", "gpu")
+    assert refused.exit_code == 2 and "two tensors called 'x'" in " ".join(refused.stderr.split())
+
+
+@pytest.mark.parametrize("interpreter", [False, True])
+def test_allocating_for_a_free_axis_counts_in_the_first_inference(tmp_path, interpreter):
+    """Each of the many operators takes far longer to prepare than to run."""
+    b = models.Builder()
+    x = y = b.tensor("x", [-1])
+    axis = b.constant(np.array(0, np.int32))
+    for _ in range(3000):
+        y = b.op("CUMSUM", [y, axis], b.tensor("y", [-1]), "CumsumOptions")
+    runner = prepare(Target(b.graph([x], [y]).save(tmp_path / "m.tflite")))
+    runner = runner.fallback if interpreter else runner
+    np.zeros(2, np.float32).tofile(tmp_path / "x")
+    given = {"index": 0, "dtype": "float32", "shape": (2,), "file": tmp_path / "x"}
+    *_, ran = play(runner, [("setup", {}), ("load", runner.load), ("input", given), ("run", {"count": 20})])
+    assert ran["samples"][0] > 5 * min(ran["samples"])
+
+
 @pytest.mark.parametrize(("model", "first"), [(models.recurrent, 1), (models.accumulator, 6)])
 def test_outputs_come_from_the_initial_state(outputs, model, first):
     assert outputs(model(), "--input", "ones")[1][0].ravel().tolist() == [first] * 4

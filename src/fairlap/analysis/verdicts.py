@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from fairlap.analysis.outputs import check_outputs, outputs_compared
 from fairlap.analysis.report import CaseReport, Check, Comparison, Result, Verdict, Warning, warning
 from fairlap.analysis.rounding import beside
@@ -12,6 +14,11 @@ from fairlap.stats.intervals import Interval, direction, effort_to_decide
 
 # Gives the interval of one metric's log ratio, where the data allow one.
 Estimate = Callable[[str], Interval | None]
+
+_ADDED_MEMORY = ("model_memory", "steady_memory")
+# The bytes by which those can differ for the runners' own reasons: pages, stacks and bookkeeping.
+_RESOLUTION, _RESOLUTION_ACROSS_RUNNERS = 50_000, 500_000
+_RESOLUTION_WITH_CODE = 4_000_000  # Model memory without steady memory beside it includes the runtime's code.
 
 
 @dataclass
@@ -42,12 +49,19 @@ def judge_pair(
         if not entry.better or name not in base.metrics or (unlike_bases and name == "peak_memory"):
             continue
         # In the text runner's peak, hundreds of MB of torch would hide a model that has grown.
-        gated = entry.gated or (name == "model_memory" and (across or new.generation is not None))
-        if min(base.metrics[name].value, new.metrics[name].value) <= 0:
-            if gated:
+        gated = entry.gated or (name == "model_memory" and new.generation is not None)
+        # One runtime can need less than another to load a model, and yet more to run it.
+        gated = gated or (across and name in _ADDED_MEMORY)
+        before, after, resolution = base.metrics[name].value, new.metrics[name].value, _resolution(name, base, new)
+        too_close = f"{entry.title} is at most {resolution // 1000:,} kB more, which the runners alone can cause."
+        if min(before, after) <= 0:
+            if gated and resolution and after - before <= resolution:
+                check(name, "pass", too_close)
+            elif gated:
                 check(name, "undecided", f"{entry.title} is too small to give a ratio.")
             continue
-        comparison = _compare(name, base, new, estimate, criteria, duration)
+        margin = max(criteria.margin, resolution / before)
+        comparison = _compare(name, base, new, estimate, replace(criteria, margin=margin), duration)
         if across and name in ("latency", "first_inference"):
             found.warnings += _allow_for_overhead(comparison, base, new, criteria)
         found.comparisons.append(comparison)
@@ -55,6 +69,8 @@ def judge_pair(
             result, reason = _gate(comparison, criteria.gate, paired=duration is not None)
             if name == "decode_rate" and (doubt := _flattered(base, new, result)):
                 result, reason = "undecided", doubt
+            if resolution and result != "pass" and comparison.high and (comparison.high - 1) * before <= resolution:
+                result, reason = "pass", too_close
             check(name, result, reason)
             found.checks[-1].allowed = criteria.gate
     if not any(CATALOG[each.metric].gated and each.metric != "peak_memory" for each in found.comparisons):
@@ -71,6 +87,14 @@ def judge_pair(
 def _across_runners(base: CaseReport, new: CaseReport) -> bool:
     kinds = {(side.runtime.name, side.runtime.runner) for side in (base, new) if side.runtime}
     return len(kinds) > 1
+
+
+def _resolution(name: str, base: CaseReport, new: CaseReport) -> int:
+    if name not in _ADDED_MEMORY:
+        return 0
+    if ("steady_memory" in base.metrics) != ("steady_memory" in new.metrics):
+        return _RESOLUTION_WITH_CODE
+    return _RESOLUTION_ACROSS_RUNNERS if _across_runners(base, new) else _RESOLUTION
 
 
 def _compare(

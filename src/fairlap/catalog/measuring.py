@@ -35,7 +35,7 @@ ENTRIES = [
         "metric",
         "First inference",
         "The time of the first inference in a fresh process, which pays for page faults, cold caches and "
-        "whatever the runtime sets up late. The median of the launches.",
+        "whatever the runtime sets up late, such as the tensors for a free axis. The median of the launches.",
         "Leaves out loading.",
         unit="ns",
         better="lower",
@@ -47,7 +47,8 @@ ENTRIES = [
         "From opening the model file until the method is ready to run, packing of weights included. The "
         "median of the launches.",
         "The file is already in the system's cache, so this is not a cold start from storage. Leaves out "
-        "starting the process and its threads.",
+        "starting the process, and what the runtime sets up once. Threads count where the runtime starts them "
+        "for each model: in LiteRT, ONNX Runtime and Android's library.",
         unit="ns",
         better="lower",
     ),
@@ -66,12 +67,30 @@ ENTRIES = [
         "model_memory",
         "metric",
         "Model memory",
-        "What the model adds to the runner: weights, planned tensors, scratch space, inputs, and the pages "
-        "of code that it runs.",
-        "The peak may come while loading, when weights are held both as read and as packed.",
+        "The most that the model added to the runner at any moment: weights, planned tensors, scratch space, "
+        "inputs and, on Linux and Android, the pages of a mapped file that it read.",
+        "That moment is often while loading, when weights are held both as read and as packed. Leaves out the "
+        "runtime's one-time set-up and its code, which records of 0.2.0 include in part. Two values count as the "
+        "same within 50 kB, within 500 kB between unlike runners, and within 4 MB against such a record.",
         unit="bytes",
         better="lower",
-        formula="peak_memory (or the last reading, if the peak came before loading) − the memory just before loading",
+        formula="peak_memory (or the last reading, if the peak came before loading) − base_memory − the pages of "
+        "code that came in since; at least steady_memory",
+    ),
+    Entry(
+        "steady_memory",
+        "metric",
+        "Steady memory",
+        "The private memory that the model holds while it runs: weights as the runtime keeps them, tensors, "
+        "scratch space and inputs. Private memory is anonymous and swapped pages on Linux and Android, and the "
+        "physical footprint on macOS and iOS. Before each reading the allocator gives back what is free, as a "
+        "phone's does by itself, and Java collects its garbage. The median of the launches.",
+        "Leaves out the pages of a mapped file, which the system can drop and read again, memory on an "
+        "accelerator, and what is freed when loading or an inference ends. model_memory has the first and the last. "
+        "Two values count as the same within 50 kB, or 500 kB between unlike runners.",
+        unit="bytes",
+        better="lower",
+        formula="private memory after the last timed inference − private memory just before loading",
     ),
     Entry(
         "file_size",

@@ -37,7 +37,7 @@ def make_cases(sides: Sequence[Side], threads: Sequence[int], compared: bool, pa
                 method=side.method,
                 files=list(files),
                 threads=count,
-                settings=_settings(side.target),
+                settings={**_settings(side.target), **side.runner.settings},
                 baseline=table[0][column].label if compared and table else None,
                 sweep=name if len(counts) > 1 else None,
             )

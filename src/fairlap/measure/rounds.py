@@ -87,7 +87,7 @@ def _sound(subjects: list[Subject]) -> list[Subject]:
 def _pilot_or_fall_back(subject: Subject, device: Device, alone: bool) -> None:
     try:
         _pilot(subject, device, alone)
-    except InputError:
+    except (InputError, protocol.RunnerEnded):
         if not subject.runner.fallback:
             raise
         subject.runner = subject.runner.fallback
@@ -150,11 +150,7 @@ class _Run:
             for place, (subject, opened) in enumerate(live):
                 if not subject.case.failure:
                     with failures_kept(subject.case), _awake(subject, opened, 1):
-                        memory = opened.talk.ask("reading memory", protocol.Memory, "memory")
-                        opened.values["peak_memory"] = memory.peak
-                        # A peak that hasn't risen is that of the runner's own start, as in a phone's app.
-                        most = memory.peak if memory.peak > opened.base_peak else memory.current
-                        opened.values["model_memory"] = max(0, most - opened.values["base_memory"])
+                        opened.values |= _memory(opened)
                         blocks = turns.blocks(place)
                         subject.samples.add_blocks(index, blocks, turns.taken[place])
                         values = opened.values | medians(blocks)
@@ -185,6 +181,19 @@ class _Run:
                 with failures_kept(subject.case), _awake(subject, opened, len(live)):
                     blocks[place] = subject.workload.block(opened.talk)
         return blocks
+
+
+def _memory(opened: Opened) -> dict[str, float]:
+    """Asked after all timing, because `steady` makes the allocator give back pages that an inference would reuse."""
+    memory = opened.talk.ask("reading memory", protocol.Memory, "memory")
+    # A peak that hasn't risen is that of the runner's own start, as in a phone's app.
+    added = (memory.peak if memory.peak > opened.base_peak else memory.current) - opened.values["base_memory"]
+    if "steady" not in opened.abilities:
+        return {"peak_memory": memory.peak, "model_memory": max(0, added)}
+    steady = opened.talk.ask("reading memory", protocol.Steady, "steady")
+    held = max(0, steady.private)
+    # Runners differ by megabytes in how much of their code they have run before the model, so none of it counts.
+    return {"peak_memory": memory.peak, "model_memory": max(held, added - steady.code), "steady_memory": held}
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from fairlap.catalog import CATALOG, GENERATION_SPEEDS
 from fairlap.render.text import change, quantity
 
 SWEEP_HEADERS = ("As the context fills", *(CATALOG[name].title.lower() for name in GENERATION_SPEEDS))
+_BASE_MEMORY = {"java": "Android's Java runtime and the library", "swift": "the app itself"}
 
 
 def about_generation(case: CaseReport) -> Iterator[tuple[str, str]]:
@@ -17,8 +18,7 @@ def about_generation(case: CaseReport) -> Iterator[tuple[str, str]]:
     if slowdown := case.generation.context_slowdown:
         yield "Context", _about_slowdown(slowdown)
     own, peak = (quantity(case.metrics[name].value, "bytes") for name in ("base_memory", "peak_memory"))
-    java = case.runtime and case.runtime.runner == "java"
-    idle = "Android's Java runtime and the library" if java else "the worker's own Python and torch"
+    idle = _BASE_MEMORY.get((case.runtime and case.runtime.runner) or "", "the worker's own Python and torch")
     yield "Memory", f"{own} of the {peak} peak is {idle}"
     if case.generation.parting:
         yield from _about_parting(case.generation.parting, case.generation.text)

@@ -1,7 +1,9 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fairlap.errors import InputError
 from fairlap.platforms import HERE, Platform
+from fairlap.protocol import Runner
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,16 @@ class Target:
     accelerator: str | None = None  # From `accelerator_named`. None leaves it to the runtime: the CPU.
     etrecord: Path | None = None  # Names the modules in a trace. Default: the one beside the model.
     platform: Platform = HERE
+
+
+def with_load_mode(runner: Runner, target: Target, usual: str, fixed_because: str = "") -> Runner:
+    """Returns the runner, told how to load the model. `fixed_because` says why it has no mode but its usual one."""
+    mode = target.load_mode or usual
+    if mode != usual and fixed_because:
+        raise InputError(f"--load-mode {mode} can't be used for {target.model}: {fixed_because}. Leave it out.")
+    # Asking for the usual mode changes nothing, so such a run stays on the history line of those that didn't ask.
+    chosen = {} if mode == usual else {"load_mode": mode}
+    return replace(runner, load={**runner.load, "map": mode == "map"}, settings={**chosen, **runner.settings})
 
 
 def accelerator_named(written: str) -> str:

@@ -81,7 +81,7 @@ jobject to_java(JNIEnv* java, const EValue& value) {
 
 }  // namespace
 
-NATIVE(jlong, open)(JNIEnv* java, jclass, jstring path, jint threads) {
+NATIVE(jlong, open)(JNIEnv* java, jclass, jstring path, jint load_mode, jint threads) {
   // On Android the log goes to a buffer, and never to stderr.
   register_pal(PalImpl::create(
       [](et_timestamp_t, et_pal_log_level_t, const char*, const char*, size_t, const char* message, size_t) {
@@ -92,7 +92,8 @@ NATIVE(jlong, open)(JNIEnv* java, jclass, jstring path, jint threads) {
 #ifdef PROFILING
   tracer = std::make_unique<executorch::etdump::ETDumpGen>();
 #endif
-  auto* module = new Module(text(java, path), Module::LoadMode::File, std::move(tracer));
+  const auto mode = load_mode ? Module::LoadMode::Mmap : Module::LoadMode::File;
+  auto* module = new Module(text(java, path), mode, std::move(tracer));
   threadpool::get_threadpool()->_unsafe_reset_threadpool(threads);
   return jlong(module);
 }

@@ -72,6 +72,18 @@ std::string write_scalar(const std::string& path, T value, const char* dtype) {
   return json_object({{"shape", "[]"}, {"dtype", json(dtype)}});
 }
 
+OpenModule::LoadMode load_mode(const Command& command) {
+  return command.number("map") ? OpenModule::LoadMode::Mmap : OpenModule::LoadMode::File;
+}
+
+// The Android and Apple builds pack a weight once however often it is used. The wheel does so only when asked.
+void use_weight_cache() {
+  constexpr char kBackend[] = "XnnpackBackend";
+  if (!rt::get_backend_class(kBackend)) return;
+  rt::BackendOption option{"weight_cache_enabled", true};
+  check(rt::set_option(kBackend, {&option, 1}), "turning on the weight cache");
+}
+
 std::string clock_overhead() {
   std::vector<int64_t> samples(1001);
   for (auto& sample : samples) {
@@ -96,6 +108,8 @@ class Engine {
     if (threads < 1 || threads > 1024) throw Refusal("InvalidArgument", "threads must be from 1 to 1024");
     pool->_unsafe_reset_threadpool(static_cast<uint32_t>(threads));
     for (const auto& path : command.all("library")) load_library(path);
+    use_weight_cache();
+    before_ = settled_memory();  // For the iOS app's text runner, which has a `load` of its own.
     return json_object({{"threads", json(pool->get_thread_count())}});
   }
 
@@ -103,9 +117,10 @@ class Engine {
     if (module_) throw Refusal("InvalidState", "a launch loads one model");
     const std::string name = command.text("method");
     const auto state = command.all("state");
+    before_ = settled_memory();
     const auto start = Clock::now();
     module_ = std::make_unique<OpenModule>(
-        command.text("model"), command.all("weights"), OpenModule::LoadMode::File, make_tracer(command));
+        command.text("model"), command.all("weights"), load_mode(command), make_tracer(command));
     using Verification = rt::Program::Verification;
     check(module_->load(command.number("verify") ? Verification::InternalConsistency : Verification::Minimal),
           "reading the program");
@@ -181,6 +196,11 @@ class Engine {
       }
     }
     return json_object({{"outputs", json_list(outputs)}});
+  }
+
+  std::string steady() const {
+    const Held now = settled_memory();
+    return json_object({{"private", json(now.own - before_.own)}, {"code", json(now.code - before_.code)}});
   }
 
 #ifdef FAIRLAP_ETDUMP
@@ -284,13 +304,14 @@ class Engine {
   std::unique_ptr<OpenModule> module_;
   rt::Method* method_ = nullptr;
   bool has_run_ = false;
+  Held before_{};
 };
 
 Runner::Runner() : engine_(std::make_unique<Engine>()) { rt::runtime_init(); }
 Runner::~Runner() = default;
 
 std::string Runner::greeting() const {
-  std::vector<std::string> abilities = {"run", "overhead"};
+  std::vector<std::string> abilities = {"run", "overhead", "steady"};
 #ifdef FAIRLAP_ETDUMP
   abilities.push_back("trace");
 #endif
@@ -307,6 +328,7 @@ std::string Runner::answer(const std::string& line) {
     if (command.verb == "trace") return engine_->trace(command);
     if (command.verb == "outputs") return engine_->outputs(command);
     if (command.verb == "overhead") return clock_overhead();
+    if (command.verb == "steady") return engine_->steady();
     if (command.verb == "memory") {
       const Memory memory = process_memory();
       return json_object({{"current", json(memory.current)}, {"peak", json(memory.peak)}});

@@ -5,11 +5,17 @@
 #include <algorithm>
 #include <cinttypes>
 #include <cstdio>
+#include <fstream>
+#include <map>
+#include <set>
 
 #include "protocol.h"
 
 #ifdef __APPLE__
 #include <mach/mach.h>
+#include <malloc/malloc.h>
+#else
+#include <malloc.h>
 #endif
 
 namespace fairlap {
@@ -26,6 +32,12 @@ Memory process_memory() {
   return {static_cast<int64_t>(info.phys_footprint), info.ledger_phys_footprint_peak};
 }
 
+// The footprint has no clean pages of files, and so no code.
+Held settled_memory() {
+  malloc_zone_pressure_relief(nullptr, 0);
+  return {process_memory().current, 0};
+}
+
 #else
 
 // Not getrusage: its peak survives exec, so it would report the parent's size.
@@ -40,6 +52,34 @@ Memory process_memory() {
   }
   std::fclose(status);
   return {(resident + swapped) * 1024, std::max(peak, resident + swapped) * 1024};
+}
+
+Held settled_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);  // It keeps freed pages for good, where a phone's allocator gives them back.
+#endif
+  std::ifstream mappings("/proc/self/smaps");
+  if (!mappings) throw Refusal("AccessFailed", "can't read /proc/self/smaps");
+  Held held{};
+  std::map<uint64_t, int64_t> clean;  // By the file's inode.
+  std::set<uint64_t> programs;
+  uint64_t file = 0;
+  for (std::string line; std::getline(mappings, line);) {
+    char access[5];
+    int64_t size;
+    if (std::sscanf(line.c_str(), "%*x-%*x %4s %*x %*s %" SCNu64, access, &file) == 2) {
+      if (file && access[2] == 'x') programs.insert(file);
+    } else if (std::sscanf(line.c_str(), "Rss: %" SCNd64, &size) == 1) {
+      clean[file] += size * 1024;
+    } else if (std::sscanf(line.c_str(), "Anonymous: %" SCNd64, &size) == 1) {
+      clean[file] -= size * 1024;
+      held.own += size * 1024;
+    } else if (std::sscanf(line.c_str(), "Swap: %" SCNd64, &size) == 1) {
+      held.own += size * 1024;
+    }
+  }
+  for (const auto program : programs) held.code += clean[program];
+  return held;
 }
 
 #endif

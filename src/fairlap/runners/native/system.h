@@ -13,6 +13,14 @@ struct Memory {
 
 Memory process_memory();
 
+struct Held {
+  int64_t own;   // Private memory: what the system can't drop and read from a file again.
+  int64_t code;  // The resident pages of programs and libraries, where `Memory` counts those.
+};
+
+// What the process holds once the allocator has given back what is free.
+Held settled_memory();
+
 // Kernel and backend libraries register themselves as they load.
 void load_library(const std::string& path);
 

@@ -14,6 +14,8 @@ from .timing import time_calls
 
 
 class ExecuTorchEngine:
+    put_off = 0
+
     def __init__(self) -> None:
         self._program: Any = None
         self._method: Any = None
@@ -27,9 +29,11 @@ class ExecuTorchEngine:
 
     def load(self, command: Command) -> None:
         checks = runtime.Verification.InternalConsistency if command.number("verify") else runtime.Verification.Minimal
+        path, mapped = command.text("model"), command.number("map")
+        self._source = path if mapped else Path(path).read_bytes()  # The program only points to the bytes.
         try:
-            self._program = runtime._load_program(
-                command.text("model"),
+            self._program = (runtime._load_program if mapped else runtime._load_program_from_buffer)(
+                self._source,
                 enable_etdump=bool(command.number("trace")),
                 program_verification=checks,
                 data_path=next(iter(command.all("weights")), None),

@@ -13,11 +13,12 @@ from typing import Any
 from .executorch_bindings import load_libraries, own_threads, start_runtime, text_runner_module
 from .prompts import exact_prompt, load_tokenizer
 from .protocol import Answer, Command, Refusal, chosen_threads
+from .system import Baseline
 
 
 class Worker:
-    abilities = ["generate"]  # noqa: RUF012
-    verbs: tuple[str, ...] = ("setup", "load", "construction", "prompt", "generate")
+    abilities = ["generate", "steady"]  # noqa: RUF012
+    verbs: tuple[str, ...] = ("setup", "load", "construction", "prompt", "generate", "steady")
 
     def __init__(self) -> None:
         self._module: Any = None
@@ -32,6 +33,7 @@ class Worker:
         start_runtime(threads)
         load_libraries(command.all("library"))
         self._module = self._module or text_runner_module()
+        self._baseline = Baseline()  # So that `memory` gives neither the set-up's peak nor what it has freed.
         return {"threads": threads}
 
     def load(self, command: Command) -> Answer:
@@ -42,6 +44,7 @@ class Worker:
             self._tokenizer = load_tokenizer(Path(command.text("tokenizer")))
             if self._tokenizer.vocab_size() not in range(*command.numbers("vocabulary")):
                 raise Refusal("TokenizerMismatch", str(self._tokenizer.vocab_size()))
+        self._baseline = Baseline()
         start = perf_counter_ns()
         try:
             runner = self._module.TextLLMRunner(
@@ -68,6 +71,11 @@ class Worker:
             raise Refusal("InvalidState", "no model is loaded")
         tokens, temperature = command.number("tokens", 1), float(command.text("temperature"))
         return self._generate(_utf8(command, "prompt"), echo=False, max_new_tokens=tokens, temperature=temperature)
+
+    def steady(self, command: Command) -> Answer:
+        if not self._runner:
+            raise Refusal("InvalidState", "no model is loaded")
+        return self._baseline.growth()
 
     def _count(self, text: str) -> int:
         try:

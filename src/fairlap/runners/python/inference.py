@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter_ns
 from typing import Protocol
 
 from .protocol import Answer, Command, Refusal, chosen_threads
+from .system import Baseline
 from .timing import time_calls
 
 Call = Callable[[], object]
@@ -29,6 +31,8 @@ class Input:
 
 class Engine(Protocol):
     """A runtime with at most one model."""
+
+    put_off: int  # The ns of work that loading left until the inputs' shapes were known. The next inference bears them.
 
     def own_threads(self) -> int: ...
 
@@ -55,11 +59,18 @@ class Engine(Protocol):
         """Times inferences as `run` does, and writes their events."""
 
 
+@contextmanager
+def counted_as_put_off(engine: Engine) -> Iterator[None]:
+    start = perf_counter_ns()
+    yield
+    engine.put_off += perf_counter_ns() - start
+
+
 class InferenceWorker:
-    verbs: tuple[str, ...] = ("setup", "load", "input", "run", "trace", "outputs", "overhead")
+    verbs: tuple[str, ...] = ("setup", "load", "input", "run", "trace", "outputs", "overhead", "steady")
 
     def __init__(self, engine: Engine) -> None:
-        self.abilities = ["run", "overhead", "trace"]
+        self.abilities = ["run", "overhead", "trace", "steady"]
         self._engine = engine
         self._accelerator = "cpu"
         self._done: set[str] = set()
@@ -71,12 +82,14 @@ class InferenceWorker:
         self._accelerator = (command.all("accelerator") or ["cpu"])[-1]
         self._engine.start(threads, self._accelerator)
         self._done.add("setup")
+        self._baseline = Baseline()  # So that `memory` gives neither the set-up's peak nor what it has freed.
         return {"threads": threads}
 
     def load(self, command: Command) -> Answer:
         if "load" in self._done:
             raise Refusal("InvalidState", "a launch loads one model")
         self._after("setup")
+        self._baseline = Baseline()
         start = perf_counter_ns()
         self._engine.load(command)
         answer = {"time": perf_counter_ns() - start}
@@ -102,6 +115,8 @@ class InferenceWorker:
     def run(self, command: Command) -> Answer:
         self._after("load")
         samples = time_calls(command, self._engine.inference())
+        samples[0] += self._engine.put_off
+        self._engine.put_off = 0
         self._done.add("run")
         return {"samples": samples}
 
@@ -122,6 +137,10 @@ class InferenceWorker:
         self._after("setup")
         samples = time_calls(Command(b"run count=1001"), self._engine.empty_call())
         return {"time": sorted(samples)[len(samples) // 2]}
+
+    def steady(self, command: Command) -> Answer:
+        self._after("load")
+        return self._baseline.growth()
 
     def _after(self, step: str) -> None:
         if step not in self._done:

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import mmap
 import os
 import sys
 from collections.abc import Iterator
@@ -11,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from . import litert_api as api
-from .inference import Call, InferenceWorker, Input, Output
+from .inference import Call, InferenceWorker, Input, Output, counted_as_put_off
 from .litert_api import call, get
+from .litert_empty import empty_model
 from .protocol import Command, Refusal
 from .timing import time_calls
 
@@ -22,10 +24,13 @@ _MAX_EVENTS = 512 * 1024  # The profiler drops any more, and says so only in its
 
 
 class LiteRtEngine:
+    put_off = 0
+
     def __init__(self) -> None:
         self._given: dict[int, Input] = {}
         self._inputs: dict[int, c_void_p] = {}
         self._outputs: list[c_void_p] | None = None  # Made once the inputs' shapes are known.
+        self._own_outputs: list[c_void_p] = []  # Each once, and none that is an input's.
 
     def own_threads(self) -> int:
         return 1
@@ -35,13 +40,27 @@ class LiteRtEngine:
             raise Refusal("AcceleratorMissing", f"{accelerator}. It has: {', '.join(api.ACCELERATORS)}")
         self._threads, self._accelerator_name, self._accelerator = threads, accelerator, api.ACCELERATORS[accelerator]
         self._environment = api.create_environment(self._accelerator | _CPU)
+        # The first model to be compiled registers every operator, and starts XNNPACK.
+        self._empty = empty_model()
+        model = get("CreateModelFromBuffer", self._environment, self._empty, len(self._empty))
+        compiled = get("CreateCompiledModel", self._environment, model, api.create_options(_CPU, 1, False))
+        api.LIBRARY.LiteRtDestroyCompiledModel(compiled)
 
     def load(self, command: Command) -> None:
         self._command, self._index = command, command.number("signature")
         self._input_places, self._output_places = command.numbers("inputs"), command.numbers("outputs")
-        self._model = get("CreateModelFromFile", self._environment, os.fsencode(command.text("model")))
+        self._model = self._open(Path(command.text("model")), bool(command.number("map")))
         self._signature = get("GetModelSignature", self._model, self._index)
         self._compile()
+
+    def _open(self, path: Path, mapped: bool) -> Any:
+        if mapped:
+            return get("CreateModelFromFile", self._environment, os.fsencode(path))
+        size = path.stat().st_size
+        self._bytes = mmap.mmap(-1, size + 128, mmap.MAP_PRIVATE)  # Aligned, with room for kernels that read on.
+        with path.open("rb") as stream:
+            stream.readinto(self._bytes)
+        return get("CreateModelFromBuffer", self._environment, (ctypes.c_char * size).from_buffer(self._bytes), size)
 
     def _compile(self) -> None:
         options = api.create_options(self._accelerator | _CPU, self._threads, bool(self._command.number("trace")))
@@ -70,14 +89,17 @@ class LiteRtEngine:
         where = self._compiled, self._index, self._input_places[index]
         layout = partial(get, "GetCompiledModelInputTensorLayout", *where, kind=api.Layout)
         if layout().shape != given.shape:
-            call("CompiledModelResizeInputTensor", *where, (c_int32 * len(given.shape))(*given.shape), len(given.shape))
+            sizes = (c_int32 * len(given.shape))(*given.shape)
+            with counted_as_put_off(self):
+                call("CompiledModelResizeInputTensor", *where, sizes, len(sizes))
         buffer = self._create_buffer("Input", where[2], layout())
         with api.locked(buffer, api.WRITE) as memory:
             given.read_into(memory)
-        for stale in [self._inputs.get(where[2]), *(self._outputs or [])]:
+        for stale in [self._inputs.get(where[2]), *self._own_outputs]:
             if stale:
                 api.LIBRARY.LiteRtDestroyTensorBuffer(stale)
         self._given[index], self._inputs[where[2]], self._outputs = given, buffer, None
+        self._own_outputs = []
 
     def _create_buffer(self, side: str, place: int, layout: api.Layout) -> c_void_p:
         tensor = get(f"GetSignature{side}TensorByIndex", self._signature, place)
@@ -89,6 +111,16 @@ class LiteRtEngine:
         )
         return buffer
 
+    def _output_buffers(self) -> list[c_void_p]:
+        """The runtime keeps only the last buffer that it is given for a tensor, so a tensor's ports share one."""
+        tensors = self._command.numbers("output_tensors")
+        buffers = {tensor: self._inputs[place] for place, tensor in enumerate(self._command.numbers("input_tensors"))}
+        for place, tensor in enumerate(tensors):
+            if tensor not in buffers:
+                buffers[tensor] = self._create_buffer("Output", place, self._planned[place])
+                self._own_outputs.append(buffers[tensor])
+        return [buffers[tensor] for tensor in tensors]
+
     def _output_layouts(self) -> list[api.Layout]:
         """Allocates the tensors, if their shapes have changed."""
         layouts = (api.Layout * len(self._output_places))()
@@ -99,8 +131,11 @@ class LiteRtEngine:
         if len(self._inputs) != len(self._input_places):
             raise Refusal("InvalidState", "every input must be set first")
         if self._outputs is None:
+            if self._command.number("free_axes"):
+                with counted_as_put_off(self):
+                    self._output_layouts()
             self._planned = self._output_layouts()
-            self._outputs = [self._create_buffer("Output", *each) for each in enumerate(self._planned)]
+            self._outputs = self._output_buffers()
         self._check_shapes()
         inputs, outputs = [self._inputs[place] for place in sorted(self._inputs)], self._outputs
         infer = _checked(api.LIBRARY.LiteRtRunCompiledModel, self._compiled, self._index, inputs, outputs)

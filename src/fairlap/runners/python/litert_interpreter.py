@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from .inference import Call, InferenceWorker, Input, Output
+from .inference import Call, InferenceWorker, Input, Output, counted_as_put_off
+from .litert_empty import empty_model
 from .protocol import Command, Refusal
 
 
@@ -24,6 +25,8 @@ def _refusals() -> Iterator[None]:
 class InterpreterEngine:
     """It goes by the native wrapper, because the public class runs a signature only together with its copies."""
 
+    put_off = 0
+
     def __init__(self) -> None:
         self._values: dict[int, Any] = {}
 
@@ -32,12 +35,15 @@ class InterpreterEngine:
 
     def start(self, threads: int, accelerator: str) -> None:
         self._threads = threads
+        Interpreter(model_content=empty_model()).allocate_tensors()  # The first one starts XNNPACK.
 
     def load(self, command: Command) -> None:
         self._command, self._graph = command, command.number("graph")
         self._inputs, self._outputs = command.numbers("inputs"), command.numbers("outputs")
+        path = command.text("model")
+        source = {"model_path": path} if command.number("map") else {"model_content": Path(path).read_bytes()}
         with _refusals():
-            self._interpreter = Interpreter(command.text("model"), num_threads=self._threads)
+            self._interpreter = Interpreter(**source, num_threads=self._threads)
             self._native, self._ready = self._interpreter._interpreter, False
             if not command.number("free_axes"):
                 self._native.AllocateTensors(self._graph)
@@ -54,13 +60,18 @@ class InterpreterEngine:
             raise Refusal("InvalidState", "every input must be set first")
         if not self._ready:
             with _refusals():
-                for tensor, values in self._values.items():
-                    self._native.ResizeInputTensor(tensor, np.array(values.shape, np.int32), False, self._graph)
-                self._native.AllocateTensors(self._graph)
+                if self._command.number("free_axes"):
+                    self._allocate()
                 for tensor, values in self._values.items():  # The memory plan never reuses an input's bytes.
                     self._native.SetTensor(tensor, values, self._graph)
             self._ready = True
         return _checked(self._native.Invoke, self._graph)
+
+    def _allocate(self) -> None:
+        with counted_as_put_off(self):
+            for tensor, values in self._values.items():
+                self._native.ResizeInputTensor(tensor, np.array(values.shape, np.int32), False, self._graph)
+            self._native.AllocateTensors(self._graph)
 
     def empty_call(self) -> Call:
         return _checked(self._native.NumTensors, self._graph)

@@ -52,6 +52,8 @@ def _refusals() -> Iterator[None]:
 
 
 class OnnxEngine:
+    put_off = 0
+
     def __init__(self) -> None:
         self._session: Any = None
         self._inputs: dict[int, mmap.mmap] = {}  # The binding only points to them.
@@ -83,7 +85,12 @@ class OnnxEngine:
             self._profile = next(Path(folder).iterdir()).open("rb")
 
     def _open(self, command: Command, options: Any) -> None:
+        # Left to itself, the runtime maps external data. From these bytes it copies what it needs, and they go.
+        names = [] if command.number("map") else command.all("external")
+        contents = [(Path(command.text("model")).parent / name).read_bytes() for name in names]
         with _refusals():
+            if names:
+                options.add_external_initializers_from_files_in_memory(names, contents, list(map(len, contents)))
             providers = list(dict.fromkeys([self._provider, _CPU]))
             self._session = ort.InferenceSession(command.text("model"), options, providers, enable_fallback=False)
         self._binding = self._session.io_binding()

@@ -3,8 +3,10 @@
 import contextlib
 import ctypes
 import os
+import resource
 import signal
 import sys
+from collections import Counter
 from pathlib import Path
 
 if sys.platform == "darwin":
@@ -23,8 +25,17 @@ if sys.platform == "darwin":
     def reset_peak_memory() -> None:
         ctypes.CDLL(None).proc_reset_footprint_interval(os.getpid())
 
+    def _settled_memory() -> dict[str, int]:
+        """The footprint has no clean pages of files, and so no code."""
+        ctypes.CDLL(None).malloc_zone_pressure_relief(None, ctypes.c_size_t(0))
+        return {"private": process_memory()[0], "code": 0}
+
+    def forbid_locking() -> None:
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
+
 else:
     PR_SET_PDEATHSIG = 1
+    CAPABILITY_VERSION_3, CAP_IPC_LOCK = 0x20080522, 14
 
     def die_with_host() -> None:
         """A paused or hung worker never sees its input end."""
@@ -40,6 +51,49 @@ else:
     def reset_peak_memory() -> None:
         with contextlib.suppress(OSError):  # Some sandboxes lack the file.
             Path("/proc/self/clear_refs").write_text("5")
+
+    def _settled_memory() -> dict[str, int]:
+        """Private bytes, and the resident bytes of programs and libraries, once the allocator has none to spare."""
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)  # glibc keeps freed pages for good, where a phone's allocator gives them back.
+        private, file, clean, programs = 0, 0, Counter[int](), set()
+        with Path("/proc/self/smaps").open("rb") as lines:
+            for name, value, *rest in (words for line in lines if len(words := line.split()) > 2):
+                if not name.endswith(b":"):
+                    file = int(rest[2])  # Its inode.
+                    if file and b"x" in value:
+                        programs.add(file)
+                elif name == b"Rss:":
+                    clean[file] += int(value)
+                elif name == b"Anonymous:":
+                    clean[file] -= int(value)
+                    private += int(value)
+                elif name == b"Swap:":
+                    private += int(value)
+        return {"private": private * 1024, "code": sum(clean[program] for program in programs) * 1024}
+
+    def forbid_locking() -> None:
+        """Makes mlock fail for every user. The limit alone doesn't bind root."""
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
+        libc, header = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(CAPABILITY_VERSION_3, 0)
+        capabilities = (ctypes.c_uint32 * 6)()  # The effective ones come first.
+        libc.capget(header, capabilities)
+        if capabilities[0] & 1 << CAP_IPC_LOCK:
+            capabilities[0] ^= 1 << CAP_IPC_LOCK
+            if libc.capset(header, capabilities):
+                raise OSError("can't give up the right to lock memory")
+
+
+class Baseline:
+    """What the process holds at one moment. The peak starts again from there."""
+
+    def __init__(self) -> None:
+        self._held = _settled_memory()
+        reset_peak_memory()
+
+    def growth(self) -> dict[str, int]:
+        """Returns the answer to `steady`."""
+        return {name: size - self._held[name] for name, size in _settled_memory().items()}
 
 
 def physical_cores() -> int:

@@ -10,12 +10,12 @@ from fairlap.protocol import Fields, Refusal, Runner, Value, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
-from fairlap.runtimes.executorch.bindings import needs_bindings, python_runner
+from fairlap.runtimes.executorch.bindings import WHEEL_SETTINGS, needs_bindings, python_runner
 from fairlap.runtimes.executorch.build import build_runner
 from fairlap.runtimes.executorch.install import find_install
 from fairlap.runtimes.executorch.model import check_weights, describe
 from fairlap.runtimes.executorch.trace import TraceReader
-from fairlap.runtimes.target import Target
+from fairlap.runtimes.target import Target, with_load_mode
 
 __all__ = ["SUFFIX", "checked_plan", "describe", "explain", "prepare", "recognises", "with_model"]
 
@@ -60,14 +60,15 @@ def prepare(target: Target, method: Method) -> Runner:
         name="ExecuTorch", version=install.version, build=install.build, runner="native", compiler=compiler
     )
     setup: Fields = {"library": [*backends, *target.libraries]}
-    return with_model(Runner(runtime, [executable], explain, setup, read_trace=read_trace), target, plan)
+    runner = Runner(runtime, [executable], explain, setup, read_trace=read_trace, settings=WHEEL_SETTINGS)
+    return with_model(runner, target, plan)
 
 
 def with_model(runner: Runner, target: Target, plan: pte.Plan) -> Runner:
     """Adds what the native runner is told about a model, on a computer or in the iOS app."""
     tensors = [plan.values[index] for index in dataflow.state_tensors(plan)]
     state: list[Value] = [(*t.place, t.size) for t in tensors if isinstance(t, pte.Tensor) and t.place]
-    return replace(
+    runner = replace(
         runner,
         load={
             "model": target.model,
@@ -79,6 +80,7 @@ def with_model(runner: Runner, target: Target, plan: pte.Plan) -> Runner:
         files=[describe_file("weights", path) for path in target.weights]
         + [describe_file("library", path) for path in target.libraries],
     )
+    return with_load_mode(runner, target, "read")
 
 
 def _check_accelerator(target: Target, accelerator: str, backends: list[str]) -> None:

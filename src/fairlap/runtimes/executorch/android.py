@@ -17,7 +17,7 @@ from fairlap.runtimes import executorch
 from fairlap.runtimes.executorch.android_build import APP_PROJECT, build_bundle, published_library
 from fairlap.runtimes.executorch.text import TextModel
 from fairlap.runtimes.executorch.trace import TraceReader
-from fairlap.runtimes.target import Target
+from fairlap.runtimes.target import Target, with_load_mode
 
 _DTYPES = ("uint8", "int8", "int32", "int64", "float16", "float32", "float64")  # Those that Java's Tensor has.
 # $0 is the dex, and the native libraries are beside it. Java finds the first by one path, and the linker the rest.
@@ -39,7 +39,7 @@ def prepare(target: Target, method: Method) -> Runner:
         raise InputError(f"{target.model} can't be measured on Android: {problem}")
     runner = _runner(target)
     published = re.fullmatch(r"[\d.]+", runner.runtime.version or "")  # Then it has no tracer.
-    return replace(
+    runner = replace(
         runner,
         read_trace=None if published else TraceReader(target.model, plan, target.etrecord),
         load={
@@ -52,11 +52,12 @@ def prepare(target: Target, method: Method) -> Runner:
         },
         inputs={position: {"rewritten": True} for position in dataflow.rewritten_inputs(plan)},
     )
+    return with_load_mode(runner, target, "read")
 
 
 def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
     executorch.checked_plan(target, model.method)
-    return replace(
+    runner = replace(
         _runner(target),
         setup={"text": True},
         load={
@@ -68,6 +69,8 @@ def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
         },
         files=[describe_file("tokenizer", tokenizer), *(describe_file("weights", path) for path in target.weights)],
     )
+    fixed = "Android's text runner always maps a model with several files of weights"
+    return with_load_mode(runner, target, "map", fixed if len(target.weights) > 1 else "")
 
 
 def _runner(target: Target) -> Runner:

@@ -10,9 +10,11 @@ from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
 from fairlap.runtimes.executorch.install import find_install
-from fairlap.runtimes.target import Target
+from fairlap.runtimes.target import Target, with_load_mode
 from fairlap.runtimes.workers import installed_version, worker_program
 
+# The wheel has XNNPACK's weight cache off, and its runners turn it on. The phones' builds always have it.
+WHEEL_SETTINGS = {"weight_cache": True}
 _CODES = {
     0x10: "NotSupported",
     0x12: "InvalidArgument",
@@ -35,7 +37,7 @@ def python_runner(target: Target, worker: str, load: Fields, explain: Callable[[
         raise InputError("ExecuTorch's Python bindings take one file of weights. Give --weights once.")
     installed_version(target.install, target.platform, "torch", "torch", "llm")
     install = find_install(target.install, target.platform)
-    return Runner(
+    runner = Runner(
         runtime=Runtime(name="ExecuTorch", version=install.version, build=install.build, runner="python"),
         program=worker_program(target, worker),
         explain=lambda refusal, log: explain(_with_its_code(refusal, log), log),
@@ -43,7 +45,12 @@ def python_runner(target: Target, worker: str, load: Fields, explain: Callable[[
         load={"model": target.model, "weights": list(target.weights), **load},
         files=[describe_file("weights", path) for path in target.weights]
         + [describe_file("library", path) for path in target.libraries],
+        settings=WHEEL_SETTINGS,
     )
+    if "tokenizer" in load:
+        return with_load_mode(runner, target, "map", "ExecuTorch's text runner for Python always maps its file")
+    fixed = "its operators need ExecuTorch's Python bindings, which always map separate weights"
+    return with_load_mode(runner, target, "map", fixed if target.weights else "")
 
 
 def _with_its_code(refusal: Refusal, log: str) -> Refusal:

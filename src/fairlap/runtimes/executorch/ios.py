@@ -11,13 +11,13 @@ from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
 from fairlap.runtimes import executorch
 from fairlap.runtimes.executorch.text import TextModel
-from fairlap.runtimes.target import Target
+from fairlap.runtimes.target import Target, with_load_mode
 
 PACKAGE = Path(__file__).parents[2] / "runners" / "apple" / "FairlapKit" / "Package.swift"
 _CAUSES = {
     "BackendMissing": "the app has no backend {}. Export the model for XNNPACK or Core ML.",
     "OperatorMissing": "the app lacks a kernel that the model needs. Run it without --device to learn which.",
-    "NoTracer": "ExecuTorch's iOS frameworks have no tracer, so they can't time operators. Profile it on the Mac.",
+    "NoTracer": "fairlap's app is built without ExecuTorch's tracer, so it can't time operators. Profile on the Mac.",
     "TextNotLoaded": "the text runner refused it or its tokenizer ({}). Run it without --device to learn why.",
     "NotGenerated": "the text runner failed ({}). Give a shorter --prompt, or the tokenizer of this model.",
     "NoExactPrompt": "the tokenizer made no text of exactly {} tokens. Give --prompt.",
@@ -33,12 +33,13 @@ def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
     executorch.checked_plan(target, model.method)
     if target.weights:
         raise InputError(f"The text runner on iOS takes no separate weights. Export {target.model} with them inside.")
-    return replace(
+    runner = replace(
         _runner(target, "swift"),
         environment={"FAIRLAP_TEXT": "1"},
         load={"model": target.model, "tokenizer": tokenizer},
         files=[describe_file("tokenizer", tokenizer)],
     )
+    return with_load_mode(runner, target, "map", "ExecuTorch's text runner for iOS always maps its file")
 
 
 def _runner(target: Target, name: str) -> Runner:

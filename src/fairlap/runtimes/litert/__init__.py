@@ -13,7 +13,7 @@ from fairlap.record.observations import Runtime
 from fairlap.runtimes import workers
 from fairlap.runtimes.litert.model import NAME, describe
 from fairlap.runtimes.litert.trace import read_trace
-from fairlap.runtimes.target import Target
+from fairlap.runtimes.target import Target, with_load_mode
 
 __all__ = ["NAME", "SUFFIX", "describe", "explain", "prepare", "recognises"]
 
@@ -38,12 +38,13 @@ def prepare(target: Target, method: Method) -> Runner:
     sides = {"inputs": signature.inputs, "outputs": signature.outputs}
     places = {side: tuple(port.place for port in ports) for side, ports in sides.items()}
     tensors = {side: tuple(port.tensor for port in ports) for side, ports in sides.items()}
+    graph = model.graphs[signature.graph]
     compiled = Runner(
         runtime=Runtime(name=NAME, version=version, runner="python"),
         program=workers.worker_program(target, "litert"),
         explain=explain,
         setup={"accelerator": target.accelerator},
-        load={**load, **places, "signature": index},
+        load={**load, **places, "signature": index, "input_tensors": graph.inputs, "output_tensors": graph.outputs},
         read_trace=partial(read_trace, model, signature),
     )
     interpreter = replace(
@@ -53,8 +54,17 @@ def prepare(target: Target, method: Method) -> Runner:
         load={**load, **tensors, "graph": signature.graph},
         environment={"OPENBLAS_NUM_THREADS": "1"},
     )
-    # The compiled model refuses variable tensors, and outputs whose shape depends on the values.
-    return replace(compiled, fallback=interpreter if target.accelerator in (None, "cpu") else None)
+    compiled, interpreter = (with_load_mode(each, target, "map") for each in (compiled, interpreter))
+    on_cpu = target.accelerator in (None, "cpu")
+    if name := _shared_name(signature):  # The compiled model finds tensors by name, and would mix these up.
+        if not on_cpu:
+            raise InputError(
+                f"{target.model} has two tensors called {name}, so {NAME} can run it only on the CPU. "
+                "Rename one, or leave out --accelerator."
+            )
+        return interpreter
+    # The compiled model refuses variable tensors, and refuses or crashes on outputs that get their shape as it runs.
+    return replace(compiled, fallback=interpreter if on_cpu else None)
 
 
 def explain(refusal: Refusal, log: str) -> FairlapError:
@@ -62,8 +72,9 @@ def explain(refusal: Refusal, log: str) -> FairlapError:
     log = "\n".join(line for line in log.splitlines() if not line.startswith("INFO"))
     if refusal.error == "NoTracer":
         return InputError(
-            f"{NAME} can't time this model's operators: it has variable tensors or outputs of no fixed shape, which "
-            "only the Interpreter runs, and that has no profiler. `fairlap run` measures it as a whole."
+            f"{NAME} can't time this model's operators: it has variable tensors, outputs of no fixed shape or two "
+            "tensors of one name, which only the Interpreter runs, and that has no profiler. "
+            "`fairlap run` measures it as a whole."
         )
     if refusal.error != "Rejected":
         return workers.explain(NAME, refusal, log)
@@ -76,6 +87,15 @@ def explain(refusal: Refusal, log: str) -> FairlapError:
         f"{NAME} rejected the model or its inputs ({refusal.message}). Give inputs that the model takes with "
         f"--input, or convert it again.{log_ending(log)}"
     )
+
+
+def _shared_name(signature: tflite.Signature) -> str | None:
+    for ports in (signature.inputs, signature.outputs):
+        tensors: dict[str, int] = {}
+        for port in ports:
+            if tensors.setdefault(port.name, port.tensor) != port.tensor:
+                return repr(port.name)
+    return None
 
 
 def _has_state(reached: list[tflite.Graph]) -> bool:

@@ -1,6 +1,7 @@
 """ONNX Runtime, on a Python worker."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -9,14 +10,14 @@ from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.formats import onnx
 from fairlap.formats.onnx_profile import read_profile
 from fairlap.platforms import Bundle
-from fairlap.protocol import Refusal, Runner, log_ending
+from fairlap.protocol import Refusal, Runner, Value, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
 from fairlap.record.trace import TracedRuns
 from fairlap.runtimes import workers
 from fairlap.runtimes.onnx.model import NAME, describe, weight_files
-from fairlap.runtimes.target import Target
+from fairlap.runtimes.target import Target, with_load_mode
 
 __all__ = ["NAME", "SUFFIX", "describe", "explain", "prepare", "recognises", "weight_files"]
 
@@ -35,7 +36,7 @@ def prepare(target: Target, method: Method) -> Runner:
         raise InputError(f"{NAME} can't open {target.model}, because its path is not UTF-8. Rename it.")
     weights = weight_files(target.model)
     version = workers.installed_version(target.install, target.platform, "onnxruntime", "onnxruntime", "onnx")
-    return Runner(
+    runner = Runner(
         runtime=Runtime(name=NAME, version=version, runner="python"),
         program=workers.worker_program(target, "onnx"),
         explain=explain,
@@ -49,6 +50,11 @@ def prepare(target: Target, method: Method) -> Runner:
         files=[describe_file("weights", path) for path in weights],
         read_trace=read_trace,
     )
+    if not method.external_weights:
+        return with_load_mode(runner, target, "read", f"{NAME} maps only weights that are saved as external data")
+    locations = {constant.location for constant in onnx.read_graph(target.model).constants}
+    external: list[Value] = [*sorted(filter(None, locations))]
+    return with_load_mode(replace(runner, load={**runner.load, "external": external}), target, "map")
 
 
 def explain(refusal: Refusal, log: str) -> FairlapError:

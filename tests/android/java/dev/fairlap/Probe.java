@@ -26,6 +26,9 @@ public final class Probe {
     switch (command.verb) {
       case "memory":
         return new Memory().note(text);
+      case "held":
+        Memory.Held held = Memory.held(new BufferedReader(new java.io.StringReader(text)));
+        return answer.with("own", held.own).with("code", held.code);
       case "quantity":
         return answer.with("text", Figures.quantity(Double.parseDouble(text), command.text("unit")));
       case "metrics":

@@ -70,11 +70,13 @@ public class ScreenTest {
 
   @Test
   public void aModelRuns() throws Exception {
+    StagedCase.processIsFresh = true;
     MainActivity screen = choose(1);
     assertEquals(View.GONE, screen.prompt.getVisibility());
     String shown = pressRun(screen);
     String time = " [\\d.]+ [µm]?s\n";
     assertTrue(shown, shown.matches("Latency" + time + "First inference" + time + "Load time" + time + "Peak memory [\\d.]+ [MG]B\n\n"));
+    assertTrue(pressRun(screen).matches("Latency" + time + "First inference" + time + "Load time" + time + "\n"));
   }
 
   @Test

@@ -3,6 +3,7 @@ package org.pytorch.executorch;
 /** The real runtime, through jni.cpp. */
 public class Module {
   public static final int LOAD_MODE_FILE = 0;
+  public static final int LOAD_MODE_MMAP = 1;
 
   private long handle;
 
@@ -12,7 +13,7 @@ public class Module {
     ExecuTorchRuntime.getRuntime();
     if (!new java.io.File(path).canRead()) throw new IllegalArgumentException("Cannot load model path: " + path);
     Module module = new Module();
-    module.handle = open(path, threads);
+    module.handle = open(path, loadMode, threads);
     return module;
   }
 
@@ -21,7 +22,7 @@ public class Module {
   public boolean etdump(String path) { return etdump(handle, path); }
   public void destroy() { close(handle); }
 
-  private static native long open(String path, int threads);
+  private static native long open(String path, int loadMode, int threads);
   private static native void loadMethod(long handle, String name);
   private static native EValue[] execute(long handle, String name, EValue[] inputs);
   private static native boolean etdump(long handle, String path);

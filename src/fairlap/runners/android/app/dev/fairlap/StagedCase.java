@@ -18,6 +18,9 @@ final class StagedCase {
   private static final String TIMED = "run count=100000 duration=3000000000";
   private static final int NEW_TOKENS = 64;
 
+  // A process has one peak, so after the first run it could be another model's.
+  static boolean processIsFresh = true;
+
   private final String name;
   private final Command load;
   private final List<String> opening;
@@ -58,6 +61,8 @@ final class StagedCase {
 
   Result run(String prompt) throws IOException, Refusal {
     Result result = new Result();
+    boolean first = processIsFresh;
+    processIsFresh = false;
     try (Runner runner = new Runner()) {
       for (String line : opening) {
         Map<String, Object> answer = ask(runner, line);
@@ -70,7 +75,7 @@ final class StagedCase {
         ask(runner, WARM_UP);
         result.metrics.put("latency", median(ask(runner, TIMED)));
       }
-      result.metrics.put("peak_memory", number(ask(runner, "memory").get("peak")));
+      if (first) result.metrics.put("peak_memory", number(ask(runner, "memory").get("peak")));
     }
     return result;
   }

@@ -11,6 +11,7 @@ import java.util.stream.Collectors;
 import org.pytorch.executorch.ExecutorchRuntimeException;
 import org.pytorch.executorch.extension.llm.LlmCallback;
 import org.pytorch.executorch.extension.llm.LlmModule;
+import org.pytorch.executorch.extension.llm.LlmModuleConfig;
 
 /** A language model on ExecuTorch's text runner. Every figure of a generation is that runner's own. */
 final class Generation implements AutoCloseable {
@@ -26,12 +27,23 @@ final class Generation implements AutoCloseable {
   Generation(Command command) throws Refusal {
     longestPrompt = command.number("longest_prompt", Integer.MAX_VALUE);
     long start = System.nanoTime();
-    module = new LlmModule(
-        LlmModule.MODEL_TYPE_TEXT, command.text("model"), command.text("tokenizer"), 0, command.all("weights"));
+    module = open(command);
     long constructed = System.nanoTime();
     module.load();
     loaded = new Answer().with("time", System.nanoTime() - constructed);
     construction = new Answer().with("time", constructed - start);
+  }
+
+  /** One constructor takes several files of weights, and only another takes a load mode. */
+  private static LlmModule open(Command command) throws Refusal {
+    String model = command.text("model");
+    String tokenizer = command.text("tokenizer");
+    if (command.number("map", 1) != 0) {
+      return new LlmModule(LlmModule.MODEL_TYPE_TEXT, model, tokenizer, 0, command.all("weights"));
+    }
+    return new LlmModule(LlmModuleConfig.create().modulePath(model).tokenizerPath(tokenizer).temperature(0)
+        .dataPath(command.has("weights") ? command.text("weights") : null)
+        .loadMode(LlmModuleConfig.LOAD_MODE_FILE).build());
   }
 
   /** Counts the tokens of `text`, or makes a text of that many `tokens`. */

@@ -33,8 +33,9 @@ final class Inference implements AutoCloseable {
       if (!registered.contains(backend)) throw new Refusal("BackendMissing", backend);
     }
 
+    int mode = command.number("map", 0) != 0 ? Module.LOAD_MODE_MMAP : Module.LOAD_MODE_FILE;
     long start = System.nanoTime();
-    module = Module.load(command.text("model"), Module.LOAD_MODE_FILE, threads);
+    module = Module.load(command.text("model"), mode, threads);
     module.loadMethod(method);
     loaded = new Answer().with("time", System.nanoTime() - start);
 

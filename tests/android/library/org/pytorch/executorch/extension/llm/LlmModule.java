@@ -17,6 +17,10 @@ public final class LlmModule {
 
   public LlmModule(int type, String model, String tokenizer, float temperature, List<String> data) {}
 
+  public LlmModule(LlmModuleConfig config) {
+    System.err.println("load mode " + config.loadMode);
+  }
+
   public void load() {}
   public void close() {}
   public void stop() { stopped = true; }
