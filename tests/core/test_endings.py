@@ -12,6 +12,7 @@ from conftest import TESTS
 
 import fairlap as api
 from fairlap.devices.local import Local
+from fairlap.platforms import call_here
 
 FAIRLAP = [sys.executable, "-m", "fairlap"]
 QUICK = ("--time", "0.01", "--threads", "1")
@@ -64,12 +65,24 @@ def test_ctrl_c_during_an_import_is_an_interruption(module):
     assert (done.returncode, done.stderr) == (130, "Error: Interrupted.\n")
 
 
+def test_ctrl_c_in_a_finalizer_is_not_lost():
+    program = """
+import signal, time, fairlap.api.run
+class Finalized:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+fairlap.api.run.run = lambda *models, **options: [Finalized() and None, time.sleep(20)]
+from fairlap.cli.main import main
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", program, "run", "m"], capture_output=True, text=True, timeout=15)
+    assert (done.returncode, done.stderr) == (130, "Error: Interrupted.\n")
+
+
 def test_ctrl_c_as_a_child_ends_is_an_interruption(monkeypatch):
     def communicate(process):
         process.wait()
         raise KeyboardInterrupt
-
-    from fairlap.platforms import call_here
 
     monkeypatch.setattr(subprocess.Popen, "communicate", communicate)
     with pytest.raises(KeyboardInterrupt):

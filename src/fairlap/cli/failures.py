@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
@@ -19,7 +20,14 @@ def unwind_on_signals() -> None:
 
     def unwind(number: int, frame: FrameType | None) -> None:
         _received.append(number)
+        sys.excepthook = lambda *error: None  # An extension module that is loading prints what interrupts it.
+        sys.unraisablehook = repeat
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+    def repeat(ignored: "sys.UnraisableHookArgs") -> None:
+        """Python drops an exception that is raised in a finalizer, and the command would go on."""
+        if isinstance(ignored.exc_value, KeyboardInterrupt | SystemExit):
+            threading.Timer(0.01, os.kill, (os.getpid(), _received[0])).start()
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
@@ -35,7 +43,7 @@ def reported(*others: type[BaseException]) -> Iterator[None]:
         if isinstance(error, (SystemExit, *others)):
             raise
         if os.environ.get("FAIRLAP_DEBUG"):
-            sys.excepthook(type(error), error, error.__traceback__)
+            sys.__excepthook__(type(error), error, error.__traceback__)
         _end(error)
 
 
