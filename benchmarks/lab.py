@@ -16,8 +16,8 @@ from types import SimpleNamespace
 import fairlap
 from fairlap import devices
 from fairlap.cli.main import main
-from fairlap.lab import measuring
 from fairlap.record.observations import Case, Device, Launch, Runtime
+from fairlap.suites import measuring
 
 NAMES = [f"simulated:{number}" for number in range(50)]
 

@@ -23,11 +23,11 @@ Inspector(etdump_path=sys.argv[1], etrecord=sys.argv[2]).to_dataframe()
 def write_traces(model, folder):
     """In a process of its own, because a child's peak memory starts from its parent's."""
     from fairlap import protocol
-    from fairlap.api.saving import new_record
-    from fairlap.api.settings import Settings, silent
     from fairlap.devices.local import Local
+    from fairlap.inference.measuring import measured
     from fairlap.measure.launches import launch
-    from fairlap.measure.models import measured
+    from fairlap.record.saving import new_record
+    from fairlap.spec.settings import Settings, silent
 
     device, job = Local(), Settings(threads=[1], time=0.1).job([model])
     with measured(job, device, new_record("run", Path(folder, "unused")), silent) as [subject]:

@@ -9,7 +9,7 @@ import msgspec
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
-from fairlap.catalog import TOPICS
+from fairlap.catalog.index import TOPICS
 from fairlap.cli.main import cli
 from fairlap.record.observations import Header
 from fairlap.render.catalog import entry_facts

@@ -14,7 +14,7 @@ import platformdirs
 import pytest
 from click.testing import CliRunner
 
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
 from fairlap.cli.commands import cli
 from fairlap.devices import machine
 

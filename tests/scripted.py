@@ -12,10 +12,10 @@ from urllib.parse import unquote
 from conftest import strict_json
 from msgspec.json import encode
 
-from fairlap.analysis.build import build_report
+from fairlap.benchmark.reporting import build_report
 from fairlap.errors import MeasureError
-from fairlap.measure.inference import Inference
-from fairlap.measure.inputs import Feed
+from fairlap.inference.workload import Inference
+from fairlap.measure.inputs.feed import Feed
 from fairlap.measure.launches import Subject
 from fairlap.measure.rounds import measure
 from fairlap.platforms import Platform

@@ -2,7 +2,7 @@
 
 from conftest import EMITTED, TESTS
 
-from fairlap.catalog import CATALOG, TOPICS
+from fairlap.catalog.index import CATALOG, TOPICS
 
 
 def test_each_name_is_defined_once():

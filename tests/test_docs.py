@@ -12,7 +12,7 @@ import click
 import pytest
 from conftest import TESTS
 
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
 from fairlap.cli.main import cli
 
 pytestmark = pytest.mark.docs

@@ -13,19 +13,19 @@ __all__ = [
 ]  # fmt: skip
 
 if TYPE_CHECKING:
-    from fairlap.api.compare import compare
-    from fairlap.api.data import data
-    from fairlap.api.devices import list_devices
-    from fairlap.api.explain import explain
-    from fairlap.api.export import export
-    from fairlap.api.history import history
-    from fairlap.api.importing import import_results
-    from fairlap.api.inspect import inspect
-    from fairlap.api.llm import llm
-    from fairlap.api.profile import profile
-    from fairlap.api.report import report
-    from fairlap.api.run import run
-    from fairlap.api.suite import plan_suite, suite
+    from fairlap.benchmark.llm import llm
+    from fairlap.benchmark.profile import profile
+    from fairlap.benchmark.run import run
+    from fairlap.benchmark.saved import report
+    from fairlap.comparing.command import compare
+    from fairlap.datasets.command import data
+    from fairlap.exporting.command import export
+    from fairlap.importing.command import import_results
+    from fairlap.inspecting.devices import list_devices
+    from fairlap.inspecting.explain import explain
+    from fairlap.inspecting.models import inspect
+    from fairlap.suites.command import plan_suite, suite
+    from fairlap.trends.command import history
 else:
 
     def __getattr__(name: str) -> Any:

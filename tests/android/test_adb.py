@@ -55,7 +55,7 @@ def phone(booted, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def short_watch(monkeypatch):
-    monkeypatch.setattr("fairlap.api.devices._WATCH_SECONDS", 0.02)
+    monkeypatch.setattr("fairlap.inspecting.devices._WATCH_SECONDS", 0.02)
 
 
 @pytest.fixture(scope="module")

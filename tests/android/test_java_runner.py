@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file
 
 from fairlap import protocol
-from fairlap.catalog import CATALOG
-from fairlap.formats.text_stats import TextStats, text_metrics
+from fairlap.catalog.index import CATALOG
 from fairlap.platforms import Called, Platform
 from fairlap.render.text import quantity
 from fairlap.runtimes import choose_method, executorch, runner_for
+from fairlap.runtimes.executorch.formats.text_stats import TextStats, text_metrics
 from fairlap.runtimes.target import Target
 
 pytestmark = pytest.mark.android

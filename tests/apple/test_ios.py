@@ -90,7 +90,7 @@ def phone(core, tmp_path, monkeypatch):
     monkeypatch.setattr(xcode, "cache_folder", lambda: tmp_path / "cache")
     shorten(monkeypatch, rounds=1)
     monkeypatch.setattr(ios_launch, "LEAD_IN", 1_000_000)
-    monkeypatch.setattr("fairlap.api.devices._WATCH_SECONDS", 0.02)
+    monkeypatch.setattr("fairlap.inspecting.devices._WATCH_SECONDS", 0.02)
     return Phone(folder, core)
 
 

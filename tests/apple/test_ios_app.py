@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 from conftest import CACHE, cached
 
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
 from fairlap.devices.xcode import RUNNERS
 from fairlap.runtimes.executorch.install import find_install
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from fairlap.analysis.outputs import judge
-from fairlap.measure import outputs
+from fairlap.inference import outputs
 from fairlap.measure.cases import Side, make_cases
+from fairlap.outputs.judging import judge
+from fairlap.outputs.stored import Difference, Output
 from fairlap.protocol import Runner
 from fairlap.record.model import Method
 from fairlap.record.observations import Case, Criteria, Inputs, Runtime
-from fairlap.record.outputs import Difference, Output
 from fairlap.runtimes.target import Target
 
 QUICK = ("--time", "0.05", "--threads", "1")

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from fairlap.errors import InputError
-from fairlap.formats import pte
 from fairlap.formats.dtypes import dtype_of
 from fairlap.formats.tensors import from_memory_order, read_tensors, to_memory_order, write_tensors
-from fairlap.measure.generators import generate
+from fairlap.measure.inputs.generators import generate
 from fairlap.runtimes import executorch
+from fairlap.runtimes.executorch.formats import pte
 
 reusing_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
 damage = st.tuples(st.floats(0, 1, exclude_max=True), st.integers(0, 255))

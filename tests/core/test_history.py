@@ -12,7 +12,7 @@ from scripted import MS, Script, ScriptedDevice, record_of
 
 from fairlap.record import store
 from fairlap.record.observations import Commit, Device
-from fairlap.stats.steps import find_steps, noise_between
+from fairlap.trends.steps import find_steps, noise_between
 
 
 def write(latencies, label="model.pte", folder=".fairlap", **options):

@@ -7,8 +7,8 @@ from functools import partial
 import pytest
 from conftest import EMITTED
 
-from fairlap.analysis.conditions import device_warnings
 from fairlap.devices.machine import Machine, read_here
+from fairlap.verdicts.conditions import device_warnings
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's /proc and /sys")
 CPU = "sys/devices/system/cpu/cpu"

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from scipy import stats
 from scripted import MS, Script, ScriptedDevice, codes, latency_ratio, record_of, report_of
 
-from fairlap.analysis import timeline
-from fairlap.analysis.build import build_report
+from fairlap.benchmark.reporting import build_report
 from fairlap.measure import rounds
 from fairlap.record.observations import Device, State
 from fairlap.render.markdown import render_markdown
 from fairlap.render.words import answer
+from fairlap.verdicts import timeline
 
 
 def metrics_of(latency, **options):

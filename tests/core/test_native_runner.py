@@ -16,7 +16,7 @@ from conftest import cached
 from safetensors.numpy import load_file
 
 from fairlap.devices.local import Local
-from fairlap.measure.inputs import choose_source, write_feed
+from fairlap.measure.inputs.feed import choose_source, write_feed
 from fairlap.runtimes import choose_method, executorch
 from fairlap.runtimes.executorch.build import build_runner, compile_command
 from fairlap.runtimes.executorch.install import find_install

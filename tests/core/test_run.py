@@ -269,6 +269,8 @@ def test_saving_never_overwrites_another_kind_of_file(run):
 
 
 def test_outputs_that_cannot_be_written_do_not_cost_the_record(fairlap, zoo, monkeypatch):
-    monkeypatch.setattr("fairlap.measure.models.write_tensors", lambda path, tensors: Path("/dev/full").write_text("x"))
+    monkeypatch.setattr(
+        "fairlap.inference.measuring.write_tensors", lambda path, tensors: Path("/dev/full").write_text("x")
+    )
     outcome = fairlap("run", zoo / "mlp.pte", "--time", 0.01, "--save-outputs", "y.npy", "--save", "kept")
     assert outcome.exit_code == 2 and "No space left" in outcome.stderr and fairlap("report", "kept").exit_code == 0

@@ -14,15 +14,15 @@ from hypothesis import strategies as st
 from scipy import stats
 from scripted import MS, Script, ScriptedDevice, latency_ratio, record_of
 
-from fairlap.analysis.build import build_report
-from fairlap.analysis.sides import Run
-from fairlap.analysis.unpaired import compare_runs
+from fairlap.benchmark.reporting import build_report
+from fairlap.comparing.sides import Run
+from fairlap.comparing.unpaired import compare_runs
 from fairlap.errors import InputError
 from fairlap.measure import rounds
+from fairlap.outputs.stored import Output
 from fairlap.record import store
 from fairlap.record.files import write_atomically
 from fairlap.record.observations import Criteria, Device, Failure, Note, State
-from fairlap.record.outputs import Output
 from fairlap.record.store import Record
 
 RELEASED = TESTS / "records" / "format-1"

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairlap.analysis.report import OutputReport
 from fairlap.cli.commands import COMMANDS, cli
 from fairlap.render.markdown import code, escape
 from fairlap.render.text import change, plain, quantity, span
 from fairlap.render.words import about_output
+from fairlap.reports import OutputReport
 
 HOSTILE = "[red]a|b`c <img src=x> \x1b[2J\n@team.pte"
 

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairlap.record.data import digest
-from fairlap.stats.describe import describe
-from fairlap.stats.outline import outline, outline_bins
+from fairlap.datasets.stats.describe import describe
+from fairlap.datasets.stats.outline import outline, outline_bins
+from fairlap.datasets.stored import digest
 
 pytestmark = pytest.mark.data
 

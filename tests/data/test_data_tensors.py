@@ -9,8 +9,8 @@ from conftest import exported
 from safetensors.numpy import load_file, save_file
 
 from fairlap.errors import InputError
-from fairlap.formats import xnnpack
-from fairlap.formats.weights import _xnnpack_array, read_ptd
+from fairlap.runtimes.executorch.formats import xnnpack
+from fairlap.runtimes.executorch.formats.weights import _xnnpack_array, read_ptd
 
 pytestmark = [pytest.mark.data, pytest.mark.filterwarnings("error::RuntimeWarning")]
 RNG = np.random.default_rng(0)

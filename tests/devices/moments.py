@@ -16,7 +16,7 @@ def until(condition, seconds=30):
 def shorten(monkeypatch, rounds):
     """With a `--time` that the pilot uses up, there are just these rounds, with a computer's blocks."""
     monkeypatch.setattr("fairlap.measure.rounds.MIN_ROUNDS", rounds)
-    monkeypatch.setattr("fairlap.measure.models.REMOTE_STRETCH", 1)
+    monkeypatch.setattr("fairlap.inference.measuring.REMOTE_STRETCH", 1)
 
 
 def before_each_block(monkeypatch, action):

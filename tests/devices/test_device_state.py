@@ -5,7 +5,7 @@ import pytest
 from scripted import MS, ScriptedDevice, codes, record_of, report_of
 
 from fairlap import devices, list_devices
-from fairlap.analysis.build import build_report
+from fairlap.benchmark.reporting import build_report
 from fairlap.errors import InputError, MeasureError
 from fairlap.measure.heat import SECONDS_A_WAIT, SECONDS_IN_ALL
 from fairlap.platforms import Platform
@@ -89,7 +89,7 @@ def test_an_attached_device_that_fails_is_listed_with_the_reason(fairlap, monkey
 
     kinds = {"local": devices.KINDS["local"], "toaster": devices.Kind("toaster", connect, lambda: ["toaster:1"])}
     monkeypatch.setattr(devices, "KINDS", kinds)
-    monkeypatch.setattr("fairlap.api.devices._WATCH_SECONDS", 0.02)
+    monkeypatch.setattr("fairlap.inspecting.devices._WATCH_SECONDS", 0.02)
     outcome = fairlap("devices")
     assert outcome.exit_code == 0 and outcome.stdout.startswith("local") and "It is [locked]." in outcome.stdout
     assert fairlap("devices", "--device", "toaster:1").exit_code == 2

@@ -22,10 +22,10 @@ from hypothesis import strategies as st
 from fairlap import InputError, MeasureError, report, run
 from fairlap.devices import open_device, shell, ssh
 from fairlap.devices.local import Local
-from fairlap.lab.benches import bench_of
 from fairlap.protocol import Runner
 from fairlap.record.observations import Runtime
 from fairlap.runtimes.executorch.install import find_install
+from fairlap.suites.benches import bench_of
 
 sys.path.append(str(TESTS / "runtimes"))
 
@@ -262,7 +262,7 @@ def test_unused_files_make_room_and_then_a_full_disk_is_named(board, tmp_path):
 
 
 def test_old_files_go_and_clean_removes_the_rest(board, fairlap, tmp_path, monkeypatch):
-    monkeypatch.setattr("fairlap.api.devices._WATCH_SECONDS", 0.05)
+    monkeypatch.setattr("fairlap.inspecting.devices._WATCH_SECONDS", 0.05)
     board.profile.write_text(f"export FAIRLAP_CACHE={tmp_path}/cache\n")
     for name, days in (("remote/files/old", 16), ("remote/files/recent", 13), ("the user's", 99)):
         (tmp_path / "cache" / name).mkdir(parents=True)

@@ -39,7 +39,7 @@ def shared(label, *arguments):
         with contextlib.redirect_stdout(None):
             return export(job, lambda event: None)
 
-    with mock.patch("fairlap.api.export.run_exporter", export_here):
+    with mock.patch("fairlap.exporting.command.run_exporter", export_here):
         done = CliRunner().invoke(cli, ["export", *arguments, "-o", "out", "--json"], catch_exceptions=False)
     keep(label, done.exit_code, done.stdout, done.stderr)
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from fairlap.analysis.exported import export_warnings, find_fault
-from fairlap.analysis.report import OutputReport
-from fairlap.formats.export_job import Done
+from fairlap.exporting.analysis import export_warnings, find_fault
+from fairlap.exporting.job import Done
+from fairlap.reports import OutputReport
 
 pytestmark = pytest.mark.export
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fairlap.errors import InputError
-from fairlap.formats.export_job import Job
+from fairlap.exporting.job import Job
 
 torch = pytest.importorskip("torch")
 import transformers  # noqa: E402

@@ -5,8 +5,8 @@ import functools
 
 import pytest
 
-from fairlap.analysis.layers import report_layers
-from fairlap.record.layers import Layers
+from fairlap.layers.report import report_layers
+from fairlap.layers.stored import Layers
 
 torch = pytest.importorskip("torch")
 from fairlap.runners.export.layers import compare_layers  # noqa: E402

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from fairlap.api.publishing import publish
 from fairlap.errors import InputError
+from fairlap.exporting.publishing import publish
 
 ENDINGS = (".pte", ".etrecord", ".inputs.safetensors", ".expected.safetensors", ".tokenizer.json")
 

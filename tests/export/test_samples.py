@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fairlap.errors import InputError
-from fairlap.formats.export_job import DynamicAxis
+from fairlap.exporting.job import DynamicAxis
 
 torch = pytest.importorskip("torch")
 from PIL import Image  # noqa: E402

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 from scripted import MS, Script, record_of
 
-from fairlap.analysis.build import build_report
-from fairlap.analysis.history import HistoryReport, report_history
-from fairlap.analysis.report import Inspection
-from fairlap.record.generation import Generation
-from fairlap.record.layers import Layer, Layers
+from fairlap.benchmark.reporting import build_report
+from fairlap.generation.stored import Generation
+from fairlap.layers.stored import Layer, Layers
 from fairlap.record.model import Delegate, Method, Slot
 from fairlap.record.observations import Commit, Failure, Note, Summary
 from fairlap.record.trace import MemoryPlan, Operator, PlannedTensor, Trace
+from fairlap.reports import Inspection
+from fairlap.trends.analysis import HistoryReport, report_history
 
 
 def noisy(ms, seed=0):

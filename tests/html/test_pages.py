@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from sample_reports import KINDS, comparison, generation, history, many_cases, noisy, profile, sweep, two_profiles
 from scripted import MS, record_of, report_of
 
-from fairlap.analysis.timeline import report_timeline
 from fairlap.record import store
 from fairlap.record.observations import Series
 from fairlap.render.html.page import render_page
 from fairlap.render.html.plot import axis
+from fairlap.verdicts.timeline import report_timeline
 
 CONVNET = TESTS.parent / "examples" / "convnet.pte"
 

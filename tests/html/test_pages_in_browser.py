@@ -6,8 +6,8 @@ import pytest
 from browsing import CHROMIUM, chromium
 from sample_reports import KINDS, comparison, profile
 
-from fairlap.api.data import data
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
+from fairlap.datasets.command import data
 from fairlap.render.html.page import render_page
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")]

@@ -7,9 +7,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from tool_logs import CLEAN, LLAMA_CSV, codes, litert, observer, onnx_profile, read, text_json
 
-from fairlap import importers
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
 from fairlap.errors import InputError
+from fairlap.importing import tools as importers
 
 PREFIXES = [
     "01-02 03:04:05.678  1234  1240 I tflite  : ",

@@ -2,8 +2,8 @@
 
 import json
 
-from fairlap.catalog import CATALOG
-from fairlap.importers import read_runs
+from fairlap.catalog.index import CATALOG
+from fairlap.importing.tools import read_runs
 
 
 def text_json(start=1_700_000_010_000, prefill=250, decode=800, **changes):

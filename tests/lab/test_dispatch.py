@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from fairlap.errors import MeasureError
-from fairlap.lab.benches import Bench, devices_for
-from fairlap.lab.dispatch import MAX_LOSSES, dispatch, estimate
-from fairlap.lab.measuring import DeviceLost, HostLost, Lost
-from fairlap.lab.tasks import Task
-from fairlap.measure.models import Job
+from fairlap.inference.measuring import Job
 from fairlap.record import store
 from fairlap.record.observations import Criteria
 from fairlap.runtimes.target import Target
+from fairlap.suites.benches import Bench, devices_for
+from fairlap.suites.dispatch import MAX_LOSSES, dispatch, estimate
+from fairlap.suites.measuring import DeviceLost, HostLost, Lost
+from fairlap.suites.tasks import Task
 
 PHONES = [
     Bench(f"adb:{n}", f"adb:{n}", (f"adb:{n}", "adb", "Pixel" if n else "Galaxy"), "", "", f"host{n}") for n in range(5)
@@ -24,7 +24,7 @@ PHONES = [
 
 @pytest.fixture(autouse=True)
 def quick_looks(monkeypatch):
-    monkeypatch.setattr("fairlap.lab.dispatch._LOOK_SECONDS", 0.05)
+    monkeypatch.setattr("fairlap.suites.dispatch._LOOK_SECONDS", 0.05)
 
 
 def task(label, device):

@@ -163,10 +163,10 @@ def test_a_suite_that_is_cut_off_from_the_scheduler_ends_and_can_resume(fairlap,
 
 
 def test_a_worker_that_waits_for_the_lock_ends_at_once_and_an_idle_one_s_loss_is_no_task_s_fault(fairlap, zoo, lab):
-    from fairlap.lab import hosting
-    from fairlap.lab.cluster import connect
-    from fairlap.lab.measuring import Lost
-    from fairlap.lab.network import endpoint
+    from fairlap.suites.lab import hosting
+    from fairlap.suites.lab.cluster import connect
+    from fairlap.suites.lab.network import endpoint
+    from fairlap.suites.measuring import Lost
 
     [worker] = lab.workers("locked")
     suite = write_suite('models = "mlp.pte"\ndevices = "local@locked"', zoo, "mlp.pte")
@@ -190,7 +190,7 @@ def test_a_device_that_no_worker_offers_is_refused_up_front(fairlap, zoo, lab):
 
 
 def test_a_worker_of_another_version_is_refused_up_front(fairlap, zoo, lab, monkeypatch):
-    monkeypatch.setattr("fairlap.lab.hosting.VERSIONED", "fairlap 99")
+    monkeypatch.setattr("fairlap.suites.lab.hosting.VERSIONED", "fairlap 99")
     outcome = fairlap("suite", write_suite('models = "mlp.pte"', zoo, "mlp.pte"), "--scheduler", lab.address)
     assert outcome.exit_code == 2 and "local@steady has another version" in outcome.stderr
 
@@ -264,7 +264,7 @@ def test_mutual_tls_as_documented_admits_only_its_own_certificates(fairlap, zoo,
         Path(authority).mkdir()
         subprocess.run(["sh", "-e", "-c", script], cwd=authority, check=True, capture_output=True)
     shutil.copy("ours/ca.pem", "theirs/nightly/ca.pem")  # It trusts the lab, and the lab doesn't trust it.
-    monkeypatch.setattr("fairlap.lab.cluster.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("fairlap.suites.lab.cluster.CONNECT_SECONDS", 1)
     suite = write_suite(QUICK + 'models = "mlp.pte"', zoo, "mlp.pte")
     with closing(Lab(tmp_path, "--tls", tmp_path / "ours/rack1")) as lab:
         [worker] = lab.workers("guarded")

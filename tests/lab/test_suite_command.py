@@ -14,23 +14,23 @@ from hypothesis import strategies as st
 from suites import Processes, ended, results, runners, unfinished, until, write_suite
 
 import fairlap as api
-from fairlap.analysis.budgets import judge_budget
-from fairlap.analysis.report import metric
 from fairlap.devices import KINDS, Kind
 from fairlap.devices.local import Local
 from fairlap.errors import MeasureError
-from fairlap.formats.suite import Matrix, read_suite
-from fairlap.lab.journal import Journal
-from fairlap.lab.tasks import make_tasks
 from fairlap.record import store
 from fairlap.record.observations import Device
+from fairlap.reports import metric
+from fairlap.suites.file import Matrix, read_suite
+from fairlap.suites.journal import Journal
+from fairlap.suites.tasks import make_tasks
+from fairlap.verdicts.budgets import judge_budget
 
 QUICK = "time = 0.05\nthreads = 1\n"
 
 
 @pytest.fixture(autouse=True)
 def no_phones(monkeypatch):
-    monkeypatch.setattr("fairlap.lab.benches.attached_devices", lambda: ["local"])
+    monkeypatch.setattr("fairlap.suites.benches.attached_devices", lambda: ["local"])
 
 
 def test_one_report_holds_every_kind_of_result(fairlap, zoo):
@@ -184,7 +184,7 @@ def test_a_case_whose_device_is_lost_runs_on_another_of_its_kind(fairlap, zoo, m
         return nullcontext(phone)
 
     monkeypatch.setitem(KINDS, "phone", Kind("phone:N", connect))
-    monkeypatch.setattr("fairlap.lab.benches.attached_devices", lambda: ["phone:1", "phone:2"])
+    monkeypatch.setattr("fairlap.suites.benches.attached_devices", lambda: ["phone:1", "phone:2"])
     result = api.suite(write_suite(QUICK + 'models = "mlp.pte"\ndevices = "Pixel 8"', zoo, "mlp.pte"))
     [case] = result.cases
     assert result.exit_code == 0 and {case.device, *lost} == {"phone:1", "phone:2"}

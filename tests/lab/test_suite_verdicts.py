@@ -53,7 +53,7 @@ def test_a_suite_that_is_interrupted_in_its_report_resumes(fairlap, zoo, monkeyp
 
     command = "suite", write_suite(f'{QUICK}models = "mlp.pte"', zoo, "mlp.pte"), "--json", "--junit", "j.xml"
     with monkeypatch.context() as patch:
-        patch.setattr(f"fairlap.api.suite.{place}", interrupt)
+        patch.setattr(f"fairlap.suites.command.{place}", interrupt)
         assert fairlap(*command).exit_code == 130
     [resumed] = fairlap(*command).json["outcomes"]
     assert resumed["resumed"] and Path(resumed["record"]).exists() and not unfinished()

@@ -18,12 +18,12 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from fairlap.devices.local import Local
 from fairlap.errors import InputError
-from fairlap.formats import pte
 from fairlap.formats.companions import companion
 from fairlap.formats.flatbuffer import Table
-from fairlap.measure.generation import fit_new_tokens
+from fairlap.generation.workload import fit_new_tokens
 from fairlap.protocol import Conversation, Generated, Prompt, Ready, Timed
 from fairlap.record import store
+from fairlap.runtimes.executorch.formats import pte
 from fairlap.runtimes.executorch.text import describe_text_model, prepare_text
 from fairlap.runtimes.target import Target
 

@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scripted import MS, Script, ScriptedChannel, ScriptedDevice
 
-from fairlap.analysis.build import build_report
+from fairlap.benchmark.reporting import build_report
 from fairlap.formats.companions import companion
-from fairlap.formats.text_stats import TextStats, text_metrics
 from fairlap.record import store
 from fairlap.runners.python.prompts import exact_prompt
+from fairlap.runtimes.executorch.formats.text_stats import TextStats, text_metrics
 
 pytestmark = pytest.mark.llm
 EPOCH_MS = 1_800_000_000_000
@@ -87,7 +87,7 @@ def llm(tiny_llama, fairlap, tmp_path, monkeypatch):
     def call(models, *arguments):
         device = TextDevice()
         device.models = dict(zip(("a.pte", "b.pte", "c.pte"), models, strict=False))
-        monkeypatch.setattr("fairlap.api.llm.open_device", lambda name: nullcontext(device))
+        monkeypatch.setattr("fairlap.benchmark.llm.open_device", lambda name: nullcontext(device))
         for name in device.models:
             shutil.copy(tiny_llama, name)
         return fairlap("llm", *device.models, "--tokenizer", companion(tiny_llama, "tokenizer"), *arguments)

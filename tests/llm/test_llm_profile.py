@@ -6,8 +6,8 @@ from conformance import play, prepare
 from safetensors.numpy import load_file
 
 from fairlap.formats.companions import companion
-from fairlap.measure.models import Job
-from fairlap.measure.text_steps import split_steps
+from fairlap.inference.measuring import Job
+from fairlap.profiling.steps import split_steps
 from fairlap.runtimes.target import Target
 
 pytestmark = pytest.mark.llm

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from traces import Event
 
 from fairlap.errors import InputError
-from fairlap.formats import etdump, etrecord, pte
+from fairlap.runtimes.executorch.formats import etdump, etrecord, pte
 from fairlap.runtimes.executorch.trace import TraceReader
 
 GRAPH = "edge_dialect_exported_program/forward"

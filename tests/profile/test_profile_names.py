@@ -10,10 +10,10 @@ import traces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairlap.formats.xnnpack import Graph, Node, Value
-from fairlap.measure import models as measuring
-from fairlap.measure import tracing
+from fairlap.inference import measuring
+from fairlap.profiling import measuring as tracing
 from fairlap.runtimes.executorch.alignment import align
+from fairlap.runtimes.executorch.formats.xnnpack import Graph, Node, Value
 from fairlap.runtimes.executorch.operators import describe_xnnpack
 from fairlap.runtimes.executorch.origins import Origin, Origins
 

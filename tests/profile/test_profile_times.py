@@ -9,7 +9,7 @@ import pytest
 import traces
 from traces import MS, Event, delegate, kernel, plan, run
 
-from fairlap.analysis.build import build_report
+from fairlap.benchmark.reporting import build_report
 from fairlap.errors import InputError
 from fairlap.record.observations import Launch
 from fairlap.record.trace import Operator, Trace, TracedRuns

@@ -8,11 +8,11 @@ import flatbuffers
 import msgspec
 from conftest import exported, strict_json
 
-from fairlap.analysis.build import build_report
-from fairlap.formats import pte
-from fairlap.measure.tracing import store_trace
+from fairlap.benchmark.reporting import build_report
+from fairlap.profiling.measuring import store_trace
 from fairlap.record.observations import FORMAT, Case, Header, Runtime
 from fairlap.record.store import Record
+from fairlap.runtimes.executorch.formats import pte
 from fairlap.runtimes.executorch.trace import TraceReader
 
 MS = 1_000_000

@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx_models import graph, node, onnx, save, value
 
-from fairlap.api.inspect import inspect
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
 from fairlap.errors import InputError
-from fairlap.measure.generators import generate
-from fairlap.measure.pairing import shared_generators
-from fairlap.measure.specs import resolve
+from fairlap.inspecting.models import inspect
+from fairlap.measure.inputs.generators import generate
+from fairlap.measure.inputs.notation import resolve
+from fairlap.measure.inputs.pairing import shared_generators
 from fairlap.record.model import Slot
 from fairlap.runtimes.axes import resized
 

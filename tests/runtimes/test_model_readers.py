@@ -8,11 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from onnx_models import graph, node, onnx, value
 
-from fairlap.api.inspect import inspect
 from fairlap.errors import InputError
-from fairlap.formats import tflite_names
 from fairlap.formats.protobuf import Message
+from fairlap.inspecting.models import inspect
 from fairlap.render.model import render_inspection
+from fairlap.runtimes.litert import tflite_names
 
 pytestmark = [pytest.mark.litert, pytest.mark.onnx]
 

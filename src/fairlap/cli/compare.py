@@ -21,8 +21,8 @@ def command(sides: tuple[str, ...], form: str | None, **given: Any) -> None:
 
     Each side is a model, a saved record, or a folder of records. One model with two --runtime compares the runtimes.
     """
-    from fairlap.api.compare import compare
     from fairlap.cli import output
+    from fairlap.comparing.command import compare
 
     with output.progress() as progress:
         report = compare(*sides, progress=progress, **given)

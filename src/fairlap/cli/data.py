@@ -33,7 +33,7 @@ def command(form: str | None, **given: Any) -> None:
     Emails, phone, card and social security numbers, and IP and MAC addresses are withheld. Names and street
     addresses are not detected.
     """
-    from fairlap.api.data import data
     from fairlap.cli import output
+    from fairlap.datasets.command import data
 
     output.show(data(**given), form)

@@ -16,8 +16,8 @@ from fairlap.cli import options
 @options.printed
 def command(names: tuple[str, ...], clean: bool, timeout: float | None, form: str | None) -> None:
     """Say what there is to run on, and whether it is fit to measure."""
-    from fairlap.api.devices import list_devices
     from fairlap.cli import output
+    from fairlap.inspecting.devices import list_devices
 
     with output.progress() as progress:
         report = list_devices(names, clean, progress, timeout)

@@ -13,8 +13,8 @@ def command(name: tuple[str, ...], form: str | None) -> None:
     """
     import msgspec
 
-    from fairlap.api.explain import explain
     from fairlap.cli import output
+    from fairlap.inspecting.explain import explain
     from fairlap.render.catalog import render_entries
     from fairlap.render.text import drawn
 

@@ -43,8 +43,8 @@ def command(form: str | None, **given: Any) -> None:
 
     SOURCE is a Hugging Face name or folder, a .pt2, or file.py:function, which returns (model, inputs).
     """
-    from fairlap.api.export import export
     from fairlap.cli import output
+    from fairlap.exporting.command import export
 
     with output.progress() as progress:
         report = export(progress=progress, notify=lambda text: print(text, file=sys.stderr), **given)

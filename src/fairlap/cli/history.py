@@ -19,10 +19,10 @@ def command(
 
     Reads the records in each FOLDER and below it. Default: .fairlap/.
     """
-    from fairlap.api.history import history
     from fairlap.cli import output
-    from fairlap.render.benchmark_file import BENCHMARK_JSON
     from fairlap.render.history import render_action_benchmark
+    from fairlap.trends.benchmark_file import BENCHMARK_JSON
+    from fairlap.trends.command import history
 
     paths = [Path(benchmark_json)] if benchmark_json else []
     for path in paths:

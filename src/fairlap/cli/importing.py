@@ -13,7 +13,7 @@ def command(files: tuple[str, ...], save: str | None, form: str | None) -> None:
     It knows the output of ExecuTorch's text runners and benchmark apps, FAI-PEP, XCTest, LiteRT's
     benchmark_model, ONNX Runtime's profiler and llama-bench, and tells them apart by content.
     """
-    from fairlap.api.importing import import_results
     from fairlap.cli import output
+    from fairlap.importing.command import import_results
 
     output.finish(import_results(*files, save=save), form)

@@ -9,7 +9,7 @@ from fairlap.cli import options
 @options.forms
 def command(model: str, method: str | None, form: str | None) -> None:
     """Show what is in a model file, without running it."""
-    from fairlap.api.inspect import inspect
     from fairlap.cli import output
+    from fairlap.inspecting.models import inspect
 
     output.show(inspect(model, method), form)

@@ -33,7 +33,7 @@ def command(models: tuple[str, ...], form: str | None, **given: Any) -> None:
 
     With several models, the others are compared with the first.
     """
-    from fairlap.api.llm import llm
+    from fairlap.benchmark.llm import llm
     from fairlap.cli import output
 
     with output.progress() as progress:

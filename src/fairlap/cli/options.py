@@ -94,7 +94,7 @@ def _claim(ctx: click.Context, param: click.Parameter, value: str | None) -> str
     return value
 
 
-# These fill fairlap.api.settings.Settings.
+# These fill fairlap.spec.settings.Settings.
 method = click.option("--method", metavar="NAME", help="Default: forward, or the only method that takes inputs.")
 inputs = group(
     click.option(

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import click
 
-from fairlap.analysis.report import Report, Warning, warning
-from fairlap.api.results import Readable, Result, Viewable
-from fairlap.api.saving import delivering
 from fairlap.cli.failures import CLOSED_PIPE, drop_stdout
 from fairlap.errors import InputError
+from fairlap.record.saving import delivering
 from fairlap.render.markdown import render_markdown
+from fairlap.render.results import Readable, Result, Viewable
 from fairlap.render.terminal import render_report
 from fairlap.render.text import console, drawn, plain
+from fairlap.reports import Report, Warning, warning
 
 
 def show(result: Readable, form: str | None, by: str | None = None) -> None:

@@ -25,7 +25,7 @@ from fairlap.cli import options
 @options.forms
 def command(model: str, by: str | None, form: str | None, **given: Any) -> None:
     """Show where a model's time and memory go."""
-    from fairlap.api.profile import profile
+    from fairlap.benchmark.profile import profile
     from fairlap.cli import output
 
     with output.progress() as progress:

@@ -12,10 +12,10 @@ def command(records: tuple[str, ...], by: str | None, form: str | None) -> None:
 
     A RECORD may be a folder of records.
     """
-    from fairlap.api.report import report
-    from fairlap.api.results import Result
-    from fairlap.api.settings import refuse_unused
+    from fairlap.benchmark.saved import report
     from fairlap.cli import output
+    from fairlap.render.results import Result
+    from fairlap.spec.settings import refuse_unused
 
     found = report(*records)
     if by and not (isinstance(found, Result) and any(case.operators for case in found.cases)):

@@ -16,7 +16,7 @@ from fairlap.cli import options
 @options.forms
 def command(models: tuple[str, ...], form: str | None, **given: Any) -> None:
     """Measure a model's speed and memory."""
-    from fairlap.api.run import run
+    from fairlap.benchmark.run import run
     from fairlap.cli import output
 
     with output.progress() as progress:

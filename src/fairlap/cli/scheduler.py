@@ -11,6 +11,6 @@ def command(address: str, tls: str | None) -> None:
 
     ADDRESS is where it listens: 127.0.0.1:8786 by default, and beyond loopback only with --tls.
     """
-    from fairlap.api.lab import serve_scheduler
+    from fairlap.suites.lab.command import serve_scheduler
 
     serve_scheduler(address, tls, click.echo)

@@ -20,9 +20,9 @@ from fairlap.cli import options
 @options.written("--junit", "Write the report as JUnit XML too.")
 def command(file: str, dry_run: bool, junit: str | None, form: str | None, **given: Any) -> None:
     """Measure many models on many devices, against gates and budgets."""
-    from fairlap.api.suite import plan_suite, running_suite
     from fairlap.cli import output
-    from fairlap.render.junit import JUNIT
+    from fairlap.suites.command import plan_suite, running_suite
+    from fairlap.suites.junit import JUNIT
 
     if junit:
         JUNIT.check(Path(junit))

@@ -11,12 +11,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from fairlap.devices import xcode
+from fairlap.devices.apple import Listed, Phone, read_listed
 from fairlap.devices.ios_launch import FOLDER, App, AppLaunch
 from fairlap.devices.lock import holder_of, locked
 from fairlap.devices.machine import identity_of
 from fairlap.devices.staging import telling_end
 from fairlap.errors import FairlapError, InputError, MeasureError
-from fairlap.formats.apple import Listed, Phone, read_listed
 from fairlap.platforms import Bundle, Platform
 from fairlap.protocol import Channel, Runner, log_ending
 from fairlap.record.files import describe_file

@@ -26,9 +26,9 @@ from pathlib import Path
 import msgspec
 
 from fairlap.devices import xcode
+from fairlap.devices.apple import Phone
 from fairlap.devices.process import ending
 from fairlap.errors import MeasureError
-from fairlap.formats.apple import Phone
 from fairlap.protocol import Outputs, Samples, encode
 
 FOLDER = "Library/Caches/fairlap"  # In the app's container, and its working folder. iOS frees it when space is short.

@@ -7,9 +7,9 @@ from typing import Any
 
 from fairlap.errors import InputError, MeasureError
 from fairlap.formats.companions import find_companion
-from fairlap.measure.generators import is_generator
+from fairlap.measure.inputs.generators import is_generator
+from fairlap.measure.inputs.notation import samples_of
 from fairlap.measure.launches import Subject, Workload
-from fairlap.measure.specs import samples_of
 from fairlap.platforms import cache_folder
 from fairlap.protocol import Conversation
 from fairlap.record.files import Stamp, without_home

@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from fairlap.record.data import DataProfile
-from fairlap.record.generation import Generation
-from fairlap.record.layers import Layers
+from fairlap.datasets.stored import DataProfile
+from fairlap.generation.stored import Generation
+from fairlap.layers.stored import Layers
+from fairlap.outputs.stored import Output
 from fairlap.record.model import Method
-from fairlap.record.outputs import Output
 from fairlap.record.trace import Trace
 
 FORMAT = 1

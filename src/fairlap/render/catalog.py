@@ -3,7 +3,8 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from fairlap.catalog import TOPICS, Entry
+from fairlap.catalog.entry import Entry
+from fairlap.catalog.index import TOPICS
 from fairlap.render.terminal import spaced
 from fairlap.render.text import cell, indented, table
 

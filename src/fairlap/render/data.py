@@ -7,9 +7,9 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from fairlap.analysis.data.report import Against, ColumnReport, DataReport, Distribution, Drift, Statistics
-from fairlap.catalog import CATALOG
-from fairlap.record.data import Bins
+from fairlap.catalog.index import CATALOG
+from fairlap.datasets.report import Against, ColumnReport, DataReport, Distribution, Drift, Statistics
+from fairlap.datasets.stored import Bins
 from fairlap.render.terminal import render_warnings, spaced
 from fairlap.render.text import cell, count_of, indented, number, plain, quantity, sparkline, table
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from fairlap.analysis.exported import ExportReport
+from fairlap.exporting.analysis import ExportReport
 from fairlap.render import words
 from fairlap.render.layers import render_layers
 from fairlap.render.terminal import render_warnings, spaced

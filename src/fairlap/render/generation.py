@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from fairlap.analysis.generation_report import Parting, Slowdown
-from fairlap.analysis.report import CaseReport, Report
-from fairlap.catalog import CATALOG, GENERATION_SPEEDS
+from fairlap.catalog.index import CATALOG, GENERATION_SPEEDS
+from fairlap.generation.report import Parting, Slowdown
 from fairlap.render.text import change, quantity
+from fairlap.reports import CaseReport, Report
 
 SWEEP_HEADERS = ("As the context fills", *(CATALOG[name].title.lower() for name in GENERATION_SPEEDS))
 _BASE_MEMORY = {"java": "Android's Java runtime and the library", "swift": "the app itself"}

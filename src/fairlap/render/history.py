@@ -6,12 +6,12 @@ import msgspec
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from fairlap.analysis.history import HistoryReport, Line, Point, Step, Trend, lasting_device
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
 from fairlap.render.terminal import STYLES, render_warnings, spaced
 from fairlap.render.text import cell, change, count_of, indented, quantity, span, sparkline, table
 from fairlap.render.words import about_device
-from fairlap.stats.steps import RUNS_FOR_NOISE
+from fairlap.trends.analysis import HistoryReport, Line, Point, Step, Trend, lasting_device
+from fairlap.trends.steps import RUNS_FOR_NOISE
 
 _SPARK_POINTS = 24
 _LISTED_POINTS = 5

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from fairlap.analysis.layers import LayersReport
-from fairlap.record.layers import Layer
+from fairlap.layers.report import LayersReport
+from fairlap.layers.stored import Layer
 from fairlap.render.text import cell, indented, table
 
 _WHOSE = {"simulation": "PyTorch's simulation of the quantized model, not the runtime's", "runtime": "the runtime's"}

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from fairlap.analysis.report import Inspection
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
 from fairlap.record.model import Method, Slot
 from fairlap.render.profile import memory_sheet, render_sheet
 from fairlap.render.terminal import render_warnings, spaced
 from fairlap.render.text import cell, count_of, indented, quantity, table
+from fairlap.reports import Inspection
 
 
 def render_inspection(report: Inspection) -> RenderableType:

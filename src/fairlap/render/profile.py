@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from fairlap.analysis.profile import report as parts
-from fairlap.analysis.profile.changes import NO_MODULE, WHOLE_MODEL
-from fairlap.analysis.report import CaseReport, Report
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
+from fairlap.profiling import report as parts
+from fairlap.profiling.changes import NO_MODULE, WHOLE_MODEL
 from fairlap.record.trace import PlannedTensor
 from fairlap.render.text import cell, count_of, indented, number, quantity, table
+from fairlap.reports import CaseReport, Report
 
 Cell = str | list[str]  # A list is several lines.
 

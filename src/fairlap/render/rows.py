@@ -5,11 +5,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from fairlap.analysis.data.report import DataReport
-from fairlap.analysis.exported import ExportReport
-from fairlap.analysis.history import HistoryReport
-from fairlap.analysis.report import DevicesReport, Inspection, Report
-from fairlap.analysis.suite import SuitePlan, SuiteReport
+from fairlap.datasets.report import DataReport
+from fairlap.exporting.analysis import ExportReport
+from fairlap.reports import DevicesReport, Inspection, Report
+from fairlap.suites.analysis import SuitePlan, SuiteReport
+from fairlap.trends.analysis import HistoryReport
 
 Rows = list[dict[str, Any]]
 

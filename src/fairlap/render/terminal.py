@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from fairlap.analysis.conditions import split_leading
-from fairlap.analysis.report import CaseReport, Comparison, Report, Warning
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
 from fairlap.render import words
 from fairlap.render.generation import SWEEP_HEADERS, about_generation, prompt_sweep
 from fairlap.render.layers import render_layers
 from fairlap.render.profile import profile_sheets, render_sheet
 from fairlap.render.text import cell, change, count_of, indented, plain, quantity, sparkline, table
+from fairlap.reports import CaseReport, Comparison, Report, Warning
+from fairlap.verdicts.conditions import split_leading
 
 STYLES = {
     "better": "green",

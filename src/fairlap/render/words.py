@@ -1,10 +1,10 @@
 """Sentences that every form of a report shares."""
 
-from fairlap.analysis.report import CaseReport, Comparison, Metric, OutputReport, Report, Result, Sweep, with_expected
-from fairlap.analysis.rounding import share_in_words
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
+from fairlap.catalog.rounding import share_in_words
 from fairlap.record.observations import Device
 from fairlap.render.text import change, count_of, number, quantity, span
+from fairlap.reports import CaseReport, Comparison, Metric, OutputReport, Report, Result, Sweep, with_expected
 
 _SETTINGS_SHOWN = 4  # llama-bench has dozens. JSON lists them all.
 WRONG = "Its outputs differ."

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fairlap.outputs.stored import Difference
 from fairlap.record.model import layouts
-from fairlap.record.outputs import Difference
 
 Array = NDArray[Any]
 _MASK = -1e4  # Models mask scores with this, with -1e9, or with the least float.

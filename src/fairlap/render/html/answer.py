@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from fairlap.analysis.conditions import split_leading
-from fairlap.analysis.report import CaseReport, Comparison, Report, Warning
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
 from fairlap.render import words
 from fairlap.render.html.markup import Part, advised, badge, dim, folded, join, tag, term, tiles
 from fairlap.render.text import change, count_of, number, quantity
+from fairlap.reports import CaseReport, Comparison, Report, Warning
+from fairlap.verdicts.conditions import split_leading
 
 _SPEEDS = ("latency", "decode_rate", "generation_rate", "prefill_rate", "time_to_first_token", "traced_latency")
 _TILES = 6

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from fairlap.analysis.report import CaseReport, Metric, OutputReport, Report, with_expected
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
 from fairlap.render import words
 from fairlap.render.html.answer import headline_metric
 from fairlap.render.html.markup import (
@@ -24,6 +23,7 @@ from fairlap.render.html.markup import (
     term,
 )
 from fairlap.render.text import count_of, number, quantity
+from fairlap.reports import CaseReport, Metric, OutputReport, Report, with_expected
 
 _OVERVIEW_METRICS = 5
 _DIFFERENCES = ("max_abs_error", "sqnr_db", "tolerance_db", "cosine", "equal_share", "top1_agreement", "top5_agreement")

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from fairlap.analysis.report import WORST_FIRST, CaseReport, Check, Comparison, Report
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
 from fairlap.render import words
 from fairlap.render.html.answer import callout
 from fairlap.render.html.markup import (
@@ -25,6 +24,7 @@ from fairlap.render.html.markup import (
 )
 from fairlap.render.html.plot import Axis, round_numbers, ruler, whisker
 from fairlap.render.text import change, quantity
+from fairlap.reports import WORST_FIRST, CaseReport, Check, Comparison, Report
 
 _CALLOUTS = 3
 _Row = tuple[Part, CaseReport, CaseReport, Comparison]

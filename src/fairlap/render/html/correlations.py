@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from fairlap.analysis.data.report import DataReport
-from fairlap.record.data import Matrix
+from fairlap.datasets.report import DataReport
+from fairlap.datasets.stored import Matrix
 from fairlap.render.html.markup import (
     Cells,
     Figure,

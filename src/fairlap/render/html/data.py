@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from fairlap.analysis.data.report import Against, ColumnReport, DataReport, Drift
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
+from fairlap.datasets.report import Against, ColumnReport, DataReport, Drift
 from fairlap.render.data import about_drift, shape_text, share_text, value_text
 from fairlap.render.html.answer import warnings
 from fairlap.render.html.correlations import correlations_section

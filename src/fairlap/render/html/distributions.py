@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
-from fairlap.analysis.data.report import ColumnReport, Drift, Statistics
-from fairlap.catalog import CATALOG
-from fairlap.record.data import Bins, iso_time
+from fairlap.catalog.index import CATALOG
+from fairlap.datasets.report import ColumnReport, Drift, Statistics
+from fairlap.datasets.stored import Bins, iso_time
 from fairlap.render.data import share_text, value_text
 from fairlap.render.html.markup import Part, badge, card, dim, facts, folded, join, legend, note, swatch, term
 from fairlap.render.html.plot import Axis, Plot, labelled, round_numbers

@@ -1,7 +1,6 @@
 """The page of `history`: each case's trends, with their steps and the commit of each point."""
 
-from fairlap.analysis.history import HistoryReport, Line, Point, Trend
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
 from fairlap.render.history import about_line, about_point, about_step, without_steps
 from fairlap.render.html.answer import callout, warnings
 from fairlap.render.html.markup import (
@@ -24,6 +23,7 @@ from fairlap.render.html.markup import (
 )
 from fairlap.render.html.plot import Axis, Plot, axis
 from fairlap.render.text import change, count_of, quantity, span
+from fairlap.trends.analysis import HistoryReport, Line, Point, Trend
 
 _OPEN_LINES = 4
 _MARKED = 120  # Up to this many runs, each has its interval and a tip.

@@ -1,8 +1,7 @@
 """The error of a quantized model, module by module."""
 
-from fairlap.analysis.layers import LayersReport
-from fairlap.analysis.report import CaseReport
-from fairlap.record.layers import Layer
+from fairlap.layers.report import LayersReport
+from fairlap.layers.stored import Layer
 from fairlap.render.html.markup import (
     Cells,
     Figure,
@@ -21,6 +20,7 @@ from fairlap.render.html.markup import (
 from fairlap.render.html.plot import Axis, Plot, axis
 from fairlap.render.layers import about_layers
 from fairlap.render.text import quantity
+from fairlap.reports import CaseReport
 
 
 def layers_section(case: CaseReport) -> Section | None:

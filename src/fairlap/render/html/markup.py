@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
 
 Part = str | None
 TEMPLATES = Environment(

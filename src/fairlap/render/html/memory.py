@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
-from fairlap.analysis.profile.report import MemorySplit, TensorMemory
+from fairlap.profiling.report import MemorySplit, TensorMemory
 from fairlap.record.trace import PlannedTensor
 from fairlap.render.html.markup import (
     Cells,

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from markupsafe import Markup, escape
 
-from fairlap.analysis.data.report import DataReport
-from fairlap.analysis.history import HistoryReport
-from fairlap.analysis.report import Inspection, Report
-from fairlap.catalog import CATALOG
+from fairlap.catalog.index import CATALOG
+from fairlap.datasets.report import DataReport
 from fairlap.render.html.data import data_page
 from fairlap.render.html.history import history_page
 from fairlap.render.html.markup import TEMPLATES, Page, prose
 from fairlap.render.html.model import inspection_page
 from fairlap.render.html.report import report_page
 from fairlap.render.text import plain
+from fairlap.reports import Inspection, Report
+from fairlap.trends.analysis import HistoryReport
 
 AnyReport = Report | Inspection | DataReport | HistoryReport
 _ASSETS = ("page.css", "page.js")

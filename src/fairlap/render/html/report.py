@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass
 
-from fairlap.analysis.conditions import split_leading
-from fairlap.analysis.report import CaseReport, Comparison, Report
-from fairlap.analysis.suite import SuiteReport
 from fairlap.render import words
 from fairlap.render.generation import about_generation
 from fairlap.render.html import cases, comparisons
@@ -25,6 +22,9 @@ from fairlap.render.html.profile import changes_section, findings_section, time_
 from fairlap.render.html.sweeps import sweeps_section
 from fairlap.render.html.tokens import tokens_section
 from fairlap.render.text import change, count_of, quantity
+from fairlap.reports import CaseReport, Comparison, Report
+from fairlap.suites.analysis import SuiteReport
+from fairlap.verdicts.conditions import split_leading
 
 
 @dataclass

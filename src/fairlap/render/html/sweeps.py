@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from fairlap.analysis.report import CaseReport, Metric, Report
-from fairlap.catalog import CATALOG, GENERATION_SPEEDS
+from fairlap.catalog.index import CATALOG, GENERATION_SPEEDS
 from fairlap.render import words
 from fairlap.render.generation import prompt_sweep
 from fairlap.render.html.markup import Part, Section, card, colour, columns, join, legend, note, swatch, term
 from fairlap.render.html.plot import Axis, Plot, axis
 from fairlap.render.text import count_of, quantity
+from fairlap.reports import CaseReport, Metric, Report
 
 
 def sweeps_section(report: Report) -> Section | None:

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from fairlap.analysis.generation_report import GenerationReport, Token
-from fairlap.analysis.report import CaseReport
+from fairlap.generation.report import GenerationReport, Token
 from fairlap.render.generation import about_generation
 from fairlap.render.html.markup import (
     Part,
@@ -22,6 +21,7 @@ from fairlap.render.html.markup import (
 )
 from fairlap.render.html.plot import Axis, Plot, axis
 from fairlap.render.text import count_of, quantity
+from fairlap.reports import CaseReport
 
 _MARKS = 512  # Tokens with a mark and a tip of their own.
 _POINTS = 2000

@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from fairlap.errors import InputError
-from fairlap.formats.export_job import Done, Event, Failed, Job, Refused, Send, Step
+from fairlap.exporting.job import Done, Event, Failed, Job, Refused, Send, Step
 
 
 def export(job: Job, send: Send) -> Done:

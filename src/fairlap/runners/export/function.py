@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from fairlap.errors import InputError
-from fairlap.formats.export_job import Notice, Send
+from fairlap.exporting.job import Notice, Send
 from fairlap.runners.export.subject import Subject
 
 _WANTED = "It should take no arguments and return (model, inputs): a torch.nn.Module and a tuple of tensors."

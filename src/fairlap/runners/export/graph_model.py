@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 
 from fairlap.errors import InputError
+from fairlap.exporting.job import LARGEST, Done, Job, Send, Step
 from fairlap.formats.companions import companion
-from fairlap.formats.export_job import LARGEST, Done, Job, Send, Step
+from fairlap.layers.stored import Layers
 from fairlap.record.files import describe_file
-from fairlap.record.layers import Layers
 from fairlap.runners.export.layers import compare_layers, sqnr_db
 from fairlap.runners.export.lower import lower
 from fairlap.runners.export.quantize import quantize

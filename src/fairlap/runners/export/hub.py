@@ -9,7 +9,7 @@ import transformers
 from PIL import Image
 
 from fairlap.errors import InputError
-from fairlap.formats.export_job import Notice, Send
+from fairlap.exporting.job import Notice, Send
 from fairlap.runners.export.subject import Subject
 from fairlap.runners.export.whole import OWN_FUNCTION, check_side_files, check_weights
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from fairlap.record.layers import Layer
+from fairlap.layers.stored import Layer
 from fairlap.runners.export.samples import to_array
 from fairlap.runners.export.subject import Subject, state_kept
 from fairlap.stats.agreement import difference

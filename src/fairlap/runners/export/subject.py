@@ -9,7 +9,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from fairlap.errors import InputError
-from fairlap.formats.export_job import DynamicAxis
+from fairlap.exporting.job import DynamicAxis
 
 Sample = list[torch.Tensor]  # The tensors among a call's arguments, in order.
 

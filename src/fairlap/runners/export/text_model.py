@@ -7,9 +7,9 @@ import torch
 from executorch.runtime import Runtime
 
 from fairlap.errors import InputError
+from fairlap.exporting.job import Done, Job, Notice, Quantization, Send, Step
 from fairlap.formats.companions import companion
-from fairlap.formats.export_job import Done, Job, Notice, Quantization, Send, Step
-from fairlap.record.outputs import Output
+from fairlap.outputs.stored import Output
 from fairlap.runners.export import hub, llama
 from fairlap.runners.export.layers import sqnr_db
 from fairlap.runners.export.samples import write_sample

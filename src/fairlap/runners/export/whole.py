@@ -8,7 +8,7 @@ from typing import Any
 from transformers.utils import cached_file
 
 from fairlap.errors import InputError
-from fairlap.formats.export_job import Notice, Send
+from fairlap.exporting.job import Notice, Send
 
 OWN_FUNCTION = "Build it in a function of your own, and export file.py:function."
 # BERT and its kin carry these from pretraining into checkpoints for tasks that never call them.

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairlap.errors import FairlapError, InputError, MeasureError
-from fairlap.formats import dataflow, pte
 from fairlap.protocol import Fields, Refusal, Runner, Value, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
 from fairlap.runtimes.executorch.bindings import WHEEL_SETTINGS, needs_bindings, python_runner
 from fairlap.runtimes.executorch.build import build_runner
+from fairlap.runtimes.executorch.formats import dataflow, pte
 from fairlap.runtimes.executorch.install import find_install
 from fairlap.runtimes.executorch.model import check_weights, describe
 from fairlap.runtimes.executorch.trace import TraceReader

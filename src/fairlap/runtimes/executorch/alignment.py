@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fairlap.formats.xnnpack import Graph, Node
+from fairlap.runtimes.executorch.formats.xnnpack import Graph, Node
 
 _MATRIX = ("Fully Connected", "Dynamic Fully Connected", "Batch Matrix Multiply")
 _COPY = ("Copy", "Static Reshape", "Static Expand Dims")

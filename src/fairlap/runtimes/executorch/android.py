@@ -6,15 +6,15 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
+from fairlap.devices.android import APP, read_app_version, read_properties
 from fairlap.errors import FairlapError, InputError
-from fairlap.formats import dataflow, pte
-from fairlap.formats.android import APP, read_app_version, read_properties
 from fairlap.protocol import Refusal, Runner, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method, Slot
 from fairlap.record.observations import Runtime
 from fairlap.runtimes import executorch
 from fairlap.runtimes.executorch.android_build import APP_PROJECT, build_bundle, published_library
+from fairlap.runtimes.executorch.formats import dataflow, pte
 from fairlap.runtimes.executorch.text import TextModel
 from fairlap.runtimes.executorch.trace import TraceReader
 from fairlap.runtimes.target import Target, with_load_mode

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 
 from fairlap.errors import FairlapError, InputError
-from fairlap.formats import pte
 from fairlap.protocol import Fields, Refusal, Runner
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
+from fairlap.runtimes.executorch.formats import pte
 from fairlap.runtimes.executorch.install import find_install
 from fairlap.runtimes.target import Target, with_load_mode
 from fairlap.runtimes.workers import installed_version, worker_program

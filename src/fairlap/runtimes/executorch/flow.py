@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from fairlap.formats import pte
+from fairlap.runtimes.executorch.formats import pte
 from fairlap.runtimes.flow import Flow, Use, Uses
 
 _SHAPE_ONLY = re.compile(r"sym_(size|numel)|(empty|zeros|ones|full|rand|randn)_like")

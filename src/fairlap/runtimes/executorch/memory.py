@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fairlap.formats import dataflow, pte
 from fairlap.record.trace import MemoryPlan, PlannedTensor
+from fairlap.runtimes.executorch.formats import dataflow, pte
 from fairlap.runtimes.executorch.operators import node_conversion
 from fairlap.runtimes.executorch.origins import Origins, find_origins
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairlap.errors import InputError
-from fairlap.formats import dataflow, pte
 from fairlap.formats.dtypes import is_float
 from fairlap.formats.sniff import read_start
 from fairlap.record.model import Delegate, Method, Model, Precision, Slot
 from fairlap.runtimes.executorch.flow import input_uses
+from fairlap.runtimes.executorch.formats import dataflow, pte
 from fairlap.runtimes.roles import assign_roles
 
 

@@ -6,10 +6,10 @@ from dataclasses import asdict
 
 from msgspec.structs import replace
 
-from fairlap.formats import dataflow, pte, xnnpack
-from fairlap.formats.xnnpack import STORED_AS
 from fairlap.record.trace import Conversion, Operator
 from fairlap.runtimes.executorch.alignment import PACKING, PRODUCTS, Slot, family
+from fairlap.runtimes.executorch.formats import dataflow, pte, xnnpack
+from fairlap.runtimes.executorch.formats.xnnpack import STORED_AS
 from fairlap.runtimes.executorch.origins import Origin, Origins, agreed, is_quantizing
 
 

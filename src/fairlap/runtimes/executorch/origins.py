@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from fairlap.errors import InputError
-from fairlap.formats import pte, xnnpack
 from fairlap.formats.companions import find_companion
-from fairlap.formats.dataflow import has_branches
-from fairlap.formats.etrecord import ETRecord, Node, as_handles, read_etrecord
 from fairlap.record.files import without_home
 from fairlap.runtimes.executorch.alignment import PRODUCTS
+from fairlap.runtimes.executorch.formats import pte, xnnpack
+from fairlap.runtimes.executorch.formats.dataflow import has_branches
+from fairlap.runtimes.executorch.formats.etrecord import ETRecord, Node, as_handles, read_etrecord
 
 Fact = TypeVar("Fact")
 

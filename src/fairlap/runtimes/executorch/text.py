@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from fairlap.errors import FairlapError, InputError, MeasureError
-from fairlap.formats import pte
 from fairlap.formats.companions import companion, find_companion
 from fairlap.formats.dtypes import is_float
 from fairlap.formats.sniff import read_start
@@ -16,6 +15,7 @@ from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.runtimes import executorch
 from fairlap.runtimes.executorch.bindings import python_runner
+from fairlap.runtimes.executorch.formats import pte
 from fairlap.runtimes.target import Target
 
 _OWN_TOKENIZER = "Give the one that the model was trained with."

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairlap.errors import InputError
-from fairlap.formats import pte, xnnpack
-from fairlap.formats.dataflow import has_branches
-from fairlap.formats.etdump import Event, Runs, read_etdump
 from fairlap.record.trace import MemoryPlan, Operator, TracedRuns
 from fairlap.runtimes.executorch.alignment import align
+from fairlap.runtimes.executorch.formats import pte, xnnpack
+from fairlap.runtimes.executorch.formats.dataflow import has_branches
+from fairlap.runtimes.executorch.formats.etdump import Event, Runs, read_etdump
 from fairlap.runtimes.executorch.memory import memory_plan
 from fairlap.runtimes.executorch.operators import describe_instruction, describe_xnnpack
 from fairlap.runtimes.executorch.origins import Origins, find_origins

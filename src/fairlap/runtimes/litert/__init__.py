@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from fairlap.errors import FairlapError, InputError
-from fairlap.formats import tflite
 from fairlap.protocol import Fields, Refusal, Runner, log_ending
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
 from fairlap.runtimes import workers
+from fairlap.runtimes.litert import tflite
 from fairlap.runtimes.litert.model import NAME, describe
 from fairlap.runtimes.litert.trace import read_trace
 from fairlap.runtimes.target import Target, with_load_mode

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from fairlap.formats import tflite
 from fairlap.runtimes.flow import Flow, Use, Uses
+from fairlap.runtimes.litert import tflite
 
 _SHAPE_ONLY = {"RANK", "SHAPE", "ZEROS_LIKE"}
 _KEEP = {

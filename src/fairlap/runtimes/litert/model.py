@@ -3,10 +3,10 @@
 from collections import Counter
 from pathlib import Path
 
-from fairlap.formats import tflite
 from fairlap.formats.dtypes import is_float
 from fairlap.record.model import Method, Model, Slot
 from fairlap.runtimes import axes, graphs
+from fairlap.runtimes.litert import tflite
 from fairlap.runtimes.litert.flow import input_uses
 from fairlap.runtimes.roles import assign_roles
 

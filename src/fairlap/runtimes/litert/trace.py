@@ -12,8 +12,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from fairlap.formats import tflite
 from fairlap.record.trace import Operator, TracedRuns
+from fairlap.runtimes.litert import tflite
 
 _NODE, _IN_DELEGATE, _IN_XNNPACK = 2, 4, 8
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL")

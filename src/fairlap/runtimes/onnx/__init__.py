@@ -7,8 +7,6 @@ from pathlib import Path
 import msgspec
 
 from fairlap.errors import FairlapError, InputError, MeasureError
-from fairlap.formats import onnx
-from fairlap.formats.onnx_profile import read_profile
 from fairlap.platforms import Bundle
 from fairlap.protocol import Refusal, Runner, Value, log_ending
 from fairlap.record.files import describe_file
@@ -16,7 +14,9 @@ from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
 from fairlap.record.trace import TracedRuns
 from fairlap.runtimes import workers
+from fairlap.runtimes.onnx import graph as onnx
 from fairlap.runtimes.onnx.model import NAME, describe, weight_files
+from fairlap.runtimes.onnx.profile import read_profile
 from fairlap.runtimes.target import Target, with_load_mode
 
 __all__ = ["NAME", "SUFFIX", "describe", "explain", "prepare", "recognises", "weight_files"]

@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Iterable, Sequence
 
-from fairlap.formats import onnx
 from fairlap.record.model import Slot
 from fairlap.runtimes.flow import Flow, Use, Uses
+from fairlap.runtimes.onnx import graph as onnx
 
 _MAX_CALLS = 20_000  # Functions that call one another can unfold without end.
 _SHAPE_ONLY = {"Shape", "Size", "RandomNormalLike", "RandomUniformLike", "EyeLike"}

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fairlap.errors import InputError
-from fairlap.formats import onnx
 from fairlap.formats.dtypes import is_float
 from fairlap.formats.sniff import read_start
 from fairlap.record.model import Method, Model, Slot
 from fairlap.runtimes import axes, graphs
+from fairlap.runtimes.onnx import graph as onnx
 from fairlap.runtimes.onnx.flow import input_uses
 from fairlap.runtimes.roles import assign_roles
 

@@ -1,1 +1,0 @@
-"""Makes reports, as pure functions of records."""

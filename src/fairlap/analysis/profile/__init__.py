@@ -1,1 +1,0 @@
-"""From a trace to where the time and the memory go."""

@@ -1,0 +1,73 @@
+"""Whether an export is right, and its report."""
+
+from msgspec import Struct
+
+from fairlap.catalog.index import CATALOG
+from fairlap.exporting.job import Done, Quantization
+from fairlap.layers.report import LayersReport
+from fairlap.outputs.judging import in_words, output_warnings
+from fairlap.record.model import Method
+from fairlap.reports import OutputReport, Warning, warning
+from fairlap.verdicts.conditions import not_delegated
+
+# Rounding differs between PyTorch's simulation and the runtime, and a deep model amplifies that.
+SIMULATION_SLACK_DB = 6
+# The catalog's advice for these is about measuring, or says to export.
+_ADVICE = {
+    "not-delegated": "XNNPACK takes none of these operators with these types. Try the model in float32.",
+    "non-finite-outputs": "Give a real input with --example.",
+    "outputs-borderline": "Give a real input with --example.",
+}
+
+
+class ExportReport(Struct, kw_only=True, omit_defaults=True):
+    model: str
+    files: dict[str, int]  # Their sizes, by path.
+    quantize: Quantization | None = None
+    calibration_samples: int | None = None
+    inputs: list[str]
+    outputs: list[OutputReport]  # The runtime's, against PyTorch's float model.
+    largest_outputs: list[OutputReport] = []  # The same with every dynamic axis at its bound.
+    layers: LayersReport | None = None
+    warnings: list[Warning]
+    next: list[str]  # Commands to type.
+
+
+def find_fault(trials: list[list[OutputReport]], done: Done) -> str | None:
+    """An output that is wrong, and that quantization doesn't account for."""
+    for trial, outputs in enumerate(trials):
+        for index, output in enumerate(outputs):
+            words = in_words(index, output) + " That is with its dynamic axes at their bounds." * trial
+            simulated = done.simulated[trial][index] if done.simulated else None
+            if simulated is not None and output.sqnr_db is not None and _hurt(output):
+                if output.equal_share is None and output.sqnr_db < simulated - SIMULATION_SLACK_DB:
+                    return f"{words} PyTorch's simulation of the quantized model gives {simulated:.1f} dB."
+            elif output.result == "fail":
+                return words
+    return None
+
+
+def export_warnings(trials: list[list[OutputReport]], done: Done, delegated: Method | None = None) -> list[Warning]:
+    """`delegated` is the exported method, where XNNPACK was asked for."""
+    found = not_delegated(delegated, f"{done.name}.pte") + _about_outputs(trials, done)
+    for each in found:
+        if advice := _ADVICE.get(each.code):
+            each.message = each.message.removesuffix(CATALOG[each.code].advice) + advice
+    return found
+
+
+def _about_outputs(trials: list[list[OutputReport]], done: Done) -> list[Warning]:
+    found = []
+    if done.quantize == "int8" and not done.calibration_samples:
+        found.append(warning("uncalibrated", "The ranges of its activations come from the one example input."))
+    hurt = [in_words(i, output) for outputs in trials for i, output in enumerate(outputs) if _hurt(output)]
+    if done.quantize and hurt:
+        return [*found, warning("quantization-hurt", hurt[0])]
+    others = next(filter(None, (output_warnings(f"{done.name}.pte", outputs) for outputs in trials)), [])
+    return found + [each for each in others if not (done.quantize and each.code == "outputs-borderline")]
+
+
+def _hurt(output: OutputReport) -> bool:
+    if output.result in ("pass", None) or output.sqnr_db is None:
+        return False
+    return output.equal_share is not None or output.sqnr_db < (output.tolerance_db or 0)

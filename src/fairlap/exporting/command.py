@@ -1,0 +1,182 @@
+import contextlib
+import re
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal, get_args
+
+import msgspec
+
+from fairlap.errors import FairlapError, InputError, require_extra
+from fairlap.exporting.analysis import ExportReport, export_warnings, find_fault
+from fairlap.exporting.checking import read_layers, run_once
+from fairlap.exporting.exporter import run_exporter
+from fairlap.exporting.job import LARGEST, Done, DynamicAxis, Job, Quantization
+from fairlap.exporting.publishing import check_names, publish
+from fairlap.formats.companions import find_companion
+from fairlap.formats.sniff import read_start
+from fairlap.layers.report import report_layers
+from fairlap.measure.rounds import Progress
+from fairlap.outputs.judging import report_outputs
+from fairlap.record.files import check_writable
+from fairlap.record.observations import Case, Runtime
+from fairlap.record.saving import StrPath, new_record
+from fairlap.render.exported import render_export
+from fairlap.render.results import Readable
+from fairlap.runtimes import choose_method, runtime_for
+from fairlap.spec.arguments import as_list
+from fairlap.spec.settings import Tolerance, criteria_of, silent
+
+_SOURCES = "Give file.py:function, a .pt2 from torch.export.save, or a Hugging Face name or folder."
+_NO_KERNEL = "Replace that operation in the model, or leave it to the app."
+_CHECKPOINTS = (".pt", ".pth", ".bin", ".ckpt", ".safetensors")
+
+
+class ExportResult(Readable, ExportReport):
+    _render = render_export
+
+
+def export(
+    source: StrPath,
+    folder: StrPath,
+    *,
+    quantize: Quantization | Literal["none"] | None = None,
+    calibration: StrPath | Sequence[StrPath] = (),
+    delegate: bool = True,
+    dynamic: str | Sequence[str | DynamicAxis] = (),
+    example: StrPath | None = None,
+    tokens: int | None = None,
+    name: str | None = None,
+    tolerance: Tolerance = "auto",
+    progress: Progress = silent,
+    notify: Callable[[str], None] = lambda text: None,
+) -> ExportResult:
+    """Turns a PyTorch model into files to measure. They appear only once the runtime has given the right outputs."""
+    job = msgspec.structs.replace(
+        _job_for(str(source)), name=name and name.removesuffix(".pte"), quantize=quantize, delegate=delegate,
+        dynamic=list(map(_axis, as_list(dynamic))), tokens=tokens, example=None if example is None else str(example),
+        calibration=list(map(str, as_list(calibration))),
+    )  # fmt: skip
+    _check_options(job)
+    criteria = criteria_of(tolerance=tolerance)
+    require_extra("export", "Exporting", "torch", "torchao", "transformers", "PIL")
+    folder = Path(folder)
+    # Otherwise the name depends on the kind of model, and is checked once that is known.
+    if job.name or job.quantize or job.kind != "hub":
+        check_names(folder / f"{job.name_for(None if job.quantize == 'none' else job.quantize)}.pte")
+    with _staging(folder) as staging:
+        job.folder = str(staging.absolute())
+        done = run_exporter(job, progress, notify)
+        staged = staging / f"{done.name}.pte"
+        progress("Checking against PyTorch", None)
+        cases = _observe(source, staged, done)
+        trials = [report_outputs(cases, case, criteria) for case in cases]
+        if fault := find_fault(trials, done):
+            raise InputError(
+                f"{source} exports, but ExecuTorch's outputs aren't PyTorch's. {fault} Nothing was written. "
+                "Look for randomness in the model, or try --no-delegate. --tolerance off keeps the files."
+            )
+        layers = report_layers(read_layers(staged)) if find_companion(staged, "layers") else None
+        files = publish(staged, folder)
+    model, method = folder / staged.name, cases[0].method
+    assert method
+    return ExportResult(
+        model=str(model),
+        files={str(path): path.stat().st_size for path in files},
+        quantize=done.quantize,
+        calibration_samples=done.calibration_samples,
+        inputs=list(map(str, method.inputs)),
+        outputs=trials[0],
+        largest_outputs=trials[1] if len(trials) > 1 else [],
+        layers=layers,
+        warnings=export_warnings(trials, done, method if delegate else None),
+        next=_next_commands(job, done, model),
+    )
+
+
+def _job_for(source: str) -> Job:
+    file, _, function = source.rpartition(":")
+    path = Path(source)
+    if file.endswith(".py") and function.isidentifier():
+        read_start(Path(file))
+        return Job(kind="function", source=file, function=function, stem=function)
+    if path.is_dir():
+        if not (path / "config.json").is_file():
+            raise InputError(f"{source} is a folder with no config.json, so not a Hugging Face model. {_SOURCES}")
+        return Job(kind="hub", source=source, stem=path.resolve().name)
+    if path.suffix.lower() == ".pt2":
+        read_start(path)
+        return Job(kind="archive", source=source, stem=path.stem)
+    if path.suffix == ".py":
+        raise InputError(f"Name the function that returns the model and its inputs, as in {source}:build.")
+    if path.is_file() and path.suffix.lower() in _CHECKPOINTS:
+        raise InputError(f"{source} is a checkpoint, which lacks the model's code. {_SOURCES}")
+    hub_name = source.removeprefix("https://huggingface.co/").removesuffix("/")
+    if path.exists() or path.suffix.lower() in _CHECKPOINTS or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", hub_name):
+        raise InputError(f"{source} {'is not a PyTorch model' if path.exists() else 'does not exist'}. {_SOURCES}")
+    return Job(kind="hub", source=hub_name, stem=hub_name.rpartition("/")[2])
+
+
+def _axis(given: str | DynamicAxis) -> DynamicAxis:
+    if isinstance(given, DynamicAxis):
+        return given
+    match = re.fullmatch(r"(?:(\d{1,9}):)?(\d{1,9})=(\d{1,10})", str(given).replace(" ", ""))
+    if not match or not 2 <= int(match[3]) < 2**31:
+        raise InputError(f"--dynamic {given!r} is not an axis and its largest size of 2 or more, such as 1=256.")
+    return DynamicAxis(int(match[1]) if match[1] else None, int(match[2]), int(match[3]))
+
+
+def _check_options(job: Job) -> None:
+    if job.quantize not in (None, "none", *get_args(Quantization)):
+        raise InputError(f"--quantize {job.quantize!r} is not one of none, {', '.join(get_args(Quantization))}.")
+    if job.name is not None and not re.fullmatch(r"\w[^/\0]{0,199}", job.name):
+        raise InputError(f"--name {job.name!r} is not a plain file name. Give the folder with -o.")
+    if job.calibration and job.quantize != "int8":
+        raise InputError("Only static int8 is calibrated. Add --quantize int8, or leave out --calibration.")
+    if job.tokens and job.kind != "hub":
+        raise InputError("--tokens is for Hugging Face text models. For other shapes, give --example.")
+    for path in map(Path, [*job.calibration, *filter(None, [job.example])]):
+        if not path.is_dir():
+            read_start(path)
+
+
+@contextlib.contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    """Inside the folder, so that moving the files in is a rename. A failure takes new folders away again."""
+    check_writable(folder / "model.pte")
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".fairlap-", dir=folder) as staging:
+            yield Path(staging)
+    except BaseException:
+        for path in made:
+            with contextlib.suppress(OSError):
+                path.rmdir()
+        raise
+
+
+def _observe(source: StrPath, model: Path, done: Done) -> list[Case]:
+    """The runtime's outputs for the example and, where shapes are dynamic, for the largest input."""
+    if done.logits:
+        method = choose_method(model, runtime_for(model).describe(model), None)
+        return [Case(label=model.name, runtime=Runtime(name="executorch"), method=method, outputs=[done.logits])]
+    places = [place for place in (model, model.parent / LARGEST / model.name) if place.parent.exists()]
+    try:
+        return [run_once(model, place, new_record("export", model.parent / "record")) for place in places]
+    except FairlapError as error:
+        # Its advice would name options that only the measuring commands have.
+        cause = re.sub(r"(?<=\.) [^.]*--(library|runtime)\b.*", f" {_NO_KERNEL}", str(error))
+        cause = cause.replace(f"{model.parent}/", "")
+        raise type(error)(f"{source} exports, but the result doesn't run, so nothing was written: {cause}") from error
+
+
+def _next_commands(job: Job, done: Done, model: Path) -> list[str]:
+    base = model.with_name(f"{job.name_for(None)}.pte")
+    commands: list[list[object]] = [["profile", model], ["run", model]]
+    if done.logits:
+        commands = [["llm", model], ["profile", model]]
+    elif done.quantize and base != model and base.is_file():
+        commands.insert(0, ["compare", base, model, "--layers"])
+    return [shlex.join(["fairlap", *map(str, words)]) for words in commands]

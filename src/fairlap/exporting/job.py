@@ -1,0 +1,67 @@
+"""What the host asks of the exporting process, and the JSON lines that come back."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+from fairlap.outputs.stored import Output
+
+Quantization = Literal["int8", "int8-dynamic", "8da4w"]
+LARGEST = "largest"  # A folder in the job's: inputs and expected outputs with every dynamic axis at its bound.
+
+
+class DynamicAxis(Struct, frozen=True):
+    input: int | None  # None for every input that has the axis.
+    axis: int
+    max: int
+
+
+class Job(Struct, kw_only=True):
+    kind: Literal["function", "archive", "hub"]
+    source: str  # A Python file, a .pt2, or a Hugging Face name or folder.
+    function: str = ""
+    folder: str = ""  # An empty one, for the files.
+    stem: str
+    name: str | None = None
+    quantize: Quantization | Literal["none"] | None = None  # None leaves it to the kind of model.
+    delegate: bool = True
+    dynamic: list[DynamicAxis] = []
+    tokens: int | None = None
+    example: str | None = None
+    calibration: list[str] = []
+
+    def name_for(self, quantize: Quantization | None) -> str:
+        """Variants get names of their own, so that they can share a folder."""
+        parts = [self.stem, quantize, None if self.delegate else "portable", "resizable" if self.dynamic else None]
+        return self.name or "-".join(filter(None, parts))
+
+
+class Step(Struct, tag=True):
+    doing: str
+
+
+class Notice(Struct, tag=True):
+    text: str
+
+
+class Refused(Struct, tag=True):
+    message: str
+
+
+class Failed(Struct, tag=True):
+    error: str  # Raised by the model's code or by a library.
+
+
+class Done(Struct, tag=True, kw_only=True):
+    name: str
+    quantize: Quantization | None
+    calibration_samples: int | None = None
+    # PyTorch's simulation of the quantized model, in dB: for the example and for LARGEST, a ratio an output.
+    simulated: list[list[float | None]] = []
+    # What the runtime gave for a language model. Its custom operators load only beside torch.
+    logits: Output | None = None
+
+
+Event = Step | Notice | Refused | Failed | Done
+Send = Callable[[Step | Notice], None]

@@ -1,0 +1,88 @@
+"""The `benchmark_results.json` of ExecuTorch's Android benchmark app: a flat list of metrics."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from fairlap.importing.tools.log import Log
+from fairlap.importing.tools.run import MIB, NS_PER, Run
+from fairlap.record.observations import Device, Runtime
+
+TITLE = "the JSON of ExecuTorch's Android benchmark"
+MARKS = ('"actualValue"',)
+
+_RUNTIME = Runtime(name="executorch", runner="minibench")
+_SCALES = NS_PER | {"mb": MIB, "": 1}
+_MEANS = {"avg_inference_latency": "latency", "trimmean_inference_latency": "trimmed_latency"}
+_VALUES = {
+    "model_load_time": "load_time",
+    "llm_model_load_time": "load_time",
+    "generate_time": "generation_time",
+    "token_per_sec": "decode_rate",
+    "ram_pss_usage": "model_memory",
+}
+
+
+class _Model(msgspec.Struct, frozen=True):
+    name: str = ""
+    backend: str = ""
+    quantization: str = ""
+
+
+class _Phone(msgspec.Struct, frozen=True):
+    device: str = ""  # The brand.
+    arch: str = ""  # The phone's model, whatever the name says.
+    os: str = ""
+
+
+class _Entry(msgspec.Struct, rename="camel"):
+    metric: str
+    actual_value: float
+    benchmark_model: _Model = _Model()
+    device_info: _Phone = _Phone()
+
+
+def read(log: Log) -> Iterator[Run]:
+    """With a tokenizer the app runs the model and then generates text: two runs, each with its own load."""
+    group: list[_Entry] = []
+    for _, entry in log.objects("actualValue", _Entry):
+        if group and not _belongs(entry, group):
+            yield _run(group)
+            group = []
+        group.append(entry)
+    if group:
+        yield _run(group)
+
+
+def _belongs(entry: _Entry, group: list[_Entry]) -> bool:
+    same_subject = (entry.benchmark_model, entry.device_info) == (
+        group[0].benchmark_model,
+        group[0].device_info,
+    )
+    return same_subject and len(group) < 100 and all(entry.metric != other.metric for other in group)
+
+
+def _run(entries: list[_Entry]) -> Run:
+    model, phone = entries[0].benchmark_model, entries[0].device_info
+    # The app splits the file's name at underscores, so the parts mean little and together give it back.
+    run = Run(_RUNTIME, name="_".join(filter(None, (model.name, model.backend, model.quantization))))
+    if name := f"{phone.device} {phone.arch}".strip():
+        system, _, release = phone.os.partition(" ")
+        run.device = Device(name=name, model=name, system=system or None, release=release or None, context="app")
+    left_out = []
+    for entry in entries:
+        name, unit = re.findall(r"([^(]*)\(?([^)]*)", entry.metric)[0]
+        if name == "load_status":
+            if entry.actual_value:
+                run.failure = f"the model did not load (error {entry.actual_value:.0f})"
+        elif name in _MEANS and unit in NS_PER:
+            run.add_mean(_MEANS[name], entry.actual_value * NS_PER[unit])
+        elif name in _VALUES and unit in _SCALES:
+            run.add_value(_VALUES[name], entry.actual_value * _SCALES[unit])
+        else:
+            left_out.append(entry.metric)
+    if "generation_time" in run.summaries:
+        run.name = f"{run.name} generate".strip()
+    run.note_left_out(left_out)
+    return run

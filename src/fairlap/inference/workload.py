@@ -1,0 +1,88 @@
+"""The workload of `run` and `compare`: one inference after another."""
+
+import math
+import statistics
+from dataclasses import dataclass, field
+from itertools import takewhile
+from pathlib import Path
+
+from fairlap import protocol
+from fairlap.measure.inputs.feed import Feed
+from fairlap.measure.launches import Pace
+from fairlap.measure.series import Block
+from fairlap.protocol import Conversation
+
+MS = 1_000_000
+MAX_BLOCK_SAMPLES = 500
+MAX_WARM_UP_SAMPLES = 1000
+REMOTE_STRETCH = 20  # A phone or a board sets its clock by its recent load, and idles for a round trip between blocks.
+
+
+@dataclass
+class Inference:
+    feed: Feed
+    outputs_prefix: Path
+    stretch: int = 1  # Lengthens the warm-up and the blocks.
+    outputs: list[protocol.Outputs] = field(default_factory=list)  # One for each sample, once finished.
+    _warm_up: int = 0
+    _lead_in: int = 0
+    _timed: int = 1
+
+    def pilot(self, talk: Conversation, alone: bool) -> Pace:
+        first = self.start(talk)
+        samples = _run(talk, "warming up", 5, duration=15_000 * MS)
+        if sum(samples) < 500 * MS:
+            samples += _run(talk, "warming up", 7)
+        if sum(samples) < 10 * MS:
+            samples += _run(talk, "warming up", MAX_WARM_UP_SAMPLES, duration=10 * MS)
+        latency = max(1, statistics.median(samples[len(samples) * 2 // 3 :]))
+        slow = len(list(takewhile(lambda sample: sample > 1.1 * latency, samples)))
+        usual = max(4, math.ceil(5 * self.stretch * MS / latency)) if latency < 50 * MS else int(latency < 1000 * MS)
+        self._warm_up = min(max(slow, usual), MAX_WARM_UP_SAMPLES)
+        self._lead_in = 0 if alone else _lead_in(latency)
+        wanted = round((10 if alone else 4) * self.stretch * MS / latency)
+        # The median of three shrugs off one spike, where that of two is their mean.
+        self._timed = min(max(wanted, 3 if self._lead_in else 1), MAX_BLOCK_SAMPLES)
+        return Pace(
+            warm_up=(first + self._warm_up * latency) / 1e9,
+            block=(self._lead_in + self._timed) * latency / 1e9,
+            block_samples=self._timed,
+        )
+
+    def start(self, talk: Conversation, sample: int = 0) -> int:
+        """Sets a sample's inputs, and returns the time of one inference on them."""
+        for fields in self.feed.samples[sample]:
+            index = fields["index"]
+            assert isinstance(index, int)
+            talk.ask("setting inputs", protocol.Accepted, "input", {**fields, **talk.runner.inputs.get(index, {})})
+        return _run(talk, f"running sample {sample + 1}" if sample else "running the first inference", 1)[0]
+
+    def warm_up(self, talk: Conversation) -> tuple[dict[str, float], list[int]]:
+        first = self.start(talk)
+        return {"first_inference": first}, _run(talk, "warming up", self._warm_up) if self._warm_up else []
+
+    def block(self, talk: Conversation) -> Block:
+        return {"latency": _run(talk, "timing inferences", self._lead_in + self._timed)[self._lead_in :]}
+
+    def finish(self, talk: Conversation) -> None:
+        outputs = []
+        for sample in range(len(self.feed.samples)):
+            if sample:  # The first sample's outputs are those of the last timed inference.
+                self.start(talk, sample)
+            with talk.channel.collecting(self.prefix(sample)) as prefix:
+                outputs.append(talk.ask("writing outputs", protocol.Outputs, "outputs", {"prefix": prefix}))
+        self.outputs = outputs
+
+    def prefix(self, sample: int) -> Path:
+        return Path(f"{self.outputs_prefix}-{sample}-")
+
+
+def _lead_in(latency: float) -> int:
+    """Untimed inferences that refill the caches after another case's block. A cache takes a few passes to settle."""
+    if latency > 10 * MS:  # Here it costs more, and matters less.
+        return int(latency < 100 * MS)
+    return min(max(3, math.ceil(0.3 * MS / latency)), 100)
+
+
+def _run(talk: Conversation, phase: str, count: int, duration: int | None = None) -> list[int]:
+    return talk.ask(phase, protocol.Samples, "run", {"count": count, "duration": duration}).samples

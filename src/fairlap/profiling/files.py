@@ -1,0 +1,82 @@
+"""A profile for other programs: a table for spreadsheets, and a timeline for Perfetto."""
+
+import csv
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fairlap.profiling.report import OperatorReport
+from fairlap.record.destinations import FileKind, start_of, starting_with
+from fairlap.render.text import plain
+from fairlap.reports import CaseReport, Report
+
+_COLUMNS = (
+    "index", "module", "op", "kernel", "name", "backend", "time", "q1", "q3", "share", "dtype", "input_shapes",
+    "output_shapes", "bounded", "operations", "bytes", "operation_rate", "byte_rate", "conversion", "part_of", "source",
+)  # fmt: skip
+
+
+def _is_trace(path: Path) -> bool:
+    start = start_of(path, 16_384)
+    return start.startswith(b'{"traceEvents":[{"ph":"M","name":"process_name"') and b'{"name":"median run"}' in start
+
+
+CSV = FileKind("--csv", "a table that fairlap wrote", starting_with(",".join(("case", *_COLUMNS)) + "\r\n"))
+TRACE = FileKind("--trace", "a trace that fairlap wrote", _is_trace)
+
+
+def render_csv(report: Report) -> bytes:
+    """A row for each operator, in the order of running, with the names and units of the JSON report."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(("case", *_COLUMNS))
+    for case in report.cases:
+        for operator in _in_order(case):
+            writer.writerow(map(_field, (case.label, *(getattr(operator, name) for name in _COLUMNS))))
+    return text.getvalue().encode()
+
+
+def render_chrome_trace(report: Report) -> bytes:
+    """One typical run of each case: its operators at their median times, end to end, under their modules."""
+    events = [event | {"pid": pid, "tid": 1} for pid, case in enumerate(report.cases, 1) for event in _events(case)]
+    return msgspec.json.encode({"traceEvents": events, "displayTimeUnit": "ns"})
+
+
+def _field(value: object) -> object:
+    if isinstance(value, list):
+        return " ".join(f"[{','.join(map(str, shape))}]" for shape in value)
+    if isinstance(value, str):  # A spreadsheet would run it as a formula.
+        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + plain(value)
+    return value
+
+
+def _events(case: CaseReport) -> Iterator[dict[str, Any]]:
+    yield {"ph": "M", "name": "process_name", "args": {"name": case.label}}
+    yield {"ph": "M", "name": "thread_name", "args": {"name": "median run"}}
+    slices: list[tuple[str, str, int, int, object]] = []
+    opened: list[tuple[str, int, int]] = []  # A module's name, its start, and its place among the slices.
+    now = 0  # In whole ns, so that rounding can't let a slice outlast its parent.
+    for operator in [*_in_order(case), None]:
+        path = operator.module.split(".") if operator and operator.module else []
+        while [name for name, _, _ in opened] != path[: len(opened)]:
+            whole = ".".join(name for name, _, _ in opened)
+            _, start, place = opened.pop()
+            slices[place] = (whole, "module", start, now, {})
+        for name in path[len(opened) :]:
+            opened.append((name, now, len(slices)))
+            slices.append((name, "module", now, now, {}))
+        if operator:
+            name = operator.op or operator.kernel or operator.name or "unknown"
+            slices.append((name, operator.backend or "kernel", now, now + round(operator.time), operator))
+            now += round(operator.time)
+    if case.unattributed:
+        slices.append(("unattributed", "runtime", now, now + round(case.unattributed.time), {}))
+    for name, category, start, end, details in slices:
+        yield {"ph": "X", "name": name, "cat": category, "ts": start / 1e3, "dur": (end - start) / 1e3, "args": details}
+
+
+def _in_order(case: CaseReport) -> list[OperatorReport]:
+    return sorted(case.operators, key=lambda operator: operator.index)

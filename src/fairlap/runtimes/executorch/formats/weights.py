@@ -1,0 +1,161 @@
+"""The weights of a .pte or .ptd file, as arrays that map the file."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fairlap.formats.dtypes import dtype_of
+from fairlap.formats.flatbuffer import mapped
+from fairlap.formats.tensors import Array, from_memory_order
+from fairlap.runtimes.executorch.formats import pte, xnnpack
+
+_ADVICE = "Export or copy it again."
+_WEIGHTED = ("FullyConnected", "Conv2d", "DepthwiseConv2d", "ConvTranspose2d")
+_RIGHT_OPERAND = {"mm": 1, "bmm": 1, "addmm": 2}
+_TRANSPOSED = 6  # The place of that flag among a convolution's arguments.
+
+
+@dataclass(frozen=True)
+class Constant:
+    name: str
+    values: Array
+    channel_axis: int | None = None  # Where the output channels are not on the first axis.
+
+
+@dataclass(frozen=True)
+class Unread:
+    """Weights that are left out."""
+
+    reason: str
+
+
+Named = dict[str, memoryview]
+_ELSEWHERE = Unread("their bytes are in a .ptd file that was not given with --weights")
+
+
+def read_ptd(path: Path) -> Iterator[Constant | Unread]:
+    weights = pte.read_weights(path)
+    with mapped(path, _ADVICE) as data:
+        for name, weight in weights.items():
+            if weight.layout:
+                yield Constant(name, _array(_bytes(data, weight.data), weight.layout))
+            else:
+                yield Unread(f"only the model knows their shapes (give MODEL.pte --weights {path.name})")
+
+
+def read_pte(path: Path, weight_files: Sequence[Path]) -> Iterator[Constant | Unread]:
+    """Each constant once, however many methods or partitions share it."""
+    program = pte.read_program(path)
+    named: Named = {}
+    for file in weight_files:
+        weights = pte.read_weights(file)
+        with mapped(file, _ADVICE) as data:
+            named |= {name: _bytes(data, weight.data) for name, weight in weights.items()}
+    with mapped(path, _ADVICE) as data:
+        named |= {name: _bytes(data, span) for name, span in program.named_data.items()}
+        seen: set[object] = set()
+        several = sum(bool(plan.instructions) for plan in program.plans) > 1
+        for plan in program.plans:
+            prefix = f"{plan.name}/" if several or not plan.instructions else ""
+            yield from _undelegated(plan, prefix, data, named, seen)
+            for index, partition in enumerate(plan.partitions):
+                if partition.graph:
+                    blob = _bytes(data, partition.blob)
+                    yield from _delegated(partition.graph, f"{prefix}xnn{index}/", blob, named, seen)
+                else:
+                    yield Unread(f"they are in {partition.backend}'s own format")
+
+
+def _undelegated(
+    plan: pte.Plan, prefix: str, data: memoryview, named: Named, seen: set[object]
+) -> Iterator[Constant | Unread]:
+    users = {
+        index: pte.op_of(plan.operators[step.target])
+        for step in reversed(plan.instructions)
+        if step.kind == "kernel"
+        for index in plan.tensors(step.arguments)
+    }
+    axes = dict(_operand_axes(plan))
+    for index, tensor in enumerate(plan.values):
+        if not isinstance(tensor, pte.Tensor) or not (tensor.data or tensor.external):
+            continue
+        if (key := (tensor.data or tensor.name, tensor.shape)) not in seen:
+            seen.add(key)
+            stored = _bytes(data, tensor.data) if tensor.data else named.get(tensor.name)
+            name = tensor.name or f"{prefix}{users.get(index, 'constant')}#{index}"
+            yield _ELSEWHERE if stored is None else Constant(name, _array(stored, tensor), axes.get(index))
+
+
+def _operand_axes(plan: pte.Plan) -> Iterator[tuple[int, int]]:
+    """The values whose user says which axis holds the output channels, each with that axis."""
+    for step in plan.instructions:
+        if step.kind == "delegate" and (graph := plan.partitions[step.target].graph):
+            given = {index: graph.values[index].argument for index in graph.inputs if index in graph.values}
+            for node in graph.nodes:
+                if (axis := _output_axis(node)) is not None and node.inputs[1:] and node.inputs[1] in given:
+                    yield step.arguments[given[node.inputs[1]]], axis
+        op = pte.op_of(plan.operators[step.target]) if step.kind == "kernel" else ""
+        if op in _RIGHT_OPERAND and len(step.arguments) > _RIGHT_OPERAND[op]:
+            yield step.arguments[_RIGHT_OPERAND[op]], -1
+        elif (
+            op == "convolution"
+            and len(step.arguments) > _TRANSPOSED
+            and plan.values[step.arguments[_TRANSPOSED]] is True
+        ):
+            yield step.arguments[1], 1
+
+
+def _delegated(
+    graph: xnnpack.Graph, prefix: str, blob: memoryview, named: Named, seen: set[object]
+) -> Iterator[Constant | Unread]:
+    for place, node in enumerate(graph.nodes):
+        for position, value in enumerate(graph.values[index] for index in node.inputs):
+            if value.constant is None:
+                continue
+            constant = graph.constants[value.constant]
+            if (key := (constant.key or (prefix, value.constant), value.shape)) in seen:
+                continue
+            seen.add(key)
+            inline = blob[constant.offset : constant.offset + constant.size]
+            stored = named.get(constant.key) if constant.key else inline
+            role = (".input", "", ".bias")[position] if node.op in _WEIGHTED else f".input{position}"
+            if stored is None:
+                yield _ELSEWHERE
+            elif value.dtype not in xnnpack.STORED_AS:
+                yield Unread(f"they have XNNPACK's type {value.dtype}")
+            else:
+                axis = _output_axis(node) if position == 1 else None
+                yield Constant(f"{prefix}{node.op}#{place}{role}", _xnnpack_array(stored, value), axis)
+
+
+def _output_axis(node: xnnpack.Node) -> int | None:
+    """Of the node's second input. mm and addmm keep PyTorch's (in, out), where linear has (out, in)."""
+    return {
+        "FullyConnected": -1 if node.transposed else 0,
+        "BatchMatrixMultiply": -2 if node.transposed else -1,
+        "DepthwiseConv2d": -1,
+    }.get(node.op)
+
+
+def _xnnpack_array(stored: memoryview, value: xnnpack.Value) -> Array:
+    dtype, _ = xnnpack.STORED_AS[value.dtype]
+    if dtype != "int4":
+        return _array(stored, pte.Tensor(dtype, value.shape, ()))
+    # Two to a byte, the low half first, each offset by 8. A row starts on a new byte.
+    width = math.prod(value.shape[1:])
+    pairs = _array(stored, pte.Tensor("uint8", (value.shape[0], (width + 1) // 2), ()))
+    halves = np.stack([pairs & 15, pairs >> 4], axis=-1).reshape(len(pairs), -1)[:, :width]
+    return (halves.view(np.int8) - 8).reshape(value.shape).astype(dtype_of("int4"))
+
+
+def _bytes(data: memoryview, span: pte.Span) -> memoryview:
+    return data[span.offset : span.offset + span.size]
+
+
+def _array(stored: memoryview, tensor: pte.Tensor) -> Array:
+    if len(stored) < tensor.size:
+        raise ValueError("the bytes of a weight are not all there")
+    return from_memory_order(stored[: tensor.size], tensor.dtype, tensor.shape, tensor.dim_order)

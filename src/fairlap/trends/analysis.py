@@ -1,0 +1,205 @@
+"""How each case changed over many records. It reads only their headers."""
+
+import math
+import re
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import PurePath
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from fairlap.catalog.index import CATALOG
+from fairlap.comparing.unpaired import allowance_for
+from fairlap.record import identity
+from fairlap.record.labels import unique
+from fairlap.record.namesakes import facts_of, tell_apart
+from fairlap.record.observations import Case, Commit, Device, Header
+from fairlap.record.store import Record
+from fairlap.reports import Verdict, Warning
+from fairlap.trends.steps import RUNS_FOR_NOISE, find_steps, noise_between
+from fairlap.verdicts.summary import header_metric
+
+
+class Point(Struct, kw_only=True, omit_defaults=True, gc=False):
+    created: datetime
+    value: float
+    low: float | None = None
+    high: float | None = None
+    commit: Commit | None = None
+    record: str
+
+
+class Step(Struct, kw_only=True, omit_defaults=True):
+    point: int  # The index of the first point at the new level.
+    ratio: float
+    verdict: Verdict | None = None
+    changed: list[str]  # What the records show to differ across it: model, runtime, inputs, machine.
+
+
+class Trend(Struct, kw_only=True, omit_defaults=True):
+    metric: str
+    unit: str
+    points: list[Point]  # Oldest first.
+    steps: list[Step]
+    run_noise: float | None = None
+
+
+class Line(Struct, kw_only=True, omit_defaults=True):
+    """One model, by its path, with one set of settings on one kind of device."""
+
+    label: str  # The name, and whatever tells it from the other lines of that name.
+    name: str
+    device: Device | None = None
+    runtime: str
+    runner: str | None = None
+    method: str | None = None
+    shapes: str | None = None  # Of the inputs.
+    threads: int | None = None
+    settings: dict[str, bool | int | float | str] = {}
+    trends: list[Trend]
+
+
+class HistoryReport(Struct, kw_only=True, omit_defaults=True):
+    lines: list[Line]
+    warnings: list[Warning]
+
+
+_MODEL_PATHS = ("model", "model_filename")
+_Key = tuple[str, tuple[object, ...]]  # A line's name, and all else that its runs share.
+
+
+class _Run(NamedTuple):
+    points: dict[str, Point]  # By metric.
+    facts: dict[str, object]
+
+
+def report_history(records: Iterable[Record], metrics: Sequence[str], match: str = "") -> list[Line]:
+    """Takes the records one at a time and keeps little of each, so that thousands need little memory."""
+    runs: dict[_Key, dict[datetime, _Run]] = {}
+    latest: dict[_Key, tuple[Header, Case]] = {}
+    for record in records:
+        header = record.header
+        cases = [case for case in header.cases if not case.failure]
+        for case, name in zip(cases, _names(header, cases), strict=True):
+            if match.lower() in name.lower():
+                key = name, (*identity.hardware(header, case).values(), *_conditions(case))
+                # By time, since a copy of a record is not another run.
+                runs.setdefault(key, {})[header.created] = _Run(_points(record, case, metrics), _facts(header, case))
+                if key not in latest or latest[key][0].created <= header.created:
+                    latest[key] = header, case
+    lines = []
+    for key in sorted(runs, key=lambda key: key[0]):
+        in_order = [runs[key][created] for created in sorted(runs[key])]
+        header, case = latest[key]
+        if trends := [trend for metric in metrics if (trend := _trend(in_order, metric))]:
+            line = Line(
+                label=key[0],
+                name=key[0],
+                device=case.device or header.device,
+                runtime=case.runtime.name,
+                runner=case.runtime.runner,
+                method=case.method.name if case.method else None,
+                shapes=identity.shapes(case),
+                threads=case.threads,
+                settings=_settings(case),
+                trends=trends,
+            )
+            lines.append(line)
+    labels = tell_apart([line.name for line in lines], [facts_of(_configuration(line)) for line in lines])
+    for line, label in zip(lines, unique(labels), strict=True):
+        line.label = label
+    return lines
+
+
+def lasting_device(device: Device | None) -> str:
+    """Returns what stays the same about a device when a CI service gives each job another machine."""
+    if not device or device.name == device.cpu:  # llama-bench knows a machine by its CPU alone.
+        return ""
+    model = None if device.name in ("local", device.model) else device.model
+    return " ".join(filter(None, (device.name, model, device.system, device.architecture, device.context)))
+
+
+def _configuration(line: Line) -> dict[str, object]:
+    known = {"threads": line.threads, "runtime": line.runtime, "method": line.method, "shapes": line.shapes}
+    return {**known, "device": line.device and line.device.name, **line.settings}
+
+
+def _points(record: Record, case: Case, metrics: Sequence[str]) -> dict[str, Point]:
+    header, path = record.header, str(record.path)
+    return {
+        name: Point(created=header.created, value=m.value, low=m.low, high=m.high, commit=header.commit, record=path)
+        for name in metrics
+        if (m := header_metric(case, name))
+    }
+
+
+def _conditions(case: Case) -> tuple[object, ...]:
+    return case.runtime.name, identity.shapes(case), *sorted((identity.settings(case) | _settings(case)).items())
+
+
+def _settings(case: Case) -> dict[str, bool | int | float | str]:
+    """An import keeps its model's path among its settings."""
+    return case.settings | {name: _name(str(case.settings[name])) for name in _MODEL_PATHS if name in case.settings}
+
+
+def _name(path: str) -> str:
+    """A relative path, as a repository's build gives each time. An absolute one may change with every job."""
+    return path.rpartition("/")[2] if path.startswith(("/", "~/")) else path
+
+
+def _own_name(header: Header, case: Case) -> str:
+    """Returns the model's name. An import's label also holds what told it from the others that came with it."""
+    if models := [file.path for file in case.files if file.role == "model"]:
+        return _name(models[0])
+    device = case.device or header.device
+    added = [*facts_of({"threads": case.threads, "device": device and device.name, **case.settings}).values()]
+    for path in (PurePath(file.path) for file in case.files):
+        added += [f"({path.name})", f"({path.parent})"]
+    name = re.sub(r"( #\d+)+$", "", case.label)
+    while last := next((words for words in added if name.endswith(f" {words}")), None):
+        name = name.removesuffix(f" {last}")
+    return name
+
+
+def _names(header: Header, cases: list[Case]) -> list[str]:
+    names = [_own_name(header, case) for case in cases]
+    if len(cases) == 1:
+        return names
+    # Two sides of one comparison are not two moments of one line.
+    keys = [(name, lasting_device(case.device), _conditions(case)) for name, case in zip(names, cases, strict=True)]
+    counts = Counter(keys)
+    return [case.label if counts[key] > 1 else key[0] for key, case in zip(keys, cases, strict=True)]
+
+
+def _trend(runs: list[_Run], name: str) -> Trend | None:
+    if not (runs := [run for run in runs if name in run.points]):
+        return None
+    points = [run.points[name] for run in runs]
+    trend = Trend(metric=name, unit=CATALOG[name].unit, points=points, steps=[])
+    if min(point.value for point in points) <= 0:
+        return trend
+    logs = [math.log(point.value) for point in points]
+    within = [(p.high - p.low) / p.value / 4 for p in points if p.high is not None and p.low is not None]
+    if name != "file_size" and (noise := noise_between(logs)):
+        trend.run_noise = noise.deviation
+    if not within and len(logs) < RUNS_FOR_NOISE and name != "file_size":
+        return trend  # Another tool's results, of whose noise nothing is known yet.
+    for index, change in find_steps(logs, statistics.median(within or [0]), allowance_for(name)):
+        better = CATALOG[name].better
+        verdict: Verdict = "better" if (change < 0) == (better == "lower") else "worse"
+        before, after = runs[index - 1].facts, runs[index].facts
+        changed = [fact for fact in before if before[fact] != after[fact]]
+        trend.steps.append(Step(point=index, ratio=math.exp(change), verdict=better and verdict, changed=changed))
+    return trend
+
+
+def _facts(header: Header, case: Case) -> dict[str, object]:
+    return {
+        "model": identity.contents(case),
+        "runtime": (case.runtime.version, case.runtime.build),
+        "inputs": case.inputs and case.inputs.sha256,
+        "machine": header.device and header.device.identity,
+    }
