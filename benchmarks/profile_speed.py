@@ -27,7 +27,8 @@ def write_traces(model, folder):
     from fairlap.inference.measuring import measured
     from fairlap.measure.launches import launch
     from fairlap.record.saving import new_record
-    from fairlap.spec.settings import Settings, silent
+    from fairlap.spec.keywords import silent
+    from fairlap.spec.settings import Settings
 
     device, job = Local(), Settings(threads=[1], time=0.1).job([model])
     with measured(job, device, new_record("run", Path(folder, "unused")), silent) as [subject]:

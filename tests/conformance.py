@@ -29,7 +29,7 @@ class Specimen:
 
 def prepare(target):
     runtime = runtime_for(target.model)
-    return runner_for(target, choose_method(target.model, runtime.describe(target.model), target.method))
+    return runner_for(target, choose_method(target.model, runtime.describe(target.model), target.spec.method))
 
 
 def play(runner, commands):

@@ -8,10 +8,9 @@ from fairlap.catalog.index import CATALOG
 from fairlap.generation.report import GenerationReport
 from fairlap.layers.report import LayersReport
 from fairlap.outputs.stored import Difference
-from fairlap.profiling.report import Changes, Finding, OperatorReport, Portion, Profile, TensorMemory
-from fairlap.record.model import Method
-from fairlap.record.observations import Device, File, Inputs, Runtime, State
-from fairlap.verdicts.timeline import LaunchSamples, Stage
+from fairlap.profiling.report import Changes, Finding, OperatorReport, Portion, Profile
+from fairlap.record.observations import Device, File, Inputs, Runtime
+from fairlap.sustained.report import Stage
 
 Verdict = Literal["better", "worse", "same", "unclear"]
 Result = Literal["pass", "fail", "undecided"]
@@ -132,27 +131,6 @@ class Report(Struct, kw_only=True, omit_defaults=True):
         return next((code for name, code in codes.items() if name in found), 0)
 
 
-class Inspection(Struct, kw_only=True, omit_defaults=True):
-    label: str
-    runtime: str
-    file_size: int
-    methods: list[Method]
-    tensor_memory: dict[str, TensorMemory] = {}  # By method.
-    warnings: list[Warning]
-
-
-class DeviceReport(Struct, kw_only=True):
-    device: Device
-    state: State
-    fit: bool | None  # None where nothing of its state can be read, as on an iPhone.
-    warnings: list[Warning]
-
-
-class DevicesReport(Struct, kw_only=True):
-    devices: list[DeviceReport]
-    unusable: dict[str, str] = {}  # Why, for each one that is attached and can't be used.
-
-
 def metric(name: str, value: float, low: float | None = None, high: float | None = None) -> Metric:
     return Metric(unit=CATALOG[name].unit, value=value, low=low, high=high)
 
@@ -160,3 +138,14 @@ def metric(name: str, value: float, low: float | None = None, high: float | None
 def warning(code: str, symptom: str, case: str | None = None) -> Warning:
     """The symptom and its cause are the caller's; what to try is the catalog's."""
     return Warning(code=code, message=f"{symptom} {CATALOG[code].advice}".strip(), case=case)
+
+
+class LaunchSamples(Struct, kw_only=True, omit_defaults=True):
+    """Where there are too many samples, a point stands for a stretch of them, and keeps its extremes."""
+
+    round: int | None = None  # Absent for another tool's samples.
+    count: int
+    median: float
+    points: list[float]  # The median of each stretch.
+    min: list[float] = []  # Empty where each point is one sample.
+    max: list[float] = []

@@ -15,11 +15,12 @@ from safetensors.numpy import load_file
 
 from fairlap import protocol
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import quantity
 from fairlap.platforms import Called, Platform
-from fairlap.render.text import quantity
 from fairlap.runtimes import choose_method, executorch, runner_for
 from fairlap.runtimes.executorch.formats.text_stats import TextStats, text_metrics
 from fairlap.runtimes.target import Target
+from fairlap.spec.options import Spec
 
 pytestmark = pytest.mark.android
 
@@ -29,7 +30,7 @@ TEXT = [("setup", {"text": True}), ("load", {"model": "m", "tokenizer": "t", "lo
 def java_runner(model, *options, load_mode=None):
     """What a phone would be told, and a JVM to tell it to."""
     app = Platform("android-app", "adb-app", call=lambda words: Called(words, 0, "versionName=1.5.1", ""))
-    target = Target(model, platform=app, load_mode=load_mode)
+    target = Target(model, platform=app, spec=Spec(load_mode=load_mode))
     runner = runner_for(target, choose_method(model, executorch.describe(model), None))
     return replace(runner, program=on_the_jvm("Shell", "plain", *options))
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import spatial, stats
 
-from fairlap.catalog.rounding import beside
+from fairlap.catalog.units import beside
 from fairlap.stats import intervals
 from fairlap.stats.agreement import difference
 

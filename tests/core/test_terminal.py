@@ -10,11 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairlap.catalog.units import change, quantity, span
 from fairlap.cli.commands import COMMANDS, cli
 from fairlap.render.markdown import code, escape
-from fairlap.render.text import change, plain, quantity, span
 from fairlap.render.words import about_output
 from fairlap.reports import OutputReport
+from fairlap.view.escaping import plain
 
 HOSTILE = "[red]a|b`c <img src=x> \x1b[2J\n@team.pte"
 

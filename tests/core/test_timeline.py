@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from scripted import MS, Script, ScriptedDevice, record_of
 
 from fairlap.record.observations import Failure, State
-from fairlap.verdicts.timeline import report_stages
+from fairlap.sustained.analysis import report_stages
 
 
 def profile_in_passes(cases_a_pass):

@@ -5,7 +5,7 @@ import functools
 
 import pytest
 
-from fairlap.layers.report import report_layers
+from fairlap.layers.analysis import report_layers
 from fairlap.layers.stored import Layers
 
 torch = pytest.importorskip("torch")

@@ -9,11 +9,11 @@ from scripted import MS, Script, record_of
 
 from fairlap.benchmark.reporting import build_report
 from fairlap.generation.stored import Generation
+from fairlap.inspecting.report import Inspection
 from fairlap.layers.stored import Layer, Layers
 from fairlap.record.model import Delegate, Method, Slot
 from fairlap.record.observations import Commit, Failure, Note, Summary
 from fairlap.record.trace import MemoryPlan, Operator, PlannedTensor, Trace
-from fairlap.reports import Inspection
 from fairlap.trends.analysis import HistoryReport, report_history
 
 

@@ -15,6 +15,7 @@ from onnx_models import node, value
 from fairlap.runtimes import executorch
 from fairlap.runtimes.executorch.bindings import python_runner
 from fairlap.runtimes.target import Target
+from fairlap.spec.options import Spec
 
 pytestmark = [pytest.mark.litert, pytest.mark.onnx]
 QUICK = ("--time", "0.01", "--threads", "1", "--json")
@@ -102,7 +103,7 @@ def test_a_block_that_is_used_12_times_is_packed_once(fairlap, ptes):
     ],
 )
 def test_executorchs_python_worker_has_the_cache_and_the_load_mode(ptes, tmp_path, name, mode, given, held):
-    target = Target(ptes / f"{name}.pte", load_mode=mode)
+    target = Target(ptes / f"{name}.pte", spec=Spec(load_mode=mode))
     runner = python_runner(target, "executorch", {"method": "forward"}, executorch.explain)
     assert steady_after_a_run(runner, tmp_path, given) == pytest.approx(held, abs=1e6)
 
@@ -119,7 +120,7 @@ def test_a_table_is_private_memory_only_when_it_is_read(fairlap, lookup, mode, u
 @pytest.mark.parametrize("suffix", ["tflite"])
 @pytest.mark.parametrize(("mode", "held"), [("read", WEIGHTS), ("map", 0)])
 def test_literts_interpreter_has_both_load_modes(lookup, tmp_path, mode, held):
-    runner = prepare(Target(lookup, load_mode=mode)).fallback
+    runner = prepare(Target(lookup, spec=Spec(load_mode=mode))).fallback
     assert steady_after_a_run(runner, tmp_path, np.zeros(1, np.int32)) == pytest.approx(held, abs=1e6)
 
 

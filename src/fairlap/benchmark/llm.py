@@ -7,10 +7,11 @@ from fairlap.devices import open_device
 from fairlap.errors import InputError
 from fairlap.generation.measuring import BUILT_IN, Request, measure_text
 from fairlap.generation.workload import Prompt
-from fairlap.record.saving import StrPath, new_record, save_record
+from fairlap.record.saving import new_record, save_record
 from fairlap.render.results import Result
-from fairlap.spec.arguments import as_list
-from fairlap.spec.settings import MARGIN, MAX_CASES, Settings, Share, criteria_of, refuse_unused
+from fairlap.spec.options import refuse_unused
+from fairlap.spec.settings import MARGIN, MAX_CASES, Settings, Share, criteria_of
+from fairlap.spec.values import StrPath, as_list
 
 MAX_PROMPT_CHARACTERS = 4_000_000
 

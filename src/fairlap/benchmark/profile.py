@@ -9,10 +9,13 @@ from fairlap.inference.measuring import measured
 from fairlap.profiling.external_trace import record_etdump
 from fairlap.profiling.files import CSV, TRACE, render_chrome_trace, render_csv
 from fairlap.profiling.steps import split_steps
-from fairlap.record.saving import StrPath, delivering, new_record, save_record
+from fairlap.record.saving import new_record, save_record
 from fairlap.render.results import Result
 from fairlap.runtimes import executorch, runtime_for
-from fairlap.spec.settings import Settings, Tolerance, check_tolerance, criteria_of, refuse_unused
+from fairlap.spec.options import refuse_unused
+from fairlap.spec.settings import Settings, check_tolerance, criteria_of
+from fairlap.spec.values import StrPath, Tolerance
+from fairlap.view.result import delivering
 
 # The settings that mean something when nothing runs.
 _FOR_READING = ("method", "save")

@@ -4,11 +4,11 @@ from fairlap.benchmark.reporting import build_report
 from fairlap.devices import open_device
 from fairlap.inference.measuring import Job, measured
 from fairlap.record.observations import Criteria
-from fairlap.record.saving import StrPath, new_record, save_record
+from fairlap.record.saving import new_record, save_record
 from fairlap.record.store import Record
 from fairlap.render.results import Result
-from fairlap.spec.arguments import Paths
-from fairlap.spec.settings import Settings, Tolerance, check_tolerance, criteria_of
+from fairlap.spec.settings import Settings, check_tolerance, criteria_of
+from fairlap.spec.values import Paths, StrPath, Tolerance
 
 
 def run(*models: Paths, tolerance: Tolerance = "auto", save_outputs: StrPath | None = None, **options: Any) -> Result:

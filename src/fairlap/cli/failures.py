@@ -77,7 +77,7 @@ def _end(error: BaseException) -> NoReturn:
 
 def _fail(message: str, exit_code: int) -> NoReturn:
     try:
-        from fairlap.render.text import plain
+        from fairlap.view.escaping import plain
 
         message = plain(message, lines=True)
     except (ImportError, MemoryError):  # The failure may be that nothing more can be loaded.

@@ -9,12 +9,13 @@ import click
 
 from fairlap.cli.failures import CLOSED_PIPE, drop_stdout
 from fairlap.errors import InputError
-from fairlap.record.saving import delivering
 from fairlap.render.markdown import render_markdown
 from fairlap.render.results import Readable, Result, Viewable
 from fairlap.render.terminal import render_report
-from fairlap.render.text import console, drawn, plain
+from fairlap.render.text import console, drawn
 from fairlap.reports import Report, Warning, warning
+from fairlap.view.escaping import plain
+from fairlap.view.result import delivering
 
 
 def show(result: Readable, form: str | None, by: str | None = None) -> None:

@@ -15,7 +15,7 @@ def command(records: tuple[str, ...], by: str | None, form: str | None) -> None:
     from fairlap.benchmark.saved import report
     from fairlap.cli import output
     from fairlap.render.results import Result
-    from fairlap.spec.settings import refuse_unused
+    from fairlap.spec.options import refuse_unused
 
     found = report(*records)
     if by and not (isinstance(found, Result) and any(case.operators for case in found.cases)):

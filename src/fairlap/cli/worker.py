@@ -13,7 +13,7 @@ def command(scheduler: str, devices: tuple[str, ...], name: str | None, tls: str
 
     ADDRESS is the scheduler's: 127.0.0.1:8786 by default, and beyond loopback only with --tls.
     """
-    from fairlap.render.text import plain
     from fairlap.suites.lab.command import serve_devices
+    from fairlap.view.escaping import plain
 
     serve_devices(scheduler, devices, name, tls, lambda line: click.echo(plain(line)))

@@ -5,7 +5,6 @@ from typing import Any
 
 from fairlap.benchmark.reporting import build_report, join_reports
 from fairlap.benchmark.run import measure_and_save
-from fairlap.benchmark.saved import load_records
 from fairlap.comparing.sides import Run
 from fairlap.comparing.unpaired import compare_runs
 from fairlap.errors import InputError
@@ -13,12 +12,14 @@ from fairlap.formats.companions import find_companion
 from fairlap.inference.measuring import Lender
 from fairlap.measure.inputs.pairing import shared_generators
 from fairlap.record.files import check_writable
+from fairlap.record.loading import load_records
 from fairlap.record.observations import Criteria
 from fairlap.record.store import Record, is_record
 from fairlap.render.results import Result
 from fairlap.reports import Report
-from fairlap.spec.arguments import Paths, as_paths
-from fairlap.spec.settings import MARGIN, Settings, Share, Tolerance, check_tolerance, criteria_of, refuse_unused
+from fairlap.spec.options import refuse_unused
+from fairlap.spec.settings import MARGIN, Settings, Share, check_tolerance, criteria_of
+from fairlap.spec.values import Paths, Tolerance, as_paths
 
 # Other settings of a case have the name of their option, and need no entry here.
 _OPTION_OF = {"accelerator": "accelerators", "sustained": "sustain"}
@@ -39,7 +40,7 @@ def compare(
     `options` are the fields of `Settings`.
     """
     criteria = criteria_of(gate, margin, tolerance)
-    paths = as_paths(sides, "a model or a record")
+    paths = as_paths(sides, "The path of a model or a record")
     return Result.of(_compare(paths, Settings(**options), criteria, layers, operators))
 
 

@@ -9,10 +9,10 @@ from fairlap.datasets.analysis.withhold import without_values
 from fairlap.datasets.measuring.options import Options
 from fairlap.datasets.measuring.profile import profile_data
 from fairlap.record.files import check_writable
-from fairlap.record.saving import StrPath, new_record, save_record
+from fairlap.record.saving import new_record, save_record
 from fairlap.record.store import Record
 from fairlap.render.results import DataResult
-from fairlap.spec.arguments import as_list
+from fairlap.spec.values import StrPath, as_list
 
 
 def data(

@@ -10,23 +10,24 @@ import msgspec
 
 from fairlap.errors import FairlapError, InputError, require_extra
 from fairlap.exporting.analysis import ExportReport, export_warnings, find_fault
-from fairlap.exporting.checking import read_layers, run_once
+from fairlap.exporting.checking import run_once
 from fairlap.exporting.exporter import run_exporter
 from fairlap.exporting.job import LARGEST, Done, DynamicAxis, Job, Quantization
 from fairlap.exporting.publishing import check_names, publish
 from fairlap.formats.companions import find_companion
 from fairlap.formats.sniff import read_start
-from fairlap.layers.report import report_layers
-from fairlap.measure.rounds import Progress
+from fairlap.layers.analysis import report_layers
+from fairlap.layers.tables import read_layers
 from fairlap.outputs.judging import report_outputs
 from fairlap.record.files import check_writable
 from fairlap.record.observations import Case, Runtime
-from fairlap.record.saving import StrPath, new_record
+from fairlap.record.saving import new_record
 from fairlap.render.exported import render_export
 from fairlap.render.results import Readable
 from fairlap.runtimes import choose_method, runtime_for
-from fairlap.spec.arguments import as_list
-from fairlap.spec.settings import Tolerance, criteria_of, silent
+from fairlap.spec.keywords import Progress, silent
+from fairlap.spec.settings import criteria_of
+from fairlap.spec.values import StrPath, Tolerance, as_list
 
 _SOURCES = "Give file.py:function, a .pt2 from torch.export.save, or a Hugging Face name or folder."
 _NO_KERNEL = "Replace that operation in the model, or leave it to the app."

@@ -12,6 +12,7 @@ ENTRIES = [
         "convolution. Where XNNPACK fuses a convolution and its ReLU, the first row holds the rounding of the "
         "weights and the second that of the output. A dash is no noise, or no ratio to take.",
         unit="dB",
+        shown_as=("after",),
     ),
     Entry(
         "own_sqnr_db",
@@ -21,6 +22,7 @@ ENTRIES = [
         "only the rounding of that module's weights and output, so the lowest one names the layer to look at.",
         "Later layers may amplify or absorb that noise.",
         unit="dB",
+        shown_as=("own",),
     ),
     Entry(
         "first_fall",

@@ -16,7 +16,7 @@ import msgspec
 
 from fairlap.errors import InputError, MeasureError
 from fairlap.exporting.job import Done, Event, Failed, Job, Notice, Refused, Step
-from fairlap.measure.rounds import Progress
+from fairlap.spec.keywords import Progress
 
 _ADVICE = {
     "Loading the model": "Check that it loads in plain PyTorch.",

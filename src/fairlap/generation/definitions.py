@@ -1,4 +1,4 @@
-from fairlap.catalog.entry import Entry
+from fairlap.catalog.entry import SPEED, Entry, Tail
 
 ENTRIES: list[Entry] = [
     Entry(
@@ -10,6 +10,9 @@ ENTRIES: list[Entry] = [
         unit="ns",
         better="lower",
         gated=True,
+        words=SPEED,
+        rank=4,
+        aside="the first after {}",
     ),
     Entry(
         "prefill_rate",
@@ -22,6 +25,8 @@ ENTRIES: list[Entry] = [
         better="higher",
         formula="prompt tokens / prefill time",
         gated=True,
+        words=SPEED,
+        rank=3,
     ),
     Entry(
         "decode_rate",
@@ -34,6 +39,10 @@ ENTRIES: list[Entry] = [
         better="higher",
         formula="decoded tokens / time from the first token to the last",
         gated=True,
+        words=SPEED,
+        rank=1,
+        headline="writes tokens at {}",
+        falls_with_length=True,
     ),
     Entry(
         "token_latency",
@@ -43,6 +52,7 @@ ENTRIES: list[Entry] = [
         caveat="The wait for the first token is not among them.",
         unit="ns",
         better="lower",
+        words=SPEED,
     ),
     Entry(
         "token_latency_p95",
@@ -51,6 +61,7 @@ ENTRIES: list[Entry] = [
         "The time that 95% of the decoded tokens stayed within, over all generations. Nothing is trimmed.",
         caveat="Absent below 59 tokens. It holds both noise and the slowing as the context fills.",
         unit="ns",
+        tail=Tail("token_latency", 0.95),
     ),
     Entry(
         "token_latency_p99",
@@ -59,6 +70,7 @@ ENTRIES: list[Entry] = [
         "The time that 99% of the decoded tokens stayed within, over all generations. Nothing is trimmed.",
         caveat="Absent below 299 tokens. It holds both noise and the slowing as the context fills.",
         unit="ns",
+        tail=Tail("token_latency", 0.99),
     ),
     Entry("prompt_tokens", "metric", "Prompt tokens", "The tokens that prefill read.", unit="count"),
     Entry(
@@ -93,6 +105,7 @@ ENTRIES: list[Entry] = [
         caveat="An app waits for both this and the load time. The runner's own statistics leave it out.",
         unit="ns",
         better="lower",
+        words=SPEED,
     ),
     Entry(
         "context_slowdown",
@@ -102,6 +115,7 @@ ENTRIES: list[Entry] = [
         "Each launch gives one ratio, and the interval is over launches.",
         caveat="Absent below 8 decoded tokens. For a wider range, sweep --prompt-tokens.",
         unit="ratio",
+        shown_as=("context",),
     ),
     Entry(
         "parting",

@@ -10,12 +10,13 @@ from fairlap.generation.workload import Generating, Prompt, fit_new_tokens
 from fairlap.inference.measuring import Job
 from fairlap.measure.cases import Side, default_timeout, make_cases
 from fairlap.measure.launches import Subject
-from fairlap.measure.rounds import Progress, measure
+from fairlap.measure.rounds import measure
 from fairlap.measure.turns import take_turn
 from fairlap.measure.watch import Watch, files_of_target
 from fairlap.record.store import Record
 from fairlap.runtimes import text_runner_for
 from fairlap.runtimes.executorch.text import TextModel, describe_text_model, find_tokenizer
+from fairlap.spec.keywords import Progress
 
 USUAL_PROMPT_TOKENS = 128
 BUILT_IN = "built-in text"

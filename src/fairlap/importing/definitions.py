@@ -1,4 +1,4 @@
-from fairlap.catalog.entry import Entry
+from fairlap.catalog.entry import MEMORY_DRIFT, SIZE, SPEED, Entry
 
 ENTRIES: list[Entry] = [
     Entry(
@@ -9,6 +9,7 @@ ENTRIES: list[Entry] = [
         caveat="`latency` stays the mean there, so that it can be compared with the tool's older logs.",
         unit="ns",
         better="lower",
+        words=SPEED,
     ),
     Entry(
         "trimmed_latency",
@@ -19,6 +20,7 @@ ENTRIES: list[Entry] = [
         caveat="It hides stalls that users would notice.",
         unit="ns",
         better="lower",
+        words=SPEED,
     ),
     Entry(
         "warm_up_latency",
@@ -35,6 +37,7 @@ ENTRIES: list[Entry] = [
         "The processor time of all threads over one pass of an XCTest measurement.",
         unit="ns",
         better="lower",
+        words=SPEED,
     ),
     Entry(
         "delegation_time",
@@ -60,6 +63,8 @@ ENTRIES: list[Entry] = [
         caveat="Weights that are mapped and not yet read are not in it.",
         unit="bytes",
         better="lower",
+        words=SIZE,
+        drift=MEMORY_DRIFT,
     ),
     Entry(
         "memory_change",
@@ -85,6 +90,8 @@ ENTRIES: list[Entry] = [
         caveat="Its time includes prefill, so it is not a decode rate.",
         unit="1/s",
         better="higher",
+        words=SPEED,
+        rank=2,
     ),
     Entry(
         "combined_rate",
@@ -95,6 +102,7 @@ ENTRIES: list[Entry] = [
         unit="1/s",
         better="higher",
         formula="(prompt tokens + decoded tokens) / time",
+        words=SPEED,
     ),
     Entry(
         "incomplete-result",

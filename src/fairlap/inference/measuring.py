@@ -8,15 +8,15 @@ from pathlib import Path
 
 from fairlap.devices import Device
 from fairlap.errors import InputError
-from fairlap.exporting.checking import layers_against
 from fairlap.formats.tensors import OUTPUTS, write_tensors
 from fairlap.inference.outputs import Results, check_baseline, check_expected, observe_outputs
 from fairlap.inference.workload import REMOTE_STRETCH, Inference
+from fairlap.layers.tables import layers_against
 from fairlap.measure.cases import Side, default_timeout, make_cases
 from fairlap.measure.inputs.feed import Feed, Source, choose_source, write_feed
 from fairlap.measure.inputs.notation import resolve
 from fairlap.measure.launches import Subject
-from fairlap.measure.rounds import Progress, measure
+from fairlap.measure.rounds import measure
 from fairlap.measure.turns import take_turn
 from fairlap.measure.watch import Watch, files_of_examples, files_of_spec, files_of_target
 from fairlap.profiling.measuring import TRACED_SHARE, trace_subjects
@@ -29,6 +29,7 @@ from fairlap.record.store import Record
 from fairlap.runtimes import check_options, choose_method, runner_for, runtime_for
 from fairlap.runtimes.graphs import check_inputs
 from fairlap.runtimes.target import Target
+from fairlap.spec.keywords import Progress
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,7 @@ def measured(job: Job, device: Device, record: Record, progress: Progress) -> It
 
 
 def _method(target: Target) -> Method:
-    method = choose_method(target.model, runtime_for(target.model).describe(target.model), target.method)
+    method = choose_method(target.model, runtime_for(target.model).describe(target.model), target.spec.method)
     check_inputs(target.model, method)
     return method
 

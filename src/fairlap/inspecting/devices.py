@@ -2,13 +2,14 @@ from collections.abc import Sequence
 
 from fairlap.devices import attached_devices, open_device
 from fairlap.errors import FairlapError, InputError
-from fairlap.measure.rounds import Progress
+from fairlap.inspecting.report import DeviceReport
 from fairlap.measure.turns import take_turn
 from fairlap.record.observations import State
 from fairlap.render.results import DevicesResult
-from fairlap.reports import DeviceReport
-from fairlap.spec.arguments import as_list
-from fairlap.spec.settings import Settings, refuse_unused, silent
+from fairlap.spec.keywords import Progress, silent
+from fairlap.spec.options import refuse_unused
+from fairlap.spec.settings import Settings
+from fairlap.spec.values import as_list
 from fairlap.verdicts.conditions import device_warnings, state_warnings
 
 _WATCH_SECONDS = 0.5

@@ -1,7 +1,7 @@
 import difflib
 
 from fairlap.catalog.entry import Entry
-from fairlap.catalog.index import CATALOG, SHOWN_AS
+from fairlap.catalog.index import CATALOG
 from fairlap.errors import InputError
 
 
@@ -9,7 +9,7 @@ def explain(name: str | None = None) -> list[Entry]:
     """What exactly does this number or warning mean? Takes it as a report shows it; without one, gives all."""
     if name is None:
         return list(CATALOG.values())
-    entries = {_folded(word): CATALOG[key] for key, words in SHOWN_AS.items() for word in words}
+    entries = {_folded(word): entry for entry in CATALOG.values() for word in entry.shown_as}
     entries |= {_folded(entry.title): entry for entry in CATALOG.values()}
     entries |= {_folded(entry.name): entry for entry in CATALOG.values()}
     if _folded(name) in entries:

@@ -2,10 +2,10 @@ from pathlib import Path
 
 from fairlap.profiling.memory import tensor_memory
 from fairlap.record.files import without_home
-from fairlap.record.saving import StrPath
 from fairlap.render.results import InspectionResult
 from fairlap.runtimes import choose_method, executorch, runtime_for
 from fairlap.runtimes.executorch.memory import memory_plans
+from fairlap.spec.values import StrPath
 from fairlap.verdicts.conditions import not_delegated
 
 

@@ -53,7 +53,7 @@ def default_timeout(case: Case) -> float:
 
 
 def _settings(target: Target) -> dict[str, bool | int | float | str]:
-    settings: dict[str, bool | int | float | str] = {"keep_state": True} if target.keep_state else {}
+    settings: dict[str, bool | int | float | str] = {"keep_state": True} if target.spec.keep_state else {}
     if target.accelerator and target.accelerator != "cpu":
         settings["accelerator"] = target.accelerator
     return settings

@@ -1,45 +1,9 @@
-from fairlap.catalog.entry import Entry
+from fairlap.catalog.entry import MEMORY_DRIFT, SIZE, SPEED, Entry, Resolution
+
+# Pages, stacks and bookkeeping cause the first two. A runner that can't give steady memory counts its code too.
+_ADDED_MEMORY = Resolution(one_runner=50_000, unlike_runners=500_000, unlike_methods=4_000_000)
 
 ENTRIES = [
-    Entry(
-        "latency",
-        "metric",
-        "Latency",
-        "The time of one inference once the model is warm, by the runner's own clock: the median of each "
-        "launch's samples, then the median of the launches.",
-        "Leaves out loading, warm-up, setting inputs and reading outputs. An app that runs the model now and "
-        "then, on cold caches and a slowed-down core, sees something nearer the first inference. On Android "
-        "(runner `java`) it is the time of `Module.execute`, with JNI and setting inputs.",
-        unit="ns",
-        better="lower",
-        gated=True,
-    ),
-    Entry(
-        "latency_p95",
-        "metric",
-        "95th percentile latency",
-        "The time that 95% of the timed inferences stayed within, over all launches. Nothing is trimmed.",
-        "Absent below 59 samples. Tails say as much about the machine as about the model.",
-        unit="ns",
-    ),
-    Entry(
-        "latency_p99",
-        "metric",
-        "99th percentile latency",
-        "The time that 99% of the timed inferences stayed within, over all launches. Nothing is trimmed.",
-        "Absent below 299 samples. Tails say as much about the machine as about the model.",
-        unit="ns",
-    ),
-    Entry(
-        "first_inference",
-        "metric",
-        "First inference",
-        "The time of the first inference in a fresh process, which pays for page faults, cold caches and "
-        "whatever the runtime sets up late, such as the tensors for a free axis. The median of the launches.",
-        "Leaves out loading.",
-        unit="ns",
-        better="lower",
-    ),
     Entry(
         "load_time",
         "metric",
@@ -51,6 +15,7 @@ ENTRIES = [
         "for each model: in LiteRT, ONNX Runtime and Android's library.",
         unit="ns",
         better="lower",
+        words=SPEED,
     ),
     Entry(
         "peak_memory",
@@ -62,6 +27,10 @@ ENTRIES = [
         unit="bytes",
         better="lower",
         gated=True,
+        words=SIZE,
+        drift=MEMORY_DRIFT,
+        aside="with a peak of {}",
+        includes_runner=True,
     ),
     Entry(
         "model_memory",
@@ -76,6 +45,9 @@ ENTRIES = [
         better="lower",
         formula="peak_memory (or the last reading, if the peak came before loading) − base_memory − the pages of "
         "code that came in since; at least steady_memory",
+        words=SIZE,
+        drift=MEMORY_DRIFT,
+        resolution=_ADDED_MEMORY,
     ),
     Entry(
         "steady_memory",
@@ -91,6 +63,9 @@ ENTRIES = [
         unit="bytes",
         better="lower",
         formula="private memory after the last timed inference − private memory just before loading",
+        words=SIZE,
+        drift=MEMORY_DRIFT,
+        resolution=_ADDED_MEMORY,
     ),
     Entry(
         "file_size",
@@ -100,6 +75,9 @@ ENTRIES = [
         "Before any compression in an app bundle.",
         unit="bytes",
         better="lower",
+        words=SIZE,
+        exact=True,
+        size_of=("model", "weights"),
     ),
     Entry(
         "base_memory",
@@ -108,6 +86,7 @@ ENTRIES = [
         "What the runner holds just before it loads the model: the runtime's libraries and threads and, in "
         "a Python worker, Python and its modules.",
         unit="bytes",
+        of_runner=True,
     ),
     Entry(
         "call_overhead",
@@ -117,6 +96,7 @@ ENTRIES = [
         "it is a call from Python to a C function that does nothing, and for ONNX Runtime to such a model.",
         "It is shown and never subtracted. Between unlike runners it widens the ratio's interval.",
         unit="ns",
+        of_runner=True,
     ),
     Entry(
         "constant_memory",
@@ -159,6 +139,7 @@ ENTRIES = [
         "Launch",
         "One fresh process that loads the model and times it. A round launches every case once, and the launches take "
         "turns in blocks of inferences. Each timed inference is a sample.",
+        shown_as=("launches", "round", "block"),
     ),
     Entry(
         "spread",
@@ -220,6 +201,7 @@ ENTRIES = [
         "Record not saved",
         "The measurement finished, but its record could not be written. The report is shown, and the exit code is 2.",
         advice="Free some space, or give --save another place.",
+        exit_code=2,
     ),
     Entry(
         "sampled",

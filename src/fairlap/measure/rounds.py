@@ -1,7 +1,7 @@
 """The measuring method: rounds of fresh launches, whose blocks take turns. docs/method.md gives the reasons."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -14,15 +14,13 @@ from fairlap.measure.launches import Opened, Subject, failures_kept, launch
 from fairlap.measure.series import MAX_SAMPLES, Block, Reservoir, medians
 from fairlap.record.observations import Launch, Plan, Summary
 from fairlap.record.store import Record
+from fairlap.spec.keywords import Progress
 
 MIN_ROUNDS = 6  # The fewest that give a median a 95% interval.
 MAX_ROUNDS = 60
 SUSTAINED_ROUNDS = 10  # Few, since a device cools while a runner starts.
 SECONDS_A_CASE = 5.0
 WAITING = "Waiting for another fairlap command to finish"
-
-# Told what is going on and, where it is known, the share that is done. Never called during a block.
-Progress = Callable[[str, float | None], None]
 
 
 def measure(

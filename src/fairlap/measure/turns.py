@@ -4,7 +4,8 @@ from contextlib import AbstractContextManager
 
 from fairlap.devices import Device
 from fairlap.errors import MeasureError
-from fairlap.measure.rounds import WAITING, Progress
+from fairlap.measure.rounds import WAITING
+from fairlap.spec.keywords import Progress
 
 
 def take_turn(device: Device, progress: Progress, timeout: float | None) -> AbstractContextManager[None]:

@@ -73,7 +73,7 @@ def _stamp(path: Path) -> tuple[Stamp, Stamp] | None:
 def files_of_target(target: Target) -> list[Path]:
     """Returns the model with all that is loaded with it."""
     archives = [target.install] if target.install and target.install.suffix == ".aar" else []
-    found = [target.model, *target.weights, *target.libraries, *archives]
+    found = [target.model, *target.weights, *target.spec.libraries, *archives]
     try:
         return found + (onnx.weight_files(target.model) if runtime_for(target.model) is onnx else [])
     except InputError:

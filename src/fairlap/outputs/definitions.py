@@ -18,6 +18,7 @@ ENTRIES: list[Entry] = [
         "both sides and at most −10,000, are left out. It is not task accuracy.",
         unit="dB",
         formula="10 log₁₀(Σ right² / Σ (actual − right)²)",
+        shown_as=("dB",),
     ),
     Entry(
         "cosine",
@@ -41,6 +42,7 @@ ENTRIES: list[Entry] = [
         "For an output shaped [rows, classes], the share of rows whose highest score is the right class's.",
         "It means something only where the columns are classes, and only over many real samples.",
         unit="share",
+        shown_as=("top-1",),
     ),
     Entry(
         "top5_agreement",
@@ -50,6 +52,7 @@ ENTRIES: list[Entry] = [
         "highest scores.",
         "Absent up to five classes.",
         unit="share",
+        shown_as=("top-5",),
     ),
     Entry(
         "non-finite-outputs",
@@ -83,6 +86,7 @@ ENTRIES: list[Entry] = [
         "An output is near the tolerance on generated inputs, which can lie far from what a model was "
         "trained or calibrated on.",
         advice="Give real samples with --input FOLDER.",
+        shown_as=("borderline",),
     ),
     Entry(
         "outputs-unchecked",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
-from fairlap.catalog.rounding import beside, share_in_words
+from fairlap.catalog.units import beside, percentage
 from fairlap.outputs.stored import Difference, Output
 from fairlap.record.observations import Case, Criteria
 from fairlap.reports import CaseReport, OutputReport, Result, Warning, warning, with_expected
@@ -75,7 +75,7 @@ def in_words(index: int, output: OutputReport) -> str:
     if output.result == "undecided" and output.non_finite:
         return f"{subject}: both sides hold NaN or infinity."
     if output.equal_share is not None:
-        return f"{subject}: {share_in_words(output.equal_share)} of its values are equal."
+        return f"{subject}: {percentage(output.equal_share)} of its values are equal."
     if output.sqnr_db is None:
         return f"{subject}: it should be all zeros, and isn't."
     found = beside(output.sqnr_db, output.tolerance_db or 0)

@@ -12,6 +12,7 @@ ENTRIES = [
         "XNNPACK cuts its times down to whole µs. An activation or a batch norm that was merged into a "
         "convolution counts as the convolution's. `module` is absent wherever it could be more than one.",
         unit="ns",
+        shown_as=("share", "time"),
     ),
     Entry(
         "unattributed",
@@ -30,6 +31,7 @@ ENTRIES = [
         "The median time of an inference with the tracer on.",
         "Never the latency: tracing costs time for every operator.",
         unit="ns",
+        rank=5,
     ),
     Entry(
         "tracing_overhead",

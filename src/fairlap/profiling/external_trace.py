@@ -17,7 +17,7 @@ def record_etdump(target: Target, etdump: Path, record: Record) -> None:
     watch = Watch([target.model, etdump])
     if runtime_for(target.model) is not executorch:
         raise InputError(f"{target.model} isn't an ExecuTorch model, and --etdump needs the .pte that was traced.")
-    method = choose_method(target.model, executorch.describe(target.model), target.method)
+    method = choose_method(target.model, executorch.describe(target.model), target.spec.method)
     runs = read_elsewhere(target, method.name, etdump)
     case = Case(
         label=without_home(target.model.name),

@@ -10,8 +10,8 @@ import msgspec
 
 from fairlap.profiling.report import OperatorReport
 from fairlap.record.destinations import FileKind, start_of, starting_with
-from fairlap.render.text import plain
 from fairlap.reports import CaseReport, Report
+from fairlap.view.escaping import plain
 
 _COLUMNS = (
     "index", "module", "op", "kernel", "name", "backend", "time", "q1", "q3", "share", "dtype", "input_shapes",

@@ -10,10 +10,11 @@ from fairlap import protocol
 from fairlap.devices import Device
 from fairlap.errors import MeasureError
 from fairlap.measure.launches import Opened, Subject, failures_kept, launch
-from fairlap.measure.rounds import MIN_ROUNDS, Progress
+from fairlap.measure.rounds import MIN_ROUNDS
 from fairlap.record.observations import Case, Note
 from fairlap.record.store import Record
 from fairlap.record.trace import Trace, TracedRuns
+from fairlap.spec.keywords import Progress
 
 SECONDS_A_CASE = 2.5
 TRACED_SHARE = 1 / 3  # Of the time that a user allows.

@@ -34,7 +34,7 @@ def split_steps(job: Job, prompt_tokens: int | None) -> list[Job]:
 
 
 def _with_caches(job: Job) -> list[TextModel]:
-    if job.inputs or job.expect or any(target.method not in (None, "forward") for target in job.targets):
+    if job.inputs or job.expect or any(target.spec.method not in (None, "forward") for target in job.targets):
         raise InputError("--prompt-tokens makes the inputs of forward. Leave out --input, --expect and --method.")
     models = [describe_text_model(target.model) for target in job.targets]
     for model in models:

@@ -1,12 +1,9 @@
 """The start and the end of every record."""
 
 import itertools
-import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from fairlap.errors import InputError
@@ -15,10 +12,9 @@ from fairlap.record.destinations import not_written
 from fairlap.record.files import check_writable, write_atomically
 from fairlap.record.observations import Commit, Note
 from fairlap.record.store import Record
-from fairlap.reports import Warning, warning
+from fairlap.spec.values import StrPath
 
 FOLDER = Path(".fairlap")
-StrPath = str | os.PathLike[str]
 
 
 def new_record(command: str, save: StrPath | None) -> Record:
@@ -50,15 +46,6 @@ def make_folder() -> None:
     if not any(FOLDER.glob("*")):
         with write_atomically(FOLDER / ".gitignore") as stream:
             stream.write(b"# Made by fairlap. Remove this file to commit the records.\n*\n")
-
-
-@contextmanager
-def delivering(path: Path, warnings: list[Warning]) -> Iterator[None]:
-    """A file that can't be written becomes a warning, so that it doesn't cost the report or the other files."""
-    try:
-        yield
-    except (OSError, InputError) as error:
-        warnings.append(warning("file-not-written", not_written(path, error)))
 
 
 def _default_path(record: Record, name: str) -> Path:

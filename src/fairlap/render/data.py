@@ -8,10 +8,12 @@ from rich.table import Table
 from rich.text import Text
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import count_of, number, quantity
 from fairlap.datasets.report import Against, ColumnReport, DataReport, Distribution, Drift, Statistics
 from fairlap.datasets.stored import Bins
 from fairlap.render.terminal import render_warnings, spaced
-from fairlap.render.text import cell, count_of, indented, number, plain, quantity, sparkline, table
+from fairlap.render.text import cell, indented, sparkline, table
+from fairlap.view.escaping import plain
 
 Item = TypeVar("Item")
 _MAX_ROWS = 25

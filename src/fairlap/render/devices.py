@@ -3,9 +3,10 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from fairlap.catalog.units import quantity
+from fairlap.inspecting.report import DeviceReport, DevicesReport
 from fairlap.render.terminal import render_warnings, spaced
-from fairlap.render.text import cell, indented, quantity, table
-from fairlap.reports import DeviceReport, DevicesReport
+from fairlap.render.text import cell, indented, table
 
 _FITNESS = {
     True: ("fit to measure", "green"),

@@ -6,11 +6,13 @@ from pathlib import Path
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from fairlap.catalog.units import count_of, quantity
 from fairlap.exporting.analysis import ExportReport
 from fairlap.render import words
 from fairlap.render.layers import render_layers
 from fairlap.render.terminal import render_warnings, spaced
-from fairlap.render.text import cell, count_of, indented, plain, quantity, table
+from fairlap.render.text import cell, indented, table
+from fairlap.view.escaping import plain
 
 
 def render_export(report: ExportReport) -> RenderableType:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from fairlap.catalog.index import CATALOG, GENERATION_SPEEDS
+from fairlap.catalog.units import change, quantity
 from fairlap.generation.report import Parting, Slowdown
-from fairlap.render.text import change, quantity
 from fairlap.reports import CaseReport, Report
 
 SWEEP_HEADERS = ("As the context fills", *(CATALOG[name].title.lower() for name in GENERATION_SPEEDS))

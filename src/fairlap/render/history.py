@@ -7,8 +7,9 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import change, count_of, quantity, span
 from fairlap.render.terminal import STYLES, render_warnings, spaced
-from fairlap.render.text import cell, change, count_of, indented, quantity, span, sparkline, table
+from fairlap.render.text import cell, indented, sparkline, table
 from fairlap.render.words import about_device
 from fairlap.trends.analysis import HistoryReport, Line, Point, Step, Trend, lasting_device
 from fairlap.trends.steps import RUNS_FOR_NOISE

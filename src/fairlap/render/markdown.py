@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import change, quantity
 from fairlap.render import words
 from fairlap.render.generation import SWEEP_HEADERS, about_generation, prompt_sweep
 from fairlap.render.layers import about_layers
 from fairlap.render.profile import flat, profile_sheets
-from fairlap.render.text import change, plain, quantity
 from fairlap.reports import CaseReport, Comparison, Report, Warning, with_expected
 from fairlap.verdicts.conditions import split_leading
+from fairlap.view.escaping import plain
 
 MARKS = {"pass": "✅", "fail": "❌", "undecided": "❔"}
 

@@ -6,11 +6,12 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import count_of, quantity
+from fairlap.inspecting.report import Inspection
 from fairlap.record.model import Method, Slot
 from fairlap.render.profile import memory_sheet, render_sheet
 from fairlap.render.terminal import render_warnings, spaced
-from fairlap.render.text import cell, count_of, indented, quantity, table
-from fairlap.reports import Inspection
+from fairlap.render.text import cell, indented, table
 
 
 def render_inspection(report: Inspection) -> RenderableType:

@@ -7,10 +7,11 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import count_of, number, quantity
 from fairlap.profiling import report as parts
 from fairlap.profiling.changes import NO_MODULE, WHOLE_MODEL
 from fairlap.record.trace import PlannedTensor
-from fairlap.render.text import cell, count_of, indented, number, quantity, table
+from fairlap.render.text import cell, indented, table
 from fairlap.reports import CaseReport, Report
 
 Cell = str | list[str]  # A list is several lines.

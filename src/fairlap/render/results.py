@@ -11,19 +11,21 @@ from rich.console import RenderableType
 
 from fairlap.datasets.report import DataReport
 from fairlap.errors import InputError, require_extra
-from fairlap.record.saving import StrPath
+from fairlap.inspecting.report import DevicesReport, Inspection
 from fairlap.render import data, devices, history, model, terminal
 from fairlap.render.markdown import fenced, render_markdown
 from fairlap.render.rows import tables
 from fairlap.render.text import drawn
-from fairlap.reports import DevicesReport, Inspection, Report
+from fairlap.reports import Report
+from fairlap.spec.values import StrPath
 from fairlap.trends.analysis import HistoryReport
+from fairlap.view.result import Shown
 
 if TYPE_CHECKING:
     import pandas
 
 
-class Readable:
+class Readable(Shown):
     __slots__ = ()
     _render: ClassVar[Callable[[Any], RenderableType]]
 

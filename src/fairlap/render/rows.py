@@ -7,7 +7,8 @@ from msgspec.structs import asdict
 
 from fairlap.datasets.report import DataReport
 from fairlap.exporting.analysis import ExportReport
-from fairlap.reports import DevicesReport, Inspection, Report
+from fairlap.inspecting.report import DevicesReport, Inspection
+from fairlap.reports import Report
 from fairlap.suites.analysis import SuitePlan, SuiteReport
 from fairlap.trends.analysis import HistoryReport
 

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from fairlap.catalog.units import change, count_of, quantity
 from fairlap.render import words
 from fairlap.render.markdown import MARKS, code, escape, grid, quoted
 from fairlap.render.terminal import STYLES, render_warnings, spaced
-from fairlap.render.text import cell, change, count_of, indented, plain, quantity, table
+from fairlap.render.text import cell, indented, table
 from fairlap.reports import Comparison, Warning
 from fairlap.suites.analysis import Outcome, SuitePlan, SuiteReport
 from fairlap.verdicts.conditions import split_leading
+from fairlap.view.escaping import plain
 
 _STYLES = STYLES | {"error": "red"}
 _MARKS = MARKS | {"error": "⚠️"}

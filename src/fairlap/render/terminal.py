@@ -6,13 +6,15 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import change, count_of, quantity
 from fairlap.render import words
 from fairlap.render.generation import SWEEP_HEADERS, about_generation, prompt_sweep
 from fairlap.render.layers import render_layers
 from fairlap.render.profile import profile_sheets, render_sheet
-from fairlap.render.text import cell, change, count_of, indented, plain, quantity, sparkline, table
+from fairlap.render.text import cell, indented, sparkline, table
 from fairlap.reports import CaseReport, Comparison, Report, Warning
 from fairlap.verdicts.conditions import split_leading
+from fairlap.view.escaping import plain
 
 STYLES = {
     "better": "green",

@@ -1,9 +1,8 @@
 """Sentences that every form of a report shares."""
 
 from fairlap.catalog.index import CATALOG
-from fairlap.catalog.rounding import share_in_words
+from fairlap.catalog.units import change, count_of, number, percentage, quantity, span
 from fairlap.record.observations import Device
-from fairlap.render.text import change, count_of, number, quantity, span
 from fairlap.reports import CaseReport, Comparison, Metric, OutputReport, Report, Result, Sweep, with_expected
 
 _SETTINGS_SHOWN = 4  # llama-bench has dozens. JSON lists them all.
@@ -78,11 +77,11 @@ def about_output(output: OutputReport) -> str:
         return "identical"
     facts = {
         "largest error {}": output.max_abs_error is not None and number(output.max_abs_error, 2),
-        "{} equal": output.equal_share is not None and share_in_words(output.equal_share),
+        "{} equal": output.equal_share is not None and percentage(output.equal_share),
         "{} dB": output.sqnr_db is not None and f"{output.sqnr_db:.1f}",
         "cosine {}": output.cosine is not None and f"{output.cosine:.4f}",
-        "top-1 {}": output.top1_agreement is not None and share_in_words(output.top1_agreement, 0),
-        "top-5 {}": output.top5_agreement is not None and share_in_words(output.top5_agreement, 0),
+        "top-1 {}": output.top1_agreement is not None and percentage(output.top1_agreement, 0),
+        "top-5 {}": output.top5_agreement is not None and percentage(output.top5_agreement, 0),
     }
     return ", ".join(form.format(value) for form, value in facts.items() if value)
 

@@ -72,7 +72,7 @@ def runtime_for(path: Path) -> Runtime:
 
 def check_options(targets: Sequence[Target]) -> None:
     """An option goes to every model of a command, so one that only ExecuTorch has needs just one such model."""
-    if targets[0].libraries and all(runtime_for(t.model) is not executorch for t in targets):
+    if targets[0].spec.libraries and all(runtime_for(t.model) is not executorch for t in targets):
         raise InputError("--library is for .pte models. Leave it out.")
 
 

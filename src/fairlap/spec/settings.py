@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from itertools import cycle, islice
 from numbers import Integral, Real
@@ -14,25 +14,19 @@ from fairlap.errors import InputError
 from fairlap.formats.companions import companion, find_companion
 from fairlap.formats.tensors import OUTPUTS, SUFFIXES
 from fairlap.inference.measuring import Job
-from fairlap.measure.rounds import Progress
 from fairlap.record.observations import Criteria
-from fairlap.record.saving import StrPath
 from fairlap.runtimes.executorch.model import share_out_weights
-from fairlap.runtimes.target import Target, accelerator_named
-from fairlap.spec.arguments import Paths, as_list, as_paths
+from fairlap.runtimes.target import Target
+from fairlap.spec.keywords import Progress, silent
+from fairlap.spec.options import Spec, refuse_unused
+from fairlap.spec.values import Paths, StrPath, Tolerance, as_list, as_paths
 
 SUSTAINED_SECONDS = 300
 MAX_CASES = 64
 
 MARGIN = 0.01
-_SINGULAR = {"inputs": "input", "runtimes": "runtime", "accelerators": "accelerator", "libraries": "library"}
 
-Tolerance = float | Literal["auto", "off"]
 Share = float | str  # 0.05, or "5%".
-
-
-def silent(doing: str, done: float | None) -> None:
-    pass
 
 
 def criteria_of(gate: Share | None = None, margin: Share = MARGIN, tolerance: Tolerance = "auto") -> Criteria:
@@ -50,12 +44,6 @@ def _share(name: str, given: Share) -> float:
     if _is(Real, given) and 0 <= float(given) <= 1 and not (isinstance(given, Integral) and given):
         return float(given)
     raise InputError(f'{name} is {given!r}. Give a percentage such as "5%", or a share from 0 to 1 such as 0.05.')
-
-
-def refuse_unused(reason: str, names: Iterable[str]) -> None:
-    """An option that would do nothing is a mistake. `names` are those of the keyword arguments."""
-    if options := ", ".join(f"--{_SINGULAR.get(name, name).replace('_', '-')}" for name in names):
-        raise InputError(f"{reason}, so there is no use for {options}. Leave that out.")
 
 
 def check_tolerance(job: Job, tolerance: Tolerance) -> None:
@@ -114,7 +102,7 @@ class Settings:
 
     def targets(self, given: Sequence[Paths]) -> list[Target]:
         """One model, runtime or accelerator serves every side. Several go one to a side."""
-        models = as_paths(given, "an exported model")
+        models = as_paths(given, "The path of an exported model")
         counts = {"models": len(models), "runtimes": len(self.runtimes), "accelerators": len(self.accelerators)}
         several = {what: count for what, count in counts.items() if count > 1}
         if len(set(several.values())) > 1:
@@ -124,7 +112,7 @@ class Settings:
             raise InputError("There is nothing to measure. Give at least one model.")
         sides = max(counts.values())
         installs: list[StrPath | None] = list(islice(cycle(self.runtimes or [None]), sides))
-        names = list(map(accelerator_named, self.accelerators))
+        names = list(self.accelerators)
         accelerators: list[str | None] = list(islice(cycle(names or [None]), sides))
         models = list(islice(cycle(models), sides))
         if len(models) * len(self.threads or [1]) > MAX_CASES:
@@ -134,12 +122,14 @@ class Settings:
         return [
             Target(
                 model=model,
-                method=self.method,
                 weights=weights,
                 install=None if install is None else Path(install),
-                libraries=tuple(map(Path, self.libraries)),
-                keep_state=self.keep_state,
-                load_mode=self.load_mode,
+                spec=Spec(
+                    method=self.method,
+                    libraries=tuple(map(Path, self.libraries)),
+                    keep_state=self.keep_state,
+                    load_mode=self.load_mode,
+                ),
                 accelerator=accelerator,
             )
             for model, weights, install, accelerator in zip(models, shares, installs, accelerators, strict=True)

@@ -8,10 +8,10 @@ from typing import Protocol
 
 from fairlap.devices import KINDS, attached_devices, open_device
 from fairlap.errors import FairlapError, InputError
-from fairlap.measure.rounds import Progress
 from fairlap.record import store
 from fairlap.record.observations import Device
 from fairlap.runtimes.environments import find_python
+from fairlap.spec.keywords import Progress
 from fairlap.suites.file import nearest
 from fairlap.suites.measuring import measure_task, software
 from fairlap.suites.tasks import Task

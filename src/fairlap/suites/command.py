@@ -4,13 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairlap.errors import InputError, require_extra
-from fairlap.measure.rounds import Progress
 from fairlap.record import store
 from fairlap.record.destinations import not_written
-from fairlap.record.saving import FOLDER, StrPath, make_folder, new_record
+from fairlap.record.saving import FOLDER, make_folder, new_record
 from fairlap.render.results import Readable, Viewable
 from fairlap.render.suite import render_plan, render_suite, suite_markdown
-from fairlap.spec.settings import Settings, Share, criteria_of, silent
+from fairlap.spec.keywords import Progress, silent
+from fairlap.spec.settings import Settings, Share, criteria_of
+from fairlap.spec.values import StrPath
 from fairlap.suites.analysis import PlannedCase, SuitePlan, SuiteReport, report_suite
 from fairlap.suites.benches import Here, Lab
 from fairlap.suites.dispatch import dispatch, estimate

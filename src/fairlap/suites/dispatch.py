@@ -8,8 +8,9 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from fairlap.errors import MeasureError
-from fairlap.measure.rounds import WAITING, Progress
+from fairlap.measure.rounds import WAITING
 from fairlap.record import store
+from fairlap.spec.keywords import Progress
 from fairlap.suites.benches import Bench, Lab
 from fairlap.suites.measuring import DeviceLost, HostLost, Lost, Stopped, failed_record
 from fairlap.suites.tasks import Task

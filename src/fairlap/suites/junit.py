@@ -5,9 +5,10 @@ from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import quantity
 from fairlap.record.destinations import FileKind, starting_with
-from fairlap.render.text import plain, quantity
 from fairlap.suites.analysis import SuiteReport
+from fairlap.view.escaping import plain
 
 _START = '<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="fairlap"'
 JUNIT = FileKind("--junit", "a JUnit report that fairlap wrote", starting_with(_START))

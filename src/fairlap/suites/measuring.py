@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from fairlap.devices import Device, open_device
 from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.inference.measuring import measured
-from fairlap.measure.rounds import Progress
 from fairlap.protocol import Channel, Runner
 from fairlap.record import observations
 from fairlap.record.files import describe_file, without_home
 from fairlap.record.labels import relabel
 from fairlap.record.observations import Case, Failure, Runtime
 from fairlap.record.store import Record
+from fairlap.spec.keywords import Progress
 from fairlap.suites.tasks import Task
 from fairlap.version import VERSION
 

@@ -21,7 +21,7 @@ from fairlap.record.files import describe_file, without_home
 from fairlap.record.labels import unique
 from fairlap.record.observations import Commit, Criteria
 from fairlap.runtimes.executorch.model import share_out_weights
-from fairlap.runtimes.target import Target, accelerator_named
+from fairlap.runtimes.target import Target
 from fairlap.suites.file import Matrix, refuse
 
 MAX_TASKS = 100_000
@@ -104,7 +104,7 @@ def _expand(
         libraries=libraries,
         keep_state=matrix.keep_state,
         load_mode=matrix.load_mode,
-        accelerator=matrix.accelerator and accelerator_named(matrix.accelerator),
+        accelerator=matrix.accelerator and matrix.accelerator,
     )
     criteria = Criteria(
         gate=matrix.gate,

@@ -1,12 +1,12 @@
 from collections.abc import Sequence
 
-from fairlap.benchmark.saved import load_records
 from fairlap.catalog.index import CATALOG, GENERATION_SPEEDS, MAIN_METRICS
 from fairlap.errors import InputError
+from fairlap.record.loading import load_records
 from fairlap.record.saving import FOLDER
 from fairlap.render.results import HistoryResult
 from fairlap.reports import Warning
-from fairlap.spec.arguments import Paths, as_list, as_paths
+from fairlap.spec.values import Paths, as_list, as_paths
 from fairlap.trends.analysis import report_history
 
 
@@ -16,7 +16,7 @@ def history(*folders: Paths, metrics: str | Sequence[str] = (), match: str = "")
     known = [name for name, entry in CATALOG.items() if entry.better]
     if unknown := [name for name in metrics if name not in known]:
         raise InputError(f"{unknown[0]} has no history. Choose from: {', '.join(known)}.")
-    places = as_paths(folders, "a folder of records") or [FOLDER]
+    places = as_paths(folders, "The path of a folder of records") or [FOLDER]
     if missing := [place for place in places if not place.exists()]:
         raise InputError(f"{missing[0]} does not exist. Run `fairlap run MODEL` first, or name a folder of records.")
     warnings: list[Warning] = []

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fairlap.catalog.index import CATALOG
-from fairlap.catalog.rounding import beside
+from fairlap.catalog.units import beside
 from fairlap.outputs.judging import in_words, outputs_compared
 from fairlap.record.observations import Criteria
 from fairlap.reports import WORST_FIRST, CaseReport, Check, Metric, Result, with_expected

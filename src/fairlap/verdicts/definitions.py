@@ -11,6 +11,7 @@ ENTRIES = [
         "several comparisons the intervals widen, so that together they still hold 95% of the time.",
         "It comes from pairs, so it can differ a little from the ratio of the two medians.",
         unit="ratio",
+        shown_as=("change",),
     ),
     Entry(
         "verdict",
@@ -20,6 +21,7 @@ ENTRIES = [
         "`worse` when it excludes 1, shown as faster, slower, smaller or larger. Otherwise `unclear`: the data can't "
         "tell, which is not the same as `same`.",
         "Absent where there is no interval, as for another tool's results.",
+        shown_as=("same", "better", "worse", "unclear", "faster", "slower", "smaller", "larger", "margin"),
     ),
     Entry(
         "time_to_decide",
@@ -36,6 +38,7 @@ ENTRIES = [
         "Gate",
         "The largest worsening allowed. A check passes when the whole interval is within it, fails when the "
         "whole interval is past it, and is otherwise undecided. Speed, memory and outputs are all checked.",
+        shown_as=("undecided",),
     ),
     Entry(
         "budget",
@@ -43,24 +46,6 @@ ENTRIES = [
         "Budget",
         "A suite's upper limit on a metric. It passes when the metric's whole interval is within it, fails when the "
         "whole interval is past it, and is otherwise undecided.",
-    ),
-    Entry(
-        "run_noise",
-        "statistic",
-        "Noise between runs",
-        "In `history`, the standard deviation of one run's result, from the changes between neighbouring runs "
-        "less the largest fifth of them.",
-        "Absent below four runs.",
-        unit="share",
-    ),
-    Entry(
-        "step",
-        "term",
-        "Step",
-        "In `history`, a change of level that is over 1%, over twice the noise between runs, and unlikely to be "
-        "chance given how many runs there are. Until the noise is known to be less, it is taken as 10% in time and "
-        "2% in memory.",
-        "One odd run between ordinary ones is no step. Nor can a step say why: confirm it with `compare`.",
     ),
     Entry(
         "record-skipped",
@@ -75,6 +60,7 @@ ENTRIES = [
         "File not written",
         "The work was done, but a file that was asked for could not be written. The report and the other files are "
         "delivered, and the exit code is 2.",
+        exit_code=2,
     ),
     Entry(
         "inputs-differ",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from fairlap.catalog.index import CATALOG
-from fairlap.catalog.rounding import beside
+from fairlap.catalog.units import beside
 from fairlap.outputs.judging import check_outputs, outputs_compared
 from fairlap.record.observations import Criteria
 from fairlap.reports import CaseReport, Check, Comparison, Result, Verdict, Warning, warning

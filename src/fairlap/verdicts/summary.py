@@ -8,14 +8,15 @@ from msgspec.structs import asdict
 from fairlap.catalog.index import CATALOG, GENERATION_SPEEDS
 from fairlap.formats.tensors import Array
 from fairlap.generation.analysis import report_generation
-from fairlap.layers.report import report_layers
+from fairlap.layers.analysis import report_layers
 from fairlap.outputs.judging import report_outputs
 from fairlap.profiling.operators import with_profile
 from fairlap.record.observations import Case, Criteria
 from fairlap.record.store import Record
 from fairlap.reports import CaseReport, Histogram, Metric, metric
 from fairlap.stats.intervals import median_bounds, samples_needed
-from fairlap.verdicts.timeline import report_stages, report_timeline
+from fairlap.sustained.analysis import report_stages
+from fairlap.verdicts.timeline import report_timeline
 
 _TAILS = {"p95": 0.95, "p99": 0.99}
 _BINS = 24

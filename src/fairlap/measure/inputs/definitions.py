@@ -10,6 +10,7 @@ ENTRIES = [
         "It is read from the graph, and so it can't see into a custom operator or a closed delegate.",
         advice="Give real inputs with `--input`.",
         leads=True,
+        of_inputs=True,
     ),
     Entry(
         "assumed-sizes",
@@ -18,6 +19,7 @@ ENTRIES = [
         "The model leaves the size of an input open, and nothing gave one. The figures hold for the size chosen.",
         "A batch of one is not warned of.",
         advice="Give your own shape with `--input`, as in `normal@1x3x512x512`.",
+        of_inputs=True,
     ),
     Entry(
         "samples-skipped",
@@ -25,6 +27,7 @@ ENTRIES = [
         "Not all of a folder was used",
         "A folder of samples also holds subfolders, or files that are no tensors.",
         advice="Put each sample straight into the folder, as a .npy, .npz, .safetensors or .bin file.",
+        of_inputs=True,
     ),
     Entry(
         "samples-unmatched",
@@ -32,5 +35,6 @@ ENTRIES = [
         "Samples are paired by order alone",
         "Folders of samples advance together in the order of their files' names, and those names don't correspond.",
         advice="Give the files of one sample the same name, or the same number, in every folder.",
+        of_inputs=True,
     ),
 ]

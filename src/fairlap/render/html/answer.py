@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import change, count_of, number, quantity
 from fairlap.render import words
 from fairlap.render.html.markup import Part, advised, badge, dim, folded, join, tag, term, tiles
-from fairlap.render.text import change, count_of, number, quantity
 from fairlap.reports import CaseReport, Comparison, Report, Warning
 from fairlap.verdicts.conditions import split_leading
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import count_of, number, quantity
 from fairlap.render import words
 from fairlap.render.html.answer import headline_metric
 from fairlap.render.html.markup import (
@@ -22,7 +23,6 @@ from fairlap.render.html.markup import (
     tag,
     term,
 )
-from fairlap.render.text import count_of, number, quantity
 from fairlap.reports import CaseReport, Metric, OutputReport, Report, with_expected
 
 _OVERVIEW_METRICS = 5

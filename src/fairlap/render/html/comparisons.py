@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import change, quantity
 from fairlap.render import words
 from fairlap.render.html.answer import callout
 from fairlap.render.html.markup import (
@@ -23,7 +24,6 @@ from fairlap.render.html.markup import (
     tone,
 )
 from fairlap.render.html.plot import Axis, round_numbers, ruler, whisker
-from fairlap.render.text import change, quantity
 from fairlap.reports import WORST_FIRST, CaseReport, Check, Comparison, Report
 
 _CALLOUTS = 3

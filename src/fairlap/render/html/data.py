@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import count_of, quantity
 from fairlap.datasets.report import Against, ColumnReport, DataReport, Drift
 from fairlap.render.data import about_drift, shape_text, share_text, value_text
 from fairlap.render.html.answer import warnings
@@ -27,7 +28,6 @@ from fairlap.render.html.markup import (
     tiles,
 )
 from fairlap.render.html.plot import spark
-from fairlap.render.text import count_of, quantity
 
 _ROWS, _CARDS, _DRIFT_CARDS = 2000, 60, 12
 _TOTALS = ("row_count", "column_count", "duplicate_row_count", "row_has_null_ratio", "empty_line_count", "memory_size")

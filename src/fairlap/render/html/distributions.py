@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import count_of, number, quantity
 from fairlap.datasets.report import ColumnReport, Drift, Statistics
 from fairlap.datasets.stored import Bins, iso_time
 from fairlap.render.data import share_text, value_text
 from fairlap.render.html.markup import Part, badge, card, dim, facts, folded, join, legend, note, swatch, term
 from fairlap.render.html.plot import Axis, Plot, labelled, round_numbers
-from fairlap.render.text import count_of, number, quantity
 
 _FIRST = ("null_count", "unique_count", "min", "median", "max", "mean", "stddev")
 _MORE = (

@@ -1,6 +1,7 @@
 """The page of `history`: each case's trends, with their steps and the commit of each point."""
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import change, count_of, quantity, span
 from fairlap.render.history import about_line, about_point, about_step, without_steps
 from fairlap.render.html.answer import callout, warnings
 from fairlap.render.html.markup import (
@@ -22,7 +23,6 @@ from fairlap.render.html.markup import (
     tone,
 )
 from fairlap.render.html.plot import Axis, Plot, axis
-from fairlap.render.text import change, count_of, quantity, span
 from fairlap.trends.analysis import HistoryReport, Line, Point, Trend
 
 _OPEN_LINES = 4

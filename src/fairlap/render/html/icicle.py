@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from markupsafe import Markup
 
+from fairlap.catalog.units import count_of, quantity
 from fairlap.profiling.operators import backend_of, type_of
 from fairlap.profiling.report import Module, OperatorReport, Portion, Profile
 from fairlap.render.html.markup import tag
 from fairlap.render.html.plot import hint
-from fairlap.render.text import count_of, plain, quantity
 from fairlap.reports import CaseReport
+from fairlap.view.escaping import plain
 
 _ROW = 26
 # Without the script, which fits text to its box: the least shares that show a box, its label and its time.

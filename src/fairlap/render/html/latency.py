@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
+from fairlap.catalog.units import count_of, quantity, span
 from fairlap.render.html.markup import Part, Section, card, colour, columns, join, legend, note, swatch, term
 from fairlap.render.html.plot import Axis, Plot, axis
-from fairlap.render.text import count_of, quantity, span
-from fairlap.reports import CaseReport
-from fairlap.verdicts.timeline import LaunchSamples
+from fairlap.reports import CaseReport, LaunchSamples
 
 
 def latency_section(sides: Sequence[CaseReport]) -> Section | None:

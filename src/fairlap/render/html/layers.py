@@ -1,5 +1,6 @@
 """The error of a quantized model, module by module."""
 
+from fairlap.catalog.units import quantity
 from fairlap.layers.report import LayersReport
 from fairlap.layers.stored import Layer
 from fairlap.render.html.markup import (
@@ -19,7 +20,6 @@ from fairlap.render.html.markup import (
 )
 from fairlap.render.html.plot import Axis, Plot, axis
 from fairlap.render.layers import about_layers
-from fairlap.render.text import quantity
 from fairlap.reports import CaseReport
 
 

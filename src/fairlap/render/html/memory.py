@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
+from fairlap.catalog.units import quantity
 from fairlap.profiling.report import MemorySplit, TensorMemory
 from fairlap.record.trace import PlannedTensor
 from fairlap.render.html.markup import (
@@ -22,7 +23,6 @@ from fairlap.render.html.markup import (
 )
 from fairlap.render.html.plot import Axis, Plot, axis
 from fairlap.render.profile import about_arenas, about_maker
-from fairlap.render.text import quantity
 
 _DRAWN = 1000
 

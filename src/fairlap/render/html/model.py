@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from fairlap.catalog.units import count_of, quantity
+from fairlap.inspecting.report import Inspection
 from fairlap.record.model import Method
 from fairlap.render.html.answer import warnings
 from fairlap.render.html.markup import (
@@ -24,8 +26,6 @@ from fairlap.render.html.markup import (
 )
 from fairlap.render.html.memory import memory_section
 from fairlap.render.model import about_precision, about_slot, is_constant, sizes
-from fairlap.render.text import count_of, quantity
-from fairlap.reports import Inspection
 
 
 def inspection_page(report: Inspection) -> Page:

@@ -11,14 +11,15 @@ from markupsafe import Markup, escape
 
 from fairlap.catalog.index import CATALOG
 from fairlap.datasets.report import DataReport
+from fairlap.inspecting.report import Inspection
 from fairlap.render.html.data import data_page
 from fairlap.render.html.history import history_page
 from fairlap.render.html.markup import TEMPLATES, Page, prose
 from fairlap.render.html.model import inspection_page
 from fairlap.render.html.report import report_page
-from fairlap.render.text import plain
-from fairlap.reports import Inspection, Report
+from fairlap.reports import Report
 from fairlap.trends.analysis import HistoryReport
+from fairlap.view.escaping import plain
 
 AnyReport = Report | Inspection | DataReport | HistoryReport
 _ASSETS = ("page.css", "page.js")

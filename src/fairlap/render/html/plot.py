@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from markupsafe import Markup
 
+from fairlap.catalog.units import quantity
 from fairlap.render.html.markup import TEMPLATES, Part, tag
-from fairlap.render.text import quantity
 
 Point = tuple[float, float]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from fairlap.catalog.units import count_of, number, quantity
 from fairlap.profiling.operators import NOT_DELEGATED, backend_of, type_of
 from fairlap.profiling.report import Change, Changes, Group, OperatorReport, Profile
 from fairlap.render.html.icicle import icicle
@@ -27,7 +28,6 @@ from fairlap.render.html.markup import (
 )
 from fairlap.render.html.plot import axis, ruler, whisker
 from fairlap.render.profile import about_shapes, about_spread, change_interval, signed_time
-from fairlap.render.text import count_of, number, quantity
 from fairlap.reports import CaseReport
 
 _OUTSIDE = 1  # The colour of what no delegate took, on every page.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fairlap.catalog.units import change, count_of, quantity
 from fairlap.render import words
 from fairlap.render.generation import about_generation
 from fairlap.render.html import cases, comparisons
@@ -21,7 +22,6 @@ from fairlap.render.html.memory import memory_section
 from fairlap.render.html.profile import changes_section, findings_section, time_section
 from fairlap.render.html.sweeps import sweeps_section
 from fairlap.render.html.tokens import tokens_section
-from fairlap.render.text import change, count_of, quantity
 from fairlap.reports import CaseReport, Comparison, Report
 from fairlap.suites.analysis import SuiteReport
 from fairlap.verdicts.conditions import split_leading

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from fairlap.catalog.index import CATALOG, GENERATION_SPEEDS
+from fairlap.catalog.units import count_of, quantity
 from fairlap.render import words
 from fairlap.render.generation import prompt_sweep
 from fairlap.render.html.markup import Part, Section, card, colour, columns, join, legend, note, swatch, term
 from fairlap.render.html.plot import Axis, Plot, axis
-from fairlap.render.text import count_of, quantity
 from fairlap.reports import CaseReport, Metric, Report
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from fairlap.catalog.units import count_of, quantity
 from fairlap.generation.report import GenerationReport, Token
 from fairlap.render.generation import about_generation
 from fairlap.render.html.markup import (
@@ -20,7 +21,6 @@ from fairlap.render.html.markup import (
     term,
 )
 from fairlap.render.html.plot import Axis, Plot, axis
-from fairlap.render.text import count_of, quantity
 from fairlap.reports import CaseReport
 
 _MARKS = 512  # Tokens with a mark and a tip of their own.

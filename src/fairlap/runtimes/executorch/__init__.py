@@ -50,7 +50,7 @@ def checked_plan(target: Target, method: Method) -> pte.Plan:
 
 def prepare(target: Target, method: Method) -> Runner:
     plan = checked_plan(target, method)
-    read_trace = TraceReader(target.model, plan, target.etrecord)
+    read_trace = TraceReader(target.model, plan, target.spec.etrecord)
     if needs_bindings(plan, method):
         return replace(python_runner(target, "executorch", {"method": method.name}, explain), read_trace=read_trace)
     install = find_install(target.install, target.platform)
@@ -59,7 +59,7 @@ def prepare(target: Target, method: Method) -> Runner:
     runtime = Runtime(
         name="ExecuTorch", version=install.version, build=install.build, runner="native", compiler=compiler
     )
-    setup: Fields = {"library": [*backends, *target.libraries]}
+    setup: Fields = {"library": [*backends, *target.spec.libraries]}
     runner = Runner(runtime, [executable], explain, setup, read_trace=read_trace, settings=WHEEL_SETTINGS)
     return with_model(runner, target, plan)
 
@@ -74,11 +74,11 @@ def with_model(runner: Runner, target: Target, plan: pte.Plan) -> Runner:
             "model": target.model,
             "method": plan.name,
             "weights": list(target.weights),
-            "state": [] if target.keep_state else state,
+            "state": [] if target.spec.keep_state else state,
         },
         inputs={position: {"rewritten": True} for position in dataflow.rewritten_inputs(plan)},
         files=[describe_file("weights", path) for path in target.weights]
-        + [describe_file("library", path) for path in target.libraries],
+        + [describe_file("library", path) for path in target.spec.libraries],
     )
     return with_load_mode(runner, target, "read")
 

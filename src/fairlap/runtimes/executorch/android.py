@@ -41,7 +41,7 @@ def prepare(target: Target, method: Method) -> Runner:
     published = re.fullmatch(r"[\d.]+", runner.runtime.version or "")  # Then it has no tracer.
     runner = replace(
         runner,
-        read_trace=None if published else TraceReader(target.model, plan, target.etrecord),
+        read_trace=None if published else TraceReader(target.model, plan, target.spec.etrecord),
         load={
             "model": target.model,
             "name": target.model.name,
@@ -74,7 +74,7 @@ def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
 
 
 def _runner(target: Target) -> Runner:
-    if target.libraries:
+    if target.spec.libraries:
         raise InputError(f"Android takes no --library. {_OWN_BUILD}")
     if target.platform.kind == "android-app":
         return Runner(_runtime_of_app(target), [], explain)
@@ -107,7 +107,7 @@ def _beyond_java(target: Target, method: Method, plan: pte.Plan) -> str | None:
     """What the Java API would crash on, or get wrong with no error."""
     if target.weights:
         return "ExecuTorch's Java Module takes no separate weights. Export it with the weights inside."
-    if dataflow.state_tensors(plan) and not target.keep_state:
+    if dataflow.state_tensors(plan) and not target.spec.keep_state:
         return (
             "it keeps state from one inference to the next, and Java can't put that back. "
             "Give --keep-state to let it carry over."

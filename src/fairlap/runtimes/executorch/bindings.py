@@ -41,10 +41,10 @@ def python_runner(target: Target, worker: str, load: Fields, explain: Callable[[
         runtime=Runtime(name="ExecuTorch", version=install.version, build=install.build, runner="python"),
         program=worker_program(target, worker),
         explain=lambda refusal, log: explain(_with_its_code(refusal, log), log),
-        setup={"library": list(target.libraries)},
+        setup={"library": list(target.spec.libraries)},
         load={"model": target.model, "weights": list(target.weights), **load},
         files=[describe_file("weights", path) for path in target.weights]
-        + [describe_file("library", path) for path in target.libraries],
+        + [describe_file("library", path) for path in target.spec.libraries],
         settings=WHEEL_SETTINGS,
     )
     if "tokenizer" in load:

@@ -43,7 +43,7 @@ def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
 
 
 def _runner(target: Target, name: str) -> Runner:
-    if target.libraries or target.install:
+    if target.spec.libraries or target.install:
         raise InputError(f"iOS takes no --library or --runtime: the app links what {PACKAGE} names. Change it there.")
     target.platform.stage(target.model)  # This installs the app, whose faults are the command's and not one case's.
     release = re.findall(r'^let release = "(.+?)"', PACKAGE.read_text(encoding="utf-8"), re.M)[0]

@@ -195,7 +195,7 @@ class TraceReader:
 
 def read_elsewhere(target: Target, method: str, etdump: Path) -> TracedRuns:
     plan = next(plan for plan in pte.read_program(target.model).plans if plan.name == method)
-    return TraceReader(target.model, plan, target.etrecord, elsewhere=True)(etdump)
+    return TraceReader(target.model, plan, target.spec.etrecord, elsewhere=True)(etdump)
 
 
 def _lacking_modules(operators: list[Operator]) -> dict[str, str]:

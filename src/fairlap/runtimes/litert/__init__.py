@@ -33,7 +33,7 @@ def prepare(target: Target, method: Method) -> Runner:
     load: Fields = {
         "model": target.model,
         "free_axes": any(slot.free_axes for slot in method.inputs),
-        "fresh_state": _has_state(model.reached(signature)) and not target.keep_state,
+        "fresh_state": _has_state(model.reached(signature)) and not target.spec.keep_state,
     }
     sides = {"inputs": signature.inputs, "outputs": signature.outputs}
     places = {side: tuple(port.place for port in ports) for side, ports in sides.items()}

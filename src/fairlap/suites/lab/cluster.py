@@ -15,9 +15,9 @@ from typing import Any
 from distributed import Client
 
 from fairlap.errors import InputError, MeasureError
-from fairlap.measure.rounds import Progress
 from fairlap.record import store
 from fairlap.record.files import write_atomically
+from fairlap.spec.keywords import Progress
 from fairlap.suites.benches import Bench, devices_for
 from fairlap.suites.lab import hosting
 from fairlap.suites.lab.network import CONNECT_SECONDS, Endpoint, dask_settings

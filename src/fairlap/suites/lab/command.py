@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from fairlap.devices import attached_devices
 from fairlap.errors import FairlapError, require_extra
-from fairlap.record.saving import StrPath
+from fairlap.spec.values import StrPath
 from fairlap.suites.benches import bench_of
 from fairlap.suites.measuring import software
 

@@ -134,7 +134,7 @@ def _laid_out(task: Task, root: Path) -> Task:
             target,
             model=moved(target.model),
             weights=tuple(map(moved, target.weights)),
-            libraries=tuple(map(moved, target.libraries)),
+            libraries=tuple(map(moved, target.spec.libraries)),
             install=moved(target.install) if target.install and str(target.install) in task.files else target.install,
         )
         for target in task.job.targets

@@ -1,0 +1,77 @@
+"""The options that each measuring command takes, with the types that its Python function accepts."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, TypedDict
+
+from fairlap.spec.values import Paths, StrPath, Tolerance
+
+Command = Literal["run", "compare", "profile", "llm"]
+
+
+class MeasuringOptions(TypedDict, total=False):
+    weights: Paths
+    threads: int | Sequence[int]
+    runtimes: Paths
+    accelerators: str | Sequence[str]
+    libraries: Paths
+    load_mode: Literal["read", "map"] | None
+    time: float | None
+    sustain: bool
+    timeout: float | None
+    seed: int | None
+    device: str
+    save: StrPath | None
+
+
+class InferenceOptions(TypedDict, total=False):
+    method: str | None
+    inputs: Paths
+    expect: Paths
+    keep_state: bool
+    tolerance: Tolerance
+
+
+class GateOptions(TypedDict, total=False):
+    gate: float | str | None
+    margin: float | str
+
+
+class RunOptions(InferenceOptions, MeasuringOptions, total=False):
+    save_outputs: StrPath | None
+
+
+class CompareOptions(GateOptions, InferenceOptions, MeasuringOptions, total=False):
+    layers: bool
+    operators: bool
+
+
+class ProfileOptions(InferenceOptions, MeasuringOptions, total=False):
+    etrecord: StrPath | None
+    etdump: StrPath | None
+    trace: StrPath | None
+    csv: StrPath | None
+    prompt_tokens: int | None
+
+
+class LlmOptions(GateOptions, MeasuringOptions, total=False):
+    tokenizers: Paths
+    prompt: str | None
+    prompt_file: StrPath | None
+    prompt_tokens: int | Sequence[int]
+    new_tokens: int | None
+    temperature: float
+
+
+KEYWORDS: dict[Command, dict[str, object]] = {
+    "run": RunOptions.__annotations__,
+    "compare": CompareOptions.__annotations__,
+    "profile": ProfileOptions.__annotations__,
+    "llm": LlmOptions.__annotations__,
+}
+
+# It is told what is going on and, where that is known, the share that is done. It is never called during a block.
+Progress = Callable[[str, float | None], None]
+
+
+def silent(doing: str, done: float | None) -> None:
+    """Reports no progress."""

@@ -1,0 +1,192 @@
+"""The Spec: every option of a measurement, declared once."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from fairlap.errors import InputError
+from fairlap.spec import values
+from fairlap.spec.keywords import KEYWORDS, Command
+from fairlap.spec.values import NAME, PATH, SECONDS, SHARE, SWITCH, Paths, Reader, Tolerance, as_list, as_paths
+
+DEVICES = "local, ssh:HOST, adb[:SERIAL], adb-app[:SERIAL] or ios[:UDID]"
+_MAX_TOKENS = 1_000_000
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Option:
+    reader: Reader
+    help: str
+    singular: str | None = None  # Its name on the command line, where it can be repeated.
+    files: Literal["read", "written"] | None = None  # Whether its values can be paths.
+    setting: str | None = None  # Its name among a case's settings, where it makes two runs unlike.
+
+
+def _option(default: Any, reader: Reader, help: str, **more: Any) -> Any:
+    return field(default=default, metadata={"option": Option(reader, help, **more)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """What to measure, how, and what to hold it to. `Spec.of` makes one from what a user gave."""
+
+    command: Command = "run"
+    models: tuple[Path, ...] = ()
+
+    gate: float | None = _option(
+        None, SHARE, "The largest worsening allowed. Exits 1 if it is exceeded, 4 if undecided."
+    )
+    margin: float = _option(0.01, SHARE, "Differences within it count as the same. Default: 1%.")
+    tolerance: Tolerance = _option(
+        "auto", values.TOLERANCE, "The least signal-to-noise ratio for outputs. Default: by precision."
+    )
+    layers: bool = _option(False, SWITCH, "For an fp32 and int8 pair from `export`: the noise after each module.")
+    operators: bool = _option(False, SWITCH, "Trace both sides too, and say which modules account for the change.")
+
+    etrecord: Path | None = _option(
+        None, PATH, "Names the modules. Default: NAME.etrecord beside NAME.pte.", files="read"
+    )
+    etdump: Path | None = _option(None, PATH, "Read this trace, made elsewhere, and run nothing.", files="read")
+    trace: Path | None = _option(None, PATH, "Write a typical run as Chrome trace JSON, for Perfetto.", files="written")
+    csv: Path | None = _option(None, PATH, "Write every operator as a row of CSV.", files="written")
+
+    tokenizers: tuple[Path, ...] = _option(
+        (),
+        PATH,
+        "One for all the models, or one for each. Default: NAME.tokenizer.json beside NAME.pte.",
+        singular="tokenizer",
+        files="read",
+    )
+    prompt: str | None = _option(None, values.TEXT, "Goes to the model as it is, with no chat template.")
+    prompt_file: Path | None = _option(None, PATH, "A UTF-8 file that holds the prompt.", files="read")
+    prompt_tokens: tuple[int, ...] = _option(
+        (), values.counts(_MAX_TOKENS), "The length of a language model's built-in prompt. Default: 128."
+    )
+    new_tokens: int | None = _option(None, values.whole(1, _MAX_TOKENS), "Tokens to make. Default: 64.")
+    temperature: float = _option(0, values.TEMPERATURE, "From 0 to 1. Default: 0, greedy.", setting="temperature")
+
+    method: str | None = _option(None, NAME, "Default: forward, or the only method that takes inputs.")
+    inputs: tuple[str, ...] = _option(
+        (),
+        values.TENSOR,
+        "One for each input, in order: a .npy, .npz, .safetensors or .bin file, a folder of samples, or "
+        "zeros, ones, full:V, uniform:LOW,HIGH, normal:MEAN,STD or integers:LOW,HIGH. Add @1x3x64x64 for a shape.",
+        singular="input",
+        files="read",
+    )
+    expect: tuple[str, ...] = _option(
+        (), values.TENSOR, "One for each output, in order: the right values.", singular="expect", files="read"
+    )
+    keep_state: bool = _option(
+        False, SWITCH, "Let mutable buffers carry over from one inference to the next.", setting="keep_state"
+    )
+
+    weights: tuple[Path, ...] = _option(
+        (), PATH, "Separate weights (.ptd). Repeatable.", singular="weights", files="read"
+    )
+    threads: tuple[int, ...] = _option((), values.counts(1024), "A list is a sweep. Default: the runtime's choice.")
+    runtimes: tuple[Path, ...] = _option(
+        (),
+        replace(PATH, metavar="PATH"),
+        "Another Python environment or ExecuTorch install, on the device. For Android, a version or an .aar. "
+        "One for all, or one a side.",
+        singular="runtime",
+        files="read",
+    )
+    accelerators: tuple[str, ...] = _option(
+        (),
+        values.ACCELERATOR,
+        "cpu, gpu or npu for LiteRT, or an ONNX Runtime provider such as coreml. One for all, or one a side.",
+        singular="accelerator",
+        setting="accelerator",
+    )
+    libraries: tuple[Path, ...] = _option(
+        (), PATH, "A shared library of kernels or a backend. Repeatable.", singular="library", files="read"
+    )
+    load_mode: Literal["read", "map"] | None = _option(
+        None,
+        values.choice("read", "map"),
+        "Read the model's file into memory, or map it. Default: as the runtime does.",
+        setting="load_mode",
+    )
+    time: float | None = _option(
+        None, SECONDS, "For all cases together. Default: about 5 s a case, more for a slow one."
+    )
+    sustain: bool = _option(
+        False, SWITCH, "Let the device heat up, and show each round. Default --time: 300.", setting="sustained"
+    )
+    timeout: float | None = _option(
+        None,
+        SECONDS,
+        "The longest wait for a silent runner, or for a device in use. Default: 60 or more for a runner, and no "
+        "limit for a device.",
+    )
+    seed: int | None = _option(None, values.whole(0, 2**32), "For generated inputs and the turns. Default: 0.")
+    device: str = _option("local", replace(NAME, metavar="D"), f"{DEVICES}. Default: local.")
+
+    save_outputs: Path | None = _option(None, PATH, "Write the outputs as .npy, .npz or .safetensors.", files="written")
+    save: Path | None = _option(None, PATH, "Where the record goes. Default: under .fairlap/.", files="written")
+
+    @classmethod
+    def of(cls, command: Command, models: Iterable[Paths], options: Mapping[str, object]) -> Self:
+        """Returns the Spec of a command, with each value checked and in its one form. None leaves a default."""
+        if unknown := [name for name in options if name not in OPTIONS]:
+            raise TypeError(f"{command}() got an unexpected keyword argument {unknown[0]!r}")
+        spec = cls(command=command, models=tuple(as_paths(models, "The path of a model"))).with_options(options)
+        refuse_unused(f"This is `{command}`", (name for name in spec.given() if name not in KEYWORDS[command]))
+        return spec
+
+    def with_options(self, options: Mapping[str, object]) -> Self:
+        """Returns a copy with these options, read as `of` reads them."""
+        return replace(self, **{name: read(name, value) for name, value in options.items() if value is not None})
+
+    def given(self) -> list[str]:
+        """Returns the names of the options that don't have their default values."""
+        return [name for name in OPTIONS if getattr(self, name) != getattr(Spec, name)]
+
+    @property
+    def compared(self) -> bool:
+        """Whether the first model is the baseline of the others."""
+        return "gate" in KEYWORDS[self.command]
+
+
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Spec) if each.metadata}
+
+
+def read(name: str, value: object) -> Any:
+    """Returns an option's value as the Spec holds it. Raises InputError."""
+    option = OPTIONS[name]
+    return (
+        tuple(option.reader(name, each) for each in as_list(value)) if option.singular else option.reader(name, value)
+    )
+
+
+def flag(name: str) -> str:
+    """Returns an option's name on the command line."""
+    return "--" + (name in OPTIONS and OPTIONS[name].singular or name).replace("_", "-")
+
+
+def refuse_unused(reason: str, names: Iterable[str]) -> None:
+    """Raises InputError if any options are named, since one that would do nothing is a mistake."""
+    if flags := ", ".join(map(flag, names)):
+        raise InputError(f"{reason}, so there is no use for {flags}. Leave that out.")
+
+
+def with_keywords(command: Command) -> Callable[[Function], Function]:
+    """Returns a decorator that spells out `**options` for `help` and notebooks, as its type does for editors."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        keywords = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=getattr(Spec, name), annotation=accepted)
+            for name, accepted in KEYWORDS[command].items()
+        ]
+        vars(function)["__signature__"] = signature.replace(
+            parameters=[*list(signature.parameters.values())[:-1], *keywords]
+        )
+        return function
+
+    return decorate

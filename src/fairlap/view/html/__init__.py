@@ -1,0 +1,1 @@
+"""Draws a document as one offline page: `page` has the frame, `blocks` the content and `svg` the charts."""

@@ -1,0 +1,77 @@
+"""Draws a document for the terminal."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from fairlap.view.document import Document, Verbatim, dim, strong
+from fairlap.view.escaping import plain
+from fairlap.view.outline import Callout, Grid, Heading, Item, Phrase, Phrases, Sentence, outline, phrases, warnings
+
+_STYLES = {"strong": "bold", "dim": "dim", "good": "green", "bad": "red", "doubt": "yellow", "bars": "cyan"}
+
+
+def console(**options: Any) -> Console:
+    """Returns a console that never reads text as markup."""
+    return Console(markup=False, emoji=False, highlight=False, force_jupyter=False, **options)
+
+
+def write_terminal(document: Document) -> str:
+    """Returns the document as stdout would show it: in its width, and with colour only on a terminal."""
+    terminal = console()
+    with terminal.capture() as captured:
+        for part in _parts(document):
+            terminal.print(part, crop=False)
+    return "\n".join(line.rstrip(" ") for line in captured.get().splitlines())
+
+
+def _parts(document: Document) -> Iterator[RenderableType]:
+    yield _text(phrases([strong(document.subject), "  ", dim(document.about)]))
+    answer = Sentence([Phrase(document.answer, "strong" if document.tone == "plain" else document.tone)])
+    previous: Item | None = None
+    for item in [*warnings(document, leading=True), answer, *outline(document)]:
+        if not isinstance(previous, Heading) and not (isinstance(previous, Grid) and isinstance(item, Sentence)):
+            yield ""
+        yield from _item(item)
+        previous = item
+    if document.origin:
+        yield ""
+    for name, value in document.origin:
+        yield _unbroken(plain(f"{name}: {value}"), "dim")
+
+
+def _item(item: Item) -> Iterator[RenderableType]:
+    match item:
+        case Heading(text):
+            yield _text(text, "bold")
+        case Sentence(text):
+            yield _indented(_text(text))
+        case Callout(tone, title, text):
+            yield _text(title, _STYLES.get(tone, ""))
+            yield _indented(_text(text))
+        case Verbatim(lines):
+            yield from (_unbroken(f"  {line}") for line in plain(lines, lines=True).split("\n"))
+        case Grid(headers, rows, figures):
+            table = Table(box=None, pad_edge=False, show_header=any(headers), header_style="dim")
+            for header, right in zip(headers, figures, strict=True):
+                table.add_column(_text(header), justify="right" if right else "left", overflow="fold", no_wrap=right)
+            for row in rows:
+                table.add_row(*map(_text, row))
+            yield _indented(table)
+
+
+def _text(text: Phrases, usual: str = "") -> Text:
+    return Text.assemble(*((plain(part, style == "line"), _STYLES.get(style, usual)) for part, style in text))
+
+
+def _unbroken(line: str, style: str = "") -> Text:
+    """A path or a command that was wrapped could not be copied."""
+    return Text(line, style, overflow="ignore", no_wrap=True)
+
+
+def _indented(content: RenderableType) -> Padding:
+    return Padding(content, (0, 0, 0, 2), expand=False)

@@ -1,0 +1,55 @@
+"""Words for what several features show: warnings, devices and metrics."""
+
+from collections.abc import Iterable
+
+from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import count_of, quantity, span
+from fairlap.record.observations import Device
+from fairlap.reports import Metric, Warning
+from fairlap.view.document import Figure, Notice, Styled, Term, Text
+
+
+def notices(warnings: Iterable[Warning], leading: bool = False) -> list[Notice]:
+    """Returns the warnings that a report gives before all else if `leading`, and otherwise the rest."""
+    return [
+        Notice("doubt", Term(each.code), advised(each.code, each.message), each.case, each.code)
+        for each in warnings
+        if CATALOG[each.code].leads == leading
+    ]
+
+
+def advised(code: str, message: str) -> Text:
+    """Returns the message of a warning or a finding. Backticks mean code only in the catalog's advice at its end."""
+    symptom = message.removesuffix(CATALOG[code].advice)
+    return [symptom, Styled("prose", message[len(symptom) :])]
+
+
+def about_device(device: Device) -> str:
+    """Returns the device's name, with what kind of machine it is."""
+    facts = [device.model, device.cpu, device.cpus and count_of(device.cpus, "CPU")]
+    facts.append(" ".join(filter(None, (device.system, device.architecture))))
+    known = ", ".join(fact for fact in facts if fact and fact != device.name)
+    return f"{device.name} ({known})" if known else device.name
+
+
+def metric_figure(metric: Metric | None) -> Figure:
+    """Returns a table's cell for the metric's value, which is empty where it wasn't measured."""
+    return Figure(quantity(metric.value, metric.unit), metric.value) if metric else Figure(None)
+
+
+def about_metric(metric: Metric) -> str:
+    """Returns the metric's interval or, where it has none, what another tool said about its samples."""
+    if metric.low is not None and metric.high is not None:
+        return span(metric.low, metric.high, metric.unit)
+    facts = []
+    if metric.statistic:
+        facts.append(metric.statistic + (f" of {metric.count:,}" if metric.count else ""))
+    elif metric.count and metric.count > 1:
+        facts.append(f"median of {metric.count:,}")
+    if metric.mean is not None:
+        facts.append(f"mean {quantity(metric.mean, metric.unit)}")
+    if metric.stddev is not None:
+        facts.append(f"deviation {quantity(metric.stddev, metric.unit)}")
+    if metric.min is not None and metric.max is not None and metric.min != metric.max:
+        facts.append(f"range {span(metric.min, metric.max, metric.unit)}")
+    return f"({', '.join(facts)})" if facts else ""
