@@ -16,7 +16,7 @@ _LETTERS, _LETTER_WIDTH = 22, 6.4
 _ICICLE_ROW = 26
 # The script fits text to an icicle's boxes. Without it, these are the least shares that show a box, a label and a time.
 _UNSEEN, _NARROW, _WIDE = 0.0005, 0.05, 0.8
-_REMARK_ROOM = 8  # Two remarks that are nearer than this percentage of the width would be printed over each other.
+_NARROWEST_PLOT = 240  # In pixels. Remarks must keep clear of each other even at this width.
 
 
 def draw(figure: Plot | HeatMap | Icicle | Passage) -> Markup:
@@ -71,14 +71,20 @@ def _hint(text: str | None) -> Markup:
 
 def _without_crowded_remarks(plot: Plot) -> list[Strokes | Dot | Box | Remark]:
     """Of remarks that would overlap, the last is kept."""
-    kept, taken = [], list[float]()
+    kept, taken = [], list[tuple[float, float]]()
     for mark in reversed(plot.marks):
         if isinstance(mark, Remark) and mark.x is not None:
-            if any(abs(plot.x.at(mark.x) - other) < _REMARK_ROOM for other in taken):
+            place, width = plot.x.at(mark.x), 100 * _LETTER_WIDTH * (len(mark.text) + 1) / _NARROWEST_PLOT
+            left = place - width * {"start": 0, "middle": 0.5, "end": 1}[_text_anchor(place)]
+            if any(left < end and start < left + width for start, end in taken):
                 continue
-            taken.append(plot.x.at(mark.x))
+            taken.append((left, left + width))
         kept.append(mark)
     return kept[::-1]
+
+
+def _text_anchor(place: float) -> str:
+    return "start" if place < 20 else "end" if place > 80 else "middle"
 
 
 def _mark(plot: Plot, mark: Strokes | Dot | Box | Remark) -> Markup:
@@ -103,9 +109,8 @@ def _mark(plot: Plot, mark: Strokes | Dot | Box | Remark) -> Markup:
             return tag(f"rect.{style}", _hint(tip), **{name: _percent(size) for name, size in sizes.items()})
         case Remark(text, across, level):
             place = 100 if across is None else plot.x.at(across)
-            anchor = "start" if place < 20 else "end" if place > 80 else "middle"
             height = None if level is None else _percent(down(level))
-            return tag("text.remark", text, x=_percent(place), y=height, dy=-5, text_anchor=anchor)
+            return tag("text.remark", text, x=_percent(place), y=height, dy=-5, text_anchor=_text_anchor(place))
 
 
 def _heat_map(figure: HeatMap) -> Markup:
