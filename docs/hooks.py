@@ -11,8 +11,8 @@ from mkdocs.structure.files import File, Files
 
 from fairlap.catalog.index import TOPICS
 from fairlap.cli.main import cli
+from fairlap.inspecting.explain import entry_facts
 from fairlap.record.observations import Header
-from fairlap.render.catalog import entry_facts
 
 
 def statistics() -> Iterator[str]:

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from scripted import MS, Script, ScriptedDevice, record_of
 
+from fairlap.catalog.entry import Entry, Words
+from fairlap.catalog.index import CATALOG
 from fairlap.record import store
-from fairlap.record.observations import Commit, Device
+from fairlap.record.observations import Commit, Device, Summary
 from fairlap.trends.steps import find_steps, noise_between
 
 
@@ -148,3 +150,42 @@ def test_benchmark_names_tell_devices_apart_but_not_cpus(fairlap):
     fairlap("history", "--benchmark-json", "out.json", "--metric", "latency")
     entries = json.loads(Path("out.json").read_text())
     assert [entry["value"] / MS for entry in entries] == [2, 3] and "Another" not in entries[0]["name"]
+
+
+@pytest.mark.parametrize(
+    ("declared", "before", "after", "step", "said", "written"),
+    [
+        (
+            {"unit": "J", "better": "lower", "words": Words("energy", "leaner", "hungrier")},
+            0.002, 0.003, {"ratio": 1.5, "verdict": "worse"}, ["+50.0%", "3.00 mJ", "hungrier"], ("J", 0.003),
+        ),
+        (
+            {"unit": "share", "better": "lower", "compared_by": "difference"},
+            0, 0.05, {"difference": 0.05, "verdict": "worse"}, ["+5.0 points", "5.0%"], ("share", 0.05),
+        ),
+        (
+            {"unit": "count", "better": "lower", "compared_by": "difference"},
+            12, 0, {"difference": -12, "verdict": "better"}, ["-12"], ("count", 0),
+        ),
+        (
+            {"unit": "share", "better": "higher", "compared_by": "difference"},
+            0.9, 0.8, {"difference": -0.1, "verdict": "worse"}, ["-10.0 points"], ("1 - share", 0.2),
+        ),
+        ({"unit": "1/s", "better": "higher"}, 20, 40, {"ratio": 2, "verdict": "better"}, ["40.0/s"], ("ns", 25 * MS)),
+        ({"unit": "1/s", "better": "lower"}, 20, 40, {"ratio": 2, "verdict": "worse"}, ["40.0/s"], ("1/s", 40)),
+    ],
+)  # fmt: skip
+def test_a_new_metric_needs_only_its_entry(fairlap, monkeypatch, declared, before, after, step, said, written):
+    monkeypatch.setitem(CATALOG, "novel", Entry("novel", "metric", "Novel", "It is made up.", gated=True, **declared))
+    for day, value in enumerate([before] * 5 + [after] * 3):
+        record = record_of({"model.pte": MS}, seconds=0.1)
+        record.header.created += timedelta(days=day)
+        record.header.cases[0].summaries["novel"] = Summary(value=value)
+        store.save(record, Path(".fairlap", f"{day}.fairlap"))
+    [line] = fairlap("history", "--json").json["lines"]
+    assert line["trends"][-1]["steps"] == [pytest.approx({"point": 5, "changed": [], **step})]
+    for _ in range(2):  # The second time, it must know the file for its own.
+        outcome = fairlap("history", "--metric", "novel", "--benchmark-json", "out.json", "--html", "page.html")
+        assert outcome.exit_code == 0 and all(words in outcome.stdout for words in said)
+    [entry] = json.loads(Path("out.json").read_text())
+    assert (entry["unit"], entry["value"]) == pytest.approx(written)

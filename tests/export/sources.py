@@ -29,7 +29,7 @@ class Total(nn.Module):
 
 def cnn():
     """Unseeded, in training mode, and talkative."""
-    print('{"type":"Done"}')
+    print('{"type":"ExportDone"}')
     layers = nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Dropout(), nn.Flatten(), nn.Linear(8 * 6 * 6, 10)
     return nn.Sequential(*layers), (torch.randn(1, 3, 8, 8),)
 

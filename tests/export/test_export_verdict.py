@@ -3,7 +3,7 @@
 import pytest
 
 from fairlap.exporting.analysis import export_warnings, find_fault
-from fairlap.exporting.job import Done
+from fairlap.exporting.job import ExportDone
 from fairlap.reports import OutputReport
 
 pytestmark = pytest.mark.export
@@ -25,7 +25,7 @@ def output(sqnr_db, result, tolerance_db=15.0, **more):
     ],
 )
 def test_a_quantized_model_is_held_to_its_simulation(runtime, simulated, fault, warnings):
-    done = Done(name="m", quantize="int8-dynamic", simulated=[[simulated]])
+    done = ExportDone(name="m", quantize="int8-dynamic", simulated=[[simulated]])
     found = find_fault([[runtime]], done)
     if fault:
         assert fault in found
@@ -35,4 +35,4 @@ def test_a_quantized_model_is_held_to_its_simulation(runtime, simulated, fault, 
 
 def test_a_float_model_that_is_wrong_only_at_its_bounds_fails():
     trials = [[output(120, "pass", 80.0)], [output(20, "fail", 80.0)]]
-    assert "dynamic axes at their bounds" in find_fault(trials, Done(name="m", quantize=None))
+    assert "dynamic axes at their bounds" in find_fault(trials, ExportDone(name="m", quantize=None))

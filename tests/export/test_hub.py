@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fairlap.errors import InputError
-from fairlap.exporting.job import Job
+from fairlap.exporting.job import ExportJob
 
 torch = pytest.importorskip("torch")
 import transformers  # noqa: E402
@@ -90,9 +90,9 @@ def test_a_config_cannot_ask_for_kernels_from_the_hub(tmp_path):
 
 def test_without_a_delegate_a_language_model_stays_float():
     """ExecuTorch has no kernels of its own for 8da4w, which would show only after minutes of lowering."""
-    assert text_model._scheme(Job(kind="hub", source="tiny", stem="tiny", delegate=False)) is None
+    assert text_model._scheme(ExportJob(kind="hub", source="tiny", stem="tiny", delegate=False)) is None
     with pytest.raises(InputError, match="Only XNNPACK runs a language model in 8da4w"):
-        text_model._scheme(Job(kind="hub", source="tiny", stem="tiny", delegate=False, quantize="8da4w"))
+        text_model._scheme(ExportJob(kind="hub", source="tiny", stem="tiny", delegate=False, quantize="8da4w"))
 
 
 def test_a_context_past_the_models_is_refused():

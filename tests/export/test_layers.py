@@ -11,7 +11,7 @@ from fairlap.layers.stored import Layers
 torch = pytest.importorskip("torch")
 from fairlap.runners.export.layers import compare_layers  # noqa: E402
 from fairlap.runners.export.quantize import quantize  # noqa: E402
-from fairlap.runners.export.subject import Subject  # noqa: E402
+from fairlap.runners.export.subject import SourceModel  # noqa: E402
 
 pytestmark = pytest.mark.export
 nn = torch.nn
@@ -44,7 +44,7 @@ def quantized_once(dynamic):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Conv2d(3, 8, 3), Block(), Block(), nn.Flatten(), nn.Linear(8 * 6 * 6, 10)).eval()
     model[0].to(memory_format=torch.channels_last)
-    subject = Subject(model, (torch.randn(1, 3, 8, 8),))
+    subject = SourceModel(model, (torch.randn(1, 3, 8, 8),))
     return subject, *quantize(subject, subject.trace(model), [subject.example], dynamic=dynamic)
 
 

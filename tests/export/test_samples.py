@@ -10,14 +10,14 @@ torch = pytest.importorskip("torch")
 from PIL import Image  # noqa: E402
 
 from fairlap.runners.export.samples import read_samples  # noqa: E402
-from fairlap.runners.export.subject import Subject  # noqa: E402
+from fairlap.runners.export.subject import SourceModel  # noqa: E402
 
 pytestmark = pytest.mark.export
 VALUES = np.arange(24.0).reshape(4, 1, 2, 3)
 
 
 def one_input():
-    return Subject(None, (torch.zeros(1, 2, 3),))
+    return SourceModel(None, (torch.zeros(1, 2, 3),))
 
 
 def read(path, subject, **options):
@@ -42,7 +42,7 @@ def test_a_folder_is_read_in_order_without_its_clutter(tmp_path):
 
 @pytest.mark.parametrize("names", [("0", "1"), ("arr_0", "arr_1"), ("ids", "mask")])
 def test_several_inputs_go_by_name_not_by_stored_order(tmp_path, names):
-    subject = Subject(None, (), {"ids": torch.zeros(1, 2, dtype=torch.int64), "mask": torch.zeros(1, 2)})
+    subject = SourceModel(None, (), {"ids": torch.zeros(1, 2, dtype=torch.int64), "mask": torch.zeros(1, 2)})
     np.savez(tmp_path / "x.npz", **{names[1]: [[1.0, 0.0]], names[0]: [[7, 8]]})
     assert read(tmp_path / "x.npz", subject) == [[[[7, 8]], [[1.0, 0.0]]]]
 
@@ -63,7 +63,7 @@ def test_unfit_samples_are_refused(tmp_path, array, cause):
 
 
 def test_whole_numbers_that_would_wrap_around_are_refused(tmp_path):
-    subject = Subject(None, (torch.zeros(2, dtype=torch.uint8),))
+    subject = SourceModel(None, (torch.zeros(2, dtype=torch.uint8),))
     np.save(tmp_path / "x.npy", [0, 255])
     assert read(tmp_path / "x.npy", subject) == [[[0, 255]]]
     np.save(tmp_path / "x.npy", [0, 256])
@@ -87,7 +87,7 @@ def test_impossible_dynamic_axes_are_refused(axis, cause):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_text_is_a_sample_a_line(tmp_path, encoding):
-    subject = Subject(None, (), from_text=lambda text: [torch.tensor(list(map(ord, text)))])
+    subject = SourceModel(None, (), from_text=lambda text: [torch.tensor(list(map(ord, text)))])
     (tmp_path / "lines.txt").write_bytes("un café\r\n\r\nthe ferry \r\n".encode(encoding))
     lines = ["".join(map(chr, codes)) for (codes,) in read(tmp_path / "lines.txt", subject)]
     assert lines == ["un café", "the ferry"]
@@ -97,7 +97,7 @@ def test_text_is_a_sample_a_line(tmp_path, encoding):
 
 
 def test_pictures_are_upright_and_in_colour(tmp_path):
-    subject = Subject(None, (), from_picture=lambda picture: [torch.tensor(np.shape(picture))])
+    subject = SourceModel(None, (), from_picture=lambda picture: [torch.tensor(np.shape(picture))])
     turned = Image.Exif()
     turned[0x0112] = 6
     Image.new("L", (4, 2)).save(tmp_path / "A.JPG", exif=turned)

@@ -40,6 +40,10 @@ def test_a_profile_is_shown_again_from_its_record_alone(fairlap, models):
     assert sum(profile["memory_split"].values()) == case["metrics"]["peak_memory"]["value"]
     assert profile["memory_split"]["weights"] >= 8 * 128 * 128 * 4
     assert {"decomposed-attention", "undelegated-time", "many-partitions"} <= {f["code"] for f in case["findings"]}
+    [outside] = (group for group in profile["by_backend"] if group["name"] == "not delegated")
+    [finding] = (each for each in case["findings"] if each["code"] == "undelegated-time")
+    assert f"for {outside['share']:.1%} of the time" in finding["message"]
+    assert ("calls to them" in finding["message"]) == (f"{finding['share']:.1%}" != f"{outside['share']:.1%}")
     for form in ([], ["--markdown"]):
         shown = fairlap("report", "saved.fairlap", *form).stdout
         assert all(part in shown for part in ("Tracing overhead", "unattributed", "By module", "Findings", "planned"))
@@ -137,7 +141,7 @@ def test_inspect_shows_what_is_alive_at_the_peak(fairlap, models):
         "where": (4, 4, 256),
     }
     assert (memory["alive"], memory["peak_step"]) == ([512, 768, 576, 324, 580], 1)
-    assert "alive at the peak" in fairlap("inspect", models / "attention.pte").stdout
+    assert "Alive at the peak" in fairlap("inspect", models / "attention.pte").stdout
 
 
 def test_tensors_that_are_alive_together_never_share_bytes(fairlap, models, zoo):

@@ -11,9 +11,11 @@ from traces import MS, Event, delegate, kernel, plan, run
 
 from fairlap.benchmark.reporting import build_report
 from fairlap.errors import InputError
+from fairlap.profiling.document import remarks, sections
 from fairlap.record.observations import Launch
 from fairlap.record.trace import Operator, Trace, TracedRuns
-from fairlap.render.profile import profile_sheets
+from fairlap.scenario import Topic
+from fairlap.view.outline import items
 
 
 @pytest.fixture
@@ -103,12 +105,19 @@ def test_a_trace_that_is_mostly_its_first_inference_says_so(report, count, wante
 
 def test_the_table_of_modules_adds_up():
     runs = traced((Operator(module="a"), MS), (Operator(module=""), 7 * MS), (Operator(), 2 * MS))
-    [sheet] = profile_sheets(build_report(traces.record_of((traces.case(), [runs]))), "module")
-    assert [row[::2] for row in sheet.rows] == [
+    built = build_report(traces.record_of((traces.case(), [runs])))
+    _, table = items(sections(Topic(built, built.cases, by="module")))
+    assert [(share[0].text, name[0].text) for name, share, _ in table.rows] == [
         ("10.0%", "a"),
         ("70.0%", "(the model itself)"),
         ("20.0%", "(no module)"),
     ]
+
+
+def test_the_answer_tells_a_type_from_a_word():
+    runs = traced((Operator(op="where"), 2 * MS), (Operator(op="where"), MS), (Operator(op="add"), MS))
+    [case] = build_report(traces.record_of((traces.case(), [runs]))).cases
+    assert list(remarks(case)) == ['75% of its traced time goes to 2 operators of the type "where".']
 
 
 def test_only_whole_and_possible_runs_of_the_method_count(report):

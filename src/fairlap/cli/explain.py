@@ -14,12 +14,11 @@ def command(name: tuple[str, ...], form: str | None) -> None:
     import msgspec
 
     from fairlap.cli import output
-    from fairlap.inspecting.explain import explain
-    from fairlap.render.catalog import render_entries
-    from fairlap.render.text import drawn
+    from fairlap.inspecting.explain import entries_document, explain
+    from fairlap.view.terminal import write_terminal
 
     entries = explain(" ".join(name) or None)
     if form:
         output.print_json(msgspec.json.format(msgspec.json.encode(entries)).decode())
     else:
-        print(drawn(render_entries(entries)), flush=True)
+        print(write_terminal(entries_document(entries)), flush=True)

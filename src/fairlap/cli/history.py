@@ -20,8 +20,7 @@ def command(
     Reads the records in each FOLDER and below it. Default: .fairlap/.
     """
     from fairlap.cli import output
-    from fairlap.render.history import render_action_benchmark
-    from fairlap.trends.benchmark_file import BENCHMARK_JSON
+    from fairlap.trends.benchmark_file import BENCHMARK_JSON, render_benchmark_json
     from fairlap.trends.command import history
 
     paths = [Path(benchmark_json)] if benchmark_json else []
@@ -30,5 +29,5 @@ def command(
             raise click.UsageError("--benchmark-json writes a file. Give it a name that ends in .json.")
         BENCHMARK_JSON.check(path)
     report = history(*folders, metrics=metrics, match=match)
-    files = dict.fromkeys(paths, lambda path: BENCHMARK_JSON.write(path, render_action_benchmark(report)))
+    files = dict.fromkeys(paths, lambda path: BENCHMARK_JSON.write(path, render_benchmark_json(report)))
     sys.exit(output.deliver(report, form, files=files))

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from fairlap.catalog.index import CATALOG
-from fairlap.exporting.job import Done, Quantization
+from fairlap.exporting.job import ExportDone, Quantization
 from fairlap.layers.report import LayersReport
 from fairlap.outputs.judging import in_words, output_warnings
 from fairlap.record.model import Method
@@ -33,7 +33,7 @@ class ExportReport(Struct, kw_only=True, omit_defaults=True):
     next: list[str]  # Commands to type.
 
 
-def find_fault(trials: list[list[OutputReport]], done: Done) -> str | None:
+def find_fault(trials: list[list[OutputReport]], done: ExportDone) -> str | None:
     """An output that is wrong, and that quantization doesn't account for."""
     for trial, outputs in enumerate(trials):
         for index, output in enumerate(outputs):
@@ -47,7 +47,9 @@ def find_fault(trials: list[list[OutputReport]], done: Done) -> str | None:
     return None
 
 
-def export_warnings(trials: list[list[OutputReport]], done: Done, delegated: Method | None = None) -> list[Warning]:
+def export_warnings(
+    trials: list[list[OutputReport]], done: ExportDone, delegated: Method | None = None
+) -> list[Warning]:
     """`delegated` is the exported method, where XNNPACK was asked for."""
     found = not_delegated(delegated, f"{done.name}.pte") + _about_outputs(trials, done)
     for each in found:
@@ -56,7 +58,7 @@ def export_warnings(trials: list[list[OutputReport]], done: Done, delegated: Met
     return found
 
 
-def _about_outputs(trials: list[list[OutputReport]], done: Done) -> list[Warning]:
+def _about_outputs(trials: list[list[OutputReport]], done: ExportDone) -> list[Warning]:
     found = []
     if done.quantize == "int8" and not done.calibration_samples:
         found.append(warning("uncalibrated", "The ranges of its activations come from the one example input."))

@@ -1,3 +1,5 @@
+"""The function behind `fairlap export`."""
+
 import contextlib
 import re
 import shlex
@@ -9,10 +11,11 @@ from typing import Literal, get_args
 import msgspec
 
 from fairlap.errors import FairlapError, InputError, require_extra
-from fairlap.exporting.analysis import ExportReport, export_warnings, find_fault
+from fairlap.exporting.analysis import export_warnings, find_fault
 from fairlap.exporting.checking import run_once
+from fairlap.exporting.document import ExportResult
 from fairlap.exporting.exporter import run_exporter
-from fairlap.exporting.job import LARGEST, Done, DynamicAxis, Job, Quantization
+from fairlap.exporting.job import LARGEST, DynamicAxis, ExportDone, ExportJob, Quantization
 from fairlap.exporting.publishing import check_names, publish
 from fairlap.formats.companions import find_companion
 from fairlap.formats.sniff import read_start
@@ -20,22 +23,16 @@ from fairlap.layers.analysis import report_layers
 from fairlap.layers.tables import read_layers
 from fairlap.outputs.judging import report_outputs
 from fairlap.record.files import check_writable
-from fairlap.record.observations import Case, Runtime
+from fairlap.record.observations import Case, Criteria, Runtime
 from fairlap.record.saving import new_record
-from fairlap.render.exported import render_export
-from fairlap.render.results import Readable
 from fairlap.runtimes import choose_method, runtime_for
 from fairlap.spec.keywords import Progress, silent
-from fairlap.spec.settings import criteria_of
+from fairlap.spec.options import read
 from fairlap.spec.values import StrPath, Tolerance, as_list
 
 _SOURCES = "Give file.py:function, a .pt2 from torch.export.save, or a Hugging Face name or folder."
 _NO_KERNEL = "Replace that operation in the model, or leave it to the app."
 _CHECKPOINTS = (".pt", ".pth", ".bin", ".ckpt", ".safetensors")
-
-
-class ExportResult(Readable, ExportReport):
-    _render = render_export
 
 
 def export(
@@ -53,14 +50,14 @@ def export(
     progress: Progress = silent,
     notify: Callable[[str], None] = lambda text: None,
 ) -> ExportResult:
-    """Turns a PyTorch model into files to measure. They appear only once the runtime has given the right outputs."""
+    """Returns the report of exporting a PyTorch model. Its files appear only once the runtime's outputs are right."""
     job = msgspec.structs.replace(
         _job_for(str(source)), name=name and name.removesuffix(".pte"), quantize=quantize, delegate=delegate,
         dynamic=list(map(_axis, as_list(dynamic))), tokens=tokens, example=None if example is None else str(example),
         calibration=list(map(str, as_list(calibration))),
     )  # fmt: skip
     _check_options(job)
-    criteria = criteria_of(tolerance=tolerance)
+    criteria = Criteria(tolerance=read("tolerance", tolerance))
     require_extra("export", "Exporting", "torch", "torchao", "transformers", "PIL")
     folder = Path(folder)
     # Otherwise the name depends on the kind of model, and is checked once that is known.
@@ -96,19 +93,19 @@ def export(
     )
 
 
-def _job_for(source: str) -> Job:
+def _job_for(source: str) -> ExportJob:
     file, _, function = source.rpartition(":")
     path = Path(source)
     if file.endswith(".py") and function.isidentifier():
         read_start(Path(file))
-        return Job(kind="function", source=file, function=function, stem=function)
+        return ExportJob(kind="function", source=file, function=function, stem=function)
     if path.is_dir():
         if not (path / "config.json").is_file():
             raise InputError(f"{source} is a folder with no config.json, so not a Hugging Face model. {_SOURCES}")
-        return Job(kind="hub", source=source, stem=path.resolve().name)
+        return ExportJob(kind="hub", source=source, stem=path.resolve().name)
     if path.suffix.lower() == ".pt2":
         read_start(path)
-        return Job(kind="archive", source=source, stem=path.stem)
+        return ExportJob(kind="archive", source=source, stem=path.stem)
     if path.suffix == ".py":
         raise InputError(f"Name the function that returns the model and its inputs, as in {source}:build.")
     if path.is_file() and path.suffix.lower() in _CHECKPOINTS:
@@ -116,7 +113,7 @@ def _job_for(source: str) -> Job:
     hub_name = source.removeprefix("https://huggingface.co/").removesuffix("/")
     if path.exists() or path.suffix.lower() in _CHECKPOINTS or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", hub_name):
         raise InputError(f"{source} {'is not a PyTorch model' if path.exists() else 'does not exist'}. {_SOURCES}")
-    return Job(kind="hub", source=hub_name, stem=hub_name.rpartition("/")[2])
+    return ExportJob(kind="hub", source=hub_name, stem=hub_name.rpartition("/")[2])
 
 
 def _axis(given: str | DynamicAxis) -> DynamicAxis:
@@ -128,7 +125,7 @@ def _axis(given: str | DynamicAxis) -> DynamicAxis:
     return DynamicAxis(int(match[1]) if match[1] else None, int(match[2]), int(match[3]))
 
 
-def _check_options(job: Job) -> None:
+def _check_options(job: ExportJob) -> None:
     if job.quantize not in (None, "none", *get_args(Quantization)):
         raise InputError(f"--quantize {job.quantize!r} is not one of none, {', '.join(get_args(Quantization))}.")
     if job.name is not None and not re.fullmatch(r"\w[^/\0]{0,199}", job.name):
@@ -144,7 +141,7 @@ def _check_options(job: Job) -> None:
 
 @contextlib.contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
-    """Inside the folder, so that moving the files in is a rename. A failure takes new folders away again."""
+    """Yields a scratch folder inside `folder`, so that publishing is a rename. A failure removes new folders again."""
     check_writable(folder / "model.pte")
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
@@ -158,8 +155,8 @@ def _staging(folder: Path) -> Iterator[Path]:
         raise
 
 
-def _observe(source: StrPath, model: Path, done: Done) -> list[Case]:
-    """The runtime's outputs for the example and, where shapes are dynamic, for the largest input."""
+def _observe(source: StrPath, model: Path, done: ExportDone) -> list[Case]:
+    """Returns the runtime's outputs for the example and, where shapes are dynamic, for the largest input."""
     if done.logits:
         method = choose_method(model, runtime_for(model).describe(model), None)
         return [Case(label=model.name, runtime=Runtime(name="executorch"), method=method, outputs=[done.logits])]
@@ -173,7 +170,7 @@ def _observe(source: StrPath, model: Path, done: Done) -> list[Case]:
         raise type(error)(f"{source} exports, but the result doesn't run, so nothing was written: {cause}") from error
 
 
-def _next_commands(job: Job, done: Done, model: Path) -> list[str]:
+def _next_commands(job: ExportJob, done: ExportDone, model: Path) -> list[str]:
     base = model.with_name(f"{job.name_for(None)}.pte")
     commands: list[list[object]] = [["profile", model], ["run", model]]
     if done.logits:

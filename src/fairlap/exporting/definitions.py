@@ -1,3 +1,5 @@
+"""What the words of an export's report mean."""
+
 from fairlap.catalog.entry import Entry
 
 ENTRIES = [

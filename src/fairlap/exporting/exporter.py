@@ -15,7 +15,15 @@ from typing import IO
 import msgspec
 
 from fairlap.errors import InputError, MeasureError
-from fairlap.exporting.job import Done, Event, Failed, Job, Notice, Refused, Step
+from fairlap.exporting.job import (
+    ExportDone,
+    ExportEvent,
+    ExportFailed,
+    ExportJob,
+    ExportNotice,
+    ExportRefused,
+    ExportStep,
+)
 from fairlap.spec.keywords import Progress
 
 _ADVICE = {
@@ -28,7 +36,8 @@ _ADVICE = {
 }
 
 
-def run_exporter(job: Job, progress: Progress, notify: Callable[[str], None]) -> Done:
+def run_exporter(job: ExportJob, progress: Progress, notify: Callable[[str], None]) -> ExportDone:
+    """Returns what the exporting process made of the job. No process of its own outlives this call."""
     # Lowering calls flatc, which is installed beside Python and may not be on the PATH.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
     with (
@@ -46,16 +55,17 @@ def run_exporter(job: Job, progress: Progress, notify: Callable[[str], None]) ->
             child.stdin.write(msgspec.json.encode(job) + b"\n")
             for event in _events(child, child.stdout):
                 match event:
-                    case Done():
+                    case ExportDone():
                         return event
-                    case Refused(message):
+                    case ExportRefused(message):
                         raise InputError(message)
-                    case Failed(error):
-                        source, advice = job.source + f":{job.function}" * bool(job.function), _ADVICE.get(doing, "")
+                    case ExportFailed(error):
+                        source = f"{job.source}:{job.function}" if job.function else job.source
+                        advice = _ADVICE.get(doing, "")
                         raise InputError(f"{source} can't be exported. {doing} failed with {error}\n{advice}".strip())
-                    case Notice(text):
+                    case ExportNotice(text):
                         notify(text)
-                    case Step():
+                    case ExportStep():
                         doing, since = event.doing, time.monotonic()
                 minutes = int(time.monotonic() - since) // 60
                 progress(f"{doing} ({minutes} min so far)" if minutes else doing, None)
@@ -65,14 +75,14 @@ def run_exporter(job: Job, progress: Progress, notify: Callable[[str], None]) ->
                 os.killpg(child.pid, signal.SIGKILL)
 
 
-def _events(child: subprocess.Popen[bytes], channel: IO[bytes]) -> Iterator[Event | None]:
-    """With None for each second of silence."""
+def _events(child: subprocess.Popen[bytes], channel: IO[bytes]) -> Iterator[ExportEvent | None]:
+    """Yields the process's events, and None for each second of silence."""
     while True:
         if select.select([channel], [], [], 1)[0]:
             if not (line := channel.readline()):
                 return
             if line.startswith(b'{"type":'):  # Start-up hooks can print before the process takes stdout.
-                yield msgspec.json.decode(line, type=Event)
+                yield msgspec.json.decode(line, type=ExportEvent)
         elif child.poll() is None:
             yield None
         else:  # A worker that the model's code forked still holds the pipe.

@@ -17,11 +17,11 @@ class DynamicAxis(Struct, frozen=True):
     max: int
 
 
-class Job(Struct, kw_only=True):
+class ExportJob(Struct, kw_only=True):
     kind: Literal["function", "archive", "hub"]
     source: str  # A Python file, a .pt2, or a Hugging Face name or folder.
     function: str = ""
-    folder: str = ""  # An empty one, for the files.
+    folder: str = ""  # The files go into this empty folder.
     stem: str
     name: str | None = None
     quantize: Quantization | Literal["none"] | None = None  # None leaves it to the kind of model.
@@ -32,36 +32,36 @@ class Job(Struct, kw_only=True):
     calibration: list[str] = []
 
     def name_for(self, quantize: Quantization | None) -> str:
-        """Variants get names of their own, so that they can share a folder."""
+        """Returns the name of the files. Each variant has its own, so that they can share a folder."""
         parts = [self.stem, quantize, None if self.delegate else "portable", "resizable" if self.dynamic else None]
         return self.name or "-".join(filter(None, parts))
 
 
-class Step(Struct, tag=True):
+class ExportStep(Struct, tag=True):
     doing: str
 
 
-class Notice(Struct, tag=True):
+class ExportNotice(Struct, tag=True):
     text: str
 
 
-class Refused(Struct, tag=True):
+class ExportRefused(Struct, tag=True):
     message: str
 
 
-class Failed(Struct, tag=True):
+class ExportFailed(Struct, tag=True):
     error: str  # Raised by the model's code or by a library.
 
 
-class Done(Struct, tag=True, kw_only=True):
+class ExportDone(Struct, tag=True, kw_only=True):
     name: str
     quantize: Quantization | None
     calibration_samples: int | None = None
-    # PyTorch's simulation of the quantized model, in dB: for the example and for LARGEST, a ratio an output.
+    # Each output's signal-to-noise ratio in PyTorch's simulation of the quantized model, for the example and LARGEST.
     simulated: list[list[float | None]] = []
     # What the runtime gave for a language model. Its custom operators load only beside torch.
     logits: Output | None = None
 
 
-Event = Step | Notice | Refused | Failed | Done
-Send = Callable[[Step | Notice], None]
+ExportEvent = ExportStep | ExportNotice | ExportRefused | ExportFailed | ExportDone
+Send = Callable[[ExportStep | ExportNotice], None]

@@ -1,15 +1,17 @@
+"""The function behind `fairlap import`."""
+
 from fairlap.benchmark.reporting import build_report
+from fairlap.benchmark.result import Result
 from fairlap.errors import InputError
 from fairlap.importing.tools import read_runs
 from fairlap.importing.tools.cases import add_cases
 from fairlap.record.files import describe_file
 from fairlap.record.saving import new_record, save_record
-from fairlap.render.results import Result
 from fairlap.spec.values import Paths, StrPath, as_paths
 
 
 def import_results(*files: Paths, save: StrPath | None = None) -> Result:
-    """Reads other tools' results into one record. Nothing is saved unless every file gives a result."""
+    """Returns the report of other tools' results. They are saved as one record, and only if every file has a result."""
     paths = list(dict.fromkeys(as_paths(files, "The path of another tool's results")))
     if not paths:
         raise InputError("There is nothing to import. Give at least one file.")

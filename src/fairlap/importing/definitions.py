@@ -1,3 +1,5 @@
+"""The metrics that only other tools give, and the warnings about their logs."""
+
 from fairlap.catalog.entry import MEMORY_DRIFT, SIZE, SPEED, Entry
 
 ENTRIES: list[Entry] = [

@@ -1,25 +1,129 @@
+"""`inspect`: what is in a model's file."""
+
+from collections.abc import Iterator
 from pathlib import Path
 
+from fairlap.catalog.units import count_of, quantity
+from fairlap.inspecting.report import Inspection
 from fairlap.profiling.memory import tensor_memory
+from fairlap.profiling.memory_document import memory_section
 from fairlap.record.files import without_home
-from fairlap.render.results import InspectionResult
-from fairlap.runtimes import choose_method, executorch, runtime_for
-from fairlap.runtimes.executorch.memory import memory_plans
+from fairlap.record.model import Method, Slot
+from fairlap.runtimes import choose_method, memory_plans, runtime_for
 from fairlap.spec.values import StrPath
 from fairlap.verdicts.conditions import not_delegated
+from fairlap.view.charts import colour
+from fairlap.view.document import (
+    Blocks,
+    Card,
+    Columns,
+    Document,
+    Facts,
+    Figure,
+    Fold,
+    Section,
+    Table,
+    Term,
+    Text,
+    Tile,
+    Tiles,
+    dim,
+    strong,
+)
+from fairlap.view.result import Rows, Shown, flat
+
+_NAMED_WEIGHTS, _NAME_LENGTH = 3, 24
+
+
+class InspectionResult(Shown, Inspection):
+    def document(self) -> Document:
+        runnable = [method for method in self.methods if not _is_constant(method)]
+        constants = Facts((each.name, ", ".join(map(str, each.outputs))) for each in filter(_is_constant, self.methods))
+        size = quantity(self.file_size, "bytes")
+        tiles, answer = [Tile(Term("file_size"), size)], f"{self.label} is a {size} model for {self.runtime}"
+        methods: Blocks
+        if len(runnable) == 1:
+            answer += f". {_delegation(runnable[0])}"
+            tiles += _size_tiles(runnable[0])
+            methods = self._method_sections(runnable[0])
+        else:
+            answer += f", with {count_of(len(runnable), 'method')} to run."
+            methods = Section("Methods", map(self._method_fold, runnable))
+        sections = [methods, Section("Constant methods", Card(None, constants))]
+        return Document(self.label, answer, self.runtime, lead=Tiles(tiles), warnings=self.warnings, sections=sections)
+
+    def tables(self) -> dict[str, Rows]:
+        return {"methods": list(map(flat, self.methods))}
+
+    def _method_fold(self, method: Method) -> Fold:
+        title: Text = [strong(method.name), "  ", dim(_delegation(method))]
+        return Fold(title, [Tiles(_size_tiles(method)), self._method_sections(method)])
+
+    def _method_sections(self, method: Method) -> Iterator[Section]:
+        precision = "quantized" if method.precision == "quantized" else f"{method.precision} precision"
+        yield Section("Inputs and outputs", Card(None, Facts(_signature(method))), f"{method.name}, {precision}")
+        cards = [_operators_card(each.backend, each.operators, colour(0)) for each in method.delegates or []]
+        rest = _operators_card(None if method.delegates is None else "Not delegated", method.operators, colour(1))
+        yield Section("Operators", Columns([*cards, rest]))
+        if memory := self.tensor_memory.get(method.name):
+            yield memory_section(memory)
 
 
 def inspect(model: StrPath, method: str | None = None) -> InspectionResult:
-    """What is in the file? Runs nothing."""
+    """Returns the methods in a model's file, with their inputs, outputs, operators and memory. It runs nothing."""
     path = Path(model)
-    found = runtime_for(path).describe(path)
-    methods = [choose_method(path, found, method)] if method else found.methods
-    plans = memory_plans(path) if runtime_for(path) is executorch else {}
+    described = runtime_for(path).describe(path)
+    methods = [choose_method(path, described, method)] if method else described.methods
+    plans = memory_plans(path)
     return InspectionResult(
         label=without_home(path.name),
-        runtime=found.runtime,
+        runtime=described.runtime,
         file_size=path.stat().st_size,
         methods=methods,
         tensor_memory={each.name: tensor_memory(plans[each.name]) for each in methods if each.name in plans},
         warnings=[warning for each in methods for warning in not_delegated(each, each.name)],
     )
+
+
+def _is_constant(method: Method) -> bool:
+    """Returns whether the method only gives a value, which is how language models keep their settings."""
+    return not (method.inputs or method.operators or method.delegates)
+
+
+def _delegation(method: Method) -> str:
+    outside = count_of(sum(method.operators.values()), "operator")
+    if method.delegates is None:
+        return f"It has {outside}."
+    if not method.delegates:
+        return f"No delegate runs any of its {outside}."
+    parts = " and ".join(f"{each.backend} runs {count_of(each.partitions, 'partition')}" for each in method.delegates)
+    return f"{parts}, which leaves {outside if method.operators else 'nothing'} undelegated."
+
+
+def _size_tiles(method: Method) -> list[Tile]:
+    sizes = {name: getattr(method, name) for name in ("constant_memory", "planned_memory", "state_memory")}
+    return [Tile(Term(name), quantity(size, "bytes")) for name, size in sizes.items() if size is not None]
+
+
+def _signature(method: Method) -> Iterator[tuple[str, str]]:
+    for title, slots in (("Input", method.inputs), ("Output", method.outputs)):
+        yield from ((f"{title} {index}", _about_slot(slot)) for index, slot in enumerate(slots))
+    if names := method.external_weights:
+        listed = ", ".join(name[:_NAME_LENGTH] for name in names[:_NAMED_WEIGHTS])
+        yield "External weights", f"{count_of(len(names), 'tensor')}: {listed}{', …' if names[_NAMED_WEIGHTS:] else ''}"
+
+
+def _about_slot(slot: Slot) -> str:
+    facts = [
+        f"{slot.name}: {slot}" if slot.name else str(slot),
+        slot.dim_order and f"dim order {list(slot.dim_order)}",
+        slot.index_limit and f"ids below {slot.index_limit:,}",
+        slot.scale and f"scale {slot.scale:.4g}, zero point {slot.zero_point}",
+    ]
+    return ", ".join(fact for fact in facts if fact)
+
+
+def _operators_card(title: str | None, counts: dict[str, int], style: str) -> Card:
+    most = max(counts.values(), default=1)
+    rows = [(name, Figure(f"{count:,}", count, count / most, style)) for name, count in counts.items()]
+    return Card(title, Table(["Operator", "Count"], rows, sortable=True))

@@ -13,7 +13,7 @@ class Inspection(Struct, kw_only=True, omit_defaults=True):
     runtime: str
     file_size: int
     methods: list[Method]
-    tensor_memory: dict[str, TensorMemory] = {}  # By method.
+    tensor_memory: dict[str, TensorMemory] = {}  # The keys are the methods' names.
     warnings: list[Warning]
 
 
@@ -26,4 +26,4 @@ class DeviceReport(Struct, kw_only=True):
 
 class DevicesReport(Struct, kw_only=True):
     devices: list[DeviceReport]
-    unusable: dict[str, str] = {}  # Why, for each one that is attached and can't be used.
+    unusable: dict[str, str] = {}  # It gives the reason for each device that is attached and can't be used.

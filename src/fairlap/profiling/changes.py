@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairlap.profiling.operators import times_of, type_of
-from fairlap.profiling.report import Change, Changes
+from fairlap.profiling.report import Changes, TimeChange
 from fairlap.record.store import Record
 from fairlap.record.trace import Operator, Trace
 from fairlap.stats.intervals import mean_interval, shared_confidence
@@ -16,18 +16,21 @@ from fairlap.stats.intervals import mean_interval, shared_confidence
 UNATTRIBUTED, NO_MODULE, WHOLE_MODEL = "(unattributed)", "(no module)", "(the model itself)"
 
 # A case's label, its record and its trace.
-Side = tuple[str, Record, Trace | None]
+TracedCase = tuple[str, Record, Trace | None]
 
 
-def operator_changes(base: Side, new: Side) -> list[Changes]:
-    """Empty unless both have traces. Only launches that took turns in one command give intervals."""
+def operator_changes(base: TracedCase, new: TracedCase) -> list[Changes]:
+    """Returns what changed, in a list that is empty unless both cases have traces.
+
+    Only launches that took turns in one command give intervals.
+    """
     (base_label, base_record, before), (new_label, new_record, after) = base, new
     if not before or not after:
         return []
     paired = base_record is new_record and len(before.launches) == len(after.launches) > 1
     sides = [(before, _by_launch(base_record, before, paired)), (after, _by_launch(new_record, after, paired))]
 
-    def grouped(key: Callable[[Operator], str]) -> list[Change]:
+    def grouped(key: Callable[[Operator], str]) -> list[TimeChange]:
         sums: defaultdict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros((2, len(sides[0][1]))))
         for side, (trace, times) in enumerate(sides):
             for name, column in zip([*map(key, trace.operators), UNATTRIBUTED], times.T, strict=True):
@@ -42,7 +45,7 @@ def operator_changes(base: Side, new: Side) -> list[Changes]:
 
 
 def _by_launch(record: Record, trace: Trace, paired: bool) -> NDArray[np.float64]:
-    """Medians: a row for each launch, or one for all; a column for each operator, and one for the rest."""
+    """Returns median times, with a row for each launch or one for all, and a column for each operator and the rest."""
     times = times_of(record, trace)
     table = np.column_stack([times.operators, np.zeros(len(times.operators)) if times.rest is None else times.rest])
     launches = np.split(table, list(accumulate(trace.launches))[:-1] if paired else [])
@@ -53,9 +56,9 @@ def _module_of(operator: Operator) -> str:
     return NO_MODULE if operator.module is None else operator.module or WHOLE_MODEL
 
 
-def _change(name: str, times: NDArray[np.float64], confidence: float) -> Change:
+def _change(name: str, times: NDArray[np.float64], confidence: float) -> TimeChange:
     base, new = times.mean(axis=1).tolist()
-    change = Change(name=name, base=base, new=new, change=new - base)
+    change = TimeChange(name=name, base=base, new=new, change=new - base)
     if times.shape[1] > 1:
         width = mean_interval((times[1] - times[0]).tolist(), confidence).half_width
         change.low, change.high = change.change - width, change.change + width

@@ -1,3 +1,5 @@
+"""What the words of a profile mean."""
+
 from fairlap.catalog.entry import Entry
 
 ENTRIES = [

@@ -7,7 +7,7 @@ from fairlap.profiling.changes import NO_MODULE, WHOLE_MODEL
 from fairlap.profiling.icicle import icicle
 from fairlap.profiling.memory_document import memory_section
 from fairlap.profiling.operators import NOT_DELEGATED, backend_of, type_of
-from fairlap.profiling.report import Change, Changes, Group, Module, OperatorReport, Portion, Profile
+from fairlap.profiling.report import Changes, Group, Module, OperatorReport, Portion, Profile, TimeChange
 from fairlap.reports import CaseReport
 from fairlap.scenario import Topic
 from fairlap.view.charts import axis, colour
@@ -119,7 +119,7 @@ def _backend_colours(profile: Profile) -> dict[str, str]:
     return colours | {NOT_DELEGATED: colour(_NOT_DELEGATED_COLOUR)}
 
 
-def _operators(case: CaseReport, profile: Profile, whole: bool = False) -> Blocks:
+def _operators(case: CaseReport, profile: Profile, whole: bool = False) -> Iterator[Blocks]:
     colours, slowest = _backend_colours(profile), case.operators[0]
 
     def row(operator: OperatorReport) -> Sequence[Text]:
@@ -200,7 +200,7 @@ def _modules(profile: Profile, whole: bool = False) -> Blocks:
     outside = {WHOLE_MODEL: profile.top_level, NO_MODULE: profile.unnamed}
     listed = [*tree(profile.modules, 0)]
     listed += [(name, rest) for name, rest in outside.items() if rest and rest.time and rest.share >= least]
-    rows = [[named(name), *_share_and_time(portion)] for name, portion in listed]
+    rows = [(named(name), *_share_and_time(portion)) for name, portion in listed]
     return Table(["Module", *_terms("Share", "Time")], rows)
 
 
@@ -221,11 +221,11 @@ def _changes_section(changes: Changes) -> Section:
     return Section("What changed", cards, f"{signed(changes.total.change, 'ns')} in traced runs")
 
 
-def _changes_card(grouping: str, changes: Sequence[Change]) -> Card:
+def _changes_card(grouping: str, changes: Sequence[TimeChange]) -> Card:
     reached = [time for each in changes for time in (each.change, each.low, each.high) if time is not None]
     scale = axis([0, *reached], "ns", steps=3)
 
-    def row(each: Change) -> Sequence[Text]:
+    def row(each: TimeChange) -> Sequence[Text]:
         ends = None if each.low is None or each.high is None else (each.low, each.high)
         tone: Tone = "plain" if not ends or ends[0] <= 0 <= ends[1] else "bad" if each.change > 0 else "good"
         reach = ends and ends[1] - each.change

@@ -29,7 +29,7 @@ TRACE = FileKind("--trace", "a trace that fairlap wrote", _is_trace)
 
 
 def render_csv(report: Report) -> bytes:
-    """A row for each operator, in the order of running, with the names and units of the JSON report."""
+    """Returns a row for each operator, in the order of running, with the names and units of the JSON report."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(("case", *_COLUMNS))
@@ -40,7 +40,7 @@ def render_csv(report: Report) -> bytes:
 
 
 def render_chrome_trace(report: Report) -> bytes:
-    """One typical run of each case: its operators at their median times, end to end, under their modules."""
+    """Returns a typical run of each case: its operators at their median times, end to end, under their modules."""
     events = [event | {"pid": pid, "tid": 1} for pid, case in enumerate(report.cases, 1) for event in _events(case)]
     return msgspec.json.encode({"traceEvents": events, "displayTimeUnit": "ns"})
 
@@ -49,7 +49,7 @@ def _field(value: object) -> object:
     if isinstance(value, list):
         return " ".join(f"[{','.join(map(str, shape))}]" for shape in value)
     if isinstance(value, str):  # A spreadsheet would run it as a formula.
-        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + plain(value)
+        return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + plain(value)
     return value
 
 
@@ -58,7 +58,7 @@ def _events(case: CaseReport) -> Iterator[dict[str, Any]]:
     yield {"ph": "M", "name": "thread_name", "args": {"name": "median run"}}
     slices: list[tuple[str, str, int, int, object]] = []
     opened: list[tuple[str, int, int]] = []  # A module's name, its start, and its place among the slices.
-    now = 0  # In whole ns, so that rounding can't let a slice outlast its parent.
+    now = 0  # Times are whole ns, so that rounding can't let a slice outlast its parent.
     for operator in [*_in_order(case), None]:
         path = operator.module.split(".") if operator and operator.module else []
         while [name for name, _, _ in opened] != path[: len(opened)]:

@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import quantity
 from fairlap.profiling.report import Finding, OperatorReport, Profile
 
 LEAST_SHARE = 0.02
 _MANY_PARTITIONS = 4
-_SMALL_PARTITION = 8  # Operators
-_SLOW = 3  # Times below the usual rate of its kernel.
+_SMALL_PARTITION = 8  # It has at most this many operators.
+_SLOW = 3  # A slow layer's rate is this many times below the usual rate of its kernel.
 _PRODUCTS = ("convolution", "linear", "addmm", "mm")
 _FUSED = ("custom_sdpa", "custom_quantized_sdpa", "sdpa_with_kv_cache", "update_cache", "update_cache_with_indices")
 
@@ -19,7 +20,7 @@ Found = Iterator[tuple[str, float, str]]
 
 
 def findings(operators: list[OperatorReport], profile: Profile) -> list[Finding]:
-    """The operators come in the order of running."""
+    """Returns the findings, with the most time at stake first. The operators must be in the order of running."""
     found = [*_undelegated(operators, profile), *_conversions(operators), *_attention(operators), *_slow(operators)]
     found = [each for each in found if each[1] >= LEAST_SHARE * profile.total]
     # Their cost is mostly in the kernels between them, so they are worth knowing about whatever their own share.
@@ -37,10 +38,15 @@ def _undelegated(operators: list[OperatorReport], profile: Profile) -> Found:
         for operator in outside:
             times[operator.kernel or operator.op or "unknown"] += round(operator.time)
         causes = ", ".join(f"{name} {time / profile.total:.1%}" for name, time in times.most_common(5))
-        symptom = f"{_count(outside)} outside the delegates: {causes}{', and others' * (len(times) > 5)}."
+        causes += ", and others" if len(times) > 5 else ""
         fused = _time(operator for operator in operators if operator.op in _FUSED)
-        symptom += " Fused attention is left out." * bool(fused)
-        yield "undelegated-time", profile.undelegated.time - fused, symptom
+        at_stake, own = profile.undelegated.time - fused, _time(outside)
+        symptom = f"{_count(outside)} outside the delegates, for {own / profile.total:.1%} of the time: {causes}."
+        # The operators' share is the one that the table of backends gives, so what the stake adds to it is named.
+        if f"{at_stake / profile.total:.1%}" != f"{own / profile.total:.1%}":
+            symptom += f" The runtime's calls to them take another {quantity(at_stake - own, 'ns')}."
+        symptom += " Fused attention is left out." if fused else ""
+        yield "undelegated-time", at_stake, symptom
 
 
 def _partitions(operators: list[OperatorReport], profile: Profile) -> Found:
@@ -85,7 +91,7 @@ def _attention(operators: list[OperatorReport]) -> Found:
 
 
 def _slow(operators: list[OperatorReport]) -> Found:
-    """Slow in operations and in bytes both: one that only streams its weights is as fast as it can be."""
+    """Yields the layers that are slow in both operations and bytes. One that streams its weights can't be faster."""
     peers = defaultdict(list)
     for operator in operators:
         if operator.operation_rate and operator.byte_rate:
@@ -94,7 +100,7 @@ def _slow(operators: list[OperatorReport]) -> Found:
         usual = statistics.median(rate for _, rate, _ in alike)
         usual_bytes = statistics.median(byte_rate for _, _, byte_rate in alike)
         for operator, rate, byte_rate in alike:
-            at_best = operator.time / (operator.q1 or operator.time)  # Or other programs held it up.
+            at_best = operator.time / (operator.q1 or operator.time)  # Other programs may have held up the median.
             if rate * at_best * _SLOW < usual and byte_rate * at_best < usual_bytes:
                 name = operator.module or operator.name or f"Operator {operator.index}"
                 symptom = f"{name} reaches {rate / 1e9:.1f} GFLOP/s, and its kernel usually {usual / 1e9:.1f} here."

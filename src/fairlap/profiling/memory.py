@@ -9,6 +9,7 @@ from fairlap.reports import Metric
 
 
 def tensor_memory(plan: MemoryPlan) -> TensorMemory:
+    """Returns the plan with the bytes that are alive at each step, and the tensors that are alive at the peak."""
     changes = [0] * (plan.steps + 1)
     for tensor in plan.tensors:
         changes[tensor.first] += tensor.size
@@ -23,7 +24,7 @@ def tensor_memory(plan: MemoryPlan) -> TensorMemory:
 
 
 def memory_split(case: Case, peak: Metric | None) -> MemorySplit | None:
-    """None where the parts exceed the peak: pages that were never touched aren't in it."""
+    """Returns the parts of the peak, or None where they exceed it, as they can when pages are never touched."""
     method = case.method
     if not peak or not method or method.constant_memory is None or method.planned_memory is None:
         return None

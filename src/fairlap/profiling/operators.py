@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
+from fairlap.catalog.units import count_of
 from fairlap.profiling.findings import findings
 from fairlap.profiling.memory import memory_split, tensor_memory
 from fairlap.profiling.report import Group, Module, OperatorReport, Portion, Profile
@@ -17,9 +18,9 @@ from fairlap.record.trace import Operator, Trace
 from fairlap.reports import CaseReport, Metric, Warning, metric, warning
 
 NOT_DELEGATED = "not delegated"
-_MAX_DEPTH = 32  # Of the tree of modules. What lies deeper counts as its ancestor's.
+_MAX_DEPTH = 32  # A module that lies deeper in the tree counts as its ancestor.
 _MUCH_LONGER = 1.25
-_FEWEST_RUNS = 3  # Of which the median can pass over a cold first one.
+_FEWEST_RUNS = 3  # With this many, the median passes over a cold first run.
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Times:
 
 
 def times_of(record: Record, trace: Trace) -> Times:
+    """Returns the time of each operator in each run, and the time that none of them explains."""
     if trace.times and trace.totals:
         times, totals = record.array(trace.times).astype(float), record.array(trace.totals)
     else:
@@ -41,16 +43,19 @@ def times_of(record: Record, trace: Trace) -> Times:
 
 
 def type_of(operator: Operator) -> str:
+    """Returns the name under which the operator is grouped by type."""
     if operator.conversion:
         return f"{operator.conversion} conversion"
     return operator.op or operator.kernel or operator.name or "unknown"
 
 
 def backend_of(operator: Operator) -> str:
+    """Returns the name under which the operator is grouped by backend."""
     return operator.backend or (NOT_DELEGATED if operator.delegated is False else "unknown")
 
 
 def with_profile(record: Record, case: Case, report: CaseReport) -> CaseReport:
+    """Returns the report with the operators, groups and findings of the case's trace, if it has one."""
     if not (trace := case.trace) or not trace.operators:  # A runtime can fold a whole model into a constant.
         return report
     times = times_of(record, trace)
@@ -81,7 +86,7 @@ def with_profile(record: Record, case: Case, report: CaseReport) -> CaseReport:
         profile.undelegated = portion(sum(operator.time for operator in operators if operator.delegated is False))
     if trace.calls and profile.undelegated:
         calls = record.array(trace.calls)
-        outside, inside = (_around(calls, times, operators, delegated) for delegated in (False, True))
+        outside, inside = (_call_overhead(calls, times, operators, delegated) for delegated in (False, True))
         profile.undelegated = portion(min(profile.undelegated.time + outside, total))
         profile.inside_delegates = portion(min(inside, rest or 0))
     if trace.calls or trace.launches:  # Another tool's traced latency is already its `latency`.
@@ -97,6 +102,7 @@ def with_profile(record: Record, case: Case, report: CaseReport) -> CaseReport:
 
 
 def tracing_warnings(report: CaseReport) -> list[Warning]:
+    """Returns a warning if the trace was disturbed, costly or too short to be trusted."""
     traced, overhead = report.metrics.get("traced_latency"), report.metrics.get("tracing_overhead")
     if not traced or not report.profile:
         return []
@@ -106,7 +112,7 @@ def tracing_warnings(report: CaseReport) -> list[Warning]:
     if overhead and overhead.value >= _MUCH_LONGER:
         return [warning("heavy-tracing", f"Traced runs took {overhead.value:.1f} times the latency.", report.label)]
     if not overhead and (runs := report.traced_runs) and runs < _FEWEST_RUNS:
-        return [warning("few-traced-runs", f"The trace holds only {runs} run{'s' * (runs > 1)}.", report.label)]
+        return [warning("few-traced-runs", f"The trace holds only {count_of(runs, 'run')}.", report.label)]
     return []
 
 
@@ -127,8 +133,8 @@ def _operator(operator: Operator, index: int, time: float, total: float) -> Oper
     return report
 
 
-def _around(calls: NDArray[np.int64], times: Times, operators: list[OperatorReport], delegated: bool) -> float:
-    """What the calls of delegates, or of kernels, took beyond the operators in them."""
+def _call_overhead(calls: NDArray[np.int64], times: Times, operators: list[OperatorReport], delegated: bool) -> float:
+    """Returns what the calls of delegates, or of kernels, took beyond the operators in them."""
     held = [operator for operator in operators if operator.delegated is delegated]
     whole = calls[:, sorted({operator.call for operator in held if operator.call is not None})].sum(axis=1)
     return float(np.median(whole - times.operators[:, [operator.index for operator in held]].sum(axis=1)))

@@ -11,15 +11,16 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from fairlap.catalog.entry import Entry
 from fairlap.catalog.index import CATALOG
-from fairlap.comparing.unpaired import allowance_for
+from fairlap.catalog.units import count_of
 from fairlap.record import identity
 from fairlap.record.labels import unique
 from fairlap.record.namesakes import facts_of, tell_apart
 from fairlap.record.observations import Case, Commit, Device, Header
 from fairlap.record.store import Record
 from fairlap.reports import Verdict, Warning
-from fairlap.trends.steps import RUNS_FOR_NOISE, find_steps, noise_between
+from fairlap.trends.steps import find_steps, noise_between
 from fairlap.verdicts.summary import header_metric
 
 
@@ -31,10 +32,15 @@ class Point(Struct, kw_only=True, omit_defaults=True, gc=False):
     commit: Commit | None = None
     record: str
 
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return None if self.low is None or self.high is None else (self.low, self.high)
+
 
 class Step(Struct, kw_only=True, omit_defaults=True):
     point: int  # The index of the first point at the new level.
-    ratio: float
+    ratio: float | None = None
+    difference: float | None = None  # A metric that is compared by difference has this in place of the ratio.
     verdict: Verdict | None = None
     changed: list[str]  # What the records show to differ across it: model, runtime, inputs, machine.
 
@@ -44,7 +50,7 @@ class Trend(Struct, kw_only=True, omit_defaults=True):
     unit: str
     points: list[Point]  # Oldest first.
     steps: list[Step]
-    run_noise: float | None = None
+    run_noise: float | None = None  # It is a share, or in the metric's unit if that is compared by difference.
 
 
 class Line(Struct, kw_only=True, omit_defaults=True):
@@ -56,10 +62,15 @@ class Line(Struct, kw_only=True, omit_defaults=True):
     runtime: str
     runner: str | None = None
     method: str | None = None
-    shapes: str | None = None  # Of the inputs.
+    shapes: str | None = None  # These are the inputs' shapes.
     threads: int | None = None
     settings: dict[str, bool | int | float | str] = {}
     trends: list[Trend]
+
+    @property
+    def workload(self) -> list[str | None]:
+        """Returns words for what ran and how, without the settings."""
+        return [self.method, self.shapes, count_of(self.threads, "thread") if self.threads else None, self.runtime]
 
 
 class HistoryReport(Struct, kw_only=True, omit_defaults=True):
@@ -71,14 +82,14 @@ _MODEL_PATHS = ("model", "model_filename")
 _Key = tuple[str, tuple[object, ...]]  # A line's name, and all else that its runs share.
 
 
-class _Run(NamedTuple):
-    points: dict[str, Point]  # By metric.
+class _RunSummary(NamedTuple):
+    points: dict[str, Point]  # The keys are the metrics' names.
     facts: dict[str, object]
 
 
 def report_history(records: Iterable[Record], metrics: Sequence[str], match: str = "") -> list[Line]:
-    """Takes the records one at a time and keeps little of each, so that thousands need little memory."""
-    runs: dict[_Key, dict[datetime, _Run]] = {}
+    """Returns the lines whose names hold `match`. It keeps little of each record, so thousands need little memory."""
+    runs: dict[_Key, dict[datetime, _RunSummary]] = {}
     latest: dict[_Key, tuple[Header, Case]] = {}
     for record in records:
         header = record.header
@@ -86,15 +97,17 @@ def report_history(records: Iterable[Record], metrics: Sequence[str], match: str
         for case, name in zip(cases, _names(header, cases), strict=True):
             if match.lower() in name.lower():
                 key = name, (*identity.hardware(header, case).values(), *_conditions(case))
-                # By time, since a copy of a record is not another run.
-                runs.setdefault(key, {})[header.created] = _Run(_points(record, case, metrics), _facts(header, case))
+                # Runs are known by their time, since a copy of a record is not another run.
+                runs.setdefault(key, {})[header.created] = _RunSummary(
+                    _points(record, case, metrics), _facts(header, case)
+                )
                 if key not in latest or latest[key][0].created <= header.created:
                     latest[key] = header, case
     lines = []
     for key in sorted(runs, key=lambda key: key[0]):
         in_order = [runs[key][created] for created in sorted(runs[key])]
         header, case = latest[key]
-        if trends := [trend for metric in metrics if (trend := _trend(in_order, metric))]:
+        if trends := [trend for metric in metrics if (trend := _trend(in_order, CATALOG[metric]))]:
             line = Line(
                 label=key[0],
                 name=key[0],
@@ -141,12 +154,12 @@ def _conditions(case: Case) -> tuple[object, ...]:
 
 
 def _settings(case: Case) -> dict[str, bool | int | float | str]:
-    """An import keeps its model's path among its settings."""
+    """Returns the case's settings. An import keeps its model's path among them, which is shortened as a name is."""
     return case.settings | {name: _name(str(case.settings[name])) for name in _MODEL_PATHS if name in case.settings}
 
 
 def _name(path: str) -> str:
-    """A relative path, as a repository's build gives each time. An absolute one may change with every job."""
+    """Returns a relative path whole, and only the file's name of an absolute one, which may change with every job."""
     return path.rpartition("/")[2] if path.startswith(("/", "~/")) else path
 
 
@@ -174,25 +187,37 @@ def _names(header: Header, cases: list[Case]) -> list[str]:
     return [case.label if counts[key] > 1 else key[0] for key, case in zip(keys, cases, strict=True)]
 
 
-def _trend(runs: list[_Run], name: str) -> Trend | None:
-    if not (runs := [run for run in runs if name in run.points]):
+def _trend(runs: list[_RunSummary], metric: Entry) -> Trend | None:
+    if not (runs := [run for run in runs if metric.name in run.points]):
         return None
-    points = [run.points[name] for run in runs]
-    trend = Trend(metric=name, unit=CATALOG[name].unit, points=points, steps=[])
-    if min(point.value for point in points) <= 0:
+    points = [run.points[metric.name] for run in runs]
+    trend = Trend(metric=metric.name, unit=metric.unit, points=points, steps=[])
+    values = [point.value for point in points]
+    # Steps are sought in levels on which 0.01 is 1%: logarithms for a ratio, and shares of a whole for a difference.
+    by_ratio = metric.compared_by == "ratio"
+    if by_ratio and min(values) <= 0:
         return trend
-    logs = [math.log(point.value) for point in points]
-    within = [(p.high - p.low) / p.value / 4 for p in points if p.high is not None and p.low is not None]
-    if name != "file_size" and (noise := noise_between(logs)):
-        trend.run_noise = noise.deviation
-    if not within and len(logs) < RUNS_FOR_NOISE and name != "file_size":
-        return trend  # Another tool's results, of whose noise nothing is known yet.
-    for index, change in find_steps(logs, statistics.median(within or [0]), allowance_for(name)):
-        better = CATALOG[name].better
-        verdict: Verdict = "better" if (change < 0) == (better == "lower") else "worse"
+    whole = 1 if by_ratio or metric.unit == "share" else max(map(abs, values)) or 1
+    levels = [math.log(value) if by_ratio else value / whole for value in values]
+    # A 95% interval is about four standard deviations wide.
+    within = [(p.interval[1] - p.interval[0]) / 4 / (p.value if by_ratio else whole) for p in points if p.interval]
+    if not metric.exact:
+        if noise := noise_between(levels):
+            trend.run_noise = noise.deviation * whole
+        elif not within:
+            return trend  # These are another tool's results, of whose noise nothing is known yet.
+    allowance = 0 if metric.exact else metric.drift * (1 if by_ratio else max(map(abs, levels)))
+    for index, change in find_steps(levels, statistics.median(within or [0]), allowance):
         before, after = runs[index - 1].facts, runs[index].facts
-        changed = [fact for fact in before if before[fact] != after[fact]]
-        trend.steps.append(Step(point=index, ratio=math.exp(change), verdict=better and verdict, changed=changed))
+        verdict: Verdict = "better" if (change < 0) == (metric.better == "lower") else "worse"
+        step = Step(
+            point=index,
+            ratio=math.exp(change) if by_ratio else None,
+            difference=None if by_ratio else change * whole,
+            verdict=metric.better and verdict,
+            changed=[fact for fact in before if before[fact] != after[fact]],
+        )
+        trend.steps.append(step)
     return trend
 
 

@@ -9,7 +9,7 @@ ENTRIES = [
         "Noise between runs",
         "In `history`, the standard deviation of one run's result, from the changes between neighbouring runs "
         "less the largest fifth of them.",
-        "Absent below four runs.",
+        "Absent below four runs. For a metric that is compared by difference, it is in that metric's unit.",
         unit="share",
     ),
     Entry(

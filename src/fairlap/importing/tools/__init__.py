@@ -22,7 +22,7 @@ from fairlap.importing.tools import (
 )
 from fairlap.importing.tools.log import Log, read_log
 from fairlap.importing.tools.pooling import pool_repeats
-from fairlap.importing.tools.run import Run
+from fairlap.importing.tools.run import ToolRun
 from fairlap.record.store import is_record
 
 MAX_CASES = 5000
@@ -36,15 +36,15 @@ class Format(Protocol):
     def MARKS(self) -> tuple[str, ...]:
         """A log of this format holds at least one of these."""
 
-    def read(self, log: Log) -> Iterator[Run]: ...
+    def read(self, log: Log) -> Iterator[ToolRun]: ...
 
 
 FORMATS: list[Format] = [executorch_text, minibench, fai_pep, xctest, litert, onnxruntime, llama_bench, ios_app]
 _KNOWN = f"The known formats are: {'; '.join(known.TITLE for known in FORMATS)}."
 
 
-def read_runs(path: Path) -> list[Run]:
-    """The runs of every tool that wrote to the file, at least one of them with a result."""
+def read_runs(path: Path) -> list[ToolRun]:
+    """Returns the runs of every tool that wrote to the file. At least one of them has a result."""
     if is_record(path):
         raise InputError(f"{path} is already a fairlap record. Show it with `fairlap report`.")
     log = read_log(path, [mark for known in FORMATS for mark in known.MARKS])
@@ -71,7 +71,7 @@ def _damage(log: Log) -> str:
     return f"{entries} cut short, wrapped or not as the tool writes them"
 
 
-def _no_result(path: Path, log: Log, runs: list[Run]) -> InputError:
+def _no_result(path: Path, log: Log, runs: list[ToolRun]) -> InputError:
     if log.damaged:
         cause, advice = f"it has {_damage(log)}", "Import the tool's whole output, with each line unbroken."
     elif failed := next((run for run in runs if run.failure), None):

@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from fairlap.importing.tools.run import Run
+from fairlap.importing.tools.run import ToolRun
 from fairlap.record.files import without_home
 from fairlap.record.labels import unique
 from fairlap.record.namesakes import facts_of, tell_apart
@@ -16,10 +16,11 @@ from fairlap.record.store import Record
 # A log may come from anyone's machine.
 _HOME = re.compile(r"(?<![\w.])(?:/home|/Users|[A-Za-z]:[\\/]+Users)[\\/]+[^\\/\n]+(?=[\\/])")
 
-Found = tuple[File, Run]
+Found = tuple[File, ToolRun]
 
 
 def add_cases(record: Record, found: list[Found]) -> None:
+    """Adds a case to the record for each run, with a label of its own."""
     devices = [run.device for _, run in found]
     shared = all(device == devices[0] for device in devices)
     record.header.device = devices[0] if shared else None
@@ -43,7 +44,7 @@ def add_cases(record: Record, found: list[Found]) -> None:
             case.trace.totals = record.add_array("totals", run.traced[1])
 
 
-def _settings(run: Run) -> dict[str, bool | int | float | str]:
+def _settings(run: ToolRun) -> dict[str, bool | int | float | str]:
     return {name: _private(value) if isinstance(value, str) else value for name, value in run.settings.items()}
 
 
@@ -52,7 +53,7 @@ def _private(text: str) -> str:
 
 
 def _labels(found: list[Found]) -> list[str]:
-    """The name of the model or else of the file, and then whatever tells namesakes apart."""
+    """Returns the name of each run's model, or else of its file, followed by whatever tells namesakes apart."""
     labels = [_private(run.name) or PurePath(file.path).name for file, run in found]
     configurations = [
         {"threads": run.threads, "device": run.device and run.device.name, **_settings(run)} for _, run in found

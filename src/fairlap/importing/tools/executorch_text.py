@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 
 from fairlap.importing.tools.log import NUMBER, Log
-from fairlap.importing.tools.run import MIB, Run, base_name
+from fairlap.importing.tools.run import MIB, ToolRun, base_name
 from fairlap.record.observations import Runtime
 from fairlap.runtimes.executorch.formats.text_stats import TextStats, metrics_of_durations, text_metrics
 
@@ -43,25 +43,26 @@ _YEAR = 365 * 86400  # A span from a stamp that was never taken reads as the tim
 Metrics = dict[str, float]
 
 
-def read(log: Log) -> Iterator[Run]:
+def read(log: Log) -> Iterator[ToolRun]:
+    """Yields the runs in the log. A generation that it reports in both forms counts once."""
     reports = ((place, "json", text_metrics(stats)) for place, stats in log.objects("prompt_eval_end_ms", TextStats))
     context = ((match.start(), name, match) for name, match in log.scan(_CONTEXT))
-    unpaired: defaultdict[tuple[str, float, float], deque[Run]] = defaultdict(deque)
-    runs: list[Run] = []
-    coming, launched = Run(_RUNTIME), False
+    unpaired: defaultdict[tuple[str, float, float], deque[ToolRun]] = defaultdict(deque)
+    runs: list[ToolRun] = []
+    coming, launched = ToolRun(_RUNTIME), False
     events: list[Iterator[tuple[int, str, Metrics | re.Match[str]]]] = [reports, _in_words(log), context]
     for _, kind, found in heapq.merge(*events, key=lambda event: event[0]):
         if isinstance(found, re.Match):
             if launched and _is_of_the_next_launch(coming, kind, found):
                 runs.append(_stopped(coming))
-                coming, launched = Run(_RUNTIME), False
+                coming, launched = ToolRun(_RUNTIME), False
             launched |= kind == "launch"
             _add_context(coming, kind, found)
             continue
         tokens = found["prompt_tokens"], found["decoded_tokens"]
         run = _take_twin(unpaired["words" if kind == "json" else "json", *tokens], found)
         if run is None:
-            run, coming, launched = coming, Run(_RUNTIME), False
+            run, coming, launched = coming, ToolRun(_RUNTIME), False
             if runs and not run.name and _same_load(runs[-1], found):
                 run.name, run.threads = runs[-1].name, runs[-1].threads
                 run.settings = runs[-1].settings | run.settings
@@ -89,13 +90,13 @@ def _in_words(log: Log) -> Iterator[tuple[int, str, Metrics]]:
         yield head.start(), "words", metrics_of_durations(int(head[1]), int(head[2]), **spans)
 
 
-def _is_of_the_next_launch(run: Run, kind: str, match: re.Match[str]) -> bool:
+def _is_of_the_next_launch(run: ToolRun, kind: str, match: re.Match[str]) -> bool:
     if kind == "model":
         return run.name not in ("", base_name(match[1]))
     return kind == "launch" or (kind == "threads" and run.threads is not None)
 
 
-def _add_context(run: Run, kind: str, match: re.Match[str]) -> None:
+def _add_context(run: ToolRun, kind: str, match: re.Match[str]) -> None:
     if kind == "model":
         run.name_after(match[1])
     elif kind == "threads":
@@ -110,8 +111,8 @@ def _add_context(run: Run, kind: str, match: re.Match[str]) -> None:
         run.settings["warmup"] = True
 
 
-def _take_twin(waiting: deque[Run], metrics: Metrics) -> Run | None:
-    """The same generation in its other form. A pipe holds stdout back, so either form may come first."""
+def _take_twin(waiting: deque[ToolRun], metrics: Metrics) -> ToolRun | None:
+    """Returns the same generation in its other form. A pipe holds stdout back, so either form may come first."""
     for end, take in ((-1, waiting.pop), (0, waiting.popleft)):
         if waiting and all(
             math.isclose(summary.value, metrics.get(name, summary.value), rel_tol=1e-6)
@@ -121,12 +122,12 @@ def _take_twin(waiting: deque[Run], metrics: Metrics) -> Run | None:
     return None
 
 
-def _same_load(earlier: Run, metrics: Metrics) -> bool:
+def _same_load(earlier: ToolRun, metrics: Metrics) -> bool:
     """A runner names its model once, and repeats its load time with each generation."""
     load = earlier.summaries.get("load_time")
     return load is not None and load.value == metrics.get("load_time")
 
 
-def _stopped(run: Run) -> Run:
+def _stopped(run: ToolRun) -> ToolRun:
     run.failure = "started, no result"
     return run

@@ -8,7 +8,7 @@ from statistics import fmean
 import msgspec
 
 from fairlap.importing.tools.log import JSON_OBJECT, Log
-from fairlap.importing.tools.run import NS_PER, Run
+from fairlap.importing.tools.run import NS_PER, ToolRun
 from fairlap.record.observations import Runtime
 from fairlap.record.trace import Operator, Trace
 
@@ -28,23 +28,24 @@ class _Reading(msgspec.Struct):
     value: float | None = None  # A line with only an `info_string` has none.
 
 
-class _Line(_Reading, kw_only=True):
+class _ObserverLine(_Reading, kw_only=True):
     type: str
     metric: str
     num_runs: int | None = None
     summary: dict[str, float | None] = {}
 
 
-_LINE = msgspec.json.Decoder(_Line, strict=False)  # Numbers are mostly written as strings.
+_LINE = msgspec.json.Decoder(_ObserverLine, strict=False)  # Numbers are mostly written as strings.
 _OLD_LINE = msgspec.json.Decoder(dict[str, dict[str, _Reading | float]], strict=False)
 
 
-def read(log: Log) -> Iterator[Run]:
-    launch, runtime = _Launch(), "pytorch"
+def read(log: Log) -> Iterator[ToolRun]:
+    """Yields the runs that the log's metric lines describe."""
+    launch, runtime = _ObservedLaunch(), "pytorch"
     for kind, match in log.scan(_PATTERNS):
         if kind == "launch":
             yield from launch.runs(runtime)
-            launch = _Launch()
+            launch = _ObservedLaunch()
         elif '"prompt_tokens"' not in match[1]:  # The text runner's lines have the same prefix.
             runtime = "caffe2" if log.text.endswith("Caffe2", 0, match.start()) else "pytorch"
             try:
@@ -55,28 +56,28 @@ def read(log: Log) -> Iterator[Run]:
     yield from launch.runs(runtime)
 
 
-def _decode(text: str) -> list[_Line]:
+def _decode(text: str) -> list[_ObserverLine]:
     if not text.endswith("}") and (whole := JSON_OBJECT.match(text)):
         text = whole[0]
     if '"metric"' in text:
         return [_LINE.decode(text)]
     return [
-        _Line(type=subject, metric=metric, unit=reading.unit, value=reading.value)
+        _ObserverLine(type=subject, metric=metric, unit=reading.unit, value=reading.value)
         if isinstance(reading, _Reading)
-        else _Line(type=subject, metric=metric, unit="ms", value=reading)
+        else _ObserverLine(type=subject, metric=metric, unit="ms", value=reading)
         for subject, readings in _OLD_LINE.decode(text).items()
         for metric, reading in readings.items()
     ]
 
 
-class _Launch:
+class _ObservedLaunch:
     def __init__(self) -> None:
         self.times: defaultdict[str, list[float]] = defaultdict(list)
-        self.summarised: list[tuple[_Line, float]] = []
+        self.summarised: list[tuple[_ObserverLine, float]] = []
         self.averaged: set[str] = set()
         self.left_out: set[str] = set()
 
-    def add(self, line: _Line) -> None:
+    def add(self, line: _ObserverLine) -> None:
         scale = NS_PER.get(line.unit.removesuffix("_per_iter"))
         if line.value in (None, -1) and not line.summary:
             return
@@ -89,11 +90,11 @@ class _Launch:
             if line.unit.endswith("_per_iter"):
                 self.averaged.add(line.type)
 
-    def runs(self, runtime: str) -> list[Run]:
-        def start(subject: str) -> Run:
-            return Run(Runtime(name=runtime, runner="FAI-PEP"), "" if subject == _WHOLE_MODEL else subject)
+    def runs(self, runtime: str) -> list[ToolRun]:
+        def start(subject: str) -> ToolRun:
+            return ToolRun(Runtime(name=runtime, runner="FAI-PEP"), "" if subject == _WHOLE_MODEL else subject)
 
-        runs: dict[object, Run] = {}
+        runs: dict[object, ToolRun] = {}
         operators = []
         for subject, times in self.times.items():
             run = start(subject)
@@ -120,7 +121,7 @@ class _Launch:
         return list(runs.values())
 
 
-def _add_summary(run: Run, line: _Line, scale: float) -> None:
+def _add_summary(run: ToolRun, line: _ObserverLine, scale: float) -> None:
     given = {name: value * scale for name, value in line.summary.items() if value is not None}
     run.add_mean("latency", given.get("mean", 0), line.num_runs, given.get("p0"), given.get("p100"), given.get("stdev"))
     run.add_value("median_latency", given.get("p50", 0))

@@ -8,7 +8,7 @@ import msgspec
 from fairlap.catalog.index import CATALOG
 from fairlap.devices.apple import Phone
 from fairlap.importing.tools.log import Log
-from fairlap.importing.tools.run import Run
+from fairlap.importing.tools.run import ToolRun
 from fairlap.record.observations import Runtime
 
 TITLE = "fairlap's iOS app"
@@ -24,11 +24,12 @@ class _Figures(msgspec.Struct, rename="camel"):
     samples: dict[str, list[float]]
 
 
-def read(log: Log) -> Iterator[Run]:
+def read(log: Log) -> Iterator[ToolRun]:
+    """Yields the runs in the file."""
     for _, found in log.objects("fairlapApp", _Figures):
         phone = found.phone
         runtime = Runtime(name="ExecuTorch", version=found.executorch, runner="iOS app")
-        run = Run(runtime, found.model, phone.device(phone.model), found.threads)
+        run = ToolRun(runtime, found.model, phone.device(phone.model), found.threads)
         known = {name for name in found.samples if name in CATALOG and CATALOG[name].kind == "metric"}
         for name, values in found.samples.items():
             if name in known:

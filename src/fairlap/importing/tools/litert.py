@@ -8,9 +8,9 @@ from statistics import fmean
 
 from fairlap.importing.tools import litert_delegates
 from fairlap.importing.tools.litert_options import known_option, set_option
-from fairlap.importing.tools.litert_tables import XNNPACK, Table, read_table, trace_of
+from fairlap.importing.tools.litert_tables import XNNPACK, NodeTable, read_table, trace_of
 from fairlap.importing.tools.log import NUMBER, Log
-from fairlap.importing.tools.run import MIB, Run
+from fairlap.importing.tools.run import MIB, ToolRun
 from fairlap.record.observations import Runtime
 
 TITLE = "LiteRT's benchmark_model logs"
@@ -78,18 +78,19 @@ Figures = dict[str, float]
 
 
 @dataclass
-class _Launch:
-    run: Run = field(default_factory=lambda: Run(Runtime(name="litert", runner="benchmark_model")))
+class _LoggedLaunch:
+    run: ToolRun = field(default_factory=lambda: ToolRun(Runtime(name="litert", runner="benchmark_model")))
     seen: set[str] = field(default_factory=set)
     figures: Figures = field(default_factory=dict)
     phases: list[Figures] = field(default_factory=list)  # The warm-up, then the measured runs.
-    tables: list[Table] = field(default_factory=list)
+    tables: list[NodeTable] = field(default_factory=list)
     delegation: litert_delegates.Delegation = field(default_factory=litert_delegates.Delegation)
     fully_accelerated: bool = True
 
 
-def read(log: Log) -> Iterator[Run]:
-    launch, end_of_options = _Launch(), -1
+def read(log: Log) -> Iterator[ToolRun]:
+    """Yields the runs of each launch of the tool."""
+    launch, end_of_options = _LoggedLaunch(), -1
     for kind, match in log.scan(_PATTERNS):
         parameter = ""
         if kind in ("parameter", "library"):
@@ -101,7 +102,7 @@ def read(log: Log) -> Iterator[Run]:
             end_of_options = match.end() + 1
         if _starts_another(launch, kind, parameter):
             yield from _finish(launch)
-            launch = _Launch()
+            launch = _LoggedLaunch()
         launch.seen.add(kind)
         if parameter:
             set_option(launch.run, parameter, match[1].strip())
@@ -118,7 +119,7 @@ def _parameter(match: re.Match[str], end_of_options: int) -> str:
     return known_option(words.rstrip()) or (words.strip() if colon - len(words) == end_of_options else "")
 
 
-def _starts_another(launch: _Launch, kind: str, parameter: str) -> bool:
+def _starts_another(launch: _LoggedLaunch, kind: str, parameter: str) -> bool:
     """The tool's apps print no first line, and people keep only the lines they grep for."""
     if kind in _SETTING_UP or kind == "loaded":
         # A delegate that is applied lazily may speak during the warm-up.
@@ -129,7 +130,7 @@ def _starts_another(launch: _Launch, kind: str, parameter: str) -> bool:
     return kind in _ONCE and kind in launch.seen
 
 
-def _add(launch: _Launch, kind: str, match: re.Match[str]) -> None:
+def _add(launch: _LoggedLaunch, kind: str, match: re.Match[str]) -> None:
     run = launch.run
     match kind:
         case "wheel":
@@ -189,7 +190,7 @@ def _figures(text: str, scale: float) -> Figures:
     return figures
 
 
-def _finish(launch: _Launch) -> Iterator[Run]:
+def _finish(launch: _LoggedLaunch) -> Iterator[ToolRun]:
     run, figures, phases = launch.run, launch.figures, launch.phases
     warm_up = {name: figures[words] for name, words in _WARM_UP.items() if words in figures}
     timed: Figures = {
@@ -224,11 +225,11 @@ def _finish(launch: _Launch) -> Iterator[Run]:
 
 
 def _agree(phase: Figures, summary: Figures) -> bool:
-    """As far as the summary's digits go: six in all, or two after the point in ms."""
+    """Returns whether they agree as far as the summary's digits go: six in all, or two after the point in ms."""
     return math.isclose(phase.get("avg", math.nan), summary.get("avg", math.nan), rel_tol=1e-5, abs_tol=5000)
 
 
-def _add_trace(launch: _Launch) -> None:
+def _add_trace(launch: _LoggedLaunch) -> None:
     run, tables = launch.run, [table for table in launch.tables if table.rows]
     if not tables:
         return

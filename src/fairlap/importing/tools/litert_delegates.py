@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from fairlap.importing.tools.litert_tables import XNNPACK, backend_of
-from fairlap.importing.tools.run import Run
+from fairlap.importing.tools.run import ToolRun
 
 PATTERNS = {
     "xnnpack": r"Created TensorFlow Lite XNNPACK delegate",
@@ -51,7 +51,7 @@ class Delegation:
         earlier = self.counts.get((delegate, kind), (0, 0))
         self.counts[delegate, kind] = earlier[0] + taken, earlier[1] + total
 
-    def describe(self, run: Run, fully_accelerated: bool) -> None:
+    def describe(self, run: ToolRun, fully_accelerated: bool) -> None:
         """Gives the run its `delegate` setting, and a warning where the setting would promise too much."""
         # XNNPACK takes what any other delegate leaves, so it is named only where there is no other.
         names = self.asked or [name for name in self.seen if name != XNNPACK] or self.seen

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from fairlap.importing.tools.run import Run
+from fairlap.importing.tools.run import ToolRun
 
 Default = bool | int | str | None
 
@@ -91,7 +91,7 @@ def known_option(line: str) -> str:
     return max((words for words in _KNOWN if line.endswith(words)), key=len) if line.endswith(_KNOWN) else ""
 
 
-def set_option(run: Run, words: str, value: str) -> None:
+def set_option(run: ToolRun, words: str, value: str) -> None:
     """An option that isn't known, such as one of a vendor's delegate, is kept under its own words."""
     if words in _THREADS:
         run.threads = int(value) or None if re.fullmatch(r"\d{1,4}", value) else run.threads

@@ -17,7 +17,7 @@ XNNPACK = "XNNPACK"
 
 
 @dataclass
-class Row:
+class NodeRow:
     type: str
     name: str
     call: float  # The mean of one call, in ns.
@@ -26,10 +26,10 @@ class Row:
 
 
 @dataclass
-class Table:
+class NodeTable:
     """One "Run Order" table. The others repeat its rows."""
 
-    rows: list[Row] = field(default_factory=list)
+    rows: list[NodeRow] = field(default_factory=list)
     total: float | None = None  # From the line that ends the table's section.
     runs: int | None = None
 
@@ -38,7 +38,7 @@ class Table:
         """Whether it is from `--use_profiler`, whose calls and total are of all runs, and whose count is of nodes."""
         return all(_NUMBERED.fullmatch(row.name) for row in self.rows)
 
-    def for_one_run(self, runs: int | None) -> "Table":
+    def for_one_run(self, runs: int | None) -> "NodeTable":
         """Returns a table that sums its runs in the terms of one that doesn't."""
         if not runs or all(row.calls != runs for row in self.rows):
             runs = int(self.rows[0].calls) or 1  # The first node is in no loop or branch.
@@ -49,22 +49,23 @@ class Table:
                 name = f"{row.type}:{index}" if kind != row.type else f"node {index}"
                 # The share has more digits than the time, which is rounded to 1 µs.
                 call = row.share * self.total / row.calls if self.total and row.calls else row.call
-                rows.append(Row(kind, name, call, row.calls / runs, row.share))
+                rows.append(NodeRow(kind, name, call, row.calls / runs, row.share))
         total = sum(row.call * row.calls for row in rows)
-        return Table([replace(row, share=row.call * row.calls / (total or 1)) for row in rows], total, runs)
+        return NodeTable([replace(row, share=row.call * row.calls / (total or 1)) for row in rows], total, runs)
 
 
-def read_table(text: str) -> Table:
-    table = Table()
+def read_table(text: str) -> NodeTable:
+    """Returns the rows of the table in the text, without the lines that are no rows."""
+    table = NodeTable()
     for line in text.split("\n"):
         if "%" in line and (row := _ROW.search(line)) and (kind := _TYPE.fullmatch(line[: row.start()][-300:])):
             call = round(float(row[1]) * 1e6)
-            table.rows.append(Row(kind[1], row[4].strip(), call, int(row[3]), float(row[2]) / 100))
+            table.rows.append(NodeRow(kind[1], row[4].strip(), call, int(row[3]), float(row[2]) / 100))
     return table
 
 
-def trace_of(tables: list[Table], xnnpack: bool) -> Trace:
-    """There is a table for the model, one for each subgraph, and one for what ran inside a delegate."""
+def trace_of(tables: list[NodeTable], xnnpack: bool) -> Trace:
+    """Returns one trace from the tables of the model, of each subgraph, and of what ran inside a delegate."""
     rows = [(row, table) for table in tables for row in table.rows]
     # These are listed apart from their delegate's node, and don't say which delegate that is.
     apart = [row for row, _ in rows if row.type == "DelegateOpInvoke"]
@@ -96,17 +97,17 @@ def backend_of(node_type: str) -> str | None:
     return found and (found[1] or found[2] or "delegate").replace("XNNPack", XNNPACK)
 
 
-def _time_in_a_run(row: Row, table: Table, runs: int | None) -> float:
+def _time_in_a_run(row: NodeRow, table: NodeTable, runs: int | None) -> float:
     # A call's time is rounded to 1 µs and the calls to a whole number, so their product is the last resort.
     if table.total and table.runs and runs and (row.calls != 1 or table.runs != runs):
         return row.share * table.total * table.runs / runs
     return row.call * row.calls
 
 
-def _name(row: Row) -> str:
-    """The node's outputs, without the brackets and the index that the table adds."""
+def _name(row: NodeRow) -> str:
+    """Returns the node's outputs, without the brackets and the index that the table adds."""
     return re.sub(r"^\[(.*)\](?::\d+)?$", r"\1", row.name)
 
 
-def _kernel(row: Row) -> str:
+def _kernel(row: NodeRow) -> str:
     return row.name.removeprefix(_INSIDE).rpartition(":")[0] or row.name

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from fairlap.importing.tools.log import Log
-from fairlap.importing.tools.run import Run, base_name
+from fairlap.importing.tools.run import ToolRun, base_name
 from fairlap.record.observations import Device, Runtime
 from fairlap.runtimes.executorch.formats.text_stats import Count
 
@@ -44,7 +44,7 @@ _COLUMNS = {
 }
 
 
-class _Test(msgspec.Struct):
+class _LlamaTest(msgspec.Struct):
     """The fields that are not settings."""
 
     n_prompt: Count
@@ -60,14 +60,15 @@ class _Test(msgspec.Struct):
 
 
 _NOT_SETTINGS = {
-    *_Test.__struct_fields__,
+    *_LlamaTest.__struct_fields__,
     *("samples_ts", "avg_ns", "stddev_ns", "test_time", "test", "t/s", "model_type", "model_n_params", "params"),
 }
 
-Row = dict[str, Any]
+BenchRow = dict[str, Any]
 
 
-def read(log: Log) -> Iterator[Run]:
+def read(log: Log) -> Iterator[ToolRun]:
+    """Yields a run for each of llama-bench's rows."""
     offloads = {(int(taken), int(layers)) for taken, layers in _OFFLOADED.findall(log.text)}
     for source in (_from_json, _from_csv, _from_markdown):
         for row in source(log):
@@ -82,7 +83,7 @@ def read(log: Log) -> Iterator[Run]:
                 log.damaged += 1
 
 
-def _note_offload(run: Run, offloads: set[tuple[int, int]]) -> None:
+def _note_offload(run: ToolRun, offloads: set[tuple[int, int]]) -> None:
     """With --verbose, stderr says what each load offloaded. Only the number ties that to a row of stdout."""
     asked = run.settings.get("n_gpu_layers")
     totals = sorted(layers for taken, layers in offloads if taken == asked)
@@ -90,8 +91,8 @@ def _note_offload(run: Run, offloads: set[tuple[int, int]]) -> None:
         run.note("partly-delegated", f"The GPU ran only {asked} of {' or '.join(map(str, totals))} layers.")
 
 
-def _from_json(log: Log) -> Iterator[Row]:
-    def rows(value: object) -> Iterator[Row]:
+def _from_json(log: Log) -> Iterator[BenchRow]:
+    def rows(value: object) -> Iterator[BenchRow]:
         if isinstance(value, dict) and "avg_ts" in value:
             yield value
         elif isinstance(value, dict | list):
@@ -103,7 +104,7 @@ def _from_json(log: Log) -> Iterator[Row]:
             yield from rows(found)
 
 
-def _from_csv(log: Log) -> Iterator[Row]:
+def _from_csv(log: Log) -> Iterator[BenchRow]:
     if not (first := _CSV_HEADER.search(log.text)):
         return
     header: list[str] = []
@@ -132,9 +133,9 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _from_markdown(log: Log) -> Iterator[Row]:
+def _from_markdown(log: Log) -> Iterator[BenchRow]:
     header: list[str] = []
-    rows: list[Row] = []  # The build is named after them.
+    rows: list[BenchRow] = []  # The build is named after them.
     for kind, match in log.scan(_MARKDOWN):
         if kind == "build":
             yield from (row | {"build_commit": match[1], "build_number": match[2]} for row in rows)
@@ -145,7 +146,7 @@ def _from_markdown(log: Log) -> Iterator[Row]:
             yield from rows
             header, rows = [_COLUMNS.get(cell, cell) for cell in cells], []
         elif header and (test := next((t for c in reversed(cells) if c and (t := _TEST.fullmatch(c))), None)):
-            row: Row = dict(zip(header, cells, strict=False))
+            row: BenchRow = dict(zip(header, cells, strict=False))
             if len(cells) != len(header) or not (rate := _RATE.fullmatch(row["t/s"])):
                 log.damaged += 1
                 continue
@@ -155,12 +156,12 @@ def _from_markdown(log: Log) -> Iterator[Row]:
     yield from rows
 
 
-def _run(row: Row) -> Run:
+def _run(row: BenchRow) -> ToolRun:
     row = {name: value for name, value in row.items() if name and value != "" and value is not None}
-    test = msgspec.convert(row, _Test, strict=False)
+    test = msgspec.convert(row, _LlamaTest, strict=False)
     version = None if test.build_number is None else f"b{test.build_number}"
     runtime = Runtime(name="llama.cpp", version=version, build=test.build_commit or None, runner="llama-bench")
-    run = Run(runtime, threads=test.n_threads)
+    run = ToolRun(runtime, threads=test.n_threads)
     if test.cpu_info:
         run.device = Device(name=test.cpu_info, cpu=test.cpu_info)
     for name, value in row.items():

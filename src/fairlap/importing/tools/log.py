@@ -57,12 +57,12 @@ class Log:
         self.damaged = 0  # Results that were there and could not be read.
 
     def scan(self, patterns: Mapping[str, re.Pattern[str]]) -> Iterator[tuple[str, re.Match[str]]]:
-        """The matches of all patterns with their names, in the order of the log."""
+        """Returns the matches of all the patterns with their names, in the order of the log."""
         streams = [zip(repeat(name), pattern.finditer(self.text)) for name, pattern in patterns.items()]
         return heapq.merge(*streams, key=lambda found: found[1].start())
 
     def objects(self, key: str, kind: type[T]) -> Iterator[tuple[int, T]]:
-        """The JSON objects that hold a key, with their places, whatever stands around and between them."""
+        """Yields the JSON objects that hold a key, with their places, whatever stands around and between them."""
         key, decoder, place = f'"{key}"', msgspec.json.Decoder(kind, strict=False), 0
         self.damaged += self.text.count(key)
         last = self.text.rfind(key)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from fairlap.importing.tools.log import Log
-from fairlap.importing.tools.run import MIB, NS_PER, Run
+from fairlap.importing.tools.run import MIB, NS_PER, ToolRun
 from fairlap.record.observations import Device, Runtime
 
 TITLE = "the JSON of ExecuTorch's Android benchmark"
@@ -24,29 +24,29 @@ _VALUES = {
 }
 
 
-class _Model(msgspec.Struct, frozen=True):
+class _AppModel(msgspec.Struct, frozen=True):
     name: str = ""
     backend: str = ""
     quantization: str = ""
 
 
-class _Phone(msgspec.Struct, frozen=True):
+class _AppPhone(msgspec.Struct, frozen=True):
     device: str = ""  # The brand.
     arch: str = ""  # The phone's model, whatever the name says.
     os: str = ""
 
 
-class _Entry(msgspec.Struct, rename="camel"):
+class _AppResult(msgspec.Struct, rename="camel"):
     metric: str
     actual_value: float
-    benchmark_model: _Model = _Model()
-    device_info: _Phone = _Phone()
+    benchmark_model: _AppModel = _AppModel()
+    device_info: _AppPhone = _AppPhone()
 
 
-def read(log: Log) -> Iterator[Run]:
-    """With a tokenizer the app runs the model and then generates text: two runs, each with its own load."""
-    group: list[_Entry] = []
-    for _, entry in log.objects("actualValue", _Entry):
+def read(log: Log) -> Iterator[ToolRun]:
+    """Yields the app's runs. With a tokenizer it runs the model and then generates text, each after its own load."""
+    group: list[_AppResult] = []
+    for _, entry in log.objects("actualValue", _AppResult):
         if group and not _belongs(entry, group):
             yield _run(group)
             group = []
@@ -55,7 +55,7 @@ def read(log: Log) -> Iterator[Run]:
         yield _run(group)
 
 
-def _belongs(entry: _Entry, group: list[_Entry]) -> bool:
+def _belongs(entry: _AppResult, group: list[_AppResult]) -> bool:
     same_subject = (entry.benchmark_model, entry.device_info) == (
         group[0].benchmark_model,
         group[0].device_info,
@@ -63,10 +63,10 @@ def _belongs(entry: _Entry, group: list[_Entry]) -> bool:
     return same_subject and len(group) < 100 and all(entry.metric != other.metric for other in group)
 
 
-def _run(entries: list[_Entry]) -> Run:
+def _run(entries: list[_AppResult]) -> ToolRun:
     model, phone = entries[0].benchmark_model, entries[0].device_info
     # The app splits the file's name at underscores, so the parts mean little and together give it back.
-    run = Run(_RUNTIME, name="_".join(filter(None, (model.name, model.backend, model.quantization))))
+    run = ToolRun(_RUNTIME, name="_".join(filter(None, (model.name, model.backend, model.quantization))))
     if name := f"{phone.device} {phone.arch}".strip():
         system, _, release = phone.os.partition(" ")
         run.device = Device(name=name, model=name, system=system or None, release=release or None, context="app")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from fairlap.importing.tools.log import JSON_OBJECT, Log
-from fairlap.importing.tools.run import Run
+from fairlap.importing.tools.run import ToolRun
 from fairlap.record.observations import Runtime
 from fairlap.record.trace import Operator, Trace
 from fairlap.runtimes.onnx.profile import Event, profile_of
@@ -16,7 +16,8 @@ MARKS = ('_kernel_time"', '"model_run"', '"session_initialization"')
 _POOL = re.compile(r'"thread_scheduling_stats"\s*:\s*(""|\{)')
 
 
-def read(log: Log) -> Iterator[Run]:
+def read(log: Log) -> Iterator[ToolRun]:
+    """Yields the runs in each session's profile."""
     session: list[Event] = []
     first: dict[str, Event] = {}
     start = 0
@@ -41,7 +42,7 @@ def _threads(log: Log, start: int, end: int) -> int | None:
     return 1 + pool[0].count('"num_run"') if pool else None
 
 
-def _add_settings(run: Run, operators: list[Operator]) -> None:
+def _add_settings(run: ToolRun, operators: list[Operator]) -> None:
     """A profile holds no options, but its nodes show where they ran and on what size of input."""
     if operators and operators[0].input_shapes:
         run.settings["first_node_inputs"] = " ".join(str(list(shape)) for shape in operators[0].input_shapes)
@@ -51,9 +52,9 @@ def _add_settings(run: Run, operators: list[Operator]) -> None:
             run.note("partly-delegated", f"{left} of {len(operators)} nodes ran on the CPU, and not on {providers}.")
 
 
-def _run(events: list[Event], threads: int | None) -> Run:
+def _run(events: list[Event], threads: int | None) -> ToolRun:
     profile = profile_of(events)
-    run = Run(Runtime(name="onnxruntime", runner="profiler"), threads=threads)
+    run = ToolRun(Runtime(name="onnxruntime", runner="profiler"), threads=threads)
     _add_settings(run, profile.operators or profile.unfinished)
     run.add_value("load_time", profile.load_time or 0)
     times, totals = profile.times, profile.totals

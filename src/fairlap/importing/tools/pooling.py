@@ -3,16 +3,17 @@
 from collections import defaultdict
 from statistics import fmean
 
-from fairlap.importing.tools.run import Run
+from fairlap.importing.tools.run import ToolRun
 
 MAX_REPEATS = 100
 _WORKLOAD = ("prompt_tokens", "decoded_tokens")
 
 
-def pool_repeats(runs: list[Run]) -> list[Run]:
+def pool_repeats(runs: list[ToolRun]) -> list[ToolRun]:
+    """Returns the runs, with those of a configuration that repeats too often joined into one."""
     if len(runs) <= MAX_REPEATS:
         return runs
-    groups: defaultdict[str, list[Run]] = defaultdict(list)
+    groups: defaultdict[str, list[ToolRun]] = defaultdict(list)
     for run in runs:
         workload = [run.summaries.get(name) for name in _WORKLOAD]
         groups[repr((run.runtime, run.name, run.device, run.threads, run.settings, workload, run.failure))].append(run)
@@ -22,9 +23,9 @@ def pool_repeats(runs: list[Run]) -> list[Run]:
     return pooled
 
 
-def _pool(runs: list[Run]) -> Run:
+def _pool(runs: list[ToolRun]) -> ToolRun:
     first = runs[0]
-    pool = Run(first.runtime, first.name, first.device, first.threads, first.settings, failure=first.failure)
+    pool = ToolRun(first.runtime, first.name, first.device, first.threads, first.settings, failure=first.failure)
     for run in runs:
         for metric, samples in run.samples.items():
             pool.samples.setdefault(metric, []).extend(samples)

@@ -17,7 +17,7 @@ _ANY_SIGN = {"memory_change", "decoded_tokens"}
 
 
 @dataclass
-class Run:
+class ToolRun:
     runtime: Runtime
     name: str = ""  # Of the model or test, where the log gives one.
     device: Device | None = None
@@ -79,5 +79,5 @@ def _is_measurement(metric: str, value: float) -> bool:
 
 
 def base_name(path: str) -> str:
-    """Of a path on any system."""
+    """Returns the last part of a path from any system."""
     return path.replace("\\", "/").rpartition("/")[2]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from fairlap.importing.tools.log import NUMBER, Log
-from fairlap.importing.tools.run import NS_PER, Run
+from fairlap.importing.tools.run import NS_PER, ToolRun
 from fairlap.record.observations import Device, Runtime
 
 TITLE = "XCTest's logs and xcresulttool's metrics"
@@ -34,7 +34,7 @@ _METRICS: dict[str, tuple[str, dict[str, float]]] = {
 }
 
 
-class _Metric(msgspec.Struct, rename="camel"):
+class _XcodeMetric(msgspec.Struct, rename="camel"):
     display_name: str
     unit_of_measurement: str
     measurements: list[float]
@@ -47,19 +47,20 @@ class _Named(msgspec.Struct, rename="camel", frozen=True):
 
 
 class _TestRun(msgspec.Struct, rename="camel"):
-    metrics: list[_Metric]
+    metrics: list[_XcodeMetric]
     device: _Named = _Named()
     test_plan_configuration: _Named = _Named()
 
 
-class _Test(msgspec.Struct, rename="camel"):
+class _XcodeTest(msgspec.Struct, rename="camel"):
     test_identifier: str
     test_runs: list[_TestRun]
 
 
-def read(log: Log) -> Iterator[Run]:
+def read(log: Log) -> Iterator[ToolRun]:
+    """Yields a run for each test that measured something, or that should have."""
     yield from _from_lines(log)
-    for _, test in log.objects("testRuns", _Test):
+    for _, test in log.objects("testRuns", _XcodeTest):
         for attempt in test.test_runs:
             run = _run(test.test_identifier, attempt.metrics)
             if not run.device and (name := attempt.device.device_name):
@@ -69,8 +70,8 @@ def read(log: Log) -> Iterator[Run]:
             yield run
 
 
-def _from_lines(log: Log) -> Iterator[Run]:
-    running: dict[str, list[_Metric]] = {}
+def _from_lines(log: Log) -> Iterator[ToolRun]:
+    running: dict[str, list[_XcodeMetric]] = {}
     for match in _EVENT.finditer(log.text):
         test, event, rest = match.groups()
         metric = _read_metric(rest) if event == "measured" else None
@@ -90,16 +91,16 @@ def _from_lines(log: Log) -> Iterator[Run]:
         yield from _ended(test, metrics, "started")
 
 
-def _read_metric(text: str) -> _Metric | None:
+def _read_metric(text: str) -> _XcodeMetric | None:
     if not (found := _MEASURED.match(text)):
         return None
     try:
-        return _Metric(found[1], found[2], [float(v) for v in found[4].split(",")])
+        return _XcodeMetric(found[1], found[2], [float(v) for v in found[4].split(",")])
     except (AttributeError, ValueError):
-        return _Metric(found[1], found[2], [], float(found[3]))
+        return _XcodeMetric(found[1], found[2], [], float(found[3]))
 
 
-def _ended(test: str, metrics: list[_Metric], outcome: str) -> Iterator[Run]:
+def _ended(test: str, metrics: list[_XcodeMetric], outcome: str) -> Iterator[ToolRun]:
     """A test that ends with no measurement is an ordinary test, unless it is one of the app's."""
     if not metrics and outcome in ("passed", "skipped"):
         return
@@ -113,9 +114,9 @@ def _ended(test: str, metrics: list[_Metric], outcome: str) -> Iterator[Run]:
     yield run
 
 
-def _run(test: str, metrics: list[_Metric]) -> Run:
+def _run(test: str, metrics: list[_XcodeMetric]) -> ToolRun:
     *owner, name = re.split(r"[ /]", test.strip("-[]()"))
-    run, action = Run(Runtime(name="XCTest", runner="XCTest"), name), ""
+    run, action = ToolRun(Runtime(name="XCTest", runner="XCTest"), name), ""
     if owner:
         run.settings["suite"] = owner[-1].rpartition(".")[2]
     if found := _APP_TEST.fullmatch(name):

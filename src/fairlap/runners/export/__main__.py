@@ -13,12 +13,13 @@ from pathlib import Path
 import msgspec
 
 from fairlap.errors import InputError
-from fairlap.exporting.job import Done, Event, Failed, Job, Refused, Send, Step
+from fairlap.exporting.job import ExportDone, ExportEvent, ExportFailed, ExportJob, ExportRefused, ExportStep, Send
 
 
-def export(job: Job, send: Send) -> Done:
+def export(job: ExportJob, send: Send) -> ExportDone:
+    """Writes the job's files in the way that suits its source, and returns what was made."""
     # Each import takes seconds, so it waits until the source is known to need it.
-    send(Step("Loading the model"))
+    send(ExportStep("Loading the model"))
     import numpy as np
     import torch
 
@@ -50,7 +51,7 @@ def export(job: Job, send: Send) -> Done:
 
 
 def describe(error: BaseException) -> str:
-    """The first lines of an error, and the last place in code that is neither fairlap's nor a library's."""
+    """Returns an error's first lines, and the last place in code that is neither fairlap's nor a library's."""
     while str(error).startswith("An error occurred when running") and error.__cause__:  # Names only a compiler pass.
         error = error.__cause__
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
@@ -60,7 +61,8 @@ def describe(error: BaseException) -> str:
     return f"{text}\n  at {frames[-1].filename}:{frames[-1].lineno}: {frames[-1].line}" if frames else text
 
 
-def end_with_host(channel: int, job: Job) -> None:
+def end_with_host(channel: int, job: ExportJob) -> None:
+    """Waits for the host to close the channel, and then removes the job's folder and ends the export."""
     os.read(channel, 1)
     shutil.rmtree(job.folder, ignore_errors=True)  # The host was killed, or it would have ended this process first.
     os.killpg(0, signal.SIGKILL)
@@ -68,24 +70,24 @@ def end_with_host(channel: int, job: Job) -> None:
 
 def main() -> None:
     gc.set_threshold(100_000)  # At the usual rate, collecting takes a tenth of an export.
-    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
+    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=ExportJob)
     threading.Thread(target=end_with_host, args=(os.dup(0), job), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     # Libraries and users' code print to stdout, so the events take it for themselves.
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
 
-    def send(event: Event) -> None:
+    def send(event: ExportEvent) -> None:
         channel.write(msgspec.json.encode(event) + b"\n")
         channel.flush()
 
     try:
         send(export(job, send))
     except InputError as error:
-        send(Refused(str(error)))
+        send(ExportRefused(str(error)))
     except (Exception, SystemExit) as error:
         traceback.print_exc()
-        send(Failed(describe(error)))
+        send(ExportFailed(describe(error)))
 
 
 if __name__ == "__main__":

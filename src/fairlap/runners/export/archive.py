@@ -21,7 +21,7 @@ from torch.utils import _pytree as pytree
 
 from fairlap.errors import InputError
 from fairlap.formats.sniff import wrong_format
-from fairlap.runners.export.subject import Subject
+from fairlap.runners.export.subject import SourceModel
 
 MAX_GRAPH_BYTES = 512 << 20
 MAX_UNPACKED_BYTES = 64 << 30
@@ -47,7 +47,8 @@ class _UnsafeError(Exception):
     pass
 
 
-def load(path: Path) -> Subject:
+def load(path: Path) -> SourceModel:
+    """Returns the program in a .pt2 with its example inputs, or refuses a file that isn't safe to load."""
     if not zipfile.is_zipfile(path):
         raise wrong_format(path, "a whole .pt2 archive", "Save it again with torch.export.save.")
     try:
@@ -60,7 +61,7 @@ def load(path: Path) -> Subject:
             f"{path} can't be read as an exported program ({type(error).__name__}: {str(error)[:200]}). "
             f"Save it with torch.export.save from torch {torch.__version__}, not with torch.save."
         ) from error
-    return Subject(program.module(check_guards=False), inputs, bounds=_bounds(program))
+    return SourceModel(program.module(check_guards=False), inputs, bounds=_bounds(program))
 
 
 def _read(archive: zipfile.ZipFile) -> tuple[Any, tuple[Any, ...]]:

@@ -8,13 +8,14 @@ from pathlib import Path
 import torch
 
 from fairlap.errors import InputError
-from fairlap.exporting.job import Notice, Send
-from fairlap.runners.export.subject import Subject
+from fairlap.exporting.job import ExportNotice, Send
+from fairlap.runners.export.subject import SourceModel
 
 _WANTED = "It should take no arguments and return (model, inputs): a torch.nn.Module and a tuple of tensors."
 
 
-def load(path: Path, name: str, send: Send) -> Subject:
+def load(path: Path, name: str, send: Send) -> SourceModel:
+    """Returns the model and the example inputs that the file's function gives."""
     sys.path.insert(0, str(path.resolve().parent))
     sys.argv = [str(path)]
     module_name = "fairlap_source" if path.stem in sys.modules else path.stem
@@ -26,12 +27,12 @@ def load(path: Path, name: str, send: Send) -> Subject:
         raise InputError(f"{path} has no function {name}. {_WANTED}")
     match function():
         case (torch.nn.Module() as model, torch.Tensor() as tensor):
-            return Subject(_for_inference(model), (tensor,))
+            return SourceModel(_for_inference(model), (tensor,))
         case (torch.nn.Module() as model, tuple() | list() as args):
-            return Subject(_for_inference(model), tuple(args))
+            return SourceModel(_for_inference(model), tuple(args))
         case (torch.nn.Module() as model, inputs) if hasattr(inputs, "keys"):
             _note_order(model, list(inputs.keys()), send)
-            return Subject(_for_inference(model), (), dict(inputs))
+            return SourceModel(_for_inference(model), (), dict(inputs))
         case (first, second):
             raise InputError(f"{path}:{name} returned ({type(first).__name__}, {type(second).__name__}). {_WANTED}")
         case other:
@@ -43,7 +44,7 @@ def _note_order(model: torch.nn.Module, keys: list[str], send: Send) -> None:
     usual = [name for name in inspect.signature(model.forward).parameters if name in keys]
     if usual != [key for key in keys if key in usual]:
         send(
-            Notice(
+            ExportNotice(
                 f"The inputs will be in your dict's order: {', '.join(keys)}. To compare with another export, give "
                 f"both the same order. That of forward() and of a Hugging Face name is: {', '.join(usual)}."
             )

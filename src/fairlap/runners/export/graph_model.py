@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from fairlap.errors import InputError
-from fairlap.exporting.job import LARGEST, Done, Job, Send, Step
+from fairlap.exporting.job import LARGEST, ExportDone, ExportJob, ExportStep, Send
 from fairlap.formats.companions import companion
 from fairlap.layers.stored import Layers
 from fairlap.record.files import describe_file
@@ -14,14 +14,15 @@ from fairlap.runners.export.layers import compare_layers, sqnr_db
 from fairlap.runners.export.lower import lower
 from fairlap.runners.export.quantize import quantize
 from fairlap.runners.export.samples import read_samples, write_sample
-from fairlap.runners.export.subject import Sample, Subject
+from fairlap.runners.export.subject import Sample, SourceModel
 
 
-def export(job: Job, subject: Subject, send: Send) -> Done:
+def export(job: ExportJob, subject: SourceModel, send: Send) -> ExportDone:
+    """Traces, quantizes and lowers the model as the job asks, and returns what was made."""
     if job.quantize == "8da4w":
         raise InputError("8da4w is for Llama-style models from Hugging Face. Use --quantize int8 or int8-dynamic.")
     scheme = None if job.quantize == "none" else job.quantize
-    done = Done(name=job.name_for(scheme), quantize=scheme)
+    done = ExportDone(name=job.name_for(scheme), quantize=scheme)
     path = Path(job.folder, f"{done.name}.pte")
     if job.example:
         first = next(read_samples(Path(job.example), subject, any_shape=True))
@@ -34,26 +35,26 @@ def export(job: Job, subject: Subject, send: Send) -> Done:
             "Save it again with dynamic_shapes, or export file.py:function."
         )
 
-    send(Step("Running the model in PyTorch"))
+    send(ExportStep("Running the model in PyTorch"))
     trials = {path: subject.example}
     if subject.bounds:
         trials[path.parent / LARGEST / path.name] = subject.largest()
     expected = {model: _write_example(subject, sample, model) for model, sample in trials.items()}
-    send(Step("Tracing"))
+    send(ExportStep("Tracing"))
     program = subject.trace(subject.module)
     if scheme is None:
-        send(Step("Lowering"))
+        send(ExportStep("Lowering"))
         lower(program, path, delegate=job.delegate)
         return done
 
-    send(Step("Quantizing"))
+    send(ExportStep("Quantizing"))
     original, quantized = quantize(subject, program, _calibration(job, subject, done), dynamic=scheme != "int8")
     layers = compare_layers(subject, original, quantized)
     for model, sample in trials.items():
         pairs = zip(expected[model], subject.call(quantized, sample), strict=True)
         done.simulated.append([sqnr_db(*pair) for pair in pairs])
     program = subject.trace(quantized)
-    send(Step("Lowering"))
+    send(ExportStep("Lowering"))
     lower(program, path, delegate=job.delegate)
     sha256 = describe_file("model", path).sha256
     # Indices and flags have no signal-to-noise ratio worth showing.
@@ -63,7 +64,7 @@ def export(job: Job, subject: Subject, send: Send) -> Done:
     return done
 
 
-def _write_example(subject: Subject, sample: Sample, model: Path) -> Sample:
+def _write_example(subject: SourceModel, sample: Sample, model: Path) -> Sample:
     expected = subject.call(subject.module, sample)
     if not expected:
         raise InputError("The model returns no tensor, so there is nothing to compute. Return its results.")
@@ -72,7 +73,7 @@ def _write_example(subject: Subject, sample: Sample, model: Path) -> Sample:
     return expected
 
 
-def _calibration(job: Job, subject: Subject, done: Done) -> Iterator[Sample]:
+def _calibration(job: ExportJob, subject: SourceModel, done: ExportDone) -> Iterator[Sample]:
     if not job.calibration:
         yield subject.example
     for path in job.calibration:

@@ -9,8 +9,8 @@ import transformers
 from PIL import Image
 
 from fairlap.errors import InputError
-from fairlap.exporting.job import Notice, Send
-from fairlap.runners.export.subject import Subject
+from fairlap.exporting.job import ExportNotice, Send
+from fairlap.runners.export.subject import SourceModel
 from fairlap.runners.export.whole import OWN_FUNCTION, check_side_files, check_weights
 
 DEFAULT_TOKENS = 128
@@ -21,6 +21,7 @@ TEXT = (
 
 
 def read_config(source: str) -> Any:
+    """Returns the model's config, or refuses one that needs code from the hub."""
     try:
         return transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
     except (OSError, ValueError) as error:
@@ -33,6 +34,7 @@ def read_config(source: str) -> Any:
 
 
 def is_llama_style(config: Any) -> bool:
+    """Returns whether the model can be rebuilt as ExecuTorch's own transformer."""
     families = ("Llama", "Mistral", "Qwen2", "Qwen3")
     return config.architectures in [[f"{family}ForCausalLM"] for family in families]
 
@@ -73,6 +75,7 @@ def _model_class(config: Any) -> Any:
 
 
 def load_tokenizer(source: str, config: Any) -> Any:
+    """Returns the model's tokenizer, or refuses one that is missing or has more tokens than the model."""
     advice = "Put the model's own tokenizer.json beside its config.json."
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
@@ -90,13 +93,15 @@ def load_tokenizer(source: str, config: Any) -> Any:
 
 
 def token_count(source: str, config: Any, asked: int | None, default: int) -> int:
+    """Returns the count that was asked for, or else the default cut to what the model takes."""
     most: int = getattr(config, "max_position_embeddings", None) or asked or default
     if asked and asked > most:
         raise InputError(f"{source} takes at most {most} tokens. Lower --tokens.")
     return asked or min(default, most)
 
 
-def load(source: str, config: Any, tokens: int | None, send: Send) -> Subject:
+def load(source: str, config: Any, tokens: int | None, send: Send) -> SourceModel:
+    """Returns a model that takes one picture or one text, with a made-up example."""
     model = load_model(source, config, send)
     if model.main_input_name == "pixel_values" and not model.can_generate():
         if tokens:
@@ -104,7 +109,9 @@ def load(source: str, config: Any, tokens: int | None, send: Send) -> Subject:
         return _picture_model(source, model)
     if model.main_input_name == "input_ids" and not config.is_encoder_decoder and not config.sub_configs:
         if model.can_generate():
-            send(Notice("Only Llama-style models get a KV cache. This one is exported as one pass over a prompt."))
+            send(
+                ExportNotice("Only Llama-style models get a KV cache. This one is exported as one pass over a prompt.")
+            )
         return _text_model(source, model, token_count(source, config, tokens, DEFAULT_TOKENS))
     raise InputError(
         f"{source} is a {type(model).__name__}, and fairlap can make up inputs only for a model that "
@@ -112,7 +119,7 @@ def load(source: str, config: Any, tokens: int | None, send: Send) -> Subject:
     )
 
 
-def _picture_model(source: str, model: Any) -> Subject:
+def _picture_model(source: str, model: Any) -> SourceModel:
     try:
         processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
     except (OSError, ValueError) as error:
@@ -123,10 +130,10 @@ def _picture_model(source: str, model: Any) -> Subject:
     def encode(picture: Any) -> list[Any]:
         return [processor(images=picture, return_tensors="pt")["pixel_values"].contiguous()]
 
-    return Subject(model, (), {"pixel_values": encode(_clouds())[0]}, from_picture=encode)
+    return SourceModel(model, (), {"pixel_values": encode(_clouds())[0]}, from_picture=encode)
 
 
-def _text_model(source: str, model: Any, tokens: int) -> Subject:
+def _text_model(source: str, model: Any, tokens: int) -> SourceModel:
     tokenizer = load_tokenizer(source, model.config)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     names = [name for name in inspect.signature(model.forward).parameters if name in tokenizer.model_input_names]
@@ -135,11 +142,11 @@ def _text_model(source: str, model: Any, tokens: int) -> Subject:
         encoded = tokenizer(text, padding="max_length", truncation=True, max_length=tokens, return_tensors="pt")
         return [encoded[name] for name in names]
 
-    return Subject(model, (), dict(zip(names, encode(TEXT * tokens), strict=True)), from_text=encode)
+    return SourceModel(model, (), dict(zip(names, encode(TEXT * tokens), strict=True)), from_text=encode)
 
 
 def _clouds(size: int = 256) -> Any:
-    """Noise with a photograph's spectrum: white noise excites a trained network as no picture does."""
+    """Returns noise with a photograph's spectrum, since white noise excites a trained network as no picture does."""
     frequency = np.hypot(np.fft.fftfreq(size)[:, None], np.fft.rfftfreq(size)) + 1 / size
     field = np.fft.irfft2(np.fft.rfft2(np.random.default_rng(0).normal(size=(4, size, size))) / frequency**1.3)
     colours = field[0] + field[1:] / 2

@@ -12,12 +12,12 @@ from torch.utils import _pytree as pytree
 
 from fairlap.layers.stored import Layer
 from fairlap.runners.export.samples import to_array
-from fairlap.runners.export.subject import Subject, state_kept
+from fairlap.runners.export.subject import SourceModel, state_kept
 from fairlap.stats.agreement import difference
 
 
-def compare_layers(subject: Subject, original: Any, quantized: Any) -> list[Layer]:
-    """`original` and `quantized` are graphs whose nodes match by name."""
+def compare_layers(subject: SourceModel, original: Any, quantized: Any) -> list[Layer]:
+    """Returns the noise after each module. `original` and `quantized` are graphs whose nodes match by name."""
     ends = _module_ends(original)
     exact: dict[str, Any] = {}
     _run(
@@ -58,12 +58,13 @@ def _lowest(ratios: list[float | None]) -> float | None:
 
 
 def sqnr_db(exact: Any, value: Any) -> float | None:
+    """Returns the signal-to-noise ratio of a tensor against its exact value, where it has one."""
     ratio = difference([(to_array(exact), to_array(value))]).sqnr_db
     return None if ratio is None else round(ratio, 2)
 
 
 def _module_ends(graph_module: Any) -> dict[str, tuple[str, str]]:
-    """By node name, in running order: each float input, and the last node of each module call's own code."""
+    """Returns each float input and the last node of each module call's own code, by name and in running order."""
     ends: dict[str, tuple[str, tuple[str, str]]] = {}
     from_inputs: set[Any] = set()
     for node in graph_module.graph.nodes:
@@ -86,13 +87,13 @@ def _module_ends(graph_module: Any) -> dict[str, tuple[str, str]]:
 
 
 def _as_read(node: Any) -> list[Any]:
-    """The nodes from which later layers get this one's value: itself, or its rounding to 8 bits."""
+    """Returns the nodes from which later layers get this one's value: itself, or its rounding to 8 bits."""
     rounded = [user for user in node.users if user.target == torch.ops.quantized_decomposed.quantize_per_tensor.default]
     restored = [user for rounding in rounded for user in rounding.users]
     return restored if rounded and len(rounded) == len(node.users) else [node, *restored]
 
 
-def _run(subject: Subject, module: Any, taps: dict[str, str], visit: Any) -> None:
+def _run(subject: SourceModel, module: Any, taps: dict[str, str], visit: Any) -> None:
     class Tapped(torch.fx.Interpreter):  # type: ignore[misc]
         def run_node(self, node: Any) -> Any:
             value = super().run_node(node)

@@ -29,6 +29,7 @@ _RENAMED = {
 
 
 def rebuild(original: Any, context: int) -> Any:
+    """Returns ExecuTorch's transformer with the original's weights, and a KV cache of `context` tokens."""
     config, attention = original.config, original.model.layers[0].self_attn
     arguments = ModelArgs(
         dim=config.hidden_size, hidden_dim=config.intermediate_size, n_layers=config.num_hidden_layers,
@@ -64,6 +65,7 @@ def quantize(model: Any, *, four_bits: bool) -> None:
 
 
 def trace(model: Any, context: int) -> Any:
+    """Returns the exported program, which takes a prompt of any length below the context."""
     # torch.export can't prove a prompt of the whole context sound. The runner splits longer prompts.
     shapes = ({1: torch.export.Dim("tokens", max=context - 1)}, {"input_pos": None})
     example = (torch.tensor([[2, 3, 4]]), {"input_pos": torch.tensor([0])})
@@ -88,7 +90,7 @@ def lower(program: Any, path: Path, metadata: dict[str, Any], *, delegate: bool)
 
 
 def describe(original: Any, tokenizer: Any, context: int) -> dict[str, Any]:
-    """The constant methods that the text runner reads."""
+    """Returns the constant methods that the text runner reads."""
     ends = original.generation_config.eos_token_id
     ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None}
     metadata = {

@@ -10,7 +10,7 @@ from torchao.quantization.pt2e import ObserverBase
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from fairlap.errors import InputError
-from fairlap.runners.export.subject import Sample, Subject
+from fairlap.runners.export.subject import Sample, SourceModel
 
 
 class _Quantizer(xnnpack_quantizer.XNNPACKQuantizer):  # type: ignore[misc]
@@ -25,8 +25,8 @@ class _Quantizer(xnnpack_quantizer.XNNPACKQuantizer):  # type: ignore[misc]
         return model
 
 
-def quantize(subject: Subject, program: Any, samples: Iterable[Sample], *, dynamic: bool) -> tuple[Any, Any]:
-    """The float graph and the quantized one. Both have batch norms folded, so their nodes match by name."""
+def quantize(subject: SourceModel, program: Any, samples: Iterable[Sample], *, dynamic: bool) -> tuple[Any, Any]:
+    """Returns the float graph and the quantized one. Both have batch norms folded, so their nodes match by name."""
     config = xnnpack_quantizer.get_symmetric_quantization_config(is_per_channel=True, is_dynamic=dynamic)
     quantizer = _Quantizer().set_global(config)
     module = copy.deepcopy(program.module(check_guards=False))

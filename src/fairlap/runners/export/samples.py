@@ -12,15 +12,15 @@ from fairlap.errors import InputError
 from fairlap.formats.dtypes import dtype_of
 from fairlap.formats.sniff import read_start
 from fairlap.formats.tensors import SUFFIXES, Array, is_tensor_file, read_tensors, write_tensors
-from fairlap.runners.export.subject import Sample, Subject
+from fairlap.runners.export.subject import Sample, SourceModel
 
 MAX_TEXT_BYTES = 64 << 20
 # Pillow also claims documents and data files, and gives an EPS file to Ghostscript to run.
 _PICTURES = ("AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TGA", "TIFF", "WEBP")
 
 
-def read_samples(path: Path, subject: Subject, *, any_shape: bool = False) -> Iterator[Sample]:
-    """One at a time, so that calibration needs no more memory for more files."""
+def read_samples(path: Path, subject: SourceModel, *, any_shape: bool = False) -> Iterator[Sample]:
+    """Yields the samples in a file or folder one at a time, so that more files need no more memory."""
     suffixes = set(SUFFIXES)
     if subject.from_picture:
         suffixes |= {suffix for suffix, kind in Image.registered_extensions().items() if kind in _PICTURES}
@@ -44,17 +44,18 @@ def write_sample(path: Path, sample: Sample) -> None:
 
 
 def to_array(tensor: Any) -> Array:
+    """Returns the tensor as a numpy array of the same type and shape."""
     flat = tensor.detach().reshape(-1).contiguous().view(torch.uint8).numpy()
     array: Array = flat.view(dtype_of(str(tensor.dtype).removeprefix("torch."))).reshape(tuple(tensor.shape))
     return array
 
 
-def _accepted(subject: Subject) -> str:
-    other = "pictures, or " * bool(subject.from_picture) + "a .txt file of lines, or " * bool(subject.from_text)
+def _accepted(subject: SourceModel) -> str:
+    other = "pictures, or " if subject.from_picture else "a .txt file of lines, or " if subject.from_text else ""
     return f"{other}tensors in .npy, .npz or .safetensors files"
 
 
-def _read_file(path: Path, subject: Subject, any_shape: bool) -> Iterator[Sample]:
+def _read_file(path: Path, subject: SourceModel, any_shape: bool) -> Iterator[Sample]:
     read_start(path)
     if is_tensor_file(path):
         yield from _tensor_samples(path, subject, any_shape)
@@ -88,7 +89,7 @@ def _lines(path: Path) -> list[str]:
     return [line.strip() for line in text.split("\n") if line.strip()]
 
 
-def _tensor_samples(path: Path, subject: Subject, any_shape: bool) -> Iterator[Sample]:
+def _tensor_samples(path: Path, subject: SourceModel, any_shape: bool) -> Iterator[Sample]:
     example = subject.example
     arrays = _in_input_order(path, dict(read_tensors(path)), subject)
     columns = []
@@ -114,7 +115,7 @@ def _tensor_samples(path: Path, subject: Subject, any_shape: bool) -> Iterator[S
         yield sample
 
 
-def _in_input_order(path: Path, arrays: dict[str, Array], subject: Subject) -> list[Array]:
+def _in_input_order(path: Path, arrays: dict[str, Array], subject: SourceModel) -> list[Array]:
     count = len(subject.example)
     if len(arrays) == count == 1:
         return list(arrays.values())
@@ -128,8 +129,8 @@ def _in_input_order(path: Path, arrays: dict[str, Array], subject: Subject) -> l
     )
 
 
-def _stacked(array: Array, shape: tuple[int, ...], subject: Subject, index: int) -> Array | None:
-    """With samples along the first axis, whether it held one, a stack of them, or one long batch."""
+def _stacked(array: Array, shape: tuple[int, ...], subject: SourceModel, index: int) -> Array | None:
+    """Returns the array with samples along its first axis, whether it held one, a stack of them, or one long batch."""
 
     def fits(sizes: tuple[int, ...]) -> bool:
         return len(sizes) == len(shape) and all(

@@ -15,7 +15,7 @@ Sample = list[torch.Tensor]  # The tensors among a call's arguments, in order.
 
 
 @dataclass
-class Subject:
+class SourceModel:
     module: Any
     args: tuple[Any, ...]
     kwargs: dict[str, Any] = field(default_factory=dict)
@@ -28,13 +28,13 @@ class Subject:
         return _tensors((self.args, self.kwargs))
 
     def arguments(self, sample: Sample) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """The example's arguments, with copies of these tensors: a model may write to its inputs."""
+        """Returns the example's arguments with copies of these tensors, since a model may write to its inputs."""
         tensors = iter(sample)
         args, kwargs = pytree.tree_map_only(torch.Tensor, lambda _: _copy(next(tensors)), (self.args, self.kwargs))
         return args, kwargs
 
     def call(self, module: Any, sample: Sample) -> Sample:
-        """The outputs in the order that ExecuTorch gives them."""
+        """Returns the outputs in the order that ExecuTorch gives them."""
         args, kwargs = self.arguments(sample)
         with state_kept(module):
             leaves = pytree.tree_leaves(module(*args, **kwargs))
@@ -57,13 +57,14 @@ class Subject:
                 )
 
     def largest(self) -> Sample:
-        """The example, repeated along each dynamic axis up to its bound."""
+        """Returns the example, repeated along each dynamic axis up to its bound."""
         sample = self.example
         for (i, axis), bound in self.bounds.items():
             sample[i] = sample[i].index_select(axis, torch.arange(bound) % sample[i].shape[axis])
         return sample
 
     def trace(self, module: Any) -> Any:
+        """Returns the module as an exported program, with the dynamic axes' bounds."""
         # torch.export takes an axis of size 1 for a constant, so a dynamic model is traced at its largest.
         args, kwargs = self.arguments(self.largest())
         tensors, shapes = _tensors((args, kwargs)), torch.export.ShapesCollection()

@@ -7,7 +7,7 @@ import torch
 from executorch.runtime import Runtime
 
 from fairlap.errors import InputError
-from fairlap.exporting.job import Done, Job, Notice, Quantization, Send, Step
+from fairlap.exporting.job import ExportDone, ExportJob, ExportNotice, ExportStep, Quantization, Send
 from fairlap.formats.companions import companion
 from fairlap.outputs.stored import Output
 from fairlap.runners.export import hub, llama
@@ -21,7 +21,8 @@ SECONDS_PER_LAYER = 16
 SAME_MODEL_DB = 60
 
 
-def export(job: Job, config: Any, send: Send) -> Done:
+def export(job: ExportJob, config: Any, send: Send) -> ExportDone:
+    """Rebuilds, quantizes, lowers and checks the model, and returns what was made."""
     scheme = _scheme(job)
     path = Path(job.folder, f"{job.name_for(scheme)}.pte")
     context = hub.token_count(job.source, config, job.tokens, DEFAULT_CONTEXT)
@@ -31,12 +32,18 @@ def export(job: Job, config: Any, send: Send) -> Done:
         raise InputError(f"{job.source} has a sliding window, which the export lacks. Give --tokens {window} or fewer.")
     tokenizer = hub.load_tokenizer(job.source, config)
     if not save_tokenizer(tokenizer, companion(path, "tokenizer")):
-        send(Notice("ExecuTorch misreads this tokenizer. Give `fairlap llm` its tokenizer.model with --tokenizer."))
+        send(
+            ExportNotice("ExecuTorch misreads this tokenizer. Give `fairlap llm` its tokenizer.model with --tokenizer.")
+        )
     if (minutes := round(config.num_hidden_layers * SECONDS_PER_LAYER / 60)) > 1:
-        send(Notice(f"Its {config.num_hidden_layers} layers will take about {minutes} minutes, mostly in lowering."))
+        send(
+            ExportNotice(
+                f"Its {config.num_hidden_layers} layers will take about {minutes} minutes, mostly in lowering."
+            )
+        )
     original = hub.load_model(job.source, config, send)
 
-    send(Step("Running the model in PyTorch"))
+    send(ExportStep("Running the model in PyTorch"))
     prompt = tokenizer(hub.TEXT, return_tensors="pt").input_ids[:, : min(32, context - 1)]
     expected = original(prompt).logits[0, -2:]
     write_sample(companion(path, "inputs"), [prompt, torch.tensor([0])])
@@ -49,24 +56,24 @@ def export(job: Job, config: Any, send: Send) -> Done:
             "Export it with ExecuTorch's own export_llm."
         )
     if scheme:
-        send(Step("Quantizing"))
+        send(ExportStep("Quantizing"))
         llama.quantize(model, four_bits=scheme == "8da4w")
     simulated = _prefill_and_decode(_eager(model), prompt)
-    send(Step("Tracing"))
+    send(ExportStep("Tracing"))
     program = llama.trace(model, context)
-    send(Step("Lowering"))
+    send(ExportStep("Lowering"))
     llama.lower(program, path, metadata, delegate=job.delegate)
 
-    send(Step("Checking against PyTorch"))
+    send(ExportStep("Checking against PyTorch"))
     forward = Runtime.get().load_program(path).load_method("forward")
     actual = _prefill_and_decode(lambda *inputs: forward.execute(inputs)[0], prompt)
     found = difference([(expected.numpy(), actual.numpy())])
     logits = Output(dtype="float32", shape=(1, actual.shape[1]), sha256="", from_expected=found)
     ratios = [[sqnr_db(expected, simulated)]] if scheme else []
-    return Done(name=path.stem, quantize=scheme, simulated=ratios, logits=logits)
+    return ExportDone(name=path.stem, quantize=scheme, simulated=ratios, logits=logits)
 
 
-def _scheme(job: Job) -> Quantization | None:
+def _scheme(job: ExportJob) -> Quantization | None:
     if job.quantize == "int8" or job.dynamic or job.example:
         raise InputError(
             f"{job.source} is a language model: it takes prompts of any length, and needs no samples. "
@@ -90,7 +97,7 @@ def _eager(model: Any) -> Any:
 
 
 def _prefill_and_decode(forward: Any, prompt: Any) -> Any:
-    """The logits after the last two tokens. The second can be right only if the cache works."""
+    """Returns the logits after the last two tokens. The second can be right only if the cache works."""
     last = prompt.shape[1] - 1
     prefilled = forward(prompt[:, :last].contiguous(), torch.tensor([0])).clone()
     return torch.cat([prefilled, forward(prompt[:, last:].contiguous(), torch.tensor([last]))])

@@ -10,7 +10,7 @@ _PROBE = "It's 1,234 km to Zürich.\n\n  Café, 서울?"
 
 
 def save_tokenizer(tokenizer: Any, path: Path) -> bool:
-    """Says whether ExecuTorch then makes the same tokens as transformers does."""
+    """Writes the tokenizer, and returns whether ExecuTorch makes the same tokens with it as transformers does."""
     steps = json.loads(tokenizer.backend_tokenizer.to_str())
     # ExecuTorch's NFC drops accents and splits Hangul. Text as people type it is composed already.
     normalizers = [step for step in _listed(steps["normalizer"], "normalizers") if step["type"] != "NFC"]

@@ -8,7 +8,7 @@ from typing import Any
 from transformers.utils import cached_file
 
 from fairlap.errors import InputError
-from fairlap.exporting.job import Notice, Send
+from fairlap.exporting.job import ExportNotice, Send
 
 OWN_FUNCTION = "Build it in a function of your own, and export file.py:function."
 # BERT and its kin carry these from pretraining into checkpoints for tasks that never call them.
@@ -34,7 +34,7 @@ def check_weights(source: str, model: Any, loading: dict[str, Any], send: Send) 
             "or build it in a function of your own and export file.py:function."
         )
     if unused:
-        send(Notice(f"Its config names a {kind}, which doesn't call what pretraining left, such as {unused[0]}."))
+        send(ExportNotice(f"Its config names a {kind}, which doesn't call what pretraining left, such as {unused[0]}."))
 
 
 def check_side_files(source: str, send: Send) -> None:
@@ -54,7 +54,7 @@ def check_side_files(source: str, send: Send) -> None:
             + OWN_FUNCTION
         )
     if steps:
-        send(Notice(f"The export gives a vector for each token. Its app must then apply: {', '.join(steps)}."))
+        send(ExportNotice(f"The export gives a vector for each token. Its app must then apply: {', '.join(steps)}."))
 
 
 def _find(source: str, name: str) -> str | None:

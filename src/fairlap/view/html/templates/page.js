@@ -3,6 +3,8 @@
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const make = (name, properties) => Object.assign(document.createElement(name), properties);
+// Shapes are written with ×, which nobody types.
+const searchable = (text) => text.toLowerCase().replaceAll("×", "x");
 const tip = document.getElementById("tip");
 const pen = Object.assign(make("canvas").getContext("2d"), { font: `12px ${getComputedStyle(tip).fontFamily}` });
 
@@ -38,8 +40,8 @@ function enhanceTable(holder) {
   let scope = null;
 
   function show() {
-    const words = search?.value.toLowerCase().split(/\s+/).filter(Boolean) ?? [];
-    const textOf = (row) => (row.words ??= [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase());
+    const words = searchable(search?.value ?? "").split(/\s+/).filter(Boolean);
+    const textOf = (row) => (row.words ??= searchable([...row.cells].map((cell) => cell.textContent).join(" ")));
     const inScope = (row) => !scope || scope.keys.has(row.dataset.key);
     const kept = rows.filter((row) => inScope(row) && words.every((word) => textOf(row).includes(word)));
     body.replaceChildren();
@@ -69,6 +71,8 @@ function enhanceTable(holder) {
     header.addEventListener("click", () => sortBy(header));
   }
   search?.addEventListener("input", show);
+  // After Back, the browser puts the filter's text in again, and fires no input event for it.
+  addEventListener("pageshow", () => setTimeout(() => search?.value && show()));
   return (within) => ((scope = within), show());
 }
 
@@ -124,6 +128,7 @@ function enhanceIcicle(chart, narrowTable) {
     place.value = target === root ? place.defaultValue : name;
     narrowTable(target === root ? null : { name, keys: new Set(below(target).map((node) => node.element.dataset.key)) });
     focus(target);
+    tip.hidden = true; // It would cover the boxes that the zoom has just revealed.
   }
 
   // The chart is one stop for the Tab key, and the arrows move within it.
@@ -166,6 +171,7 @@ addEventListener("click", (event) => {
   event.preventDefault();
   if (link.matches(".term")) return;
   const section = document.getElementById(link.hash.slice(1));
+  if (section.matches("details")) section.open = true;
   Object.assign(section, { tabIndex: -1 }).focus({ preventScroll: true });
   section.scrollIntoView();
 });
