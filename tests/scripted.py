@@ -17,7 +17,7 @@ from fairlap.errors import MeasureError
 from fairlap.inference.workload import Inference
 from fairlap.measure.inputs.feed import Feed
 from fairlap.measure.launches import Subject
-from fairlap.measure.rounds import measure
+from fairlap.measure.rounds import Schedule, run_rounds
 from fairlap.platforms import Platform
 from fairlap.protocol import Runner
 from fairlap.record.observations import FORMAT, Case, Criteria, Device, File, Header, Inputs, Runtime, State
@@ -183,7 +183,10 @@ def record_of(scripts, *, device=None, seconds=2, seed=0, compared=True, sweep=N
     created = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=next(MINUTES))
     record = Record(Header(format=FORMAT, fairlap="0", command="compare", created=created))
     record.header.criteria = Criteria(**{"tolerance": "off", **criteria})
-    measure(subjects, device, record, seconds, seed, lambda doing, done: None, sustain)
+    schedule = Schedule(seconds, seed, most_rounds=10, cooling=False) if sustain else Schedule(seconds, seed)
+    for subject in subjects if sustain else []:
+        subject.case.settings["sustained"] = True
+    run_rounds(subjects, device, record, schedule, lambda doing, done: None)
     return record
 
 

@@ -12,11 +12,26 @@ __all__ = [
     "inspect", "list_devices", "llm", "plan_suite", "profile", "report", "run", "suite",
 ]  # fmt: skip
 
+# The module of each function. A feature's package never has its function's name, which importing it would rebind.
+_HOMES = {
+    "run": "benchmark.command",
+    "profile": "benchmark.command",
+    "llm": "benchmark.command",
+    "compare": "comparing.command",
+    "suite": "suites.command",
+    "plan_suite": "suites.command",
+    "export": "exporting.command",
+    "data": "datasets.command",
+    "import_results": "importing.command",
+    "history": "trends.command",
+    "report": "inspecting.records",
+    "inspect": "inspecting.models",
+    "list_devices": "inspecting.devices",
+    "explain": "inspecting.explain",
+}
+
 if TYPE_CHECKING:
-    from fairlap.benchmark.llm import llm
-    from fairlap.benchmark.profile import profile
-    from fairlap.benchmark.run import run
-    from fairlap.benchmark.saved import report
+    from fairlap.benchmark.command import llm, profile, run
     from fairlap.comparing.command import compare
     from fairlap.datasets.command import data
     from fairlap.exporting.command import export
@@ -24,16 +39,16 @@ if TYPE_CHECKING:
     from fairlap.inspecting.devices import list_devices
     from fairlap.inspecting.explain import explain
     from fairlap.inspecting.models import inspect
+    from fairlap.inspecting.records import report
     from fairlap.suites.command import plan_suite, suite
     from fairlap.trends.command import history
 else:
 
     def __getattr__(name: str) -> Any:
-        """Each verb loads when it is first used, so that the command line starts fast."""
-        if name not in __all__:
+        """Each function loads when it is first used, so that the command line starts fast."""
+        if name not in _HOMES:
             raise AttributeError(f"module 'fairlap' has no attribute {name!r}")
-        module = {"import_results": "importing", "list_devices": "devices", "plan_suite": "suite"}.get(name, name)
-        return getattr(importlib.import_module(f"fairlap.api.{module}"), name)
+        return getattr(importlib.import_module(f"fairlap.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:
         return __all__

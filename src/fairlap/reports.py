@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import count_of
 from fairlap.generation.report import GenerationReport
 from fairlap.layers.report import LayersReport
 from fairlap.outputs.stored import Difference
@@ -15,6 +16,7 @@ from fairlap.sustained.report import Stage
 Verdict = Literal["better", "worse", "same", "unclear"]
 Result = Literal["pass", "fail", "undecided"]
 WORST_FIRST = ("fail", "undecided", "pass")
+_EXIT_CODES = {"refused": 2, "fail": 1, "failed": 3, "undecided": 4}
 
 
 class Metric(Struct, kw_only=True, omit_defaults=True):
@@ -33,6 +35,17 @@ class Metric(Struct, kw_only=True, omit_defaults=True):
 class Histogram(Struct, kw_only=True, omit_defaults=True):
     edges: list[float]
     counts: list[int]
+
+
+class LaunchSamples(Struct, kw_only=True, omit_defaults=True):
+    """Where there are too many samples, a point stands for a stretch of them, and keeps its extremes."""
+
+    round: int | None = None  # Absent for another tool's samples.
+    count: int
+    median: float
+    points: list[float]  # The median of each stretch.
+    min: list[float] = []  # Empty where each point is one sample.
+    max: list[float] = []
 
 
 class OutputReport(Difference, kw_only=True, omit_defaults=True):
@@ -77,16 +90,27 @@ class CaseReport(Struct, kw_only=True, omit_defaults=True):
     findings: list[Finding] = []
     profile: Profile | None = None
 
+    @property
+    def wrong(self) -> bool:
+        """Whether any output is further from the right values than it may be."""
+        return any(each.result == "fail" for _, each in with_expected(self.outputs))
+
 
 class Comparison(Struct, kw_only=True, omit_defaults=True):
     metric: str
     base: str
     new: str
-    ratio: float
+    ratio: float | None = None  # New over base. A metric has either this or a difference.
+    difference: float | None = None  # New minus base.
     low: float | None = None
     high: float | None = None
     verdict: Verdict | None = None  # Absent where the data give no interval.
     time_to_decide: float | None = None
+
+    @property
+    def change(self) -> float:
+        """The ratio or the difference, whichever it has."""
+        return self.ratio if self.ratio is not None else self.difference or 0
 
 
 class Check(Struct, kw_only=True, omit_defaults=True):
@@ -105,6 +129,10 @@ class Sweep(Struct, kw_only=True, omit_defaults=True):
     as_good: list[int]  # Thread counts that can't be told from the best.
     cliffs: list[int]
     cases: list[str]  # Their labels, from the fewest threads to the most.
+
+    def __str__(self) -> str:
+        ties = f", and can't be told from {' or '.join(map(str, self.as_good))}" if self.as_good else ""
+        return f"{self.label} is fastest on {count_of(self.best, 'thread')}{ties}."
 
 
 class Warning(Struct, kw_only=True, omit_defaults=True):
@@ -125,10 +153,11 @@ class Report(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def exit_code(self) -> int:
-        found: set[str] = {case.status for case in self.cases} | {check.result for check in self.gate or []}
-        found |= {each.code for each in self.warnings}
-        codes = {"refused": 2, "record-not-saved": 2, "fail": 1, "failed": 3, "undecided": 4}
-        return next((code for name, code in codes.items() if name in found), 0)
+        """The first that applies of 2 (the input is at fault), 1 (failed), 3 (not measured) and 4 (undecided)."""
+        found = {_EXIT_CODES.get(case.status) for case in self.cases}
+        found |= {_EXIT_CODES.get(check.result) for check in self.gate or []}
+        found |= {CATALOG[each.code].exit_code for each in self.warnings}
+        return next((code for code in _EXIT_CODES.values() if code in found), 0)
 
 
 def metric(name: str, value: float, low: float | None = None, high: float | None = None) -> Metric:
@@ -138,14 +167,3 @@ def metric(name: str, value: float, low: float | None = None, high: float | None
 def warning(code: str, symptom: str, case: str | None = None) -> Warning:
     """The symptom and its cause are the caller's; what to try is the catalog's."""
     return Warning(code=code, message=f"{symptom} {CATALOG[code].advice}".strip(), case=case)
-
-
-class LaunchSamples(Struct, kw_only=True, omit_defaults=True):
-    """Where there are too many samples, a point stands for a stretch of them, and keeps its extremes."""
-
-    round: int | None = None  # Absent for another tool's samples.
-    count: int
-    median: float
-    points: list[float]  # The median of each stretch.
-    min: list[float] = []  # Empty where each point is one sample.
-    max: list[float] = []

@@ -44,7 +44,8 @@ class Scenario:
     steps: Callable[[Spec], dict[str, Spec]] | None = None
 
     # These make a report of it.
-    report: Callable[[Observed, Criteria], Iterable[Warning]] = _nothing  # It fills in its part of a case's report.
+    report: Callable[[Observed, Criteria], CaseReport] | None = None  # It returns the case's report with its part.
+    warnings: Callable[[Observed], Iterable[Warning]] = _nothing
     judge: Callable[[Pair, Judgement], object] = _nothing  # It adds what it finds between two cases.
     checks: Callable[[CaseReport, Criteria], Iterable[Check]] = _nothing  # What a suite holds a case to by itself.
 

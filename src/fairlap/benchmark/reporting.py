@@ -1,72 +1,93 @@
-"""The report of one record, or of several in a row."""
+"""The one way from records to a report."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
-from fairlap.catalog.index import TOPICS
-from fairlap.outputs.judging import output_warnings
-from fairlap.profiling.changes import operator_changes
+from fairlap.benchmark.scenarios import SCENARIOS
+from fairlap.catalog.index import CATALOG
 from fairlap.record import identity
 from fairlap.record.labels import relabel, unique
-from fairlap.record.observations import Criteria
+from fairlap.record.observations import Case, Criteria
 from fairlap.record.store import Record
 from fairlap.reports import Report, Warning
 from fairlap.stats.intervals import shared_confidence
-from fairlap.verdicts.budgets import judge_case
-from fairlap.verdicts.conditions import case_warnings, leading_first, machine_warnings, not_delegated
-from fairlap.verdicts.paired import log_ratio, report_sweeps
-from fairlap.verdicts.pairs import judge_pair
-from fairlap.verdicts.summary import report_case
-
-_OF_INPUTS = {entry.name for entry in TOPICS["Inputs"]}
+from fairlap.verdicts.budgets import check_budgets
+from fairlap.verdicts.conditions import case_warnings, machine_warnings
+from fairlap.verdicts.paired import paired_change, report_sweeps
+from fairlap.verdicts.pairs import Judgement, Observed, Pair, judge_metrics
+from fairlap.verdicts.summary import summarise_case
 
 
 def build_report(record: Record) -> Report:
+    """Returns the report of one record, whose cases ran in the same rounds."""
     header = record.header
     criteria = header.criteria or Criteria()
-    cases = {case.label: case for case in header.cases}
-    reports = {label: report_case(record, case, criteria) for label, case in cases.items()}
+    cases = {case.label: report_case(record, case, criteria) for case in header.cases}
     report = Report(
-        cases=list(reports.values()),
+        cases=[each.report for each in cases.values()],
         comparisons=[],
-        warnings=[found for case in header.cases for found in not_delegated(case.method, case.label)],
+        warnings=[found for each in cases.values() for found in warnings_of(each)],
+        gate=None if criteria.gate is None else [],
         devices=identity.devices([header]),
         records=[str(record.path)] if record.path else [],
     )
-    for label, case in cases.items():
-        report.warnings += output_warnings(label, reports[label].outputs)
-        report.warnings += case_warnings(record, case, reports[label])
-
-    pairs = [(cases[case.baseline], case) for case in header.cases if case.baseline]
-    checks = []
+    pairs = [(cases[case.baseline], cases[case.label]) for case in header.cases if case.baseline]
     for base, new in pairs:
-        estimate = partial(log_ratio, record, base, new, shared_confidence(len(pairs)))
-        duration = header.plan.duration if header.plan else None
-        judgement = judge_pair(reports[base.label], reports[new.label], estimate, criteria, duration)
-        report.comparisons += judgement.comparisons
-        report.warnings += judgement.warnings
-        report.changes += operator_changes((base.label, record, base.trace), (new.label, record, new.trace))
-        checks += judgement.checks
-    if criteria.gate is not None:
-        report.gate = checks
-    if own := [check for case in report.cases[-1:] for check in judge_case(case, criteria)]:
-        report.gate = [*(report.gate or []), *own]
-    report.sweeps, cliffs = report_sweeps(record, reports)
-    report.warnings += cliffs + machine_warnings(record, report.cases)
-    report.warnings = leading_first(_shared_once(report.warnings, len(cases)))
+        estimate = partial(paired_change, record, base.case, new.case, shared_confidence(len(pairs)))
+        add_judgement(report, judge(Pair(base, new, criteria, estimate, header.plan.duration if header.plan else None)))
+    for case in report.cases[-1:]:
+        own = [*check_budgets(case, criteria), *(check for each in SCENARIOS for check in each.checks(case, criteria))]
+        report.gate = [*(report.gate or []), *own] if own else report.gate
+    report.sweeps, cliffs = report_sweeps(record, {label: each.report for label, each in cases.items()})
+    warnings = report.warnings + cliffs + machine_warnings(record, report.cases)
+    report.warnings = leading_first(_said_once(warnings, len(cases)))
     return report
 
 
-def _shared_once(warnings: list[Warning], cases: int) -> list[Warning]:
-    """What holds for the inputs of every one of several cases is said once, of the whole run."""
-    counts = Counter((each.code, each.message) for each in warnings if each.code in _OF_INPUTS)
-    shared = [key for key, count in counts.items() if count == cases > 1]
-    rest = [each for each in warnings if (each.code, each.message) not in shared]
-    return rest + [Warning(code=code, message=message) for code, message in shared]
+def report_case(record: Record, case: Case, criteria: Criteria) -> Observed:
+    """Returns the case with its report: its metrics, and the part of each scenario that it took part in."""
+    observed = Observed(record, case, summarise_case(record, case))
+    for scenario in SCENARIOS:
+        if scenario.report:
+            observed = replace(observed, report=scenario.report(observed, criteria))
+    return observed
+
+
+def warnings_of(observed: Observed) -> list[Warning]:
+    """Returns all the warnings about one case."""
+    return [found for scenario in SCENARIOS for found in scenario.warnings(observed)] + case_warnings(observed)
+
+
+def judge(pair: Pair) -> Judgement:
+    """Returns the comparisons of a pair, and the checks that a gate would make."""
+    judgement = Judgement(pair.base.report.label, pair.new.report.label)
+    if failed := [side.report for side in (pair.base, pair.new) if side.report.status != "ok"]:
+        judgement.check("measured", "undecided", f"{failed[0].label} could not be measured.")
+        return judgement
+    judge_metrics(pair, judgement)
+    for scenario in SCENARIOS:
+        scenario.judge(pair, judgement)
+    return judgement
+
+
+def add_judgement(report: Report, judgement: Judgement) -> None:
+    """Adds what was found between two cases. The checks count only where the report has a gate."""
+    report.comparisons += judgement.comparisons
+    report.warnings += judgement.warnings
+    report.changes += judgement.changes
+    if report.gate is not None:
+        report.gate += judgement.checks
+
+
+def leading_first(warnings: list[Warning]) -> list[Warning]:
+    """Returns the warnings with those that put every figure in doubt at the front."""
+    return sorted(warnings, key=lambda each: not CATALOG[each.code].leads)
 
 
 def join_reports(records: Sequence[Record]) -> Report:
+    """Returns one report of several records, in which every case has a label of its own."""
     labels = iter(unique([case.label for record in records for case in record.header.cases]))
     parts = [build_report(relabel(record, [next(labels) for _ in record.header.cases])) for record in records]
     return Report(
@@ -81,6 +102,14 @@ def join_reports(records: Sequence[Record]) -> Report:
     )
 
 
+def _said_once(warnings: list[Warning], cases: int) -> list[Warning]:
+    """What holds for the inputs of every one of several cases is said once, of the whole run."""
+    counts = Counter((each.code, each.message) for each in warnings if CATALOG[each.code].of_inputs)
+    shared = [key for key, count in counts.items() if count == cases > 1]
+    rest = [each for each in warnings if (each.code, each.message) not in shared]
+    return rest + [Warning(code=code, message=message) for code, message in shared]
+
+
 def _joined_warnings(parts: list[Report]) -> list[Warning]:
     """One that names no case is about a whole run. It is given once, with a case of each run that it holds for."""
     of_cases, of_runs = [], dict[str, list[tuple[str, Warning]]]()
@@ -88,12 +117,12 @@ def _joined_warnings(parts: list[Report]) -> list[Warning]:
         for found in part.warnings:
             if found.case:
                 of_cases.append(found)
-            elif found.code in _OF_INPUTS:  # Each run has inputs of its own.
+            elif CATALOG[found.code].of_inputs:  # Each run has inputs of its own.
                 of_cases.append(Warning(code=found.code, message=found.message, case=part.cases[-1].label))
             else:
                 of_runs.setdefault(found.code, []).append((part.cases[-1].label, found))
     for (name, first), *others in of_runs.values():
-        listed = "; ".join(other for other, _ in others[:2]) + f" and {len(others) - 2:,} more" * (len(others) > 2)
-        likewise = f" (and likewise {listed})" if others else ""
+        more = f" and {len(others) - 2:,} more" if len(others) > 2 else ""
+        likewise = f" (and likewise {'; '.join(other for other, _ in others[:2])}{more})" if others else ""
         of_cases.append(Warning(code=first.code, message=f"While {name} ran{likewise}: {first.message}"))
     return leading_first(of_cases)

@@ -4,33 +4,35 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 import click
 
 from fairlap.cli.failures import CLOSED_PIPE, drop_stdout
 from fairlap.errors import InputError
-from fairlap.render.markdown import render_markdown
-from fairlap.render.results import Readable, Result, Viewable
-from fairlap.render.terminal import render_report
-from fairlap.render.text import console, drawn
 from fairlap.reports import Report, Warning, warning
 from fairlap.view.escaping import plain
-from fairlap.view.result import delivering
+from fairlap.view.markdown import write_markdown
+from fairlap.view.result import Shown, delivering
+from fairlap.view.terminal import console, write_terminal
+
+if TYPE_CHECKING:
+    from fairlap.benchmark.result import Result
 
 
-def show(result: Readable, form: str | None, by: str | None = None) -> None:
+def show(result: Shown, form: str | None, by: str | None = None) -> None:
     """Shows a result whose own exit code doesn't count, and exits if some of it could not be delivered."""
     if code := deliver(result, form, by):
         sys.exit(code)
 
 
-def finish(report: Result, form: str | None, by: str | None = None) -> None:
+def finish(result: Shown, form: str | None, by: str | None = None) -> None:
     """Shows what was just measured, and exits with its code."""
-    sys.exit(deliver(report, form, by, measured=True))
+    sys.exit(deliver(result, form, by, measured=True))
 
 
 def deliver(
-    result: Readable,
+    result: Shown,
     form: str | None,
     by: str | None = None,
     files: Mapping[Path, Callable[[Path], object]] | None = None,
@@ -46,7 +48,7 @@ def deliver(
     for path, write in (files or {}).items():
         with delivering(path, missing):
             write(path)
-    if page and isinstance(result, Viewable):
+    if page:
         with delivering(page, missing):
             result.to_html(page)
             print(f"Page: {plain(str(page))}", file=sys.stderr)
@@ -62,14 +64,14 @@ def deliver(
     return InputError.exit_code if missing else code or (0 if read else CLOSED_PIPE)
 
 
-def _print_result(result: Readable, form: str | None, by: str | None, missing: list[Warning]) -> bool:
+def _print_result(result: Shown, form: str | None, by: str | None, missing: list[Warning]) -> bool:
     """Returns whether it all went out."""
     if sys.stdout is None:
         return False
     if form == "json":
         text = result.to_json()
-    elif by and isinstance(result, Result):
-        text = render_markdown(result, by) if form else drawn(render_report(result, by))
+    elif by:
+        text = (write_markdown if form else write_terminal)(cast("Result", result).document(by))
     else:
         text = result.to_markdown() if form else str(result)
     try:

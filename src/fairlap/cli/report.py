@@ -12,9 +12,9 @@ def command(records: tuple[str, ...], by: str | None, form: str | None) -> None:
 
     A RECORD may be a folder of records.
     """
-    from fairlap.benchmark.saved import report
+    from fairlap.benchmark.result import Result
     from fairlap.cli import output
-    from fairlap.render.results import Result
+    from fairlap.inspecting.records import report
     from fairlap.spec.options import refuse_unused
 
     found = report(*records)

@@ -16,7 +16,7 @@ _LAUNCHING_SECONDS = 5  # By about this much, a short run can outlast its --time
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class SavedRun:
     """One case of one record."""
 
     record: Record
@@ -32,7 +32,7 @@ class Run:
         inputs = {"shapes": identity.shapes(case), "inputs": case.inputs and case.inputs.sha256[:12]}
         return self.hardware() | machine | identity.settings(case) | inputs
 
-    def unlike(self, other: "Run") -> list[tuple[str, object, object]]:
+    def unlike(self, other: "SavedRun") -> list[tuple[str, object, object]]:
         """Returns each condition that makes a ratio of the two say nothing of their models, with both values."""
         ours, theirs = self._work(), other._work()
         across = self.case.runtime.name != other.case.runtime.name
@@ -63,13 +63,13 @@ class Run:
         return repr((identity.contents(self.case) or self.case.label, runtime, self.conditions() | {"machine": None}))
 
 
-Side = list[Run]  # Runs of one case, oldest first.
+Side = list[SavedRun]  # Runs of one case, oldest first.
 
 
-def group_sides(arguments: Sequence[Sequence[Run]]) -> tuple[list[Side], list[Side]]:
+def group_sides(arguments: Sequence[Sequence[SavedRun]]) -> tuple[list[Side], list[Side]]:
     """Runs of one case make one side, so a shell pattern can name them, unless nothing would be left to compare."""
     seen: set[tuple[object, str]] = set()
-    fresh: list[list[Run]] = []
+    fresh: list[list[SavedRun]] = []
     for argument in arguments:  # A record named twice is no more evidence than once.
         keys = [(run.record.header.created, run.case.label) for run in argument]
         fresh.append([run for run, key in zip(argument, keys, strict=True) if key not in seen])
@@ -83,7 +83,7 @@ def group_sides(arguments: Sequence[Sequence[Run]]) -> tuple[list[Side], list[Si
     return _by_case(fresh[0] + again), _by_case(rest)
 
 
-def _by_case(runs: Sequence[Run]) -> list[Side]:
+def _by_case(runs: Sequence[SavedRun]) -> list[Side]:
     groups: dict[str, Side] = {}
     for run in runs:
         groups.setdefault(run.side, []).append(run)
@@ -91,7 +91,7 @@ def _by_case(runs: Sequence[Run]) -> list[Side]:
     return [one_a_record(sorted(side, key=lambda run: run.record.header.created)) for side in sides]
 
 
-def one_a_record(runs: list[Run]) -> list[Run]:
+def one_a_record(runs: list[SavedRun]) -> list[SavedRun]:
     """Cases that were measured together show no drift between runs."""
     return list({(run.record.header.created, run.side): run for run in runs}.values())
 

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
+from fairlap.devices import adb, adb_app, ios, local, ssh
 from fairlap.errors import InputError
 from fairlap.platforms import Platform
 from fairlap.protocol import Channel, Runner

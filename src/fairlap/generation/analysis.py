@@ -9,7 +9,7 @@ from itertools import accumulate, zip_longest
 import numpy as np
 
 from fairlap.formats.tensors import Array
-from fairlap.generation.report import GenerationReport, Parting, Slowdown, Stretch, Token
+from fairlap.generation.report import Divergence, GenerationReport, Slowdown, Stretch, Token
 from fairlap.record.observations import Case
 from fairlap.record.store import Record
 from fairlap.reports import Warning, warning
@@ -27,7 +27,6 @@ def report_generation(record: Record, case: Case) -> GenerationReport | None:
     latencies = [statistics.median(firsts)] if firsts else []
     latencies += np.nanmedian(gaps, axis=0).tolist() if gaps.size else []
     texts = _texts(case.generation.pieces)
-    base = next((other for other in record.header.cases if other.label == case.baseline), None)
     return GenerationReport(
         generations=len(record.array(case.generation.statistics)),
         text="".join(texts),
@@ -36,12 +35,11 @@ def report_generation(record: Record, case: Case) -> GenerationReport | None:
             for place, (text, latency, time) in enumerate(zip(texts, latencies, accumulate(latencies), strict=False))
         ],
         context_slowdown=_slowdown(prompt, rounds, gaps),
-        parting=parting(base, case, base.label) if base else None,
     )
 
 
-def parting(base: Case, new: Case, against: str) -> Parting | None:
-    """Absent where the texts had no reason to agree: other prompts, or tokens drawn at random."""
+def first_divergence(base: Case, new: Case, against: str) -> Divergence | None:
+    """Returns where two texts first differ, unless they had no reason to agree: other prompts, or random tokens."""
     if not (base.generation and new.generation and base.inputs and new.inputs):
         return None
     if base.inputs.sha256 != new.inputs.sha256 or any(case.settings.get("temperature") for case in (base, new)):
@@ -51,9 +49,9 @@ def parting(base: Case, new: Case, against: str) -> Parting | None:
     pieces = base.generation.pieces[:asked], new.generation.pieces[:asked]
     place = next((i for i, (ours, theirs) in enumerate(zip_longest(*pieces)) if ours != theirs), None)
     if place is None:
-        return Parting(against=against)
+        return Divergence(against=against)
     before, after = map(_texts, pieces)
-    return Parting(
+    return Divergence(
         against=against,
         token=place + 1,
         shared="".join(after[:place]),

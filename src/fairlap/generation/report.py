@@ -30,7 +30,7 @@ class Slowdown(Struct, kw_only=True, omit_defaults=True):
     high: float
 
 
-class Parting(Struct, kw_only=True, omit_defaults=True):
+class Divergence(Struct, kw_only=True, omit_defaults=True):
     """A text against the baseline's."""
 
     against: str
@@ -45,4 +45,4 @@ class GenerationReport(Struct, kw_only=True, omit_defaults=True):
     text: str
     tokens: list[Token]
     context_slowdown: Slowdown | None = None
-    parting: Parting | None = None
+    parting: Divergence | None = None

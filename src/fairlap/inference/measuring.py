@@ -1,134 +1,76 @@
-"""Measures models: from their files to a record."""
+"""Makes the cases of a warm loop, and looks at their outputs once they have run."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fairlap.devices import Device
 from fairlap.errors import InputError
-from fairlap.formats.tensors import OUTPUTS, write_tensors
+from fairlap.formats.companions import companion
+from fairlap.formats.tensors import OUTPUTS, SUFFIXES, Array, write_tensors
 from fairlap.inference.outputs import Results, check_baseline, check_expected, observe_outputs
 from fairlap.inference.workload import REMOTE_STRETCH, Inference
-from fairlap.layers.tables import layers_against
-from fairlap.measure.cases import Side, default_timeout, make_cases
+from fairlap.measure.cases import Contender, default_timeout, make_cases
 from fairlap.measure.inputs.feed import Feed, Source, choose_source, write_feed
 from fairlap.measure.inputs.notation import resolve
 from fairlap.measure.launches import Subject
-from fairlap.measure.rounds import measure
-from fairlap.measure.turns import take_turn
-from fairlap.measure.watch import Watch, files_of_examples, files_of_spec, files_of_target
-from fairlap.profiling.measuring import TRACED_SHARE, trace_subjects
-from fairlap.protocol import Refusal
-from fairlap.record.destinations import not_written
+from fairlap.measure.session import Session
+from fairlap.measure.watch import Watch, files_of_side
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
-from fairlap.record.observations import File, Note
+from fairlap.record.observations import Case, File, Note
 from fairlap.record.store import Record
-from fairlap.runtimes import check_options, choose_method, runner_for, runtime_for
+from fairlap.runtimes import choose_method, runner_for, runtime_for
 from fairlap.runtimes.graphs import check_inputs
 from fairlap.runtimes.target import Target
-from fairlap.spec.keywords import Progress
 
 
 @dataclass(frozen=True)
-class Lender:
-    """A method that was measured earlier, with the generators of its inputs."""
+class _Supply:
+    """One model's inputs, ready for its runner."""
 
-    method: Method
-    inputs: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Job:
-    targets: Sequence[Target]
-    compared: bool = False  # The first target is the others' baseline, and lends them its inputs.
-    inputs: Sequence[str] = ()
-    expect: Sequence[str] = ()
-    threads: Sequence[int] = ()
-    seconds: float | None = None
-    sustain: bool = False
-    timeout: float | None = None
-    seed: int = 0
-    save_outputs: Path | None = None
-    step: str = ""  # Of a language model, where the inputs are those of "prefill" or "decode".
-    traced: bool = False  # A traced pass follows the timed one.
-    layers: bool = False  # Each later target's per-module table against the first goes in the record.
-    lender: Lender | None = None  # Each target takes its inputs, in the target's own layout, where they fit.
-
-    def files(self, target: Target) -> list[Path]:
-        """Returns the files that the target's cases read."""
-        given = [path for spec in (*self.inputs, *self.expect) for path in files_of_spec(spec)]
-        lenders = [] if self.inputs else [target, *(self.targets[:1] if self.compared else [])]
-        return files_of_target(target) + given + [path for each in lenders for path in files_of_examples(each.model)]
-
-
-@dataclass(frozen=True)
-class _Fed:
     method: Method
     source: Source
     feed: Feed
     files: list[File]
-    note: Note | None = None
+    note: Note | None = None  # It says why the model could not take its baseline's inputs.
 
 
 @contextmanager
-def measured(job: Job, device: Device, record: Record, progress: Progress) -> Iterator[list[Subject]]:
-    """Fills the record. Until the block ends, the device is held and the subjects can be launched again."""
-    check_options(job.targets)
-    watches = [Watch(job.files(target)) for target in job.targets]
-    with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
-        feds: list[_Fed] = []
-        methods = [_method(target) for target in job.targets]
-        for target, method in zip(job.targets, methods, strict=True):
-            lender = feds[0] if job.compared and feds else None
-            borrowers = methods[1:] if job.compared and not feds else []
-            feds.append(_feed(job, target, method, lender, borrowers, Path(scratch)))
-        base, *others = (target.model for target in job.targets)
-        tables = {model: layers_against(base, model) for model in others if job.layers}
-        with take_turn(device, progress, job.timeout):
-            sides = [
-                Side(target, fed.method, runner_for(replace(target, platform=device.platform), fed.method))
-                for target, fed in zip(job.targets, feds, strict=True)
-            ]
-            for side in sides:
-                if job.traced and not side.runner.read_trace:  # Said now, and not after all the timed rounds.
-                    raise side.runner.explain(Refusal("NoTracer"), "")
-            stretch = REMOTE_STRETCH if device.platform.remote else 1
-            subjects: list[Subject] = []
-            results: list[tuple[_Fed, Results]] = []
-            watched: list[Watch] = []
-            table = make_cases(sides, job.threads, job.compared, job.step)
-            for side, fed, watch, cases in zip(sides, feds, watches, table, strict=True):
-                for case in cases:
-                    workload = Inference(fed.feed, Path(scratch, f"output-{len(subjects)}"), stretch)
-                    timeout = job.timeout or default_timeout(case)
-                    subjects.append(Subject(case, side.runner, watch.guard(workload), timeout))
-                    watched.append(watch)
-                    results.append((fed, Results(fed.method, workload)))
-                    case.inputs = fed.feed.inputs
-                    case.layers = tables.get(side.target.model)
-                    case.files += fed.files
-                    case.notes += [fed.note] if fed.note else []
-            tracing = job.seconds * TRACED_SHARE if job.seconds and job.traced else 0
-            measure(subjects, device, record, job.seconds and job.seconds - tracing, job.seed, progress, job.sustain)
-            if job.traced:
-                trace_subjects(subjects, device, record, tracing or None, progress)
-            for subject, watch, (_, found) in zip(subjects, watched, results, strict=True):
-                if not watch.holds(subject):
-                    found.workload.outputs = []  # They are of no known file.
-            _observe(subjects, results, record)
-            for subject, watch in zip(subjects, watched, strict=True):
-                watch.holds(subject)  # The right outputs have only just been read.
-            yield subjects
-            # Last, so that a full disk doesn't cost the record too.
-            if job.save_outputs and results[0][1].workload.outputs:
-                try:
-                    _save_outputs(results[0][1], job.save_outputs)
-                except (OSError, InputError) as error:
-                    note = Note(code="file-not-written", message=not_written(job.save_outputs, error))
-                    subjects[0].case.notes.append(note)
+def measure_inference(session: Session) -> Iterator[None]:
+    """Adds a subject for each model and thread count, and afterwards records their outputs."""
+    spec, targets = session.spec, session.targets
+    watches = [Watch(files_of_side(target)) for target in targets]
+    methods = list(map(_method, targets))
+    if spec.save_outputs:
+        _check_outputs_path(spec.save_outputs, targets, methods[0])
+    supplies = [_supply(session, targets[0], methods[0], None, methods[1:] if spec.compared else [])]
+    for target, method in zip(targets[1:], methods[1:], strict=True):
+        supplies.append(_supply(session, target, method, supplies[0] if spec.compared else None, []))
+
+    session.hold_device()
+    contenders = [Contender(t, method, runner_for(t, method)) for t, method in zip(targets, methods, strict=True)]
+    stretch = REMOTE_STRETCH if session.device.platform.remote else 1
+    made: list[tuple[Subject, _Supply, Results]] = []
+    for contender, supply, watch, cases in zip(
+        contenders, supplies, watches, make_cases(contenders, session.step), strict=True
+    ):
+        for case in cases:
+            case.inputs = supply.feed.inputs
+            case.files += supply.files
+            case.notes += [supply.note] if supply.note else []
+            workload = Inference(supply.feed, session.scratch / f"output-{len(made)}", stretch)
+            subject = Subject(case, contender.runner, workload, spec.timeout or default_timeout(case), watch)
+            session.subjects.append(subject)
+            made.append((subject, supply, Results(supply.method, workload)))
+    yield
+
+    finished = [(s.case, supply, found) for s, supply, found in made if s.files_unchanged() and found.workload.outputs]
+    _observe(finished, session.record)
+    if (path := spec.save_outputs) and finished:
+        results = finished[0][2]
+        outputs = {str(number): next(results.values(place)) for number, place in enumerate(results.places)}
+        session.files[path] = lambda: _save_outputs(outputs, path)
 
 
 def _method(target: Target) -> Method:
@@ -137,52 +79,61 @@ def _method(target: Target) -> Method:
     return method
 
 
-def _feed(job: Job, target: Target, method: Method, base: _Fed | None, borrowers: list[Method], scratch: Path) -> _Fed:
-    note = None
-    if job.lender and not job.expect:
+def _supply(session: Session, target: Target, method: Method, base: _Supply | None, borrowers: list[Method]) -> _Supply:
+    """The `borrowers` are to take the same inputs. A model with a `base` takes that one's, where they fit."""
+    spec, scratch, seed, note = session.spec, session.scratch, session.schedule.seed, None
+    if session.lender and not spec.expect:
         with suppress(InputError):
-            source = choose_source(target.model, job.lender.method, job.lender.inputs, (), job.seed)
-            return _Fed(method, source, write_feed(source, method, scratch, lent=True), [])
+            source = choose_source(target.model, session.lender.method, session.lender.inputs, (), seed)
+            return _Supply(method, source, write_feed(source, method, scratch, lent=True), [])
     if base:
         try:
-            feed = write_feed(base.source, method, scratch, lent=True)
-            return replace(base, method=method, feed=feed)
+            return replace(base, method=method, feed=write_feed(base.source, method, scratch, lent=True))
         except InputError:
-            own, others = (", ".join(map(str, m.inputs)) for m in (method, base.method))
+            own, others = (", ".join(map(str, each.inputs)) for each in (method, base.method))
             how = f"takes {own or 'nothing'}, and the baseline takes {others or 'nothing'}"
             if own == others:
                 how = "has a smaller embedding than the baseline's inputs need"
             note = Note(code="inputs-differ", message=f"It {how}, so each is timed on its own inputs.")
-            job = replace(job, inputs=(), expect=())
+            spec = replace(spec, inputs=(), expect=())
     try:
-        source = choose_source(target.model, method, job.inputs, job.expect, job.seed, borrowers)
+        source = choose_source(target.model, method, spec.inputs, spec.expect, seed, borrowers)
         feed = write_feed(source, method, scratch)
-        # Read now, so that a wrong file is refused before the measurement and not after it.
+        # These are read now, so that a wrong file is refused before the measurement and not after it.
         expected = [resolve(specs, method.outputs, "output") for specs in source.expected[::-1]][-1:]
     except InputError as error:
         raise InputError(f"{target.model}: {error}") from error
-    if job.save_outputs and job.save_outputs.suffix.lower() == ".npy" and len(method.outputs) != 1:
-        raise InputError(f"{target.model} has {len(method.outputs)} outputs, and a .npy holds one. Use .npz.")
     paths = dict.fromkeys(tensor.path for sample in expected for tensor in sample if tensor and tensor.path)
-    return _Fed(method, source, feed, feed.files + [describe_file("expected", path) for path in paths], note)
+    return _Supply(method, source, feed, feed.files + [describe_file("expected", path) for path in paths], note)
 
 
-def _observe(subjects: list[Subject], results: list[tuple[_Fed, Results]], record: Record) -> None:
-    finished = {
-        subject.case.label: (subject.case, *result)
-        for subject, result in zip(subjects, results, strict=True)
-        if result[1].workload.outputs
-    }
-    for case, fed, outputs in finished.values():
-        observe_outputs(case, outputs, record)
-        if len(fed.method.outputs) == len(fed.source.method.outputs):
-            check_expected(case, outputs, fed.source, fed.feed.inputs.transposed)
-        if case.baseline in finished and not fed.note:
-            check_baseline(case, outputs, finished[case.baseline][2], fed.feed.inputs.transposed)
+def _observe(finished: list[tuple[Case, _Supply, Results]], record: Record) -> None:
+    by_label = {case.label: results for case, _, results in finished}
+    for case, supply, results in finished:
+        observe_outputs(case, results, record)
+        if len(supply.method.outputs) == len(supply.source.method.outputs):
+            check_expected(case, results, supply.source, supply.feed.inputs.transposed)
+        if case.baseline in by_label and not supply.note:
+            check_baseline(case, results, by_label[case.baseline], supply.feed.inputs.transposed)
 
 
-def _save_outputs(results: Results, path: Path) -> None:
-    if not results.places:
+def _check_outputs_path(path: Path, targets: list[Target], method: Method) -> None:
+    target, spec = targets[0], targets[0].spec
+    if len(targets) > 1 or len(spec.threads) > 1:
+        raise InputError("--save-outputs takes one case. Give one model and one thread count.")
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"--save-outputs {path}: give a name that ends in .npy, .npz or .safetensors.")
+    examples = [] if spec.inputs else [companion(target.model, "inputs")]  # The next run would take it for its input.
+    OUTPUTS.check(path, [*files_of_side(target), *examples, spec.save])
+    for given in (*spec.inputs, *spec.expect):
+        if Path(given).resolve() in (path.resolve().parent, path.parent.resolve()):
+            raise InputError(f"--save-outputs {path} would become one of the samples in {given}. Give another folder.")
+    if path.suffix.lower() == ".npy" and len(method.outputs) != 1:
+        raise InputError(f"{target.model} has {len(method.outputs)} outputs, and a .npy holds one. Use .npz.")
+
+
+def _save_outputs(outputs: dict[str, Array], path: Path) -> None:
+    if not outputs:
         raise InputError(f"The model has no outputs that are numbers, so {path} was not written.")
     OUTPUTS.check(path)
-    write_tensors(path, {str(number): next(results.values(place)) for number, place in enumerate(results.places)})
+    write_tensors(path, outputs)

@@ -1,5 +1,6 @@
 """Finds where a quantized model's noise comes from."""
 
+from fairlap.layers.report import LayersReport
 from fairlap.layers.stored import Layers
 
 FALLEN_DB = 20.0  # Noise of a tenth of the signal's amplitude.

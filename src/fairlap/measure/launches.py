@@ -7,9 +7,10 @@ from typing import Protocol
 
 from fairlap import protocol
 from fairlap.devices import Device
-from fairlap.errors import FairlapError, InputError
+from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.measure.layout import nameless, with_random_layout
 from fairlap.measure.series import Block, SeriesWriter
+from fairlap.measure.watch import Watch
 from fairlap.protocol import Conversation, Runner
 from fairlap.record.files import without_home
 from fairlap.record.observations import Case, Failure, Note
@@ -47,10 +48,20 @@ class Subject:
     runner: Runner
     workload: Workload
     timeout: float
+    watch: Watch = field(default_factory=Watch)
     pace: Pace = Pace(0, 0, 1)
     launch_cost: float = 0
     peak_memory: int = 0
     samples: SeriesWriter = field(default_factory=SeriesWriter)
+
+    def files_unchanged(self) -> bool:
+        """Returns whether none has changed. Otherwise that becomes the case's failure, whatever else it has caused."""
+        try:
+            self.watch.check()
+        except MeasureError as error:
+            self.case.failure = Failure(fault="measure", message=without_home(str(error)))
+            return False
+        return True
 
 
 @dataclass
@@ -78,6 +89,7 @@ def launch(subject: Subject, device: Device, **load: protocol.Value) -> Iterator
         case.threads = talk.ask("setting up", protocol.Ready, "setup", setup).threads
         base = talk.ask("setting up", protocol.Memory, "memory")
         loaded = talk.ask("loading the model", protocol.Loaded, "load", {**fields, **load})
+        subject.watch.check()  # A folder can be swapped for one launch alone.
         if loaded.left_to_cpu and all(note.code != "partly-accelerated" for note in case.notes):
             symptom = f"The accelerator left {loaded.left_to_cpu} of the operators to the CPU."
             case.notes.append(Note(code="partly-accelerated", message=symptom))

@@ -18,67 +18,68 @@ from fairlap.spec.keywords import Progress
 
 MIN_ROUNDS = 6  # The fewest that give a median a 95% interval.
 MAX_ROUNDS = 60
-SUSTAINED_ROUNDS = 10  # Few, since a device cools while a runner starts.
 SECONDS_A_CASE = 5.0
 WAITING = "Waiting for another fairlap command to finish"
 
 
-def measure(
-    subjects: list[Subject],
-    device: Device,
-    record: Record,
-    seconds: float | None,
-    seed: int,
-    progress: Progress,
-    sustain: bool = False,
-) -> None:
-    """Fills the record. The caller holds the device's lock."""
+@dataclass
+class Schedule:
+    seconds: float | None = None  # For all the subjects together. Without it, their number and speed decide.
+    seed: int = 0
+    most_rounds: int = MAX_ROUNDS
+    cooling: bool = True  # Whether a hot device may cool before each round after the first.
+
+
+def run_rounds(subjects: list[Subject], device: Device, record: Record, schedule: Schedule, progress: Progress) -> None:
+    """Adds the subjects' cases to the record, with all their launches. The caller holds the device's lock."""
     for subject in subjects:  # Copying is no part of the budget.
         with failures_kept(subject.case):
             for file in subject.runner.host_files():
                 device.platform.stage(file)
     began = device.now()
-    for subject in _sound(subjects):
+    for subject in _without_failed(subjects):
         progress(f"Trying {subject.case.label}", None)
         if not subject.case.threads:  # Runtimes choose differently, so the baseline's choice holds for both.
             chosen = {each.case.label: each.case.threads for each in subjects}
             subject.case.threads = chosen.get(subject.case.baseline or "")
         with failures_kept(subject.case):
             _pilot_or_fall_back(subject, device, alone=len(subjects) == 1)
-    for subject in subjects if sustain else []:  # So that history and comparisons keep hot runs apart from cool ones.
-        subject.case.settings["sustained"] = True
     record.header.device = device.describe()
     record.header.cases += [subject.case for subject in subjects]
-    ready = _sound(subjects)
+    ready = _without_failed(subjects)
     if not ready:
         return
-    rounds, budget = _plan(ready, seconds, device.now() - began)
-    rounds = min(rounds, SUSTAINED_ROUNDS) if sustain else rounds
+    rounds, budget = _plan(ready, schedule.seconds, device.now() - began)
+    rounds = min(rounds, schedule.most_rounds)
     together = len(ready) == 1
     if not together and record.header.device.context != "app":  # Only one app is in the foreground.
         with failures_kept(*(subject.case for subject in ready)):
             together = sum(subject.peak_memory for subject in ready) < 0.8 * device.free_memory()
     cooling = Cooling(device)
-    shuffler = random.Random(seed)
-    run = _Run(device, shuffler, rounds, MAX_SAMPLES // rounds // len(ready), device.now())
+    shuffler = random.Random(schedule.seed)
+    run = _Rounds(device, shuffler, rounds, MAX_SAMPLES // rounds // len(ready), device.now())
     for index in range(rounds):
         progress(f"Round {index + 1} of {rounds}", index / rounds)
-        ready = _sound(ready[::-1] if index % 2 else shuffler.sample(ready, len(ready)))
+        ready = _without_failed(ready[::-1] if index % 2 else shuffler.sample(ready, len(ready)))
         if not ready:
             break
         groups = [ready] if together else [[subject] for subject in ready]
         with failures_kept(*(subject.case for subject in ready)):  # The device may be lost.
-            state = cooling.watch(partial(progress, "Waiting for the device to cool", None), sustain and index > 0)
+            state = cooling.watch(
+                partial(progress, "Waiting for the device to cool", None), not schedule.cooling and index > 0
+            )
             for done, group in enumerate(groups, 1):
                 run.round(index, group, run.began + cooling.waited + budget * (index + done / len(groups)) / rounds)
             record.header.states.append(state())
     for subject in subjects:
         subject.samples.store(subject.case, record)
     duration = round((device.now() - began) * 1e9)
-    record.header.plan = Plan(rounds=rounds, seed=seed, interleaved=together, duration=duration, sustained=sustain)
+    record.header.plan = Plan(
+        rounds=rounds, seed=schedule.seed, interleaved=together, duration=duration, sustained=not schedule.cooling
+    )
 
 
-def _sound(subjects: list[Subject]) -> list[Subject]:
+def _without_failed(subjects: list[Subject]) -> list[Subject]:
     return [subject for subject in subjects if not subject.case.failure]
 
 
@@ -119,11 +120,11 @@ def _plan(subjects: list[Subject], seconds: float | None, spent: float) -> tuple
     budget = seconds - spent
     # No number of blocks averages out a launch's luck, so many short rounds beat a few long ones.
     rounds = int(budget / max(least, 2.5 * launching, 0.1)) // 2 * 2
-    return min(max(rounds, MIN_ROUNDS), MAX_ROUNDS), budget
+    return max(rounds, MIN_ROUNDS), budget
 
 
 @dataclass
-class _Run:
+class _Rounds:
     device: Device
     shuffler: random.Random
     rounds: int

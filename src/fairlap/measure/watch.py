@@ -1,27 +1,25 @@
 """Makes sure that the files which a record names by hash are those that were measured."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from fairlap.errors import InputError, MeasureError
 from fairlap.formats.companions import find_companion
+from fairlap.measure.cases import targets_of
 from fairlap.measure.inputs.generators import is_generator
 from fairlap.measure.inputs.notation import samples_of
-from fairlap.measure.launches import Subject, Workload
 from fairlap.platforms import cache_folder
-from fairlap.protocol import Conversation
-from fairlap.record.files import Stamp, without_home
-from fairlap.record.observations import Failure
-from fairlap.runtimes import onnx, runtime_for
+from fairlap.record.files import Stamp
+from fairlap.runtimes import side_files
 from fairlap.runtimes.target import Target
+from fairlap.spec.options import Spec
 
 
 class Watch:
     """Begins before the files are first read. It compares stamps, which also show a file that was put back."""
 
-    def __init__(self, paths: Iterable[Path]) -> None:
+    def __init__(self, paths: Iterable[Path] = ()) -> None:
         self._stamps = {path: _stamp(path) for path in paths}
 
     def add(self, path: Path) -> None:
@@ -31,32 +29,6 @@ class Watch:
         for path, stamp in self._stamps.items():
             if _stamp(path) != stamp:
                 raise MeasureError(f"{path} changed while it was measured. Run the command again once it is written.")
-
-    def guard(self, workload: Workload) -> Workload:
-        """Returns the workload with a check after each load, since a folder can be swapped for one launch alone."""
-        return _Guarded(workload, self)
-
-    def holds(self, subject: Subject) -> bool:
-        """Returns whether nothing has changed. Otherwise that is the case's failure, whatever else it has caused."""
-        try:
-            self.check()
-        except MeasureError as error:
-            subject.case.failure = Failure(fault="measure", message=without_home(str(error)))
-            return False
-        return True
-
-
-@dataclass
-class _Guarded:
-    workload: Workload
-    watch: Watch
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.workload, name)
-
-    def warm_up(self, talk: Conversation) -> Any:
-        self.watch.check()
-        return self.workload.warm_up(talk)
 
 
 def _stamp(path: Path) -> tuple[Stamp, Stamp] | None:
@@ -70,14 +42,25 @@ def _stamp(path: Path) -> tuple[Stamp, Stamp] | None:
     return name, file
 
 
-def files_of_target(target: Target) -> list[Path]:
-    """Returns the model with all that is loaded with it."""
+def files_read(spec: Spec) -> list[Path]:
+    """Returns every file that the Spec's cases read."""
+    return list(dict.fromkeys(path for target in targets_of(spec) for path in files_of_side(target)))
+
+
+def files_of_side(target: Target) -> list[Path]:
+    """Returns the model with all that is loaded with it, and the files that its inputs or its prompt come from."""
+    spec = target.spec
     archives = [target.install] if target.install and target.install.suffix == ".aar" else []
-    found = [target.model, *target.weights, *target.spec.libraries, *archives]
-    try:
-        return found + (onnx.weight_files(target.model) if runtime_for(target.model) is onnx else [])
-    except InputError:
-        return found  # Its own case will fail, and say why.
+    found = [target.model, *target.weights, *spec.libraries, *archives]
+    with suppress(InputError):  # Its own case will fail, and say why.
+        found += side_files(target.model)
+    if spec.command == "llm":
+        return found + list(
+            filter(None, [spec.prompt_file, *(spec.tokenizers or [find_companion(target.model, "tokenizer")])])
+        )
+    found += [path for given in (*spec.inputs, *spec.expect) for path in files_of_spec(given)]
+    with_examples = [] if spec.inputs else [target.model, *(spec.models[:1] if spec.compared else [])]
+    return found + [path for model in with_examples for path in files_of_examples(model)]
 
 
 def files_of_examples(model: Path) -> list[Path]:

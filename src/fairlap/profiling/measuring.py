@@ -17,7 +17,6 @@ from fairlap.record.trace import Trace, TracedRuns
 from fairlap.spec.keywords import Progress
 
 SECONDS_A_CASE = 2.5
-TRACED_SHARE = 1 / 3  # Of the time that a user allows.
 MAX_ROUNDS = 20
 MAX_RUNS_A_LAUNCH = 50  # The runner holds every event in memory.
 

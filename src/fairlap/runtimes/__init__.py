@@ -8,9 +8,17 @@ from fairlap.errors import InputError
 from fairlap.formats.sniff import read_start, wrong_format
 from fairlap.platforms import Kind
 from fairlap.protocol import Runner
+from fairlap.record import observations
 from fairlap.record.model import Method, Model
+from fairlap.record.trace import MemoryPlan, TracedRuns
 from fairlap.runtimes import executorch, litert, onnx
 from fairlap.runtimes.executorch import android, ios, text
+from fairlap.runtimes.executorch import memory as executorch_memory
+from fairlap.runtimes.executorch.model import share_out_weights as share_out_weights
+from fairlap.runtimes.executorch.text import TextModel as TextModel
+from fairlap.runtimes.executorch.text import describe_text_model as describe_text_model
+from fairlap.runtimes.executorch.text import find_tokenizer as find_tokenizer
+from fairlap.runtimes.executorch.trace import read_elsewhere
 from fairlap.runtimes.target import Target
 
 
@@ -72,8 +80,29 @@ def runtime_for(path: Path) -> Runtime:
 
 def check_options(targets: Sequence[Target]) -> None:
     """An option goes to every model of a command, so one that only ExecuTorch has needs just one such model."""
-    if targets[0].spec.libraries and all(runtime_for(t.model) is not executorch for t in targets):
+    model, spec = targets[0].model, targets[0].spec
+    if (spec.libraries or spec.etrecord) and all(runtime_for(each.model) is not executorch for each in targets):
+        if spec.etrecord:
+            raise InputError(f"{model} isn't an ExecuTorch model, so it has no ETRecord. Leave out --etrecord.")
         raise InputError("--library is for .pte models. Leave it out.")
+
+
+def side_files(model: Path) -> list[Path]:
+    """Returns the files that the runtime finds beside the model by itself."""
+    return onnx.weight_files(model) if runtime_for(model) is onnx else []
+
+
+def memory_plans(model: Path) -> dict[str, MemoryPlan]:
+    """Returns each method's plan by its name, where the runtime fixes one on export."""
+    return executorch_memory.memory_plans(model) if runtime_for(model) is executorch else {}
+
+
+def read_external_trace(target: Target, path: Path) -> tuple[observations.Runtime, Method, TracedRuns]:
+    """Returns what a trace that was made elsewhere holds, with the runtime and the method that it is of."""
+    if runtime_for(target.model) is not executorch:
+        raise InputError(f"{target.model} isn't an ExecuTorch model, and --etdump needs the .pte that was traced.")
+    method = choose_method(target.model, executorch.describe(target.model), target.spec.method)
+    return observations.Runtime(name="ExecuTorch", runner="etdump"), method, read_elsewhere(target, method.name, path)
 
 
 def choose_method(path: Path, model: Model, name: str | None) -> Method:

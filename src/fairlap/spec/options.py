@@ -22,7 +22,7 @@ class Option:
     help: str
     singular: str | None = None  # Its name on the command line, where it can be repeated.
     files: Literal["read", "written"] | None = None  # Whether its values can be paths.
-    setting: str | None = None  # Its name among a case's settings, where it makes two runs unlike.
+    setting: str | None = None  # Where it makes two runs unlike, each case holds its value under this name.
 
 
 def _option(default: Any, reader: Reader, help: str, **more: Any) -> Any:
@@ -101,7 +101,6 @@ class Spec:
         values.ACCELERATOR,
         "cpu, gpu or npu for LiteRT, or an ONNX Runtime provider such as coreml. One for all, or one a side.",
         singular="accelerator",
-        setting="accelerator",
     )
     libraries: tuple[Path, ...] = _option(
         (), PATH, "A shared library of kernels or a backend. Repeatable.", singular="library", files="read"
@@ -110,7 +109,6 @@ class Spec:
         None,
         values.choice("read", "map"),
         "Read the model's file into memory, or map it. Default: as the runtime does.",
-        setting="load_mode",
     )
     time: float | None = _option(
         None, SECONDS, "For all cases together. Default: about 5 s a case, more for a slow one."

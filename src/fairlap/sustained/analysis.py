@@ -2,16 +2,16 @@
 
 from itertools import groupby
 
-from fairlap.catalog.index import MAIN_METRICS
 from fairlap.record.observations import Case, Header, State
 from fairlap.sustained.report import Stage
+from fairlap.verdicts.summary import first_ranked
 
 
 def report_stages(header: Header, case: Case) -> list[Stage]:
     if not (header.plan and header.plan.sustained and case.launches):
         return []
     first = case.launches[0].values
-    name = next((name for name in MAIN_METRICS if first.get(name)), "")
+    name = first_ranked(name for name in first if first[name]) or ""
     states = dict(enumerate(_states_of(header, case)))
     return [
         Stage(

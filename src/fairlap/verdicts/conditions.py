@@ -3,25 +3,19 @@
 import math
 import statistics
 
-from fairlap.catalog.index import CATALOG, MAIN_METRICS
-from fairlap.generation.analysis import generation_warnings
-from fairlap.inference.input_warnings import input_warnings
-from fairlap.profiling.operators import tracing_warnings
+from fairlap.catalog.index import CATALOG
 from fairlap.record.model import Method
 from fairlap.record.observations import Case, Device, State
 from fairlap.record.store import Record
 from fairlap.reports import CaseReport, Warning, warning
 from fairlap.stats.intervals import Interval, mean_interval, trend
-from fairlap.verdicts.summary import block_medians
+from fairlap.verdicts.pairs import Observed
+from fairlap.verdicts.summary import block_medians, main_metric
 
 _WIDE_INTERVAL = 0.05
 _LOW_BATTERY = 0.25
 _DRIFT = 0.05
 _DRIFT_CONFIDENCE = 0.99  # Every case gets two looks, and a warning that often cries wolf gets ignored.
-
-
-def main_metric(case: CaseReport) -> str | None:
-    return next((name for name in MAIN_METRICS if name in case.metrics), None)
 
 
 def not_delegated(method: Method | None, label: str) -> list[Warning]:
@@ -32,31 +26,22 @@ def not_delegated(method: Method | None, label: str) -> list[Warning]:
     return [warning("not-delegated", symptom, label)]
 
 
-def split_leading(warnings: list[Warning]) -> tuple[list[Warning], list[Warning]]:
-    """Returns the warnings that a report gives before all else, and the rest."""
-    leading = [each for each in warnings if CATALOG[each.code].leads]
-    return leading, [each for each in warnings if not CATALOG[each.code].leads]
-
-
-def leading_first(warnings: list[Warning]) -> list[Warning]:
-    """Returns the warnings in the order that a report holds them."""
-    return [each for part in split_leading(warnings) for each in part]
-
-
-def case_warnings(record: Record, case: Case, report: CaseReport) -> list[Warning]:
-    found = [warning(note.code, note.message, case.label) for note in case.notes] + tracing_warnings(report)
-    found += input_warnings(case)
+def case_warnings(observed: Observed) -> list[Warning]:
+    """Returns the warnings about how one case was measured, whatever its scenario."""
+    record, case, report = observed.record, observed.case, observed.report
+    found = not_delegated(case.method, case.label) + [
+        warning(each.code, each.message, case.label) for each in case.notes
+    ]
     device = record.header.device
     cpus = device and device.usable_cpus
     if cpus and case.threads and case.threads > max(cpus, 1):
-        symptom = f"{case.threads} threads share {cpus:g} CPU{'s' * (cpus != 1)} and wait on one another."
+        symptom = f"{case.threads} threads share {cpus:g} {'CPU' if cpus == 1 else 'CPUs'} and wait on one another."
         found.append(warning("too-many-threads", symptom, case.label))
     for series in case.series.values():
         if series.taken:
             kept = len(record.array(series.samples))
             symptom = f"The record keeps {kept:,} of {series.taken:,} samples, chosen at random."
             found.append(warning("sampled", symptom, case.label))
-    found += generation_warnings(case)
     if main := main_metric(report):
         found += _drift(record, case, main)
     return found

@@ -4,27 +4,31 @@ import math
 import statistics
 from itertools import combinations
 
+from fairlap.catalog.entry import Entry
 from fairlap.catalog.index import CATALOG
 from fairlap.record.observations import Case
 from fairlap.record.store import Record
 from fairlap.reports import CaseReport, Sweep, Warning, warning
 from fairlap.stats.intervals import Interval, shared_confidence, trimmed_interval
-from fairlap.verdicts.conditions import main_metric
-from fairlap.verdicts.summary import block_medians
+from fairlap.verdicts.pairs import comparable
+from fairlap.verdicts.summary import block_medians, main_metric
 
 _CLIFF = 1.5
 
 
-def log_ratio(record: Record, base: Case, new: Case, confidence: float, name: str) -> Interval | None:
-    """Each round counts once, however many inferences it holds."""
+def paired_change(record: Record, base: Case, new: Case, confidence: float, entry: Entry) -> Interval | None:
+    """Returns the interval of a metric's change. Each round counts once, however many inferences it holds."""
     interleaved = record.header.plan and record.header.plan.interleaved
-    sides = [(interleaved and block_medians(record, case, name)) or _by_launch(case, name) for case in (base, new)]
+    before, after = (
+        (interleaved and block_medians(record, case, entry.name)) or _by_launch(case, entry.name)
+        for case in (base, new)
+    )
     rounds = []
-    for index in sides[0].keys() & sides[1].keys():
-        before, after = sides[0][index], sides[1][index]
-        pairs = [(before[turn], after[turn]) for turn in before.keys() & after.keys()]
-        if logs := [math.log(b / a) for a, b in pairs if a > 0 and b > 0]:
-            rounds.append(statistics.median(logs))
+    for index in before.keys() & after.keys():
+        turns = before[index].keys() & after[index].keys()
+        pairs = (comparable(entry, (before[index][turn], after[index][turn])) for turn in turns)
+        if changes := [pair[1] - pair[0] for pair in pairs if len(pair) == 2]:
+            rounds.append(statistics.median(changes))
     return trimmed_interval(rounds, confidence) if len(rounds) >= 2 else None
 
 
@@ -47,7 +51,11 @@ def report_sweeps(record: Record, reports: dict[str, CaseReport]) -> tuple[list[
         # How much worse the second is than the first, as a logarithm.
         worse: dict[tuple[int, int], Interval] = {}
         for fewer, more in combinations(cases, 2):
-            if (found := log_ratio(record, fewer, more, confidence, name)) and fewer.threads and more.threads:
+            if (
+                (found := paired_change(record, fewer, more, confidence, CATALOG[name]))
+                and fewer.threads
+                and more.threads
+            ):
                 worse[fewer.threads, more.threads] = Interval(sign * found.center, found.half_width)
                 worse[more.threads, fewer.threads] = Interval(-sign * found.center, found.half_width)
         if not worse:

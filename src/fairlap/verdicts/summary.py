@@ -1,47 +1,42 @@
 """One case's numbers."""
 
 import statistics
+from collections.abc import Container, Iterable
 
 import numpy as np
 from msgspec.structs import asdict
 
-from fairlap.catalog.index import CATALOG, GENERATION_SPEEDS
+from fairlap.catalog.index import CATALOG
 from fairlap.formats.tensors import Array
-from fairlap.generation.analysis import report_generation
-from fairlap.layers.analysis import report_layers
-from fairlap.outputs.judging import report_outputs
-from fairlap.profiling.operators import with_profile
-from fairlap.record.observations import Case, Criteria
+from fairlap.record.observations import Case
 from fairlap.record.store import Record
 from fairlap.reports import CaseReport, Histogram, Metric, metric
 from fairlap.stats.intervals import median_bounds, samples_needed
-from fairlap.sustained.analysis import report_stages
 from fairlap.verdicts.timeline import report_timeline
 
-_TAILS = {"p95": 0.95, "p99": 0.99}
 _BINS = 24
-_ORDER = (*GENERATION_SPEEDS, "token_latency", *CATALOG)
 
 
-def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
-    names = {"file_size", *case.summaries, *(name for launch in case.launches for name in launch.values)}
-    metrics = {name: found for name in names if name in CATALOG and (found := header_metric(case, name))}
+def summarise_case(record: Record, case: Case) -> CaseReport:
+    """Returns the part of a case's report that every scenario shares: what was measured, and its metrics."""
+    observed = {*case.summaries, *(name for launch in case.launches for name in launch.values)}
+    names = (name for name, entry in CATALOG.items() if name in observed or entry.size_of)
+    metrics = {name: found for name in names if (found := header_metric(case, name))}
     for name, series in case.series.items():
         samples = record.array(series.samples)
         found = metrics[name] = metrics.get(name) or metric(name, float(np.median(samples)))
         found.count, found.min, found.max = len(samples), float(samples.min()), float(samples.max())
         if found.statistic == "median":  # Imported: the tool that took the samples reports their mean.
             found.mean = float(samples.mean())
-    histogram, timeline = None, []
-    for each in case.series.keys() & {"latency", "token_latency"}:
-        samples = record.array(case.series[each].samples)
-        histogram, timeline = _histogram(samples), report_timeline(record, case.series[each])
-        for tail, quantile in _TAILS.items():
-            if len(samples) >= samples_needed(quantile):
-                name = f"{each}_{tail}"
-                metrics[name] = metric(name, float(np.quantile(samples, quantile, method="inverted_cdf")))
+    for entry in CATALOG.values():
+        if entry.tail and entry.tail.metric in case.series:
+            samples = record.array(case.series[entry.tail.metric].samples)
+            if len(samples) >= samples_needed(entry.tail.quantile):
+                value = np.quantile(samples, entry.tail.quantile, method="inverted_cdf")
+                metrics[entry.name] = metric(entry.name, float(value))
+    drawn = case.series.get(distributed_metric(case.series) or "")
     device, failure = case.device or record.header.device, case.failure
-    report = CaseReport(
+    return CaseReport(
         label=case.label,
         device=device.name if device else "unknown",
         status="ok" if not failure else "refused" if failure.fault == "input" else "failed",
@@ -53,20 +48,31 @@ def report_case(record: Record, case: Case, criteria: Criteria) -> CaseReport:
         files=case.files,
         inputs=case.inputs,
         launches=len(case.launches) or None,
-        metrics={name: metrics[name] for name in _ORDER if name in metrics},
-        histogram=histogram,
-        timeline=timeline,
-        sustained=report_stages(record.header, case),
-        generation=report_generation(record, case),
-        layers=report_layers(case.layers) if case.layers else None,
-        outputs=report_outputs(record.header.cases, case, criteria),
+        metrics={name: metrics[name] for name in CATALOG if name in metrics},
+        histogram=_histogram(record.array(drawn.samples)) if drawn else None,
+        timeline=report_timeline(record, drawn) if drawn else [],
+        outputs=[],
     )
-    return with_profile(record, case, report)
+
+
+def main_metric(case: CaseReport) -> str | None:
+    """Returns the name of the metric that the case is judged by."""
+    return first_ranked(case.metrics)
+
+
+def first_ranked(names: Iterable[str]) -> str | None:
+    """Returns the one of these metrics that has the lowest rank, if any has one."""
+    return min(((rank, name) for name in names if (rank := CATALOG[name].rank) is not None), default=(0, None))[1]
+
+
+def distributed_metric(names: Container[str]) -> str | None:
+    """Returns the one of these metrics whose samples a report shows, which is the one that has tails."""
+    return next((entry.tail.metric for entry in CATALOG.values() if entry.tail and entry.tail.metric in names), None)
 
 
 def header_metric(case: Case, name: str) -> Metric | None:
-    """What can be said without reading an array."""
-    if name == "file_size" and (size := sum(file.size for file in case.files if file.role in ("model", "weights"))):
+    """Returns the metric as far as it can be known without reading an array."""
+    if size := sum(file.size for file in case.files if file.role in CATALOG[name].size_of):
         return metric(name, size)
     if summary := case.summaries.get(name):
         found = Metric(unit=CATALOG[name].unit, **asdict(summary))
@@ -81,7 +87,7 @@ def launch_values(case: Case, name: str) -> list[float]:
 
 
 def block_medians(record: Record, case: Case, name: str) -> dict[int, dict[int, float]]:
-    """By round, then by turn. Empty where the metric wasn't taken in blocks."""
+    """Returns the median of each block, by round and then by turn. It is empty unless the metric has blocks."""
     series = case.series.get(name)
     if not series or not series.blocks:
         return {}

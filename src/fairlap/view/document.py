@@ -262,3 +262,9 @@ def note(*parts: Text) -> Paragraph:
 def joined(parts: Iterable[Text], between: str = " ") -> Sequence[Text]:
     """Returns the parts that aren't empty, with `between` between them."""
     return [each for part in parts if part for each in (between, part)][1:]
+
+
+def lines(text: str) -> list[Text]:
+    """Returns a text whose line breaks are kept, such as a message with the end of a log."""
+    first, *rest = text.split("\n")
+    return [first, *(Styled("line", line) for line in rest)]

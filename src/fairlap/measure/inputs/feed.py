@@ -38,6 +38,14 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Lender:
+    """A method that was measured earlier, with the generators of its inputs. Others take them where they fit."""
+
+    method: Method
+    inputs: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Feed:
     """For each sample, the fields of its `input` commands."""
 

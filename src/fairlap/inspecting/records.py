@@ -1,8 +1,9 @@
 from fairlap.benchmark.reporting import join_reports
+from fairlap.benchmark.result import Result
 from fairlap.datasets.analysis import report_data
 from fairlap.errors import InputError
 from fairlap.record.loading import load_records
-from fairlap.render.results import DataResult, Result
+from fairlap.render.results import DataResult
 from fairlap.reports import Warning, warning
 from fairlap.spec.values import Paths, as_paths
 

@@ -1,0 +1,105 @@
+"""The document of a run, a comparison, a profile or an import: which sections it has, and in what order."""
+
+from collections.abc import Iterator
+
+from fairlap.benchmark import answer
+from fairlap.benchmark.scenarios import SCENARIOS
+from fairlap.benchmark.sections import cases, comparisons
+from fairlap.benchmark.sections.samples import samples_section
+from fairlap.catalog.units import count_of, quantity
+from fairlap.reports import Report
+from fairlap.scenario import Topic
+from fairlap.verdicts.sweep_chart import threads_section
+from fairlap.view.document import (
+    Badge,
+    Blocks,
+    Card,
+    Document,
+    Extra,
+    Facts,
+    Fold,
+    Notice,
+    Section,
+    Text,
+    dim,
+    joined,
+    lines,
+    strong,
+)
+from fairlap.view.words import about_device
+
+_RECORDS_NAMED = 8
+
+
+def report_document(report: Report, by: str | None = None) -> Document:
+    """Returns the report laid out. `by` chooses one table of a profile, and shows the whole of it."""
+    topics = [Topic(report, [base, new], found, by) for base, new, found in answer.pairs(report)]
+    paired = {case.label for topic in topics for case in topic.sides}
+    topics += [Topic(report, [case], (), by) for case in report.cases if case.label not in paired]
+    document = Document(
+        subject=count_of(len(report.cases), "case"),
+        answer=answer.report_answer(report),
+        tone=answer.report_tone(report),
+        lead=Extra(comparisons.gate_reasons(report)),
+        warnings=report.warnings,
+        sections=_all_sections(report, topics),
+        origin=[("Device", about_device(device)) for device in report.devices]
+        + [("Record", path) for path in report.records[:_RECORDS_NAMED]],
+    )
+    if len(topics) == 1:
+        [only] = topics
+        document.subject, document.about = _name(only), cases.about_sides(only.sides)
+        document.lead = [document.lead, _lead(only)]
+        document.sections = _sections(only, comparisons.gate_section(report))
+    return document
+
+
+def _all_sections(report: Report, topics: list[Topic]) -> Iterator[Blocks]:
+    """The page opens with overviews. Text has no folds, so there each topic is shown in full instead."""
+    yield Extra(comparisons.overview_section(report))
+    yield comparisons.gate_section(report)
+    yield threads_section(report)
+    yield (scenario.overview(report) for scenario in SCENARIOS)
+    yield Extra(cases.overview_section(report.cases))
+    opened = answer.are_few_profiles(report.cases)
+    yield Section("One by one", (Fold(_summary(topic), _folded(topic), opened) for topic in topics))
+
+
+def _name(topic: Topic) -> str:
+    return " against ".join(case.label for case in reversed(topic.sides))
+
+
+def _summary(topic: Topic) -> Text:
+    case = topic.case
+    gist: Text = None
+    if topic.comparisons:
+        lead = answer.leading(topic.comparisons)
+        gist = Badge(lead.verdict, f"{answer.verdict_word(lead)}, {answer.amount(lead)}")
+    elif name := answer.headline_metric(case):
+        gist = dim(quantity(case.metrics[name].value, case.metrics[name].unit))
+    return joined([strong(_name(topic)), gist, cases.trouble(case), dim(cases.about_sides(topic.sides))], "  ")
+
+
+def _folded(topic: Topic) -> Iterator[Blocks]:
+    yield _lead(topic)
+    yield _sections(topic)
+
+
+def _lead(topic: Topic) -> Iterator[Blocks]:
+    case = topic.case
+    if case.error:
+        yield Notice("bad", "Failed", lines(case.error))
+    if topic.comparisons:
+        yield Extra(comparisons.pair_tiles(topic))
+        yield comparisons.pair_table(topic)
+    else:
+        yield cases.metric_tiles(case)
+    own = (fact for scenario in SCENARIOS for fact in scenario.facts(case))
+    yield Card(None, Facts([*cases.facts(case, with_samples=not topic.comparisons), *own]))
+
+
+def _sections(topic: Topic, gate: Section | None = None) -> Iterator[Blocks]:
+    yield gate
+    yield (scenario.sections(topic) for scenario in reversed(SCENARIOS))
+    yield Extra(samples_section(topic.sides))
+    yield Extra(Section("Details", cases.details(topic.sides)))

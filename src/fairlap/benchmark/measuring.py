@@ -1,0 +1,76 @@
+"""The one way from a Spec to a record."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from fairlap.benchmark.scenarios import SCENARIOS
+from fairlap.devices import Device, open_device
+from fairlap.measure.cases import targets_of
+from fairlap.measure.inputs.feed import Lender
+from fairlap.measure.rounds import Schedule, run_rounds
+from fairlap.measure.session import Session
+from fairlap.record.observations import Criteria
+from fairlap.record.saving import new_record, save_record
+from fairlap.record.store import Record
+from fairlap.spec.keywords import Progress
+from fairlap.spec.options import Spec
+
+Files = dict[Path, Callable[[], None]]
+
+
+def criteria_of(spec: Spec) -> Criteria:
+    """Returns what a record keeps of the limits that its cases are held to."""
+    return Criteria(gate=spec.gate, margin=spec.margin, tolerance=spec.tolerance)
+
+
+def measure_and_save(spec: Spec, progress: Progress, lender: Lender | None = None) -> tuple[Record, Files]:
+    """Returns a new record, which is saved if anything was measured, and the files that are still to be written."""
+    record = new_record(spec.command, spec.save)
+    record.header.criteria = criteria_of(spec)
+    with open_device(spec.device) as device:
+        files = measure(spec, device, record, progress, lender)
+    if any(case.launches or case.trace for case in record.header.cases):
+        save_record(record, spec.save, spec.models[-1].name)
+    return record, files
+
+
+def measure(spec: Spec, device: Device, record: Record, progress: Progress, lender: Lender | None = None) -> Files:
+    """Adds the Spec's cases to the record, and returns the files that are still to be written."""
+    files: Files = {}
+    for step, each in _steps(spec).items():
+        with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
+            session = Session(
+                spec=each,
+                targets=targets_of(each, device.platform),
+                device=device,
+                record=record,
+                progress=progress,
+                schedule=Schedule(each.time, each.seed or 0),
+                scratch=Path(scratch),
+                step=step,
+                lender=lender,
+            )
+            _run_session(session)
+        files |= session.files
+    return files
+
+
+def _steps(spec: Spec) -> dict[str, Spec]:
+    steps = {"": spec}
+    for scenario in SCENARIOS:
+        if scenario.steps and scenario.wanted(spec):
+            steps = {own or name: part for name, each in steps.items() for own, part in scenario.steps(each).items()}
+    return steps
+
+
+def _run_session(session: Session) -> None:
+    with session.held, ExitStack() as scenarios:
+        for scenario in SCENARIOS:
+            if scenario.wanted(session.spec):
+                scenarios.enter_context(scenario.measure(session))
+        if session.subjects:
+            run_rounds(session.subjects, session.device, session.record, session.schedule, session.progress)
+    for subject in session.subjects:  # The scenarios have read files of their own since the last launch.
+        subject.files_unchanged()

@@ -1,0 +1,76 @@
+"""A case's outputs in a document."""
+
+from collections.abc import Iterator
+
+from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import count_of, number, percentage, quantity
+from fairlap.reports import CaseReport, OutputReport, with_expected
+from fairlap.scenario import Topic
+from fairlap.view.document import Badge, Card, Extra, Figure, Section, Styled, Table, Term, Text, dim
+
+_UNCHECKED_SHOWN = 8
+_DIFFERENCES = ("max_abs_error", "sqnr_db", "tolerance_db", "cosine", "equal_share", "top1_agreement", "top5_agreement")
+
+
+def facts(case: CaseReport) -> Iterator[tuple[Text, Text]]:
+    """Yields a line for each output, with its verdict where it was compared with anything."""
+    for index, output in enumerate(case.outputs):
+        if index >= _UNCHECKED_SHOWN and not output.against:
+            yield None, f"and {len(case.outputs) - index} more"
+            return
+        beside = Styled("line", _judged(output.expected)) if output.expected else None
+        yield f"Output {index}", [f"{output.dtype}{list(output.shape)} ", _judged(output), beside]
+
+
+def outputs_section(topic: Topic) -> Extra | None:
+    """Returns the page's table of the same figures, each with its definition."""
+
+    def row(index: int, output: OutputReport) -> list[Text]:
+        broken = count_of(output.non_finite, "non-finite value") if output.non_finite else None
+        return [
+            [f"{index}: {output.dtype}{list(output.shape)}", dim(broken)],
+            _verdict(output),
+            *(Figure(_difference(name, getattr(output, name))) for name in _DIFFERENCES),
+        ]
+
+    outputs = with_expected(topic.case.outputs)
+    if all(output.identical or not output.against for _, output in outputs):
+        return None
+    table = Table(["Output", "Result", *map(Term, _DIFFERENCES)], (row(*each) for each in outputs))
+    return Extra(Section("Outputs", Card(None, table)))
+
+
+def about_output(output: OutputReport) -> str:
+    """Returns how far the output is from what it was compared with."""
+    if output.mismatch or not output.against:
+        return output.mismatch or ""
+    return _figures(output)
+
+
+def _figures(output: OutputReport) -> str:
+    if output.identical:
+        return "identical"
+    found = {
+        "largest error {}": output.max_abs_error is not None and number(output.max_abs_error, 2),
+        "{} equal": output.equal_share is not None and percentage(output.equal_share),
+        "{} dB": output.sqnr_db is not None and f"{output.sqnr_db:.1f}",
+        "cosine {}": output.cosine is not None and f"{output.cosine:.4f}",
+        "top-1 {}": output.top1_agreement is not None and percentage(output.top1_agreement, 0),
+        "top-5 {}": output.top5_agreement is not None and percentage(output.top5_agreement, 0),
+    }
+    return ", ".join(form.format(value) for form, value in found.items() if value)
+
+
+def _judged(output: OutputReport) -> Text:
+    return [_verdict(output), f": {about_output(output)}"] if output.against else None
+
+
+def _verdict(output: OutputReport) -> Badge | None:
+    verb = {"pass": "matches", "fail": "differs from", "undecided": "is borderline against", None: "against"}
+    return Badge(output.result, f"{verb[output.result]} {output.against}") if output.against else None
+
+
+def _difference(name: str, value: float | None) -> str | None:
+    if value is None:
+        return None
+    return quantity(value, unit) if (unit := CATALOG[name].unit) else number(value, 4)
