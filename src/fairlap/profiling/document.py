@@ -7,7 +7,7 @@ from fairlap.profiling.changes import NO_MODULE, WHOLE_MODEL
 from fairlap.profiling.icicle import icicle
 from fairlap.profiling.memory_document import memory_section
 from fairlap.profiling.operators import NOT_DELEGATED, backend_of, type_of
-from fairlap.profiling.report import Changes, Group, Module, OperatorReport, Portion, Profile, TimeChange
+from fairlap.profiling.report import Change, Changes, Group, Module, OperatorReport, Portion, Profile
 from fairlap.reports import CaseReport
 from fairlap.scenario import Topic
 from fairlap.view.charts import axis, colour
@@ -221,11 +221,11 @@ def _changes_section(changes: Changes) -> Section:
     return Section("What changed", cards, f"{signed(changes.total.change, 'ns')} in traced runs")
 
 
-def _changes_card(grouping: str, changes: Sequence[TimeChange]) -> Card:
+def _changes_card(grouping: str, changes: Sequence[Change]) -> Card:
     reached = [time for each in changes for time in (each.change, each.low, each.high) if time is not None]
     scale = axis([0, *reached], "ns", steps=3)
 
-    def row(each: TimeChange) -> Sequence[Text]:
+    def row(each: Change) -> Sequence[Text]:
         ends = None if each.low is None or each.high is None else (each.low, each.high)
         tone: Tone = "plain" if not ends or ends[0] <= 0 <= ends[1] else "bad" if each.change > 0 else "good"
         reach = ends and ends[1] - each.change
