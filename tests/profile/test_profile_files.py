@@ -123,11 +123,17 @@ def test_the_wrong_file_is_refused(fairlap, models, model, option, other, cause)
     assert "Round" not in outcome.stderr  # Before anything is measured.
 
 
+def lasting_warnings(outcome):
+    """Returns those that don't depend on how busy the machine was when the trace was made."""
+    return [warning for warning in outcome.json["warnings"] if warning["code"] != "unsteady-trace"]
+
+
 def test_a_stale_etrecord_beside_the_model_gives_no_names(fairlap, models, tmp_path):
     shutil.copy(models / "residual.pte", "model.pte")
     shutil.copy(models / "residual_int8.etrecord", "model.etrecord")
     outcome = fairlap("profile", "model.pte", "--etdump", models / "residual.etdump", "--json")
-    assert outcome.warnings == ["no-modules"] and "another model" in outcome.json["warnings"][0]["message"]
+    [warning] = lasting_warnings(outcome)
+    assert warning["code"] == "no-modules" and "another model" in warning["message"]
     assert not any("module" in operator for operator in outcome.case["operators"])
     assert sum(operator["op"] == "convolution" for operator in outcome.case["operators"]) == 6
 
@@ -167,7 +173,7 @@ def test_an_etrecord_that_was_saved_after_lowering_says_why_it_names_nothing(fai
         return json.dumps({"graph_module": {"graph": {"nodes": [], "tensor_values": {}}}}) if name == GRAPH else data
 
     files = "--etdump", models / "residual.etdump", "--etrecord", rewrite(models / "residual.etrecord", "r", lower)
-    [warning] = fairlap("profile", models / "residual.pte", *files, "--json").json["warnings"]
+    [warning] = lasting_warnings(fairlap("profile", models / "residual.pte", *files, "--json"))
     assert warning["code"] == "no-modules" and "lacks 6 of XNNPACK's 6" in warning["message"]
 
 

@@ -25,8 +25,8 @@ def main() -> None:
             sys.stdout.reconfigure(errors="replace")
         if sys.stderr is None:
             sys.stderr = io.StringIO()  # Otherwise `print` would send the progress to stdout.
-        elif sys.stderr is sys.__stderr__:
-            log = _Log(sys.stderr.fileno(), "w", closefd=False)
+        elif isinstance(sys.stderr, io.TextIOWrapper):
+            log = _Log(2, "w", closefd=False)
             sys.stderr = io.TextIOWrapper(log, sys.stderr.encoding, "backslashreplace", write_through=True)
         __getattr__("cli")(prog_name="fairlap")
 
