@@ -455,6 +455,21 @@ def test_parquet_times_past_the_range_of_nanoseconds(profile, as_spark):
     assert as_spark or found["span"]["max"] == 200_000 * 86_400
 
 
+def test_parquet_types_that_polars_lacks(profile):
+    table = pa.table(
+        {
+            "at": pa.array([0], pa.timestamp("ms", "+05:30")),
+            "wide": pa.array([Decimal("1.5")], pa.decimal256(50, 2)),
+            "note": pa.array(["{}"], pa.json_()),
+        }
+    )
+    assert [found["samples"] for found in profile(by_arrow(table))["stats"].values()] == [
+        ["1970-01-01"],
+        ["1.5"],
+        ["{}"],
+    ]
+
+
 def test_parquet_whose_footer_counts_no_rows(profile):
     content = by_arrow(pa.table({"n": range(6)}))
     count, none = b"\x16\x0c\x19\x1c\x19\x1c", b"\x16\x00\x19\x1c\x19\x1c"  # In Thrift, before the row groups.

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def outline(numbers: Numbers) -> Outline:
         low, high = (numbers.percentiles[round((4 * group + side) * 25 / groups)] for side in (-1, 1))
         point = _roundest(low, high)
         if point not in found.points and (_is_short(point) or point not in numbers.percentiles):
-            below, at_most = (round(rank, 1) for rank in estimated_rank(numbers, point))
+            below, at_most = map(round, estimated_rank(numbers, point))
             found.points.append(point)
             found.ranks.append((below if at_most - below >= GROUP else at_most, at_most))
     # Two records that differ by one row must not tell its value, so the step is wider than one row's effect.
@@ -79,6 +80,8 @@ def outline_bins(base: Numbers | Outline, new: Numbers | Outline) -> tuple[Array
         cuts.append((at_most, now[1]))
         blind.append(below - last)
         last = at_most
+    if isinstance(new, Outline):  # Its ranks are too rough for a bin that the baseline leaves nearly empty.
+        cuts = [cuts[0], *cuts[1:2], *(cut for last, cut in pairwise(cuts[1:]) if cut[0] - last[0] >= GROUP / 2)]
     counts = np.diff(np.maximum.accumulate([*cuts, (base.count, new.count)]), axis=0).T
     placed = isinstance(new, Numbers) or new.points == base.points
     return counts, placed and max([*blind, base.count - last]) <= MAX_BLIND_SHARE * base.count

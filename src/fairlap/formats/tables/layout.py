@@ -7,9 +7,6 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
-from clevercsv.consistency import ConsistencyDetector
-from clevercsv.dialect import SimpleDialect
-
 from fairlap.formats.tables import dates
 
 _SEPARATORS = "\t;|,"  # Where two score alike, the first wins: commas also occur in numbers and prose.
@@ -96,6 +93,9 @@ def find_separators(data: bytes) -> tuple[list[str], float]:
 
 def _likeliest(data: bytes, separators: list[str]) -> str:
     """By CleverCSV's score of how regular the rows are, and how many cells have a known type."""
+    from clevercsv.consistency import ConsistencyDetector  # Slow to load.
+    from clevercsv.dialect import SimpleDialect
+
     sample = data[: data.rfind(b"\n", 0, _SCORED_BYTES) + 1 or _SCORED_BYTES].decode(errors="ignore")
     dialects = {separator: SimpleDialect(separator, '"', "") for separator in separators}
     scores = ConsistencyDetector().compute_consistency_scores(sample, list(dialects.values()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -25,7 +26,7 @@ def read_parquet(path: Path) -> Table:
         columns = [
             leaf.alias(name)
             for field, column in zip(stored.column_names, stored.columns, strict=True)
-            for name, leaf in _leaves(path, field, pl.Series(column), 0)
+            for name, leaf in _leaves(path, field, column, 0)
         ]
     except (
         pyarrow.ArrowException,
@@ -41,14 +42,19 @@ def read_parquet(path: Path) -> Table:
     return Table("parquet", columns, quoted={c.name for c in columns if not c.dtype.is_numeric()})
 
 
-def _leaves(path: Path, name: str, column: pl.Series, depth: int) -> Iterator[tuple[str, pl.Series]]:
-    column = column.alias("")  # polars takes ^name$ for a pattern.
+def _leaves(path: Path, name: str, stored: Any, depth: int) -> Iterator[tuple[str, pl.Series]]:
+    import pyarrow
+
     if depth > MAX_DEPTH:
         raise too_deep(path)
-    if column.dtype == pl.Struct:
-        for part in column.struct.unnest():
-            yield from _leaves(path, f"{name}.{part.name}", part, depth + 1)
-    elif column.dtype.is_nested():
+    kind = getattr(stored.type, "storage_type", stored.type)
+    if pyarrow.types.is_timestamp(kind):  # It is stored in UTC, and polars knows no zone such as +05:30.
+        kind = pyarrow.timestamp(kind.unit)
+    stored = stored.cast(pyarrow.float64() if pyarrow.types.is_decimal256(kind) else kind)
+    if pyarrow.types.is_struct(kind):
+        for field, part in zip(kind, stored.flatten(), strict=True):
+            yield from _leaves(path, f"{name}.{field.name}", part, depth + 1)
+    elif (column := pl.Series(stored)).dtype.is_nested():
         yield name, pl.Series([as_cell(value) for value in column.to_list()], dtype=pl.String)
     elif column.dtype == pl.Binary:
         yield name, column.bin.encode("hex")
