@@ -275,6 +275,11 @@ def test_an_executorch_length(fairlap, ptes):
     assert outcome.case["outputs"][0]["shape"] == [25, 40] and outcome.warnings[0] == NOTICE
 
 
+def test_a_mask_with_bounds_takes_the_shape_of_its_tokens(fairlap, ptes):
+    outcome = fairlap("run", ptes / "encoder.pte", "--input", "ones@1x5", "--input", "ones", "--json", *QUICK)
+    assert fed(outcome) == [("ones@1x5", [1, 5]), ("ones", [1, 5])] and "assumed-sizes" not in outcome.warnings
+
+
 def test_upper_bounds_are_an_assumption(fairlap, ptes):
     outcome = fairlap("run", ptes / "encoder.pte", "--json", *QUICK)
     assert "input 0 = [1, 32]" in message(outcome, "assumed-sizes") and NOTICE not in outcome.warnings

@@ -43,6 +43,17 @@ def test_what_a_folder_holds_besides_is_counted_and_named(fairlap, model):
     assert outcome.case["inputs"]["samples"] == 2
 
 
+@pytest.mark.parametrize(
+    ("op", "second", "uneven"), [("Abs", [2, 0], False), ("Abs", [1, 1, 1], True), ("Unique", [2, 0], True)]
+)
+def test_timing_one_of_unlike_samples_is_said(fairlap, op, second, uneven):
+    Path("in").mkdir()
+    np.save("in/1.npy", np.float32([1, 1]))
+    np.save("in/2.npy", np.float32(second))
+    outcome = fairlap("run", save("m.onnx", onnx_models.unary(op, shape=[None])), "--input", "in", *QUICK)
+    assert outcome.exit_code == 0 and ("samples-uneven" in outcome.warnings) == uneven
+
+
 def test_a_suite_names_them_too(fairlap, model):
     folder("in", "1.npy", "cats/3.npy")
     Path("s.toml").write_text('[[cases]]\nmodels = "m.onnx"\ninputs = "in"\ntime = 0.01\nthreads = 1')

@@ -25,6 +25,9 @@ def input_warnings(case: Case) -> list[Warning]:
     if sizes := _listed(size for name, slot, each in fed for size in _assumed(name, slot, each)):
         symptom = f"The model leaves sizes open, and the figures hold only for those that were assumed: {sizes}."
         found.append(warning("assumed-sizes", symptom, case.label))
+    if case.inputs.uneven:
+        symptom = f"The {case.inputs.samples:,} samples take unlike amounts of work, and the figures are the first's."
+        found.append(warning("samples-uneven", symptom, case.label))
     for skipped in case.inputs.skipped:
         found.append(warning("samples-skipped", f"Of the folder {skipped.folder}, {skipped} went unused.", case.label))
     for first, second in case.inputs.unmatched:

@@ -17,7 +17,15 @@ ENTRIES = [
         "Sizes were assumed",
         "The model leaves the size of an input open, and nothing gave one. The figures hold for the size chosen.",
         "A batch of one is not warned of.",
-        advice="Give your own shape with `--input`, as in `normal@1x3x512x512`.",
+        advice="For other sizes, give `--input` a file, or a generator with a shape after `@`.",
+    ),
+    Entry(
+        "samples-uneven",
+        "warning",
+        "One of unlike samples was timed",
+        "Only a folder's first sample is timed, and the others take more or less work: their shapes differ, or values "
+        "that decide the work do.",
+        advice="To time another sample, give its file to `--input`.",
     ),
     Entry(
         "samples-skipped",

@@ -78,6 +78,7 @@ def write_feed(source: Source, method: Method, folder: Path, lent: bool = False)
     samples: list[list[dict[str, Value]]] = []
     timed: list[Input] = []
     paths: dict[Path, None] = {}
+    works: set[tuple[object, ...]] = set()
     for sample in source.samples():
         tensors = [tensor for tensor in sample if tensor]
         if len(tensors) != len(places):
@@ -96,6 +97,7 @@ def write_feed(source: Source, method: Method, folder: Path, lent: bool = False)
             path = folder / hashlib.sha256(data).hexdigest()
             path.write_bytes(data)
             commands.append({"index": index, "dtype": slot.dtype, "shape": values.shape, "file": path})
+            works.add((index, values.shape, path if slot.decides_work else None))
             if not samples:
                 timed.append(_timed(tensor, slot, values.shape, source.defaults))
                 paths |= {tensor.path: None} if tensor.path else {}
@@ -107,6 +109,7 @@ def write_feed(source: Source, method: Method, folder: Path, lent: bool = False)
         sha256=digest.hexdigest(),
         samples=len(samples),
         transposed=transposed,
+        uneven=len(works) > len(places),
         skipped=[rest for folder in source.folders if (rest := skipped_in(folder))],
         unmatched=unmatched(source.folders),
     )

@@ -58,6 +58,7 @@ class Inputs(Struct, kw_only=True, omit_defaults=True):
     sha256: str  # Of the values of every sample.
     samples: int = 1  # How many sets of inputs the outputs were checked on.
     transposed: bool = False  # Between NCHW and NHWC, to fit this case.
+    uneven: bool = False  # The samples differ in shape, or in values that decide the work.
     skipped: list[Skipped] = []  # In the folders of inputs and of expected outputs.
     unmatched: list[tuple[str, str]] = []  # For two folders whose names don't correspond, files that were paired.
 

@@ -46,10 +46,17 @@ def assign_roles(inputs: Sequence[Slot], uses: Sequence[Uses]) -> None:
     for slot, used in lengths:
         _measure(slot, used, inputs, data)
     for slot in inputs:
-        if slot.follows is None and UNNAMED_AXIS in slot.free_axes.values() and (slot.usual or slot.index_limit):
-            alike = (place for place in data if slot.free_axes.keys() <= inputs[place].free_axes.keys())
-            first = next(alike, None)
+        open_sizes = slot.bounded or UNNAMED_AXIS in slot.free_axes.values()
+        if slot.follows is None and open_sizes and (slot.usual or slot.dtype in ("int32", "int64")):
+            first = next((place for place in data if _goes_with(slot, inputs[place])), None)
             slot.follows = None if first is None or inputs[first] is slot else first
+
+
+def _goes_with(slot: Slot, data: Slot) -> bool:
+    """As a mask goes with its tokens: it is free where they are, and starts from the same sizes."""
+    shape = slot.shape or ()
+    alike = slot.bounded == data.bounded and slot.free_axes.keys() <= data.free_axes.keys()
+    return alike and shape == (data.shape or ())[: len(shape)]
 
 
 def _words(slot: Slot) -> str:
