@@ -87,3 +87,13 @@ def test_a_file_is_hashed_again_only_once_it_has_changed(monkeypatch):
     assert sum(str(name).endswith("m.pte") for name in reads) == 2
     shutil.copy("other/m.pte", "new/m.pte")
     assert describe_file("", Path("new/m.pte")).sha256 == hashlib.sha256(Path("other/m.pte").read_bytes()).hexdigest()
+
+
+@pytest.mark.llm
+def test_a_tokenizer_counts(tiny_llama):
+    shutil.copy(tiny_llama.with_suffix(".tokenizer.json"), "t.json")
+
+    def progress(doing, done):
+        rewrite("t.json")
+
+    assert "t.json changed" in api.llm(tiny_llama, tokenizers="t.json", progress=progress, **QUICK).cases[0].error
