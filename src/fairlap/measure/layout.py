@@ -3,9 +3,8 @@
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 from fairlap.platforms import Bundle, Platform
@@ -32,19 +31,23 @@ def nameless(load: Fields, platform: Platform) -> Iterator[Fields]:
     if platform.remote:  # Files there are named by their hashes.
         yield load
         return
-    with tempfile.TemporaryDirectory(prefix="fairlap-") as folder:
-        links = (Path(folder, str(number)) for number in count())
+    with ExitStack() as cleanup:
+
+        def link_to(path: Path) -> Path:
+            # Making and removing a folder for the links would add milliseconds to a launch.
+            link = Path(tempfile.gettempdir(), f"fairlap-{secrets.token_hex(8)}")
+            cleanup.callback(link.unlink, missing_ok=True)
+            link.symlink_to(path)
+            return link
 
         def linked(key: str, value: Value) -> Value:
             if not isinstance(value, Path | Bundle):
                 return value
-            path, link = Path(value).absolute(), next(links)
+            path = Path(value).absolute()
             # Runtimes look beside these for other files, and can tell a tokenizer's kind by its name.
             if isinstance(value, Bundle) or key == "tokenizer":
-                link.symlink_to(path.parent)
-                return link / path.name
-            link.symlink_to(path)
-            return link
+                return link_to(path.parent) / path.name
+            return link_to(path)
 
         yield {
             key: [linked(key, each) for each in value] if isinstance(value, list) else linked(key, value)
