@@ -44,7 +44,7 @@ def test_the_report_and_its_record(run, fairlap, zoo):
         assert 0 < case["metrics"][name]["low"] <= case["metrics"][name]["value"] <= case["metrics"][name]["high"]
     assert case["metrics"]["file_size"] == {"unit": "bytes", "value": len(model)}
     assert case["files"][0]["sha256"] == hashlib.sha256(model).hexdigest()
-    (path,) = Path(".fairlap").iterdir()
+    (path,) = Path(".fairlap").glob("*.fairlap")
     header = store.load(path).header
     assert len(header.states) == header.plan.rounds == case["launches"] and header.cases[0].runtime.version
     assert fairlap("report", path, "--json").json == outcome.json
