@@ -16,7 +16,7 @@ validation: {omitted_files: warn, anchors: warn, unrecognized_links: warn}
 nav:
   - index.md
   - Tutorial: tutorial.md
-  - Measuring: [run.md, compare.md, profile.md, llm.md, export.md, data.md, runtimes.md]
+  - Measuring: [run.md, compare.md, outputs.md, profile.md, llm.md, export.md, data.md, runtimes.md]
   - Devices: [boards.md, android.md, ios.md, suites.md, lab.md]
   - Results: [reports.md, records.md, import.md, python.md]
   - Background: [method.md, tensor-memory.md, figures.md, untested.md]

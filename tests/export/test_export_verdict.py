@@ -20,6 +20,8 @@ def output(sqnr_db, result, tolerance_db=15.0, **more):
         (output(30, "pass"), 31, None, []),
         (output(16, "undecided"), 16, None, []),
         (output(2, "fail"), 3, None, ["quantization-hurt"]),
+        (output(30, "undecided", broken=("1 of 84 parts broke",)), 30, None, ["quantization-hurt"]),
+        (output(2, "undecided", random=True), 2, "is random", None),
         (output(10, "undecided"), 30, "simulation of the quantized model gives 30.0 dB", None),
         (output(None, "fail", mismatch="3 of its values are NaN"), 30, "NaN", None),
     ],

@@ -17,6 +17,7 @@ _ADVICE = {
     "not-delegated": "XNNPACK takes none of these operators with these types. Try the model in float32.",
     "non-finite-outputs": "Give a real input with --example.",
     "outputs-borderline": "Give a real input with --example.",
+    "outputs-constant": "Give a real input with --example.",
 }
 
 
@@ -37,8 +38,10 @@ def find_fault(trials: list[list[OutputReport]], done: Done) -> str | None:
     """An output that is wrong, and that quantization doesn't account for."""
     for trial, outputs in enumerate(trials):
         for index, output in enumerate(outputs):
-            words = in_words(index, output) + " That is with its dynamic axes at their bounds." * trial
+            words = in_words(index, output) + (" That is with its dynamic axes at their bounds." if trial else "")
             simulated = done.simulated[trial][index] if done.simulated else None
+            if output.random:  # Nothing can show such an export to be right.
+                return words
             if simulated is not None and output.sqnr_db is not None and _hurt(output):
                 if output.equal_share is None and output.sqnr_db < simulated - SIMULATION_SLACK_DB:
                     return f"{words} PyTorch's simulation of the quantized model gives {simulated:.1f} dB."
@@ -70,4 +73,4 @@ def _about_outputs(trials: list[list[OutputReport]], done: Done) -> list[Warning
 def _hurt(output: OutputReport) -> bool:
     if output.result in ("pass", None) or output.sqnr_db is None:
         return False
-    return output.equal_share is not None or output.sqnr_db < (output.tolerance_db or 0)
+    return bool(output.broken) or output.equal_share is not None or output.sqnr_db < (output.tolerance_db or 0)

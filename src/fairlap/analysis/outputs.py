@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
+from fairlap.analysis.output_rule import breaches
 from fairlap.analysis.report import (
     CaseReport,
     OutputReport,
@@ -16,10 +17,20 @@ from fairlap.analysis.report import (
 from fairlap.analysis.rounding import beside, share_in_words
 from fairlap.record.observations import Case, Criteria
 from fairlap.record.outputs import Difference, Output
+from fairlap.stats.agreement import OTHER_SHAPE
 
 _TOLERANCE_DB = {"full": 80.0, "half": 30.0, "quantized": 15.0}
 _BORDER_BELOW_DB, _BORDER_ABOVE_DB = 10, 3
 _LOOSE_EQUAL_SHARE = 0.9
+_REPEAT_MARGIN_DB = 6  # A model whose own runs differ by nearly the tolerance would pass or fail by chance.
+_BEYOND_CHANCE_DB = 20  # An error so far over what a random model's own runs show is not its randomness.
+_ANSWERS_FROM_DB = 10
+_FEW_SAMPLES, _FEW_VALUES = 20, 200
+_CONSTANT = {
+    "empty": "it is empty",
+    "uniform": "all its values are the same",
+    "fixed": "it is the same for every sample",
+}
 
 
 def report_outputs(cases: Sequence[Case], case: Case, criteria: Criteria) -> list[OutputReport]:
@@ -47,16 +58,58 @@ def judge(
     )
     if difference:
         report.against = against
+    report.constant = output.constant or report.constant
+    # A count or a table of anchors may rightly stay as it is, beside outputs that vary.
+    if report.constant == "fixed" and any(not other.constant for other in sides[-1].outputs):
+        report.constant = None
     if difference and criteria.tolerance != "off":
         usual = min(_TOLERANCE_DB[side.method.precision if side.method else "full"] for side in sides)
-        report.tolerance_db = usual if criteria.tolerance == "auto" else criteria.tolerance
+        report.tolerance_db = tolerance = usual if criteria.tolerance == "auto" else criteria.tolerance
         generated = all(side.inputs and side.inputs.generated for side in sides)
-        report.result = _result(difference, report.tolerance_db, generated)
+        report.result = _result(difference, tolerance, generated)
+        # Whoever asks for less than any sound model keeps has accepted that answers change.
+        report.broken = tuple(breaches(difference, tolerance, answers=tolerance >= _ANSWERS_FROM_DB))
+        if report.broken and report.result != "fail":
+            # Generated inputs may lie outside the ranges of a quantized model, so only noise over the signal fails.
+            excused = generated and tolerance < _TOLERANCE_DB["half"] and (difference.centered_db or 0) >= 0
+            report.result = "undecided" if excused else "fail"
+        # A sound quantized model has some samples under the tolerance, and a few samples may be just those.
+        enough = max(_FEW_SAMPLES, _FEW_VALUES / max(1, math.prod(output.shape)))
+        few = any(pieces.by == "sample" and pieces.count < enough for pieces in difference.pieces)
+        if few and criteria.tolerance == "auto" and usual == _TOLERANCE_DB["quantized"] and not report.broken:
+            near = difference.equal_share is None and (difference.sqnr_db or 0) >= tolerance - _BORDER_BELOW_DB
+            report.result = "undecided" if near and report.result == "fail" else report.result
         # Two sides that both give NaN agree, and that shows nothing. Real samples may rightly give some.
         values = math.prod(output.shape) * (sides[-1].inputs.samples if sides[-1].inputs else 1)
-        if report.result == "pass" and output.non_finite >= (1 if generated else max(1, values)):
+        if report.result == "pass" and (report.constant or output.non_finite >= (1 if generated else max(1, values))):
             report.result = "undecided"
+        _allow_for_randomness(report, output, sides, min(tolerance, usual) + _REPEAT_MARGIN_DB)
     return report
+
+
+def _allow_for_randomness(report: OutputReport, output: Output, sides: Sequence[Case], tolerance: float) -> None:
+    """A random reference proves nothing either way. A model that has become random is wrong."""
+
+    def random(each: Output) -> Difference | None:
+        found = each.from_repeat
+        differs = found and (_result(found, tolerance, False) == "fail" or any(breaches(found, tolerance, True)))
+        return found if differs else None
+
+    own, reference = random(output), sides[0].outputs
+    repeats = [found for each in reference if (found := random(each))]
+    if len(sides) > 1 and not repeats and own:
+        known = bool(reference) and all(each.from_repeat for each in reference)
+        report.random, report.result = True, "fail" if known else "undecided"
+        return
+    # Whole numbers, such as a length, can repeat by chance. Real numbers that do are not random.
+    steady = not own and "float" in output.dtype and len(repeats) < len(reference)
+    if not repeats or steady or (not own and report.result == "pass"):
+        return
+    if report.mismatch and not report.mismatch.startswith(OTHER_SHAPE):
+        return
+    noisiest = min(-math.inf if found.sqnr_db is None else found.sqnr_db for found in repeats)
+    if report.sqnr_db is None or report.sqnr_db >= noisiest - _BEYOND_CHANCE_DB:
+        report.random, report.result = True, "undecided"
 
 
 def _result(difference: Difference, tolerance: float, generated: bool) -> Result:
@@ -76,17 +129,46 @@ def _result(difference: Difference, tolerance: float, generated: bool) -> Result
 
 
 def in_words(index: int, output: OutputReport) -> str:
+    """Returns why an output didn't pass, as a sentence."""
     subject = f"Output {index} against {'the expected values' if output.against == 'expected' else output.against}"
+    return f"{subject}: {remark(output) or _pooled(output)}."
+
+
+def remark(output: OutputReport) -> str | None:
+    """Returns what the pooled figures don't show, as a clause."""
+    if output.random:
+        how = "has become" if output.result == "fail" else "is"
+        return f"the model {how} random, since the same inputs gave other outputs twice"
     if output.mismatch:
-        return f"{subject}: {output.mismatch}."
+        return output.mismatch
     if output.result == "undecided" and output.non_finite:
-        return f"{subject}: both sides hold NaN or infinity."
+        return "both sides hold NaN or infinity"
+    if _proves_nothing(output) and output.constant:
+        return f"{_CONSTANT[output.constant]}, which proves nothing"
+    if not output.broken:
+        return None
+    low = output.equal_share is None and (output.sqnr_db is None or output.sqnr_db < (output.tolerance_db or 0))
+    return "; ".join(((_pooled(output),) if low else ()) + output.broken[:2])
+
+
+def _pooled(output: OutputReport) -> str:
     if output.equal_share is not None:
-        return f"{subject}: {share_in_words(output.equal_share)} of its values are equal."
+        return f"{share_in_words(output.equal_share)} of its values are equal"
     if output.sqnr_db is None:
-        return f"{subject}: it should be all zeros, and isn't."
-    found = beside(output.sqnr_db, output.tolerance_db or 0)
-    return f"{subject}: {found} dB, where the tolerance is {output.tolerance_db:g} dB."
+        return "it should be all zeros, and isn't"
+    return f"{beside(output.sqnr_db, output.tolerance_db or 0)} dB, where the tolerance is {output.tolerance_db:g} dB"
+
+
+def _proves_nothing(output: OutputReport) -> bool:
+    return output.result == "undecided" and bool(output.constant) and not output.broken
+
+
+def _code(output: OutputReport) -> str | None:
+    if output.result != "undecided":
+        return "outputs-differ" if output.result == "fail" else None
+    return (
+        "outputs-random" if output.random else "outputs-constant" if _proves_nothing(output) else "outputs-borderline"
+    )
 
 
 def output_warnings(label: str, outputs: list[OutputReport]) -> list[Warning]:
@@ -94,8 +176,8 @@ def output_warnings(label: str, outputs: list[OutputReport]) -> list[Warning]:
     if counts := [f"{o.non_finite:,} in output {index}" for index, o in enumerate(outputs) if o.non_finite]:
         found.append(warning("non-finite-outputs", f"Some values are NaN or infinite: {', '.join(counts)}.", label))
     checked = with_expected(outputs)
-    for result, code in (("fail", "outputs-differ"), ("undecided", "outputs-borderline")):
-        if words := [in_words(index, output) for index, output in checked if output.result == result]:
+    for code in ("outputs-differ", "outputs-random", "outputs-constant", "outputs-borderline"):
+        if words := [in_words(index, output) for index, output in checked if _code(output) == code]:
             more = f" And {len(words) - 3} more like these." if len(words) > 3 else ""
             found.append(warning(code, " ".join(words[:3]) + more, label))
     return found
@@ -111,6 +193,9 @@ def check_outputs(new: CaseReport) -> tuple[Result, str]:
         return "fail", reasons[0]
     if not outputs_compared(new):
         return "undecided", "Its outputs could not be compared with the baseline's."
-    if reasons := [in_words(index, output) for index, output in checked if output.result == "undecided"]:
-        return "undecided", f"{reasons[0]} Give real samples."
+    for index, output in checked:
+        if output.result == "undecided":
+            more = "more " if new.inputs and not new.inputs.generated else ""
+            advice = "Fix its seed, or set its noise to zero." if output.random else f"Give {more}real samples."
+            return "undecided", f"{in_words(index, output)} {advice}"
     return "pass", "Outputs are within the tolerance."

@@ -45,6 +45,8 @@ class OutputReport(Difference, kw_only=True, omit_defaults=True):
     against: str | None = None
     tolerance_db: float | None = None
     result: Result | None = None
+    broken: tuple[str, ...] = ()  # The samples, parts and answers that broke, in words.
+    random: bool = False  # The same inputs gave other outputs twice, on a side that the result depends on.
     expected: "OutputReport | None" = None  # Where there are both a baseline and expected values.
 
 

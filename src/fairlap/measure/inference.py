@@ -24,6 +24,7 @@ class Inference:
     outputs_prefix: Path
     stretch: int = 1  # Lengthens the warm-up and the blocks.
     outputs: list[protocol.Outputs] = field(default_factory=list)  # One for each sample, once finished.
+    repeat: protocol.Outputs | None = None  # Of the first sample once more, which shows a random model.
     _warm_up: int = 0
     _lead_in: int = 0
     _timed: int = 1
@@ -69,9 +70,13 @@ class Inference:
         for sample in range(len(self.feed.samples)):
             if sample:  # The first sample's outputs are those of the last timed inference.
                 self.start(talk, sample)
-            with talk.channel.collecting(self.prefix(sample)) as prefix:
-                outputs.append(talk.ask("writing outputs", protocol.Outputs, "outputs", {"prefix": prefix}))
-        self.outputs = outputs
+            outputs.append(self._write_outputs(talk, sample))
+        self.start(talk)
+        self.outputs, self.repeat = outputs, self._write_outputs(talk, len(outputs))
+
+    def _write_outputs(self, talk: Conversation, sample: int) -> protocol.Outputs:
+        with talk.channel.collecting(self.prefix(sample)) as prefix:
+            return talk.ask("writing outputs", protocol.Outputs, "outputs", {"prefix": prefix})
 
     def prefix(self, sample: int) -> Path:
         return Path(f"{self.outputs_prefix}-{sample}-")

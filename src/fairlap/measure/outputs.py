@@ -1,12 +1,14 @@
 """What a case put out, and how far that is from what it should have."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from fairlap import protocol
 from fairlap.formats.dtypes import is_float
 from fairlap.formats.tensors import Array, from_memory_order
 from fairlap.measure.inference import Inference
@@ -16,7 +18,7 @@ from fairlap.record.model import Method, Slot, counterparts
 from fairlap.record.observations import Case
 from fairlap.record.outputs import Difference, Output
 from fairlap.record.store import Record
-from fairlap.stats.agreement import difference
+from fairlap.stats.agreement import Constancy, difference
 
 MAX_STORED_BYTES = 4 << 20  # Of one case's outputs, in its record.
 
@@ -34,26 +36,47 @@ class Results:
 
     def values(self, place: int) -> Iterator[Array]:
         """One output, for each sample."""
-        slot = self.method.outputs[place]
-        for sample, answer in enumerate(self.workload.outputs):
-            written = answer.outputs[place]
-            assert written
-            data = Path(f"{self.workload.prefix(sample)}{place}").read_bytes()
-            values = from_memory_order(data, written.dtype or slot.dtype or "", written.shape, written.dim_order)
-            yield _dequantized(values, slot)
+        return (self._read(place, sample, answer) for sample, answer in enumerate(self.workload.outputs))
+
+    def tokens(self) -> Iterator[Array | None]:
+        """Yields each sample's attention mask, where it has one that marks some padding."""
+        return (_attention_mask(sample, self.method) for sample in self.workload.feed.samples)
+
+    def from_repeat(self, place: int) -> Difference | None:
+        """Returns how one output differed between two inferences on the first sample."""
+        if not self.workload.repeat:
+            return None
+        first, again = next(self.values(place)), self._read(place, len(self.workload.outputs), self.workload.repeat)
+        return (
+            Difference(identical=True)
+            if np.array_equal(first, again)
+            else difference([(first, again)], tokens=self.tokens())
+        )
+
+    def _read(self, place: int, sample: int, answer: protocol.Outputs) -> Array:
+        slot, written = self.method.outputs[place], answer.outputs[place]
+        assert written
+        data = Path(f"{self.workload.prefix(sample)}{place}").read_bytes()
+        values = from_memory_order(data, written.dtype or slot.dtype or "", written.shape, written.dim_order)
+        return _dequantized(values, slot)
 
 
 def observe_outputs(case: Case, results: Results, record: Record) -> None:
-    room = MAX_STORED_BYTES
+    room, samples = MAX_STORED_BYTES, results.workload.feed.samples
+    unlike_samples = any(sample != samples[0] for sample in samples)
     for place in results.places:
-        digest, non_finite, kept = hashlib.sha256(), 0, []
+        digest, non_finite, kept, constancy = hashlib.sha256(), 0, [], Constancy()
         for values in results.values(place):
             digest.update(values.tobytes())
             non_finite += int((~np.isfinite(values)).sum()) if is_float(values.dtype.name) else 0
+            constancy.add(values)
             room -= values.nbytes
             kept += [values] if room >= 0 else []
         first = next(results.values(place))
         output = Output(dtype=first.dtype.name, shape=first.shape, sha256=digest.hexdigest(), non_finite=non_finite)
+        output.constant = constancy.found(unlike_samples)
+        # A state that carries over changes the outputs without any randomness.
+        output.from_repeat = None if case.settings.get("keep_state") else results.from_repeat(place)
         if room >= 0 and all(values.shape == first.shape for values in kept):
             stacked = np.stack(kept)
             # .npy has no bfloat16 or float8, and float32 holds them exactly.
@@ -61,6 +84,10 @@ def observe_outputs(case: Case, results: Results, record: Record) -> None:
                 stacked if stacked.dtype.kind in "biuc" or first.dtype.name == "float64" else stacked.astype(np.float32)
             )
             output.values = record.add_array("output", plain)
+            masks = [None if m is None or m.shape != first.shape[:-1] else m for m in results.tokens()]
+            if any(mask is not None for mask in masks):
+                whole = np.ones(first.shape[:-1], bool)
+                output.tokens = record.add_array("tokens", np.stack([whole if m is None else m for m in masks]))
         case.outputs.append(output)
 
 
@@ -71,10 +98,15 @@ def check_expected(case: Case, results: Results, source: Source, transposed: boo
         if any(resolve(specs, slots, "output")[order[place]] for specs in source.expected[:1]):
             tensors = (resolve(specs, slots, "output")[order[place]] for specs in source.expected)
             right = (_dequantized(tensor.values, slots[order[place]]) for tensor in tensors if tensor)
-            output.from_expected = difference(zip(right, results.values(place), strict=True), transposed)
+            output.from_expected = difference(
+                zip(right, results.values(place), strict=True), transposed, results.tokens()
+            )
+            _name_samples(output.from_expected, source)
 
 
-def check_baseline(case: Case, results: Results, baseline: Results, transposed: bool) -> None:
+def check_baseline(
+    case: Case, results: Results, baseline: Results, transposed: bool, source: Source | None = None
+) -> None:
     if len(results.places) != len(baseline.places):
         mismatch = f"there are {len(results.places)} outputs, not {len(baseline.places)}"
         for output in case.outputs:
@@ -83,7 +115,33 @@ def check_baseline(case: Case, results: Results, baseline: Results, transposed: 
     order = counterparts(*([side.method.outputs[place] for place in side.places] for side in (results, baseline)))
     for output, place, other in zip(case.outputs, results.places, order, strict=True):
         pairs = zip(baseline.values(baseline.places[other]), results.values(place), strict=True)
-        output.from_baseline = difference(pairs, transposed)
+        output.from_baseline = difference(pairs, transposed, baseline.tokens())
+        if source:
+            _name_samples(output.from_baseline, source)
+
+
+def _attention_mask(sample: list[dict[str, protocol.Value]], method: Method) -> Array | None:
+    """Not every format names its inputs, so a mask is also known as ones and then zeros, beside ids of its shape."""
+    for fields in sample:
+        index, shape = fields["index"], fields["shape"]
+        assert isinstance(index, int) and isinstance(shape, tuple)
+        slot = method.inputs[index]
+        name = (slot.name or "").lower()
+        ids = any(other is not fields and other["shape"] == shape and "int" in str(other["dtype"]) for other in sample)
+        if len(shape) == 2 and ids and "pad" not in name and "type" not in name:
+            values = from_memory_order(Path(str(fields["file"])).read_bytes(), slot.dtype or "", shape, slot.dim_order)
+            used = values == 1
+            fits = "attention_mask" in name or bool((used[:, :-1] >= used[:, 1:]).all())
+            if fits and (used | (values == 0)).all() and used.any(axis=1).all() and not used.all():
+                return np.asarray(used)
+    return None
+
+
+def _name_samples(found: Difference, source: Source) -> None:
+    """Gives the worst samples the names of their files, where they came from a folder."""
+    files = [place for place, spec in enumerate(source.inputs[0]) if spec != source.inputs[-1][place]]
+    for piece in (piece for pieces in found.pieces if files and pieces.by == "sample" for piece in pieces.worst):
+        piece.name = os.fsencode(Path(source.inputs[piece.index][files[0]]).name).decode(errors="replace")
 
 
 def _dequantized(values: Array, slot: Slot) -> Array:

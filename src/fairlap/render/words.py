@@ -1,5 +1,6 @@
 """Sentences that every form of a report shares."""
 
+from fairlap.analysis.outputs import remark
 from fairlap.analysis.report import CaseReport, Comparison, Metric, OutputReport, Report, Result, Sweep, with_expected
 from fairlap.analysis.rounding import share_in_words
 from fairlap.catalog import CATALOG
@@ -73,7 +74,11 @@ def about_metric(metric: Metric) -> str:
 
 def about_output(output: OutputReport) -> str:
     if output.mismatch or not output.against:
-        return output.mismatch or ""
+        return remark(output) or ""
+    return "; ".join(filter(None, (_figures(output), remark(output))))
+
+
+def _figures(output: OutputReport) -> str:
     if output.identical:
         return "identical"
     facts = {
@@ -89,6 +94,8 @@ def about_output(output: OutputReport) -> str:
 
 def output_verdict(output: OutputReport) -> str:
     verb = {"pass": "matches", "fail": "differs from", "undecided": "is borderline against", None: "against"}
+    if output.result == "undecided" and (output.random or output.constant):
+        return f"can't be checked against {output.against}"
     return f"{verb[output.result]} {output.against}" if output.against else ""
 
 

@@ -2,34 +2,69 @@
 
 import math
 from collections.abc import Iterable
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairlap.record.model import layouts
-from fairlap.record.outputs import Difference
+from fairlap.record.outputs import Constant, Difference
+from fairlap.stats.decisions import Answers, Labels, as_logits
+from fairlap.stats.pieces import Spreads
 
 Array = NDArray[Any]
+OTHER_SHAPE = "its shape is"
 _MASK = -1e4  # Models mask scores with this, with -1e9, or with the least float.
 
 
-def difference(pairs: Iterable[tuple[Array, Array]], transposed: bool = False) -> Difference:
+class Constancy:
+    """Takes the samples of an output one at a time, to tell whether it ever varies."""
+
+    def __init__(self) -> None:
+        self._first: Array | None = None
+        self._uniform = self._fixed = True
+
+    def add(self, values: Array) -> None:
+        """Counts one more sample."""
+        if values.size:
+            self._first = values if self._first is None else self._first
+            self._uniform = self._uniform and bool((values == self._first.flat[0]).all())
+            self._fixed = self._fixed and np.array_equal(values, self._first)
+
+    def found(self, unlike_samples: bool) -> Constant | None:
+        """Returns how the output is constant, if it is. A lone number other than zero is an answer, not a fill."""
+        if self._first is None:
+            return "empty"
+        if self._uniform and (self._first.size > 1 or not self._first.any()):
+            return "uniform"
+        return "fixed" if self._fixed and unlike_samples else None
+
+
+def difference(
+    pairs: Iterable[tuple[Array, Array]], transposed: bool = False, tokens: Iterable[Array | None] = ()
+) -> Difference:
     """Takes the right and the actual values of one output for each sample, and holds one pair at a time.
 
-    `transposed` says that the two models took their images in unlike layouts.
+    `transposed` says that the two models took their images in unlike layouts. `tokens` holds each sample's
+    attention mask: nobody reads an output at its padding, where a sound quantized model can be far off.
     """
     sums = np.zeros(4, np.longdouble)  # Of right², actual², error² and right × actual.
     largest, elements, equal, whole_numbers = 0.0, 0, 0, True
     rows = top1 = top5 = classes = 0
-    for right, actual in pairs:
+    spreads, answers, labels, constancy = Spreads(), Answers(), Labels(), Constancy()
+    for (right, actual), used in zip(pairs, chain(tokens, repeat(None)), strict=False):
         if (right.dtype.kind == "c") != (actual.dtype.kind == "c"):
             return Difference(mismatch=f"it is {actual.dtype.name}, not {right.dtype.name}")
         actual = _laid_out_like(right, actual) if transposed else actual
         if right.shape != actual.shape:
-            return Difference(mismatch=f"its shape is {list(actual.shape)}, not {list(right.shape)}")
+            return Difference(mismatch=f"{OTHER_SHAPE} {list(actual.shape)}, not {list(right.shape)}")
         exact = right.dtype.kind in "biu" and actual.dtype.kind in "biu"
         a, b = _as_reals(right), _as_reals(actual)
+        if used is not None and not exact and a.ndim > used.ndim and a.shape[: used.ndim] == used.shape:
+            # NaN still counts there, since it would spread through a masked sum.
+            padding = (used == 0).reshape(used.shape + (1,) * (a.ndim - used.ndim)) & np.isfinite(a) & np.isfinite(b)
+            a[padding] = b[padding] = _MASK
         # Past 2^53, unequal integers can be equal as floats.
         same = right == actual if exact else (a == b) | (np.isnan(a) & np.isnan(b))
         elements, equal, whole_numbers = (
@@ -45,6 +80,16 @@ def difference(pairs: Iterable[tuple[Array, Array]], transposed: bool = False) -
         # A mask that both sides share is no signal: its size would hide any error in the other values.
         masked = (a == b) & (a <= _MASK)
         x, y = (np.where(masked, 0, a), np.where(masked, 0, b)) if masked.any() else (a, b)
+        constancy.add(actual)
+        if exact:
+            labels.add(right, actual)
+        else:
+            counted = np.atleast_1d(finite & ~masked)
+            with np.errstate(all="ignore"):
+                sides = np.atleast_1d(x), np.atleast_1d(y)
+                logits = as_logits(*sides) if counted.all() else sides
+                some = None if counted.all() else counted
+                spreads.add(*logits, some, answers.add(*sides, logits, some))
         # Scaled, so that squares neither overflow nor vanish.
         scale = max(np.abs(x).max(initial=0), np.abs(y).max(initial=0)) or 1.0
         x, y = (x / scale).ravel(), (y / scale).ravel()
@@ -57,7 +102,7 @@ def difference(pairs: Iterable[tuple[Array, Array]], transposed: bool = False) -
             rows, classes = rows + len(a), a.shape[1]
             top1, top5 = top1 + int((rank == 0).sum()), top5 + int((rank < 5).sum())
     signal, energy, noise, product = sums
-    return Difference(
+    found = Difference(
         identical=equal == elements,
         max_abs_error=largest if math.isfinite(largest) else None,
         sqnr_db=float(10 * np.log10(signal / noise)) if signal and noise else None,
@@ -65,7 +110,15 @@ def difference(pairs: Iterable[tuple[Array, Array]], transposed: bool = False) -
         equal_share=equal / elements if whole_numbers and elements else None,
         top1_agreement=top1 / rows if rows else None,
         top5_agreement=top5 / rows if rows and classes > 5 else None,
+        constant=constancy.found(unlike_samples=False),
     )
+    if not found.identical and whole_numbers:
+        found.pieces, found.decisions = labels.pieces(), labels.decisions()
+    elif not found.identical:
+        with np.errstate(all="ignore"):
+            found.centered_db, found.pieces = spreads.centered_db(), spreads.pieces()
+            found.decisions = answers.decisions(spreads.parts, spreads.scores)
+    return found
 
 
 def _laid_out_like(right: Array, actual: Array) -> Array:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from fairlap.analysis.outputs import remark
 from fairlap.analysis.report import CaseReport, Metric, OutputReport, Report, with_expected
 from fairlap.catalog import CATALOG
 from fairlap.render import words
@@ -95,11 +96,11 @@ def details(sides: Sequence[CaseReport]) -> list[Part]:
 def outputs_section(case: CaseReport) -> Section | None:
     def row(index: int, output: OutputReport) -> Cells:
         verdict = words.output_verdict(output)
-        remark = output.mismatch or ("identical" if output.identical else None)
+        note = remark(output) or ("identical" if output.identical else None)
         broken = count_of(output.non_finite, "non-finite value") if output.non_finite else None
         return [
             join([f"{index}: {output.dtype}{list(output.shape)}", dim(broken)]),
-            verdict and join([badge(output.result, verdict), dim(remark)]),
+            verdict and join([badge(output.result, verdict), dim(note)]),
             *(Figure(_difference(name, getattr(output, name))) for name in _DIFFERENCES),
         ]
 

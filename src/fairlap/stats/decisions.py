@@ -1,0 +1,174 @@
+"""The answers that users read from an output, and which of them changed although they weren't close.
+
+Nothing says what an output means, so every reading that fits is tried. One that is meaningless, such as an embedding's
+top class, does no harm: small errors change only close answers.
+"""
+
+from collections import Counter
+
+import numpy as np
+
+from fairlap.record.outputs import Decisions, Pieces
+from fairlap.stats.pieces import NAMED, Array, Moments, add_pieces, allowing_for_chance, beside, decibels, no_pieces
+
+_CLOSE, _USUAL = 0.15, 0.8  # Of the lead that a top class has over the mean of the others.
+_CLOSE_SCORE = 0.1  # From one half.
+_CLOSE_SIGN = 0.5  # In standard deviations from zero.
+_STEP = 1 / 256  # An 8-bit probability tells nothing finer.
+_MOST_LABELS = 4096
+_RARE_LABEL = 0.002
+_FEW_PLACES = 16
+
+
+def class_axis(shape: tuple[int, ...]) -> int | None:
+    """Returns the last axis that has a choice, or the channels of a picture that has them first."""
+    if len(shape) >= 4 and 1 < shape[1] < shape[-1]:
+        return 1
+    return next((axis for axis in reversed(range(len(shape))) if shape[axis] > 1), None)
+
+
+def as_logits(right: Array, actual: Array) -> tuple[Array, Array]:
+    """Returns probabilities as logarithms from 0 to 1, since a softmax makes a close call look clear. Others stay."""
+    axis = class_axis(right.shape)
+    if axis is None or not right.size or right.min() < 0 or right.max() > 1 or np.abs(right.sum(axis) - 1).max() > 0.05:
+        return right, actual
+    span = np.log1p(1 / _STEP)
+    return np.log1p(right / _STEP) / span, np.log1p(np.maximum(actual, 0) / _STEP) / span
+
+
+def _count(found: Decisions, sample: int, count: int, changed: int, reversals: int = 0) -> None:
+    if reversals and not found.reversed:
+        found.samples = []
+    found.count, found.changed, found.reversed = (
+        found.count + count,
+        found.changed + changed,
+        found.reversed + reversals,
+    )
+    if (reversals if found.reversed else changed) and len(found.samples) < NAMED:
+        found.samples.append(sample)
+
+
+class Answers:
+    """Takes samples of real numbers one at a time."""
+
+    def __init__(self) -> None:
+        self._top = Decisions(kind="top", count=0, changed=0)
+        self._sign = Decisions(kind="sign", count=0, changed=0)
+        self._scores: dict[int | None, Array] = {}  # By axis, for each index: how many are over half, and changed.
+        self._leads = 0.0
+        self._early: list[tuple[int, Array, Array]] = []  # Changes that wait for the usual lead to be known.
+        self._samples = 0
+
+    def add(self, right: Array, actual: Array, logits: tuple[Array, Array], counted: Array | None) -> float:
+        """Returns the lead that the top classes keep on both sides. All are zero where a value isn't `counted`."""
+        lead = 0.0
+        if right.size:
+            lead = self._add_top(*logits, counted)
+            self._add_sign(right, actual)
+            self._add_scores(right, actual)
+        self._samples += 1
+        return lead
+
+    def decisions(self, parts: dict[int, Moments], scores: bool) -> list[Decisions]:
+        """Returns each kind in which some answer changed. `scores` says that the whole output lies from 0 to 1."""
+        self._settle()
+        found = [self._top, self._sign]
+        for axis, counts in self._scores.items():
+            if axis is None and scores:
+                found.append(Decisions(kind="score", count=int(counts[0, 0]), changed=int(counts[1, 0])))
+            elif axis is not None and axis in parts and parts[axis].scores.any():
+                count, changed = counts * parts[axis].scores
+                worst = int(np.argmax(changed / (count + _FEW_PLACES)))
+                found += [
+                    Decisions(kind="score", count=int(count.sum()), changed=int(changed.sum()), axis=axis),
+                    Decisions(
+                        kind="score", count=int(count[worst]), changed=int(changed[worst]), axis=axis, index=worst
+                    ),
+                ]
+        return [each for each in found if each.changed]
+
+    def _add_top(self, right: Array, actual: Array, counted: Array | None) -> float:
+        if (axis := class_axis(right.shape)) is None:
+            return 0.0
+        total, other_total = right.sum(axis, keepdims=True), actual.sum(axis, keepdims=True)
+        choices = right.shape[axis] if counted is None else counted.sum(axis, keepdims=True)
+        if counted is not None:
+            right, actual = np.where(counted, right, -np.inf), np.where(counted, actual, -np.inf)
+        top, real = right.argmax(axis, keepdims=True), np.broadcast_to(choices > 1, total.shape)
+        best = np.take_along_axis(right, top, axis)
+        kept = np.minimum(best - total / choices, np.take_along_axis(actual, top, axis) - other_total / choices)[real]
+        lead = ((best * choices - total) / np.maximum(choices - 1, 1))[real]
+        gap = (best - np.take_along_axis(right, actual.argmax(axis, keepdims=True), axis))[real]
+        self._top.axis, self._top.count = axis, self._top.count + lead.size
+        self._leads += float(lead.sum())
+        if (clear := gap > _CLOSE * lead).any():
+            self._early.append((self._samples, gap[clear], lead[clear]))
+        if self._top.count >= 256:
+            self._settle()
+        return float(np.maximum(kept, 0).mean()) if kept.size else 0.0
+
+    def _settle(self) -> None:
+        for sample, gap, lead in self._early:
+            share = gap / np.maximum(lead, self._leads / self._top.count)
+            _count(self._top, sample, 0, int((share > _CLOSE).sum()), int((share > _USUAL).sum()))
+        self._early = []
+
+    def _add_sign(self, right: Array, actual: Array) -> None:
+        positive = right > 0
+        crossed, count = right[positive != (actual > 0)], int(np.count_nonzero(positive))
+        changed = int((np.abs(crossed) > _CLOSE_SIGN * right.std()).sum()) if crossed.size else 0
+        if right.size >= _FEW_PLACES:  # The rarer sign is the mask, or the labels found.
+            _count(self._sign, self._samples, max(min(count, right.size - count), changed), changed)
+
+    def _add_scores(self, right: Array, actual: Array) -> None:
+        before, after = right > 0.5, actual > 0.5
+        changed = before != after
+        changed[changed] = np.abs(right[changed] - 0.5) > _CLOSE_SCORE
+        either = before | after
+        for axis in (None, *(axis for axis, size in enumerate(right.shape) if size > 1)):
+            counts = np.array([np.ravel(each.sum(beside(axis, right.ndim))) for each in (either, changed)])
+            if self._scores.setdefault(axis, np.zeros_like(counts)).shape == counts.shape:
+                self._scores[axis] += counts
+
+
+class Labels:
+    """Takes samples of whole numbers one at a time. A sample's commonest value is its background."""
+
+    def __init__(self) -> None:
+        self._foreground = Decisions(kind="foreground", count=0, changed=0)
+        self._samples = no_pieces("sample")
+        self._places: Counter[int] = Counter()  # Where either side has the value.
+        self._changed: Counter[int] = Counter()
+        self._size = 0
+
+    def add(self, right: Array, actual: Array) -> None:
+        """Counts one more sample."""
+        wrong = right != actual
+        values, counts = np.unique(right, return_counts=True)
+        changed, sample = int(wrong.sum()), self._samples.count
+        foreground = int((wrong | (right != values[counts.argmax()])).sum()) if right.size >= _FEW_PLACES else 0
+        _count(self._foreground, sample, foreground, changed if foreground else 0)
+        # A speck that comes or goes is a close call, so a sample is given at least the usual foreground.
+        places = max(foreground, self._foreground.count / (sample + 1), _RARE_LABEL * right.size)
+        ratio = decibels(places if places >= _FEW_PLACES else 0, changed)
+        self._samples = add_pieces(self._samples, ratio.reshape(1), np.array([sample]))
+        self._size += right.size
+        if max(len(values), len(self._places)) <= _MOST_LABELS:
+            lost, gained = (_tally(*np.unique(side[wrong], return_counts=True)) for side in (right, actual))
+            self._places.update(_tally(values, counts) + gained)
+            self._changed.update(lost + gained)
+
+    def pieces(self) -> list[Pieces]:
+        """Returns the ratio of places to changes, for the samples and for the values."""
+        values = list(self._places) if len(self._places) <= _MOST_LABELS else []
+        places, changed = (np.array([each[value] for value in values]) for each in (self._places, self._changed))
+        ratios = decibels(allowing_for_chance(np.maximum(places, _RARE_LABEL * self._size), places), changed)
+        return [self._samples, add_pieces(no_pieces("value"), ratios, np.array(values, object))]
+
+    def decisions(self) -> list[Decisions]:
+        """Returns the foreground's changes, if it has any."""
+        return [self._foreground] if self._foreground.changed else []
+
+
+def _tally(values: Array, counts: Array) -> Counter[int]:
+    return Counter(dict(zip(map(int, values), counts.tolist(), strict=True)))
