@@ -1,5 +1,6 @@
 """Memory in every runtime, against the known sizes of the models' weights."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import heavy_nets
@@ -79,6 +80,17 @@ def steady_after_a_run(runner, tmp_path, given):
 def test_an_mlp_holds_its_weights_once_whatever_loading_took(fairlap, mlp):
     found = memory(fairlap("run", mlp, *QUICK).case)
     assert WEIGHTS <= found["steady"] < 1.15 * WEIGHTS < found["model"] < found["peak"]
+
+
+@pytest.mark.parametrize("suffix", ["onnx"])
+def test_the_peak_of_loading_is_not_left_to_the_heaps_luck(mlp):
+    """At most one layer is held twice."""
+    runner = prepare(Target(mlp))
+    commands = [("setup", {"threads": 1}), ("memory", {}), ("load", runner.load), ("memory", {})]
+    for seed in range(4):
+        seeded = replace(runner, environment={**runner.environment, "FAIRLAP_LAYOUT": str(seed)})
+        _, _, before, _, after = play(seeded, commands)
+        assert after["peak"] - before["current"] < WEIGHTS + 1.5 * LAYER_BYTES
 
 
 def test_a_tiny_model_adds_next_to_nothing_in_every_runtime(fairlap, zoo, tmp_path):

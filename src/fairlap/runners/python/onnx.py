@@ -88,7 +88,7 @@ class OnnxEngine:
         # Left to itself, the runtime maps external data. From these bytes it copies what it needs, and they go.
         names = [] if command.number("map") else command.all("external")
         contents = [(Path(command.text("model")).parent / name).read_bytes() for name in names]
-        with _refusals():
+        with _refusals(), system.prompt_freeing():  # The runtime copies each weight, and frees the copies in turn.
             if names:
                 options.add_external_initializers_from_files_in_memory(names, contents, list(map(len, contents)))
             providers = list(dict.fromkeys([self._provider, _CPU]))

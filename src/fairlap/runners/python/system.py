@@ -7,6 +7,7 @@ import resource
 import signal
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 if sys.platform == "darwin":
@@ -82,6 +83,21 @@ else:
             capabilities[0] ^= 1 << CAP_IPC_LOCK
             if libc.capset(header, capabilities):
                 raise OSError("can't give up the right to lock memory")
+
+
+@contextlib.contextmanager
+def prompt_freeing() -> Iterator[None]:
+    """Makes glibc give large blocks back as they are freed, as other allocators do.
+
+    Otherwise the luck of the heap's layout decides whether a freed block is used again, and so decides the peak.
+    """
+    trim_threshold, mmap_threshold = -1, -3
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda option, value: 0)
+    mallopt(mmap_threshold, 128 << 10)
+    yield
+    # glibc no longer adapts these, so they get the values that it would adapt to. Inferences then reuse their pages.
+    mallopt(mmap_threshold, 32 << 20)
+    mallopt(trim_threshold, 64 << 20)
 
 
 class Baseline:
