@@ -268,7 +268,7 @@ def test_the_team_and_the_phone_are_chosen(fairlap, phone, zoo, monkeypatch):
 def test_what_the_app_lacks_is_refused(fairlap, phone, zoo):
     assert "iOS takes no --library or --runtime" in said(fairlap("run", zoo / "mlp.pte", *QUICK, "--runtime", "x"))
     outcome = fairlap("profile", zoo / "mlp.pte", *QUICK)
-    assert outcome.exit_code == 2 and "Profile it on the Mac" in said(outcome) and "Round" not in said(outcome)
+    assert outcome.exit_code == 2 and "Profile on the Mac" in said(outcome) and "Round" not in said(outcome)
     outcome = fairlap("run", zoo / "custom.pte", *QUICK)
     assert outcome.exit_code == 2 and "the app lacks a kernel" in said(outcome)
 

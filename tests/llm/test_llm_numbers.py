@@ -35,7 +35,7 @@ class TextChannel(ScriptedChannel):
         return super().on_setup(threads)
 
     def on_load(self, model, **others):
-        self.model = self.device.models[model]
+        self.model = self.device.models[Path(model).resolve().name]
         return super().on_load()
 
     def on_memory(self):
