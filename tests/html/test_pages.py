@@ -152,7 +152,7 @@ def test_a_bad_path_is_refused_before_measuring(fairlap, path):
 
 def test_the_page_never_replaces_its_own_record(fairlap):
     assert fairlap("run", CONVNET, "--time", "0.1", "--save", "both", "--html", "both").exit_code == 2
-    assert store.load(Path("both")).header.cases
+    assert not Path("both").exists()
 
 
 def test_thinning_keeps_every_launch_and_every_spike():

@@ -72,3 +72,11 @@ def test_a_suite_that_fills_the_disk_reports_what_it_saved_and_resumes(fairlap, 
     assert list(results(outcome).values()) == ["pass", "error"] and outcome.exit_code == 2
     assert "No space left" in Path("j.xml").read_text()
     assert [each.get("resumed") for each in fairlap("suite", suite, "--json").json["outcomes"]] == [True, None]
+
+
+def test_a_case_with_nothing_to_check_is_only_measured(fairlap, zoo):
+    suite = write_suite(f'{QUICK}models = "mlp.pte"', zoo, "mlp.pte")
+    for form in ([], ["--markdown"]):
+        outcome = fairlap("suite", suite, *form, "--junit", "j.xml", "--html", "p.html")
+        assert outcome.exit_code == 0 and "1 only measured" in outcome.stdout and "pass" not in outcome.stdout
+    assert "<skipped" in Path("j.xml").read_text()

@@ -15,7 +15,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     """Of one case of a suite, together with its baseline."""
 
     label: str
-    result: Result | Literal["error"]
+    result: Result | Literal["error", "measured"]  # Measured: nothing was to be checked.
     reasons: list[str] = []  # Why it didn't pass.
     host: str | None = None
     duration: int | None = None
@@ -64,7 +64,7 @@ def _outcome(record: Record, sides: list[CaseReport], checks: list[Check], resum
     plan, path = record.header.plan, record.path
     outcome = Outcome(
         label=sides[-1].label,
-        result="pass",
+        result="pass" if checks else "measured",
         host=record.header.host,
         duration=plan.duration if plan else None,
         record=str(path) if path else None,

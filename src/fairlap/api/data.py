@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from fairlap.analysis.data import report_data
 from fairlap.analysis.data.withhold import without_values
+from fairlap.analysis.report import Warning
 from fairlap.api.arguments import as_list
 from fairlap.api.results import DataResult
-from fairlap.api.saving import StrPath, new_record, save_record
+from fairlap.api.saving import FOLDER, StrPath, delivering, new_record, save_record
 from fairlap.measure.data.options import Options
 from fairlap.measure.data.profile import profile_data
 from fairlap.record.files import check_writable
@@ -56,5 +57,9 @@ def data(
     )
     profile = profile_data(Path(file), None if against is None else Path(against), options)
     record.header.data = profile if keep_values else without_values(profile)
-    save_record(record, save, str(file))
-    return DataResult.of(report_data(Record(replace(record.header, data=profile), record.path)))
+    unsaved: list[Warning] = []
+    with delivering(Path(save or FOLDER), unsaved):
+        save_record(record, save, str(file))
+    result = DataResult.of(report_data(Record(replace(record.header, data=profile), record.path)))
+    result.warnings += unsaved
+    return result

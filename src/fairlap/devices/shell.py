@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from fairlap.devices.process import ProcessChannel
 from fairlap.errors import MeasureError
+from fairlap.record.files import without_home
 
 ANSWER_SECONDS = 30
 LEASE_SECONDS = 30  # A device that hears nothing for one to two of these puts everything back by itself.
@@ -108,7 +109,7 @@ class Shell:
 
     def without_home(self, message: str) -> str:
         """A failure's message goes in the record."""
-        return message.replace(f"{self.home}/", "~/") if self.home else message
+        return without_home(message, self.home)
 
     def lost(self, opening: ProcessChannel | None = None) -> MeasureError:
         """From now on, every use fails at once. A channel that has run a program logs that, and not the cause."""

@@ -14,10 +14,16 @@ from fairlap.render.markdown import MARKS, code, escape, grid, quoted
 from fairlap.render.terminal import STYLES, render_warnings, spaced
 from fairlap.render.text import cell, change, count_of, indented, plain, quantity, table
 
-_STYLES = STYLES | {"error": "red"}
-_MARKS = MARKS | {"error": "⚠️"}
+_STYLES = STYLES | {"error": "red", "measured": ""}
+_MARKS = MARKS | {"error": "⚠️", "measured": "⏱️"}
 _ALIKE = 2
-_COUNTED = {"pass": "passed", "fail": "failed", "undecided": "undecided", "error": "not measured"}
+_COUNTED = {
+    "pass": "passed",
+    "measured": "only measured",
+    "fail": "failed",
+    "undecided": "undecided",
+    "error": "not measured",
+}
 
 
 def render_suite(report: SuiteReport) -> RenderableType:
@@ -46,7 +52,7 @@ def render_suite(report: SuiteReport) -> RenderableType:
 def suite_markdown(report: SuiteReport) -> str:
     """What didn't pass comes first: a service may cut a long comment."""
     results = {outcome.result for outcome in report.outcomes}
-    worst = next(result for result in ("fail", "error", "undecided", "pass") if result in results)
+    worst = next(result for result in ("fail", "error", "undecided", "pass", "measured") if result in results)
     reasons = (
         f"- {_MARKS[outcome.result]} {code(outcome.label)}: "
         + escape(" ".join(reason.partition("\n")[0] for reason in outcome.reasons))

@@ -13,6 +13,7 @@ from fairlap.analysis.data.report import DataReport
 from fairlap.analysis.history import HistoryReport
 from fairlap.analysis.report import Inspection, Report
 from fairlap.catalog import CATALOG
+from fairlap.record.files import without_home
 from fairlap.render.html.data import data_page
 from fairlap.render.html.history import history_page
 from fairlap.render.html.markup import TEMPLATES, Page, prose
@@ -41,8 +42,7 @@ def render_page(report: AnyReport) -> str:
         version=version("fairlap"),
     )
     # Once for the whole page, so that no section can forget either.
-    home = escape(str(Path.home()).rstrip("/"))
-    return plain(text.replace(f"{home}/", "~/") if home else text, lines=True)
+    return without_home(plain(text, lines=True), str(escape(Path.home())))
 
 
 def _page_of(report: AnyReport) -> Page:
