@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import spatial, stats
 
 from fairlap.catalog.units import beside
+from fairlap.outputs.agreement import difference
 from fairlap.stats import intervals
-from fairlap.stats.agreement import difference
 
 numbers = st.integers(-10_000, 10_000).map(lambda n: n / 8)
 

@@ -9,10 +9,12 @@ from fairlap.datasets.analysis.withhold import without_values
 from fairlap.datasets.measuring.options import Options
 from fairlap.datasets.measuring.profile import profile_data
 from fairlap.record.files import check_writable
-from fairlap.record.saving import new_record, save_record
+from fairlap.record.saving import FOLDER, new_record, save_record
 from fairlap.record.store import Record
 from fairlap.render.results import DataResult
+from fairlap.reports import Warning
 from fairlap.spec.values import StrPath, as_list
+from fairlap.view.result import delivering
 
 
 def data(
@@ -56,5 +58,9 @@ def data(
     )
     profile = profile_data(Path(file), None if against is None else Path(against), options)
     record.header.data = profile if keep_values else without_values(profile)
-    save_record(record, save, str(file))
-    return DataResult.of(report_data(Record(replace(record.header, data=profile), record.path)))
+    unsaved: list[Warning] = []
+    with delivering(Path(save or FOLDER), unsaved):
+        save_record(record, save, str(file))
+    result = DataResult.of(report_data(Record(replace(record.header, data=profile), record.path)))
+    result.warnings += unsaved
+    return result

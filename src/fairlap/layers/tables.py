@@ -8,9 +8,9 @@ from fairlap.errors import InputError
 from fairlap.formats.companions import Kind, companion, find_companion
 from fairlap.formats.tensors import read_tensors
 from fairlap.layers.stored import Layers
+from fairlap.outputs.agreement import difference
 from fairlap.record.files import describe_file
 from fairlap.runtimes import runtime_for
-from fairlap.stats.agreement import difference
 
 SAME_EXPORT_DB = 80  # PyTorch's own outputs differ in the last bits from machine to machine.
 MAX_TABLE_BYTES = 64 << 20

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fairlap.outputs.agreement import difference
 from fairlap.outputs.judging import check_outputs, in_words, judge, outputs_compared
 from fairlap.outputs.stored import Difference, Output
 from fairlap.record.model import Slot, counterparts
@@ -15,7 +16,6 @@ from fairlap.reports import (
     warning,
     with_expected,
 )
-from fairlap.stats.agreement import difference
 from fairlap.verdicts.pairs import Judgement, Pair
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import count_of, number, percentage, quantity
+from fairlap.outputs.judging import remark
 from fairlap.reports import CaseReport, OutputReport, with_expected
 from fairlap.scenario import Topic
 from fairlap.view.document import Badge, Card, Extra, Figure, Section, Styled, Table, Term, Text, dim
@@ -43,8 +44,8 @@ def outputs_section(topic: Topic) -> Extra | None:
 def about_output(output: OutputReport) -> str:
     """Returns how far the output is from what it was compared with."""
     if output.mismatch or not output.against:
-        return output.mismatch or ""
-    return _figures(output)
+        return remark(output) or ""
+    return "; ".join(filter(None, (_figures(output), remark(output))))
 
 
 def _figures(output: OutputReport) -> str:
@@ -66,6 +67,8 @@ def _judged(output: OutputReport) -> Text:
 
 
 def _verdict(output: OutputReport) -> Badge | None:
+    if output.result == "undecided" and (output.random or output.constant):
+        return Badge(output.result, f"can't be checked against {output.against}")
     verb = {"pass": "matches", "fail": "differs from", "undecided": "is borderline against", None: "against"}
     return Badge(output.result, f"{verb[output.result]} {output.against}") if output.against else None
 

@@ -11,9 +11,9 @@ import torch
 from torch.utils import _pytree as pytree
 
 from fairlap.layers.stored import Layer
+from fairlap.outputs.agreement import difference
 from fairlap.runners.export.samples import to_array
 from fairlap.runners.export.subject import SourceModel, state_kept
-from fairlap.stats.agreement import difference
 
 
 def compare_layers(subject: SourceModel, original: Any, quantized: Any) -> list[Layer]:

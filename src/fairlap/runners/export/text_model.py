@@ -9,12 +9,12 @@ from executorch.runtime import Runtime
 from fairlap.errors import InputError
 from fairlap.exporting.job import ExportDone, ExportJob, ExportNotice, ExportStep, Quantization, Send
 from fairlap.formats.companions import companion
+from fairlap.outputs.agreement import difference
 from fairlap.outputs.stored import Output
 from fairlap.runners.export import hub, llama
 from fairlap.runners.export.layers import sqnr_db
 from fairlap.runners.export.samples import write_sample
 from fairlap.runners.export.tokenizer import save_tokenizer
-from fairlap.stats.agreement import difference
 
 DEFAULT_CONTEXT = 2048
 SECONDS_PER_LAYER = 16

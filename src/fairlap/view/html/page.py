@@ -5,8 +5,9 @@ import hashlib
 import re
 from collections.abc import Sequence
 from importlib.resources import files
+from pathlib import Path
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import count_of
@@ -47,7 +48,7 @@ def write_page(document: Document) -> str:
         version=VERSION,
     )
     # This is done once for the whole page, so that no section can forget it.
-    return without_home(plain(text, lines=True))
+    return without_home(plain(text, lines=True), str(escape(Path.home())))
 
 
 def _warnings(found: Sequence[Notice]) -> Blocks:
