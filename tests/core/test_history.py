@@ -183,7 +183,8 @@ def test_a_new_metric_needs_only_its_entry(fairlap, monkeypatch, declared, befor
         record.header.cases[0].summaries["novel"] = Summary(value=value)
         store.save(record, Path(".fairlap", f"{day}.fairlap"))
     [line] = fairlap("history", "--json").json["lines"]
-    assert line["trends"][-1]["steps"] == [pytest.approx({"point": 5, "changed": [], **step})]
+    [found] = line["trends"][-1]["steps"]
+    assert found.pop("changed") == [] and found == pytest.approx({"point": 5, **step})
     for _ in range(2):  # The second time, it must know the file for its own.
         outcome = fairlap("history", "--metric", "novel", "--benchmark-json", "out.json", "--html", "page.html")
         assert outcome.exit_code == 0 and all(words in outcome.stdout for words in said)

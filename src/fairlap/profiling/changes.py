@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairlap.profiling.operators import times_of, type_of
-from fairlap.profiling.report import Change, Changes
+from fairlap.profiling.report import Changes, TimeChange
 from fairlap.record.store import Record
 from fairlap.record.trace import Operator, Trace
 from fairlap.stats.intervals import mean_interval, shared_confidence
@@ -30,7 +30,7 @@ def operator_changes(base: TracedCase, new: TracedCase) -> list[Changes]:
     paired = base_record is new_record and len(before.launches) == len(after.launches) > 1
     sides = [(before, _by_launch(base_record, before, paired)), (after, _by_launch(new_record, after, paired))]
 
-    def grouped(key: Callable[[Operator], str]) -> list[Change]:
+    def grouped(key: Callable[[Operator], str]) -> list[TimeChange]:
         sums: defaultdict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros((2, len(sides[0][1]))))
         for side, (trace, times) in enumerate(sides):
             for name, column in zip([*map(key, trace.operators), UNATTRIBUTED], times.T, strict=True):
@@ -56,9 +56,9 @@ def _module_of(operator: Operator) -> str:
     return NO_MODULE if operator.module is None else operator.module or WHOLE_MODEL
 
 
-def _change(name: str, times: NDArray[np.float64], confidence: float) -> Change:
+def _change(name: str, times: NDArray[np.float64], confidence: float) -> TimeChange:
     base, new = times.mean(axis=1).tolist()
-    change = Change(name=name, base=base, new=new, change=new - base)
+    change = TimeChange(name=name, base=base, new=new, change=new - base)
     if times.shape[1] > 1:
         width = mean_interval((times[1] - times[0]).tolist(), confidence).half_width
         change.low, change.high = change.change - width, change.change + width

@@ -7,7 +7,7 @@ from fairlap.profiling.changes import NO_MODULE, WHOLE_MODEL
 from fairlap.profiling.icicle import icicle
 from fairlap.profiling.memory_document import memory_section
 from fairlap.profiling.operators import NOT_DELEGATED, backend_of, type_of
-from fairlap.profiling.report import Change, Changes, Group, Module, OperatorReport, Portion, Profile
+from fairlap.profiling.report import Changes, Group, Module, OperatorReport, Portion, Profile, TimeChange
 from fairlap.reports import CaseReport
 from fairlap.scenario import Topic
 from fairlap.view.charts import axis, colour
@@ -124,14 +124,15 @@ def _operators(case: CaseReport, profile: Profile, whole: bool = False) -> Itera
 
     def row(operator: OperatorReport) -> Sequence[Text]:
         backend, rate = backend_of(operator), operator.operation_rate
+        name, source = _name_and_source(operator, whole)
         return [
-            _operator_name(operator, whole),
+            name,
             Figure(f"{operator.share:.1%}", share=operator.share / (slowest.share or 1), colour=colours[backend]),
             _time_figure(operator.time),
             _spread(operator),
             Figure(number(rate / 1e9) if rate else None, rate),
             backend if len(profile.by_backend) > 1 else None,
-            None if whole else _source_and_shapes(operator),
+            source,
             Figure(str(operator.index + 1), operator.index),
         ]
 
@@ -149,22 +150,20 @@ def _operators(case: CaseReport, profile: Profile, whole: bool = False) -> Itera
         yield Extra(note("Spread is half the distance between the quartiles, over the time."))
 
 
-def _operator_name(operator: OperatorReport, whole: bool) -> Text:
-    """Returns the operator's place and type. Text has room for its other details only in the `whole` table."""
-    place, kind = operator.module or operator.name, type_of(operator)
+def _name_and_source(operator: OperatorReport, whole: bool) -> tuple[Text, Text]:
+    """Returns two cells, of which text shows only the first. It takes the details that text needs from the second."""
+    place, kind, shapes = operator.module or operator.name, type_of(operator), _shapes(operator)
     kernel = operator.kernel if operator.kernel not in (place, kind) else None
     name, detail = (place, kind) if place and place != kind else (kind, None)
     if whole:
-        lines = filter(None, (kernel, _shapes(operator), operator.source))
-        return [named(name, detail), [Styled("line", dim("  ", line)) for line in lines]]
-    return named(name, [detail, Extra([" · " if detail else None, kernel]) if kernel else None])
-
-
-def _source_and_shapes(operator: OperatorReport) -> Text:
-    """Returns the source's file and line, with its folders in a tip, over the shapes."""
+        lines = [Styled("line", dim("  ", line)) for line in (kernel, shapes, operator.source) if line]
+        return [named(name, detail), lines], None
+    if not place:  # Then only its shapes tell it from the others of its type.
+        detail, shapes = shapes, ""
     file = operator.source and operator.source.rpartition("/")[2]
     source = file and Styled("code", file, tip=operator.source if file != operator.source else None)
-    return named(source, _shapes(operator))
+    with_kernel = Extra([" · " if detail else None, kernel]) if kernel else None
+    return named(name, [detail, with_kernel]), named(source, shapes)
 
 
 def _shapes(operator: OperatorReport) -> str:
@@ -221,11 +220,11 @@ def _changes_section(changes: Changes) -> Section:
     return Section("What changed", cards, f"{signed(changes.total.change, 'ns')} in traced runs")
 
 
-def _changes_card(grouping: str, changes: Sequence[Change]) -> Card:
+def _changes_card(grouping: str, changes: Sequence[TimeChange]) -> Card:
     reached = [time for each in changes for time in (each.change, each.low, each.high) if time is not None]
     scale = axis([0, *reached], "ns", steps=3)
 
-    def row(each: Change) -> Sequence[Text]:
+    def row(each: TimeChange) -> Sequence[Text]:
         ends = None if each.low is None or each.high is None else (each.low, each.high)
         tone: Tone = "plain" if not ends or ends[0] <= 0 <= ends[1] else "bad" if each.change > 0 else "good"
         reach = ends and ends[1] - each.change

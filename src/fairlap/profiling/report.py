@@ -66,7 +66,7 @@ class Profile(Struct, kw_only=True, omit_defaults=True):
     memory_split: MemorySplit | None = None
 
 
-class Change(Struct, kw_only=True, omit_defaults=True):
+class TimeChange(Struct, kw_only=True, omit_defaults=True):
     name: str
     base: float
     new: float
@@ -80,6 +80,6 @@ class Changes(Struct, kw_only=True, omit_defaults=True):
 
     base: str
     new: str
-    total: Change
-    by_module: list[Change]  # Empty unless both sides have modules.
-    by_type: list[Change]
+    total: TimeChange
+    by_module: list[TimeChange]  # Empty unless both sides have modules.
+    by_type: list[TimeChange]
