@@ -91,4 +91,4 @@ def test_outputs_are_checked_against_the_tolerance_given(zoo, verb):
 def test_every_verb_loads_without_a_runtime():
     program = "import sys; from fairlap import *; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
-    assert "fairlap.benchmark.llm" in loaded and not {"torch", "executorch", "onnxruntime", "pandas"} & set(loaded)
+    assert "fairlap.benchmark.command" in loaded and not {"torch", "executorch", "onnxruntime", "pandas"} & set(loaded)

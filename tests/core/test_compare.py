@@ -7,7 +7,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from fairlap.inference import outputs
-from fairlap.measure.cases import Side, make_cases
+from fairlap.measure.cases import Contender, make_cases
 from fairlap.outputs.judging import judge
 from fairlap.outputs.stored import Difference, Output
 from fairlap.protocol import Runner
@@ -174,7 +174,7 @@ def test_outputs_that_are_all_nan_pass_no_gate(fairlap, zoo):
 
 def test_a_build_without_a_version_is_named_by_its_path(zoo):
     sides = [
-        Side(Target(zoo / "mlp.pte", install=Path(path)), None, Runner(Runtime(name="", version=version), [], None))
+        Contender(Target(zoo / "mlp.pte", install=Path(path)), None, Runner(Runtime(name="", version=version), [], None))
         for path, version in (("1.5.1", "1.5.1"), ("own.aar", None))
     ]
     assert [case.label for [case] in make_cases(sides, (), True)] == ["mlp.pte on 1.5.1", "mlp.pte on own.aar"]

@@ -29,7 +29,7 @@ class Panic(BaseException):
 
 
 @pytest.mark.parametrize("error", [MemoryError(), KeyError("\x1b[2J"), EOFError(), RecursionError(), Panic("\x1b")])
-@pytest.mark.parametrize("place", ["fairlap.comparing.command.compare", "fairlap.render.results.Result.to_json"])
+@pytest.mark.parametrize("place", ["fairlap.comparing.command.compare", "fairlap.benchmark.result.Result.to_json"])
 def test_an_unexpected_error_is_no_verdict(fairlap, monkeypatch, error, place):
     def fail(*arguments, **options):
         raise error
@@ -67,11 +67,11 @@ def test_ctrl_c_during_an_import_is_an_interruption(module):
 
 def test_ctrl_c_in_a_finalizer_is_not_lost():
     program = """
-import signal, time, fairlap.benchmark.run
+import signal, time, fairlap.benchmark.command
 class Finalized:
     def __del__(self):
         signal.raise_signal(signal.SIGINT)
-fairlap.benchmark.run.run = lambda *models, **options: [Finalized() and None, time.sleep(20)]
+fairlap.benchmark.command.run = lambda *models, **options: [Finalized() and None, time.sleep(20)]
 from fairlap.cli.main import main
 main()
 """

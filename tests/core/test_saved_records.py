@@ -15,7 +15,7 @@ from scipy import stats
 from scripted import MS, Script, ScriptedDevice, latency_ratio, record_of
 
 from fairlap.benchmark.reporting import build_report
-from fairlap.comparing.sides import Run
+from fairlap.comparing.sides import SavedRun
 from fairlap.comparing.unpaired import compare_runs
 from fairlap.errors import InputError
 from fairlap.measure import rounds
@@ -182,7 +182,7 @@ def test_estimated_drift_covers_the_truth():
     pool = [record_of({"a": 2 * MS * noise.lognormvariate(0, 0.04)}, seconds=0.01) for _ in range(400)]
     others = [record_of({"b": 2 * MS * noise.lognormvariate(0, 0.04)}, seconds=0.01) for _ in range(100)]
     for trial, other in enumerate(others):
-        sides = [[Run(r, r.header.cases[0]) for r in side] for side in (pool[trial::100], [other])]
+        sides = [[SavedRun(r, r.header.cases[0]) for r in side] for side in (pool[trial::100], [other])]
         found = latency_ratio(compare_runs(sides, Criteria()))
         misses += not found.low <= 1 <= found.high
     assert 1 <= misses <= 11

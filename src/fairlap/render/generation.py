@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fairlap.catalog.index import CATALOG, GENERATION_SPEEDS
 from fairlap.catalog.units import change, quantity
-from fairlap.generation.report import Parting, Slowdown
+from fairlap.generation.report import Divergence, Slowdown
 from fairlap.reports import CaseReport, Report
 
 SWEEP_HEADERS = ("As the context fills", *(CATALOG[name].title.lower() for name in GENERATION_SPEEDS))
@@ -48,7 +48,7 @@ def _about_slowdown(slowdown: Slowdown) -> str:
     return f"{early} tokens, {late}: {change(slowdown.ratio)} ({change(slowdown.low)} to {change(slowdown.high)})"
 
 
-def _about_parting(parting: Parting, text: str) -> Iterator[tuple[str, str]]:
+def _about_parting(parting: Divergence, text: str) -> Iterator[tuple[str, str]]:
     if parting.token is None:
         yield "Text", f"the same on both sides: {_start(text, 200)}"
         return
