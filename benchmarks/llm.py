@@ -16,7 +16,7 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from fairlap.benchmark.llm import llm
+from fairlap.benchmark.command import llm
 from fairlap.devices.machine import Machine
 from fairlap.formats.companions import companion
 from fairlap.record.store import load

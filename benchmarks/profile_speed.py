@@ -24,14 +24,22 @@ def write_traces(model, folder):
     """In a process of its own, because a child's peak memory starts from its parent's."""
     from fairlap import protocol
     from fairlap.devices.local import Local
-    from fairlap.inference.measuring import measured
+    from fairlap.inference.measuring import measure_inference
+    from fairlap.measure.cases import targets_of
     from fairlap.measure.launches import launch
-    from fairlap.record.saving import new_record
+    from fairlap.measure.rounds import Schedule
+    from fairlap.measure.session import Session
+    from fairlap.record.store import Record
     from fairlap.spec.keywords import silent
-    from fairlap.spec.settings import Settings
+    from fairlap.spec.options import Spec
 
-    device, job = Local(), Settings(threads=[1], time=0.1).job([model])
-    with measured(job, device, new_record("run", Path(folder, "unused")), silent) as [subject]:
+    device, spec = Local(), Spec.of("run", [model], {"threads": 1})
+    setting = {"record": Record.begin("run", None), "progress": silent, "schedule": Schedule(), "scratch": Path(folder)}
+    session = Session(spec=spec, targets=targets_of(spec), device=device, **setting)
+    with session.held, measure_inference(session):
+        [subject] = session.subjects
+        with launch(subject, device, verify=True) as opened:
+            subject.workload.pilot(opened.talk, alone=True)
         for count in (RUNS, 10 * RUNS):
             with launch(replace(subject, timeout=3600), device, trace=True) as opened:
                 subject.workload.warm_up(opened.talk)

@@ -174,7 +174,9 @@ def test_outputs_that_are_all_nan_pass_no_gate(fairlap, zoo):
 
 def test_a_build_without_a_version_is_named_by_its_path(zoo):
     sides = [
-        Contender(Target(zoo / "mlp.pte", install=Path(path)), None, Runner(Runtime(name="", version=version), [], None))
+        Contender(
+            Target(zoo / "mlp.pte", install=Path(path)), None, Runner(Runtime(name="", version=version), [], None)
+        )
         for path, version in (("1.5.1", "1.5.1"), ("own.aar", None))
     ]
-    assert [case.label for [case] in make_cases(sides, (), True)] == ["mlp.pte on 1.5.1", "mlp.pte on own.aar"]
+    assert [case.label for [case] in make_cases(sides)] == ["mlp.pte on 1.5.1", "mlp.pte on own.aar"]

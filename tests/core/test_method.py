@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from scipy import stats
 from scripted import MS, Script, ScriptedDevice, codes, latency_ratio, record_of, report_of
 
+from fairlap.benchmark.answer import report_answer
 from fairlap.benchmark.reporting import build_report
+from fairlap.benchmark.result import Result
 from fairlap.measure import rounds
 from fairlap.record.observations import Device, State
-from fairlap.render.markdown import render_markdown
-from fairlap.render.words import answer
 from fairlap.verdicts import timeline
 
 
@@ -93,7 +93,7 @@ def test_a_timeline_keeps_each_stretchs_median_and_extremes(samples, points):
 def test_a_sustained_run_lists_its_rounds_in_markdown():
     record = record_of({"a": lambda call: MS * (1 + call.launch)}, device=ScriptedDevice(state=State(temperature=41)))
     record.header.plan.sustained = True
-    assert "| 0 s | 3.00 ms | +50.0% | 41 °C |" in render_markdown(build_report(record))
+    assert "| 0 s | 3.00 ms | +50.0% | 41 °C |" in Result.of(build_report(record)).to_markdown()
 
 
 def test_turns_are_mirrored_and_launch_order_is_balanced():
@@ -225,7 +225,7 @@ def test_a_noisy_gate_is_undecided_and_says_how_long_it_needs():
     report = report_of({"a": lucky(1, 0.27), "b": lucky(2, 0.27)}, gate=0.05)
     found = latency_ratio(report)
     assert (report.exit_code, found.verdict) == (4, "unclear")
-    assert found.time_to_decide > 2e9 and "--time" in answer(found)
+    assert found.time_to_decide > 2e9 and "--time" in report_answer(report)
     assert "noisy-machine" in codes(report)
 
 

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 
 from fairlap.catalog.units import change, quantity, span
 from fairlap.cli.commands import COMMANDS, cli
-from fairlap.render.markdown import code, escape
-from fairlap.render.words import about_output
+from fairlap.outputs.document import about_output
 from fairlap.reports import OutputReport
 from fairlap.view.escaping import plain
+from fairlap.view.markdown import _code as code
+from fairlap.view.markdown import _escape as escape
 
 HOSTILE = "[red]a|b`c <img src=x> \x1b[2J\n@team.pte"
 
@@ -89,7 +90,6 @@ def test_shared_options_look_alike_and_fit_the_help(fairlap):
             looks.setdefault(each.opts[-1], set()).add(each.make_metavar(click.Context(command)))
     assert {flag for flag, found in looks.items() if flag.startswith("--") and len(found) > 1} == {
         "--name",  # Of an export, and of a worker's host.
-        "--prompt-tokens",  # Only `llm` sweeps it.
     }
     assert "Did you mean 'compare'?" in fairlap("compaer").stderr
 
@@ -102,11 +102,11 @@ def test_a_word_in_a_report_is_explained(fairlap, word, name):
     assert [entry["name"] for entry in json.loads(fairlap("explain", word, "--json").stdout)] == [name]
 
 
-def test_a_report_with_no_markdown_of_its_own_is_fenced_without_colour(fairlap, zoo, monkeypatch):
+def test_markdown_has_no_colour_and_no_way_out_of_its_code(fairlap, zoo, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     shutil.copy(zoo / "mlp.pte", "a```b.pte")
-    first, *lines, last = fairlap("inspect", "a```b.pte", "--markdown").stdout.splitlines()
-    assert (first, last) == ("````text", "````") and lines[0].startswith("a```b.pte") and "\x1b" not in "".join(lines)
+    text = fairlap("inspect", "a```b.pte", "--markdown").stdout
+    assert "```` a```b.pte ````" in text and text.startswith("## a\\`\\`\\`b.pte is a") and "\x1b" not in text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])

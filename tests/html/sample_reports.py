@@ -8,13 +8,17 @@ import numpy as np
 from scripted import MS, Script, record_of
 
 from fairlap.benchmark.reporting import build_report
+from fairlap.benchmark.result import Result
 from fairlap.generation.stored import Generation
+from fairlap.inspecting.models import InspectionResult
 from fairlap.inspecting.report import Inspection
 from fairlap.layers.stored import Layer, Layers
 from fairlap.record.model import Delegate, Method, Slot
 from fairlap.record.observations import Commit, Failure, Note, Summary
 from fairlap.record.trace import MemoryPlan, Operator, PlannedTensor, Trace
+from fairlap.reports import Report
 from fairlap.trends.analysis import HistoryReport, report_history
+from fairlap.trends.command import HistoryResult
 
 
 def noisy(ms, seed=0):
@@ -118,4 +122,9 @@ def history(name="net"):
     return HistoryReport(lines=report_history(records, ["latency", "peak_memory"]), warnings=[])
 
 
+def page_of(report):
+    return RESULTS[type(report)].of(report).to_html()
+
+
+RESULTS = {Report: Result, Inspection: InspectionResult, HistoryReport: HistoryResult}
 KINDS = {each.__name__: each for each in (profile, comparison, sweep, many_cases, generation, inspection, history)}

@@ -8,14 +8,24 @@ import pytest
 from conftest import TESTS
 from hypothesis import given
 from hypothesis import strategies as st
-from sample_reports import KINDS, comparison, generation, history, many_cases, noisy, profile, sweep, two_profiles
+from sample_reports import (
+    KINDS,
+    comparison,
+    generation,
+    history,
+    many_cases,
+    noisy,
+    page_of,
+    profile,
+    sweep,
+    two_profiles,
+)
 from scripted import MS, record_of, report_of
 
 from fairlap.record import store
 from fairlap.record.observations import Series
-from fairlap.render.html.page import render_page
-from fairlap.render.html.plot import axis
 from fairlap.verdicts.timeline import report_timeline
+from fairlap.view.charts import axis
 
 CONVNET = TESTS.parent / "examples" / "convnet.pte"
 
@@ -48,12 +58,12 @@ def saved(tmp_path):
     ],
 )
 def test_a_page_leads_with_the_answer(make, answer):
-    assert re.fullmatch(answer, text_of(render_page(make()), "h1"))
+    assert re.fullmatch(answer, text_of(page_of(make()), "h1"))
 
 
 @pytest.mark.parametrize(("ms", "beyond"), [(2.06, False), (2.2, True)])
 def test_a_ratio_is_drawn_on_its_side_of_the_gate(ms, beyond):
-    page = render_page(report_of({"a": 2 * MS, "b": ms * MS}, seconds=0.5, gate=0.05))
+    page = page_of(report_of({"a": 2 * MS, "b": ms * MS}, seconds=0.5, gate=0.05))
     gate, ratio = re.search(r'class="dashed bad" x1="([\d.]+)%.*?cx="([\d.]+)%', page).groups()
     assert (float(ratio) > float(gate)) == beyond
 
@@ -61,22 +71,22 @@ def test_a_ratio_is_drawn_on_its_side_of_the_gate(ms, beyond):
 def test_another_tools_mean_is_called_one():
     report = profile()
     report.cases[0].metrics["latency"].statistic = "mean"
-    assert "an inference on average." in text_of(render_page(report), "h1")
+    assert "an inference on average." in text_of(page_of(report), "h1")
 
 
 def test_a_few_profiles_are_open_and_many_cases_folded():
-    assert [render_page(make()).count("<details open") for make in (two_profiles, many_cases)] == [2, 0]
+    assert [page_of(make()).count("<details open") for make in (two_profiles, many_cases)] == [2, 0]
 
 
 def test_sides_of_unlike_kinds_have_a_page():
     report = comparison()
     del report.cases[1].metrics["latency"], report.comparisons[0]
     report.cases[1].timeline, report.cases[1].histogram = [], None
-    assert "Distribution" in text_of(render_page(report))
+    assert "Distribution" in text_of(page_of(report))
 
 
 def test_history_gives_the_commit_of_every_point():
-    text = text_of(render_page(history()))
+    text = text_of(page_of(history()))
     assert all(f"{day}" * 12 in text for day in range(8))
 
 
@@ -84,7 +94,7 @@ def test_history_gives_the_commit_of_every_point():
 @pytest.mark.parametrize("home", ["/home/ada", "/home/o'hara & co"])
 def test_a_page_holds_no_home_folder_and_no_control_character(kind, home, monkeypatch):
     monkeypatch.setenv("HOME", home)
-    page = html.unescape(render_page(KINDS[kind](f"{home}/net\x1b\u202e")))
+    page = html.unescape(page_of(KINDS[kind](f"{home}/net\x1b\u202e")))
     assert home not in page and "\x1b" not in page and "\u202e" not in page and "net\\x1b\\u202e" in page
 
 

@@ -4,11 +4,10 @@ from html import escape
 
 import pytest
 from browsing import CHROMIUM, chromium
-from sample_reports import KINDS, comparison, profile
+from sample_reports import KINDS, comparison, page_of, profile
 
 from fairlap.catalog.index import CATALOG
 from fairlap.datasets.command import data
-from fairlap.render.html.page import render_page
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")]
 
@@ -50,7 +49,7 @@ def visit(tab, tmp_path):
     listeners["request"] = lambda request: request.url == file.as_uri() or trouble.append(request.url)
 
     def open_page(report, width=1280, scripts=True):
-        file.write_text(report if isinstance(report, str) else render_page(report), "utf-8")
+        file.write_text(report if isinstance(report, str) else page_of(report), "utf-8")
         page = tab(scripts)
         for event, listener in listeners.items():
             page.on(event, listener)
@@ -178,7 +177,7 @@ def test_light_and_dark_both_have_contrast(visit):
 
 
 def test_a_page_works_in_a_notebook_frame(visit):
-    inner = escape(render_page(profile()))
+    inner = escape(page_of(profile()))
     page = visit(
         f'<meta charset="utf-8"><iframe sandbox="allow-scripts" width=900 height=500 srcdoc="{inner}"></iframe>'
     )

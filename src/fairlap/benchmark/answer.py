@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fairlap.benchmark.scenarios import SCENARIOS
 from fairlap.catalog.index import CATALOG
-from fairlap.catalog.units import change, count_of, quantity, signed
+from fairlap.catalog.units import change, count_of, number, quantity, signed
 from fairlap.reports import WORST_FIRST, CaseReport, Comparison, Report, Result
 from fairlap.verdicts.summary import first_ranked, main_metric
 from fairlap.view.document import Tone, tone_of
@@ -127,9 +127,8 @@ def _about_one(case: CaseReport) -> str:
     if not (name := headline_metric(case)):
         return " ".join([f"{case.label} has {count_of(len(case.operators), 'traced operator')}.", *remarks])
     entry = CATALOG[name]
-    sentence = (
-        f" {entry.headline.format(shown[name])}" if entry.headline else f": {entry.title.lower()} is {shown[name]}"
-    )
+    headline = entry.headline.format(shown[name], number=number(case.metrics[name].value))
+    sentence = f" {headline}" if headline else f": {entry.title.lower()} is {shown[name]}"
     if case.metrics[name].statistic == "mean":
         sentence += " on average"
     asides = [f", {CATALOG[each].aside.format(value)}" for each, value in shown.items() if CATALOG[each].aside]

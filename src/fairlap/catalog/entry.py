@@ -59,7 +59,7 @@ class Entry:
     drift: float = TIME_DRIFT  # Its standard deviation between separate runs, as a share, until records show it.
     gated: bool = False  # Whether `--gate` checks it.
     rank: int | None = None  # A case is headlined, swept and watched for drift by its metric of the lowest rank.
-    headline: str = ""  # What follows a case's name in its answer, with {} for the value.
+    headline: str = ""  # What follows a case's name in its answer, with {} for the value or {number} for it bare.
     aside: str = ""  # What follows another metric's headline, with {} for the value.
 
     # These are for a metric that is derived, and not observed.

@@ -41,7 +41,7 @@ ENTRIES: list[Entry] = [
         gated=True,
         words=SPEED,
         rank=1,
-        headline="writes tokens at {}",
+        headline="writes {number} tokens a second",
         falls_with_length=True,
     ),
     Entry(
