@@ -65,7 +65,7 @@ def made():
     """The folder in which tests/export/exports.py ran `fairlap export`."""
     pytest.importorskip("torch")
     here, package = TESTS / "export", TESTS.parent / "src" / "fairlap"
-    code = sorted([*package.glob("runners/export/*.py"), *package.glob("*/export*.py"), *package.glob("*/layers.py")])
+    code = sorted([*package.glob("runners/export/*.py"), *package.glob("exporting/*.py"), *package.glob("layers/*.py")])
     return exported(here / "exports.py", here / "sources.py", here / "checkpoints.py", *code)
 
 

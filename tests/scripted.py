@@ -17,7 +17,7 @@ from fairlap.errors import MeasureError
 from fairlap.inference.workload import Inference
 from fairlap.measure.inputs.feed import Feed
 from fairlap.measure.launches import Subject
-from fairlap.measure.rounds import Schedule, run_rounds
+from fairlap.measure.rounds import MAX_ROUNDS, Schedule, run_rounds
 from fairlap.platforms import Platform
 from fairlap.protocol import Runner
 from fairlap.record.observations import FORMAT, Case, Criteria, Device, File, Header, Inputs, Runtime, State
@@ -141,6 +141,7 @@ class ScriptedChannel:
         return {"outputs": []}
 
     def on_quit(self):
+        self.closed = True
         return {"done": True}
 
     def collecting(self, prefix):
@@ -159,7 +160,18 @@ class ScriptedChannel:
         self.closed = True
 
 
-def record_of(scripts, *, device=None, seconds=2, seed=0, compared=True, sweep=None, sustain=False, **criteria):
+def record_of(
+    scripts,
+    *,
+    device=None,
+    seconds=2,
+    seed=0,
+    compared=True,
+    sweep=None,
+    sustain=False,
+    most_rounds=MAX_ROUNDS,
+    **criteria,
+):
     """Measures scripts by their labels, with the first as the others' baseline."""
     device, subjects = device or ScriptedDevice(), []
     inputs = Inputs(timed=[], generated=True, sha256="0")
@@ -183,7 +195,9 @@ def record_of(scripts, *, device=None, seconds=2, seed=0, compared=True, sweep=N
     created = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=next(MINUTES))
     record = Record(Header(format=FORMAT, fairlap="0", command="compare", created=created))
     record.header.criteria = Criteria(**{"tolerance": "off", **criteria})
-    schedule = Schedule(seconds, seed, most_rounds=10, cooling=False) if sustain else Schedule(seconds, seed)
+    schedule = (
+        Schedule(seconds, seed, most_rounds=10, cooling=False) if sustain else Schedule(seconds, seed, most_rounds)
+    )
     for subject in subjects if sustain else []:
         subject.case.settings["sustained"] = True
     run_rounds(subjects, device, record, schedule, lambda doing, done: None)

@@ -153,7 +153,7 @@ def main():
     scalars = Function(lambda x, n, f, b: (x * n + f if b else x, n))
     export("scalars", scalars, (torch.randn(4), 3, 0.5, True), delegate=False)
     dtypes = "float16 bfloat16 float32 float64 int8 int16 int32 int64 uint8 bool"
-    every = tuple((torch.rand(2, 3) * 3).to(getattr(torch, name)) for name in dtypes.split())
+    every = tuple((torch.arange(6.0).reshape(2, 3)).to(getattr(torch, name)) for name in dtypes.split())
     export("dtypes", Function(lambda *xs: tuple(x.t().clone() for x in xs)), every, delegate=False)
     export("log", Function(torch.log), (torch.rand(64) + 1,))
     export("custom", Function(lambda x: twice(x)), (torch.randn(4),), delegate=False)

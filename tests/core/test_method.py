@@ -70,9 +70,8 @@ def test_a_slow_model_gets_more_time_by_default():
 
 def test_samples_and_memory_are_bounded(monkeypatch):
     monkeypatch.setattr(rounds, "MAX_SAMPLES", 12_000)
-    monkeypatch.setattr(rounds, "MAX_ROUNDS", 6)
     tracemalloc.start()
-    record = record_of({"a": 5000}, seconds=1)
+    record = record_of({"a": 5000}, seconds=1, most_rounds=6)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     series = record.header.cases[0].series["latency"]

@@ -73,7 +73,8 @@ class Spec:
         (),
         values.TENSOR,
         "One for each input, in order: a .npy, .npz, .safetensors or .bin file, a folder of samples, or "
-        "zeros, ones, full:V, uniform:LOW,HIGH, normal:MEAN,STD or integers:LOW,HIGH. Add @1x3x64x64 for a shape.",
+        "zeros, ones, full:V, values:A,B,..., range:START, uniform:LOW,HIGH, normal:MEAN,STD or integers:LOW,HIGH. "
+        "Add @1x3x64x64 for a shape.",
         singular="input",
         files="read",
     )
@@ -139,7 +140,7 @@ class Spec:
 
     def with_options(self, options: Mapping[str, object]) -> Self:
         """Returns a copy with these options, read as `of` reads them."""
-        return replace(self, **{name: read(name, value) for name, value in options.items() if value is not None})
+        return replace(self, **{name: read(name, value) for name, value in options.items()})
 
     def given(self) -> list[str]:
         """Returns the names of the options that don't have their default values."""
@@ -155,8 +156,10 @@ OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fie
 
 
 def read(name: str, value: object) -> Any:
-    """Returns an option's value as the Spec holds it. Raises InputError."""
+    """Returns an option's value as the Spec holds it, which for None is its default. Raises InputError."""
     option = OPTIONS[name]
+    if value is None:
+        return getattr(Spec, name)
     return (
         tuple(option.reader(name, each) for each in as_list(value)) if option.singular else option.reader(name, value)
     )
