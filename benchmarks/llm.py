@@ -19,8 +19,8 @@ from tokenizers import Tokenizer
 from fairlap.benchmark.command import llm
 from fairlap.devices.machine import Machine
 from fairlap.formats.companions import companion
+from fairlap.generation.prompts import exact_prompt
 from fairlap.record.store import load
-from fairlap.runners.python.prompts import exact_prompt
 from fairlap.stats.intervals import mean_interval
 
 PROMPT_TOKENS, NEW_TOKENS = 128, 64

@@ -1,15 +1,15 @@
 """The line protocol that every runner speaks. docs/protocol.md defines it."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Annotated, Protocol, TypeVar
 from urllib.parse import quote
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from fairlap.errors import FairlapError, MeasureError
 from fairlap.platforms import Bundle
@@ -22,6 +22,7 @@ VERSION = 1
 # A Path or a Bundle is a file of the host's, and is staged. A path on the device is a str.
 Value = str | int | float | Path | Bundle | tuple[int, ...] | None
 Fields = Mapping[str, Value | list[Value]]
+Count = Annotated[int, Meta(ge=0, le=10**12)]  # A number of tokens or threads that another program reports.
 Answer = TypeVar("Answer", bound=Struct)
 
 
@@ -71,9 +72,8 @@ class Outputs(Struct):
     outputs: list[Written | None]
 
 
-class Prompt(Struct):
-    text: str
-    tokens: int
+class Counted(Struct):
+    tokens: int | None = None  # Absent where the runner counts by running the model, and the text doesn't fit it.
 
 
 class Generated(Struct):
@@ -95,6 +95,16 @@ class Refusal(Struct):
     message: str = ""
 
 
+@dataclass(frozen=True)
+class GenerationMetrics:
+    """What a text runner's own statistics say of one generation, by the catalog's names."""
+
+    seconds: float  # How long it took, for planning the rounds.
+    samples: dict[str, float]  # Each is one sample of its metric.
+    counts: dict[str, float]
+    coarse_times: dict[str, float]  # These are sums of whole clock ticks, so only a mean of many is right.
+
+
 class RunnerEnded(MeasureError):
     """The runner crashed or was killed."""
 
@@ -112,6 +122,8 @@ class Runner:
     environment: Mapping[str, str] = field(default_factory=dict)
     files: list[File] = field(default_factory=list)  # Those that the runner reads, besides the model.
     read_trace: Callable[[Path], TracedRuns] | None = None  # Reads the file that `trace` writes.
+    # A text runner has this. It takes the `stats` and the `times` that `generate` answers.
+    read_statistics: Callable[[Mapping[str, float], Sequence[int]], GenerationMetrics] | None = None
     fallback: "Runner | None" = None  # Takes over if the pilot launch is refused, or crashes.
     settings: Mapping[str, bool | str] = field(default_factory=dict)  # What it does that makes runs unlike.
 
@@ -127,7 +139,7 @@ class Channel(Protocol):
     def send(self, line: bytes) -> None: ...
 
     def receive(self, timeout: float) -> bytes:
-        """Raises TimeoutError, or EOFError with how the runner ended."""
+        """Returns the next line. It raises TimeoutError, or EOFError with how the runner ended."""
 
     def collecting(self, prefix: Path) -> AbstractContextManager[str]:
         """Gives the runner a prefix to write to. Afterwards, the host has those files under its own."""
@@ -137,13 +149,14 @@ class Channel(Protocol):
     def resume(self) -> None: ...
 
     def log(self) -> str:
-        """The end of what the runner has printed."""
+        """Returns the end of what the runner has printed."""
 
     def close(self) -> None:
         """Ends the runner, in whatever state it is."""
 
 
 def encode(verb: str, fields: Fields, stage: Callable[[Path | Bundle], str] = os.fspath) -> bytes:
+    """Returns a command as one line. `stage` puts a file of the host's on the device, and returns its path there."""
     words = [verb]
     for key, values in fields.items():
         for value in values if isinstance(values, list) else [values]:
@@ -205,5 +218,6 @@ class Conversation:
 
 
 def log_ending(log: str, lines: int = 8) -> str:
+    """Returns the last lines of a log, as the end of an error message."""
     ending = "".join(f"\n  {line[:300]}" for line in log.strip().splitlines()[-lines:])
     return f"\nThe end of its log:{ending}" if ending else " Its log is empty."

@@ -31,7 +31,7 @@ def java_runner(model, *options, load_mode=None):
     """What a phone would be told, and a JVM to tell it to."""
     app = Platform("android-app", "adb-app", call=lambda words: Called(words, 0, "versionName=1.5.1", ""))
     target = Target(model, platform=app, spec=Spec(load_mode=load_mode))
-    runner = runner_for(target, choose_method(model, executorch.describe(model), None))
+    runner = runner_for(target, choose_method(model, executorch.SUPPORT.describe(model), None))
     return replace(runner, program=on_the_jvm("Shell", "plain", *options))
 
 
@@ -56,18 +56,18 @@ class TestJavaRunner(Conformance):
 
 
 @pytest.mark.parametrize("sliding", ["false", "true"])
-def test_exact_prompts_and_token_counts_however_seqlen_is_counted(zoo, sliding):
+def test_token_counts_however_seqlen_is_counted(zoo, sliding):
     runner = java_runner(zoo / "mlp.pte", f"-Dsliding={sliding}")
     lengths = [1, 2, 9, 64, 127]
     generations = [("generate", {"prompt": "Once upon a time", "tokens": n, "temperature": 0}) for n in (1, 10)]
-    too_long = [("prompt", {"tokens": 128}), ("prompt", {"text": "a " * 200})]
-    answers = play(runner, [*TEXT, *(("prompt", {"tokens": n}) for n in lengths), *generations, *too_long])
-    assert [sum(-(-len(word) // 4) for word in answer["text"].split()) for answer in answers[3:8]] == lengths
+    counts = [("count", {"text": "a " * n}) for n in lengths]
+    too_long = [("count", {"text": "a " * 200}), ("generate", {"prompt": "a " * 200, "tokens": 1, "temperature": 0})]
+    answers = play(runner, [*TEXT, *counts, *generations, *too_long])
     assert [answer["tokens"] for answer in answers[3:8]] == lengths
     one, ten = (msgspec.convert(answer, protocol.Generated) for answer in answers[8:10])
     assert (one.stats["generated_tokens"], ten.stats["generated_tokens"], len(ten.pieces)) == (0, 9, 7)
     assert ten.pieces[0] == "né".encode() and not ten.times
-    assert [answer["error"] for answer in answers[10:]] == ["LongPrompt"] * 2
+    assert answers[10] == {} and answers[11]["error"] == "LongPrompt"
 
 
 @pytest.fixture(scope="module")

@@ -18,6 +18,7 @@ from devices.moments import shorten
 
 from fairlap import protocol
 from fairlap.devices import ios_launch, open_device, xcode
+from fairlap.generation.prompts import exact_prompt
 from fairlap.measure import heat
 from fairlap.runtimes.executorch import ios
 from fairlap.runtimes.executorch.build import compile_command
@@ -159,11 +160,14 @@ def test_prompts_have_an_exact_length(phone, tiny_llama):
     file = tiny_llama.with_suffix(".tokenizer.json")
     with open_device("ios") as device, closing((talk := talking(device, tiny_llama, FAIRLAP_TEXT="1")).channel):
         talk.ask("", protocol.Timed, "load", {"model": tiny_llama, "tokenizer": file})
+
+        def count(text):
+            return talk.ask("", protocol.Counted, "count", {"text": text}).tokens
+
         for tokens in (1, 2, 17, 60):
-            made = talk.ask("", protocol.Prompt, "prompt", {"tokens": tokens})
-            assert (
-                made.tokens == tokens == len(Tokenizer.from_file(str(file)).encode(made.text, add_special_tokens=False))
-            )
+            made = exact_prompt(count, tokens)
+            assert tokens == len(Tokenizer.from_file(str(file)).encode(made, add_special_tokens=False))
+        assert count("the ferry " * 100) is None
 
 
 def test_only_blocks_are_led_in_and_only_whole_files_run(phone, zoo):

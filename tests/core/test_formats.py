@@ -86,7 +86,7 @@ def test_inspect(fairlap, zoo):
 def test_a_damaged_model_is_read_or_refused(zoo, tmp_path, name, damage):
     (tmp_path / name).unlink(missing_ok=True)
     (tmp_path / name).write_bytes(damaged((zoo / name).read_bytes(), *damage))
-    read = pte.read_weights if name.endswith("d") else executorch.describe
+    read = pte.read_weights if name.endswith("d") else executorch.SUPPORT.describe
     with contextlib.suppress(InputError) if damage[1] else pytest.raises(InputError, match=name):
         read(tmp_path / name)
 

@@ -175,7 +175,7 @@ def test_clean_under_address_sanitizer(zoo, tmp_path, monkeypatch, name):
     monkeypatch.setenv("CXXFLAGS", "-Werror -g -O1 -fsanitize=address,undefined -fno-sanitize=vptr")
     monkeypatch.setenv("UBSAN_OPTIONS", "halt_on_error=1")
     model = zoo / f"{name}.pte"
-    method, runner = choose_method(model, executorch.describe(model), None), prepare(Target(model))
+    method, runner = choose_method(model, executorch.SUPPORT.describe(model), None), prepare(Target(model))
     feed = write_feed(choose_source(model, method, [], [], 0), method, tmp_path)
     inputs = [("input", fields | dict(runner.inputs.get(fields["index"], {}))) for fields in feed.samples[0]]
     work = [*inputs, ("run", {"count": 3}), ("outputs", {"prefix": tmp_path / "out"})]

@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from fairlap.runners.python.prompts import load_tokenizer
+from fairlap.runners.python.executorch_tokenizer import load_tokenizer
 
 pytest.importorskip("torch")
 import sentencepiece

@@ -20,8 +20,9 @@ from fairlap.devices.local import Local
 from fairlap.errors import InputError
 from fairlap.formats.companions import companion
 from fairlap.formats.flatbuffer import Table
+from fairlap.generation.prompts import exact_prompt
 from fairlap.generation.workload import fit_new_tokens
-from fairlap.protocol import Conversation, Generated, Prompt, Ready, Timed
+from fairlap.protocol import Conversation, Counted, Generated, Ready, Timed
 from fairlap.record import store
 from fairlap.runtimes.executorch.formats import pte
 from fairlap.runtimes.executorch.text import describe_text_model, prepare_text
@@ -140,7 +141,10 @@ def test_a_token_may_hold_part_of_a_character(worker):
 
 def test_exact_prompts_by_another_tokenizers_count(worker, tiny_llama):
     lengths = [1, 2, 3, 7, 31, 63, 5000]
-    prompts = [worker[0].ask("", Prompt, "prompt", {"tokens": length}).text for length in lengths]
+    prompts = [
+        exact_prompt(lambda text: worker[0].ask("", Counted, "count", {"text": text}).tokens, length)
+        for length in lengths
+    ]
     tokenizer = Tokenizer.from_file(str(companion(tiny_llama, "tokenizer")))
     assert [len(tokenizer.encode(prompt).ids) for prompt in prompts] == lengths
 
@@ -159,7 +163,17 @@ def test_a_prompt_file_is_utf8_in_any_locale(tiny_llama, tmp_path):
 def test_the_worker_survives_commands_out_of_order(tiny_llama):
     runner, generate = runner_of(tiny_llama), ("generate", {"prompt": "the", "tokens": 2, "temperature": 0})
     setup, load = ("setup", {"threads": 1}), ("load", runner.load)
-    commands = [generate, load, ("setup", {"threads": 0}), setup, load, load, setup, ("prompt", {}), generate]
+    commands = [
+        generate,
+        load,
+        ("setup", {"threads": 0}),
+        setup,
+        load,
+        load,
+        setup,
+        ("count", {"text": "the"}),
+        generate,
+    ]
     refused = ["error" in answer for answer in play(runner, commands)[1:]]
     assert refused == [True, True, True, False, False, True, True, True, False]
 

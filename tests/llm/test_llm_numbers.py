@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from scripted import MS, Script, ScriptedChannel, ScriptedDevice
 
 from fairlap.benchmark.reporting import build_report
+from fairlap.errors import InputError
 from fairlap.formats.companions import companion
+from fairlap.generation.prompts import exact_prompt
 from fairlap.record import store
-from fairlap.runners.python.prompts import exact_prompt
 from fairlap.runtimes.executorch.formats.text_stats import TextStats, text_metrics
 
 pytestmark = pytest.mark.llm
@@ -50,19 +51,20 @@ class TextChannel(ScriptedChannel):
     def on_construction(self):
         return {"time": 30 * MS}
 
-    def on_prompt(self, text=None, tokens=None):
-        text = text or "x" * int(tokens)
-        return {"text": text, "tokens": len(text)}
+    def on_count(self, text):
+        return {"tokens": len(text.split())}
 
     def on_generate(self, prompt, tokens, temperature):
         pieces, gap = self.model.pieces[: int(tokens)], self.model.gap
-        gaps = [gap(len(prompt) + place, self.threads) if callable(gap) else gap for place in range(1, len(pieces))]
+        gaps = [
+            gap(len(prompt.split()) + place, self.threads) if callable(gap) else gap for place in range(1, len(pieces))
+        ]
         times = [round(time) for time in accumulate([self.model.first, *gaps])]
         start = self.device.clock * 1e9
         self.device.clock += times[-1] / 1e9
         began, first, last = (EPOCH_MS + (start + time) // MS for time in (0, times[0], times[-1]))
         stats = {
-            "prompt_tokens": len(prompt),
+            "prompt_tokens": len(prompt.split()),
             "generated_tokens": len(gaps),
             "inference_start_ms": began,
             "prompt_eval_end_ms": first,
@@ -87,7 +89,7 @@ def llm(tiny_llama, fairlap, tmp_path, monkeypatch):
     def call(models, *arguments):
         device = TextDevice()
         device.models = dict(zip(("a.pte", "b.pte", "c.pte"), models, strict=False))
-        monkeypatch.setattr("fairlap.benchmark.llm.open_device", lambda name: nullcontext(device))
+        monkeypatch.setattr("fairlap.benchmark.measuring.open_device", lambda name: nullcontext(device))
         for name in device.models:
             shutil.copy(tiny_llama, name)
         return fairlap("llm", *device.models, "--tokenizer", companion(tiny_llama, "tokenizer"), *arguments)
@@ -224,3 +226,24 @@ def test_a_prompt_has_exactly_its_length(tokens, letters_a_token, leading):
         return leading + sum(-(-len(word) // letters_a_token) for word in text.split())
 
     assert count(exact_prompt(count, tokens + leading)) == tokens + leading
+
+
+@given(st.integers(1, 4000), st.integers(1, 12))
+def test_the_search_keeps_every_word_that_fits_in_few_tries(tokens, letters_a_token):
+    """The words decide the prompt's hash, which stored records are compared by. A try costs a phone a prefill."""
+    tried = []
+
+    def count_within_the_context(text):
+        tried.append(sum(-(-len(word) // letters_a_token) for word in text.split()))
+        return tried[-1] if tried[-1] <= tokens else None
+
+    words = exact_prompt(lambda text: len(text.split()), tokens).split()
+    totals = accumulate(-(-len(word) // letters_a_token) for word in words)
+    fitting = sum(total <= tokens for total in totals)
+    assert exact_prompt(count_within_the_context, tokens).split()[:fitting] == words[:fitting]
+    assert len(tried) <= 40
+
+
+def test_a_length_that_no_text_has():
+    with pytest.raises(InputError, match="no text of exactly 7 tokens"):
+        exact_prompt(lambda text: 2 * len(text), 7)

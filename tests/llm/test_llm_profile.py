@@ -6,9 +6,9 @@ from conformance import play, prepare
 from safetensors.numpy import load_file
 
 from fairlap.formats.companions import companion
-from fairlap.inference.measuring import Job
 from fairlap.profiling.steps import split_steps
 from fairlap.runtimes.target import Target
+from fairlap.spec.options import Spec
 
 pytestmark = pytest.mark.llm
 
@@ -41,9 +41,10 @@ def test_the_worker_computes_what_pytorch_does(tiny_llama, tmp_path):
     assert np.corrcoef(np.fromfile(tmp_path / "out0", np.float32), expected)[0, 1] > 0.9  # Its weights have 4 bits.
 
 
-def test_own_inputs_and_other_models_keep_one_job(tiny_llama):
-    for job in (Job([Target(tiny_llama)], inputs=["ones", "zeros"]), Job([Target(tiny_llama.with_name("cnn.pte"))])):
-        assert split_steps(job, None) == [job]
+def test_own_inputs_and_other_models_stay_one_step(tiny_llama):
+    own_inputs = Spec(command="profile", models=(tiny_llama,), inputs=("ones", "zeros"))
+    for spec in (own_inputs, Spec(command="profile", models=(tiny_llama.with_name("cnn.pte"),))):
+        assert split_steps(spec) == {"": spec}
 
 
 def test_steps_that_cannot_be_taken(tiny_llama, fairlap):

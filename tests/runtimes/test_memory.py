@@ -116,7 +116,7 @@ def test_a_block_that_is_used_12_times_is_packed_once(fairlap, ptes):
 )
 def test_executorchs_python_worker_has_the_cache_and_the_load_mode(ptes, tmp_path, name, mode, given, held):
     target = Target(ptes / f"{name}.pte", spec=Spec(load_mode=mode))
-    runner = python_runner(target, "executorch", {"method": "forward"}, executorch.explain)
+    runner = python_runner(target, "executorch", {"method": "forward"}, executorch.native.explain)
     assert steady_after_a_run(runner, tmp_path, given) == pytest.approx(held, abs=1e6)
 
 

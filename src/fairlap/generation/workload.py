@@ -5,34 +5,31 @@ import os
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import pairwise
 
-import msgspec
 import numpy as np
 
 from fairlap import protocol
-from fairlap.catalog.index import GENERATION_SPEEDS
 from fairlap.errors import InputError
+from fairlap.generation.prompts import exact_prompt
 from fairlap.generation.stored import Generation
 from fairlap.measure.launches import Pace
 from fairlap.measure.series import Block
 from fairlap.protocol import Conversation
 from fairlap.record.observations import Case, Input, Inputs, Summary
 from fairlap.record.store import Record
-from fairlap.runtimes.executorch.formats.text_stats import TextStats, text_metrics
-from fairlap.runtimes.executorch.text import TextModel
+from fairlap.runtimes import TextModel
 
 USUAL_NEW_TOKENS = 64
 MAX_KEPT_GENERATIONS = 50_000
 _WARM_UP_TOKENS = 8
-# The runner adds these up from whole milliseconds, mostly zeros. Only a mean of many is right.
-_AVERAGED = ("sampling_time", "model_execution_time")
-_LEAST_TOTAL = 10_000_000
+_LEAST_COARSE_TOTAL = 10_000_000  # A sum of whole milliseconds says too little below this many ns.
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """A text, or the number of tokens in a text that the worker makes."""
+    """The user's text, or the number of tokens to take of the built-in one."""
 
     source: str
     text: str | None = None
@@ -40,7 +37,7 @@ class Prompt:
 
 
 def fit_new_tokens(model: TextModel, prompt: int, new: int | None) -> int:
-    """Refuses what the model has no room for. Without a number, takes the usual one or what is left."""
+    """Returns the number of tokens to generate, by default the usual one or what is left. It refuses what won't fit."""
     advice = "export the model with a longer context"
     if prompt > model.longest_prompt:
         if prompt < model.context:
@@ -64,24 +61,26 @@ class Generating:
     new_tokens: int | None
     temperature: float
     models: Sequence[TextModel]  # All those of the run, which are asked for the same number of tokens.
-    _written: protocol.Prompt = field(default_factory=lambda: protocol.Prompt("", 0))
+    _text: str = ""
+    _prompt_tokens: int = 0
     _tokens: int = 0
     _stats: list[dict[str, float]] = field(default_factory=list)
+    _metrics: list[protocol.GenerationMetrics] = field(default_factory=list)
     _pieces: list[bytes] = field(default_factory=list)
 
     def pilot(self, talk: Conversation, alone: bool) -> Pace:
-        wanted: protocol.Fields = {
-            "text": self.prompt.text and _as_utf8(self.prompt.text),
-            "tokens": self.prompt.tokens,
-        }
-        self._written = talk.ask("tokenizing the prompt", protocol.Prompt, "prompt", wanted)
-        if not self._written.tokens:
+        count = cache(partial(_count_tokens, talk))
+        self._text = self.prompt.text or exact_prompt(count, self.prompt.tokens or 0)
+        counted = count(self._text)
+        if counted is None:
+            raise InputError("The prompt is too long for the model, or has no tokens. Give a shorter --prompt.")
+        if not counted:
             raise InputError("The tokenizer makes no tokens of the prompt. Give one with words in it.")
-        self._tokens = min(fit_new_tokens(model, self._written.tokens, self.new_tokens) for model in self.models)
+        self._prompt_tokens = counted
+        self._tokens = min(fit_new_tokens(model, counted, self.new_tokens) for model in self.models)
         generated = self._generate(talk, "generating the first text", self._tokens)
         if not (times := generated.times):
-            stats = msgspec.convert(generated.stats, TextStats, strict=False)
-            seconds = max(1, stats.inference_end_ms - stats.inference_start_ms) / stats.SCALING_FACTOR_UNITS_PER_SECOND
+            seconds = _read_statistics(talk, generated).seconds
             return Pace(warm_up=seconds, block=seconds, block_samples=1)
         return Pace(warm_up=times[:_WARM_UP_TOKENS][-1] / 1e9, block=times[-1] / 1e9, block_samples=self._tokens)
 
@@ -93,12 +92,13 @@ class Generating:
 
     def block(self, talk: Conversation) -> Block:
         generated = self._generate(talk, "generating text", self._tokens)
+        metrics = _read_statistics(talk, generated)
         if len(self._stats) < MAX_KEPT_GENERATIONS:
             self._stats.append(generated.stats)
+            self._metrics.append(metrics)
             self._pieces = generated.pieces
-        metrics = text_metrics(msgspec.convert(generated.stats, TextStats, strict=False), generated.times)
         gaps = {"token_latency": _gaps(generated.times)} if generated.times else {}
-        return {**{name: [metrics[name]] for name in GENERATION_SPEEDS if name in metrics}, **gaps}
+        return {**{name: [value] for name, value in metrics.samples.items()}, **gaps}
 
     def finish(self, talk: Conversation) -> None:
         pass
@@ -111,22 +111,31 @@ class Generating:
             fields=fields, statistics=record.add_array("runner-statistics", table), pieces=self._pieces
         )
         case.inputs = Inputs(
-            timed=[Input(source=self.prompt.source, dtype="tokens", shape=(self._written.tokens,))],
+            timed=[Input(source=self.prompt.source, dtype="tokens", shape=(self._prompt_tokens,))],
             generated=self.prompt.text is None,
-            sha256=hashlib.sha256(self._written.text.encode()).hexdigest(),
+            sha256=hashlib.sha256(self._text.encode()).hexdigest(),
         )
         case.settings["new_tokens"] = self._tokens
-        metrics = [text_metrics(msgspec.convert(stats, TextStats, strict=False)) for stats in self._stats]
-        for name in ("prompt_tokens", "decoded_tokens"):
-            case.summaries[name] = _summary_of_counts([each[name] for each in metrics])
-        for name in _AVERAGED:
-            if (total := sum(each.get(name, 0) for each in metrics)) >= _LEAST_TOTAL:
-                case.summaries[name] = Summary(value=total / len(metrics), statistic="mean", count=len(metrics))
+        for name in self._metrics[0].counts:
+            case.summaries[name] = _summary_of_counts([each.counts[name] for each in self._metrics])
+        generations = len(self._metrics)
+        for name in dict.fromkeys(name for each in self._metrics for name in each.coarse_times):
+            if (total := sum(each.coarse_times.get(name, 0) for each in self._metrics)) >= _LEAST_COARSE_TOTAL:
+                case.summaries[name] = Summary(value=total / generations, statistic="mean", count=generations)
 
     def _generate(self, talk: Conversation, phase: str, tokens: int) -> protocol.Generated:
-        prompt = _as_utf8(self._written.text)
+        prompt = _as_utf8(self._text)
         fields: protocol.Fields = {"prompt": prompt, "tokens": tokens, "temperature": self.temperature}
         return talk.ask(phase, protocol.Generated, "generate", fields)
+
+
+def _count_tokens(talk: Conversation, text: str) -> int | None:
+    return talk.ask("tokenizing the prompt", protocol.Counted, "count", {"text": _as_utf8(text)}).tokens
+
+
+def _read_statistics(talk: Conversation, generated: protocol.Generated) -> protocol.GenerationMetrics:
+    assert talk.runner.read_statistics, "Every text runner can read its own statistics."
+    return talk.runner.read_statistics(generated.stats, generated.times)
 
 
 def _as_utf8(text: str) -> str:

@@ -1,111 +1,41 @@
-"""The runtimes, and which one a model file is for."""
+"""The runtimes that fairlap measures, and the only way to them from the rest of the host.
 
-from collections.abc import Callable, Sequence
+Each runtime is a package here. It reads its own model files and traces, and says which runner to start for a model.
+Its `SUPPORT` lists what it can do (see support.py), and the functions below find the right one for a file. To add a
+runtime, write its package and add its `SUPPORT` to `RUNTIMES`. The other modules here serve every runtime alike.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
 
 from fairlap.errors import InputError
 from fairlap.formats.sniff import read_start, wrong_format
-from fairlap.platforms import Kind
 from fairlap.protocol import Runner
-from fairlap.record import observations
 from fairlap.record.model import Method, Model
+from fairlap.record.observations import Runtime
 from fairlap.record.trace import MemoryPlan, TracedRuns
 from fairlap.runtimes import executorch, litert, onnx
-from fairlap.runtimes.executorch import android, ios, text
-from fairlap.runtimes.executorch import memory as executorch_memory
-from fairlap.runtimes.executorch.model import share_out_weights as share_out_weights
-from fairlap.runtimes.executorch.text import TextModel as TextModel
-from fairlap.runtimes.executorch.text import describe_text_model as describe_text_model
-from fairlap.runtimes.executorch.text import find_tokenizer as find_tokenizer
-from fairlap.runtimes.executorch.trace import read_elsewhere
+from fairlap.runtimes.support import FileWeights, RuntimeSupport, TextSupport
+from fairlap.runtimes.support import NamedTensor as NamedTensor
+from fairlap.runtimes.support import TextModel as TextModel
+from fairlap.runtimes.support import UnreadWeights as UnreadWeights
 from fairlap.runtimes.target import Target
 
-
-class Runtime(Protocol):
-    """What the module of each runtime provides."""
-
-    SUFFIX: str
-
-    def recognises(self, path: Path, start: bytes) -> bool: ...
-
-    def describe(self, path: Path) -> Model:
-        """From the file alone."""
+RUNTIMES = [executorch.SUPPORT, litert.SUPPORT, onnx.SUPPORT]
 
 
-RUNTIMES: list[Runtime] = [executorch, litert, onnx]
-
-# Each of these refuses what is known not to load, and builds the runner if it must.
-RUNNERS: dict[tuple[Runtime, Kind], Callable[[Target, Method], Runner]] = {
-    (executorch, "computer"): executorch.prepare,
-    (executorch, "android"): android.prepare,
-    (executorch, "android-app"): android.prepare,
-    (executorch, "ios"): ios.prepare,
-    (litert, "computer"): litert.prepare,
-    (onnx, "computer"): onnx.prepare,
-}
-TEXT_RUNNERS: dict[Kind, Callable[[Target, text.TextModel, Path], Runner]] = {
-    "computer": text.prepare_text,
-    "android": android.prepare_text,
-    "android-app": android.prepare_text,
-    "ios": ios.prepare_text,
-}
-
-
-def runner_for(target: Target, method: Method) -> Runner:
-    runtime, platform = runtime_for(target.model), target.platform
-    if (runtime, platform.kind) not in RUNNERS:
-        others = ", ".join(each.SUFFIX for each, kind in RUNNERS if kind == platform.kind)
-        raise InputError(
-            f"{target.model} can't run on {platform.device}: fairlap has no runner for {runtime.SUFFIX} models there. "
-            f"Give another --device{f', or a model of another kind ({others})' if others else ''}."
-        )
-    return RUNNERS[runtime, platform.kind](target, method)
-
-
-def text_runner_for(target: Target, model: text.TextModel, tokenizer: Path) -> Runner:
-    if target.platform.kind not in TEXT_RUNNERS:
-        raise InputError(f"fairlap has no text runner for {target.platform.device}. Give another --device.")
-    return TEXT_RUNNERS[target.platform.kind](target, model, tokenizer)
-
-
-def runtime_for(path: Path) -> Runtime:
+def runtime_for(path: Path) -> RuntimeSupport:
+    """Returns the runtime that a model is for, judged by the file's first bytes and not by its name."""
     start = read_start(path)
     for runtime in RUNTIMES:
-        if runtime.recognises(path, start):
+        if runtime.recognises(start):
             return runtime
-    suffixes = ", ".join(runtime.SUFFIX for runtime in RUNTIMES)
+    suffixes = ", ".join(runtime.suffix for runtime in RUNTIMES)
     raise wrong_format(path, "a model that fairlap can run", f"Give an exported model ({suffixes}).")
 
 
-def check_options(targets: Sequence[Target]) -> None:
-    """An option goes to every model of a command, so one that only ExecuTorch has needs just one such model."""
-    model, spec = targets[0].model, targets[0].spec
-    if (spec.libraries or spec.etrecord) and all(runtime_for(each.model) is not executorch for each in targets):
-        if spec.etrecord:
-            raise InputError(f"{model} isn't an ExecuTorch model, so it has no ETRecord. Leave out --etrecord.")
-        raise InputError("--library is for .pte models. Leave it out.")
-
-
-def side_files(model: Path) -> list[Path]:
-    """Returns the files that the runtime finds beside the model by itself."""
-    return onnx.weight_files(model) if runtime_for(model) is onnx else []
-
-
-def memory_plans(model: Path) -> dict[str, MemoryPlan]:
-    """Returns each method's plan by its name, where the runtime fixes one on export."""
-    return executorch_memory.memory_plans(model) if runtime_for(model) is executorch else {}
-
-
-def read_external_trace(target: Target, path: Path) -> tuple[observations.Runtime, Method, TracedRuns]:
-    """Returns what a trace that was made elsewhere holds, with the runtime and the method that it is of."""
-    if runtime_for(target.model) is not executorch:
-        raise InputError(f"{target.model} isn't an ExecuTorch model, and --etdump needs the .pte that was traced.")
-    method = choose_method(target.model, executorch.describe(target.model), target.spec.method)
-    return observations.Runtime(name="ExecuTorch", runner="etdump"), method, read_elsewhere(target, method.name, path)
-
-
 def choose_method(path: Path, model: Model, name: str | None) -> Method:
+    """Returns the method of that name. Without a name, it is forward or the only one that takes inputs."""
     by_name = {method.name: method for method in model.methods}
     with_inputs = [method for method in model.methods if method.inputs] or model.methods
     if (name or "forward") in by_name:
@@ -114,3 +44,90 @@ def choose_method(path: Path, model: Model, name: str | None) -> Method:
         return with_inputs[0]
     problem = f"has no method {name!r}" if name else "has several methods, and none is called forward"
     raise InputError(f"{path} {problem}. Choose one with --method: {', '.join(by_name)}.")
+
+
+def runner_for(target: Target, method: Method) -> Runner:
+    """Returns the runner that times the method on the target's device."""
+    runtime, platform = runtime_for(target.model), target.platform
+    if platform.kind not in runtime.runners:
+        others = ", ".join(each.suffix for each in RUNTIMES if platform.kind in each.runners)
+        raise InputError(
+            f"{target.model} can't run on {platform.device}: fairlap has no runner for {runtime.suffix} models there. "
+            f"Give another --device{f', or a model of another kind ({others})' if others else ''}."
+        )
+    return runtime.runners[platform.kind](target, method)
+
+
+def check_options(targets: Sequence[Target]) -> None:
+    """Refuses an option that no model's runtime takes. It goes to every model of a command, so one is enough."""
+    refusals = {option: refusal for runtime in RUNTIMES for option, refusal in runtime.own_options.items()}
+    for option, refusal in refusals.items():
+        given = getattr(targets[0].spec, option)
+        if given and all(option not in runtime_for(target.model).own_options for target in targets):
+            raise InputError(refusal.format(model=targets[0].model))
+
+
+def side_files(model: Path) -> list[Path]:
+    """Returns the files that the runtime finds beside the model by itself."""
+    find = runtime_for(model).side_files
+    return find(model) if find else []
+
+
+def memory_plans(model: Path) -> dict[str, MemoryPlan]:
+    """Returns each method's plan by its name, where the runtime fixes one on export."""
+    read = runtime_for(model).memory_plans
+    return read(model) if read else {}
+
+
+def read_external_trace(target: Target, path: Path) -> tuple[Runtime, Method, TracedRuns]:
+    """Returns what a trace that was made elsewhere holds, with the runtime and the method that it is of."""
+    runtime = runtime_for(target.model)
+    if not runtime.read_external_trace:
+        raise InputError(f"{target.model} isn't an ExecuTorch model, and --etdump needs the .pte that was traced.")
+    method = choose_method(target.model, runtime.describe(target.model), target.spec.method)
+    traced_by, runs = runtime.read_external_trace(target, method, path)
+    return traced_by, method, runs
+
+
+def share_out_weights(models: Sequence[Path], files: Sequence[Path]) -> list[tuple[Path, ...]]:
+    """Returns the files of weights that each model needs, so that none is measured on, or charged for, another's."""
+    for runtime in RUNTIMES:
+        if runtime.share_out_weights and any(runtime.recognises(read_start(model)) for model in models):
+            return runtime.share_out_weights(models, files)
+    suffixes = ", ".join(runtime.suffix for runtime in RUNTIMES if runtime.share_out_weights)
+    raise InputError(f"--weights are for {suffixes} models. ONNX finds its external data beside the model.")
+
+
+def read_weights(path: Path, weight_files: Sequence[Path]) -> FileWeights | None:
+    """Returns the file's type and its tensors, or None if it is no model or file of weights that a runtime reads."""
+    found = (runtime.read_weights(path, weight_files) for runtime in RUNTIMES if runtime.read_weights)
+    return next(filter(None, found), None)
+
+
+def describe_text_model(path: Path) -> TextModel:
+    """Returns the limits of a language model, and refuses any other model."""
+    return _text_support(path).describe(path)
+
+
+def find_tokenizer(model: Path, given: Path | None) -> Path:
+    """Returns the file of the tokenizer that was given, or else of the model's own."""
+    return _text_support(model).find_tokenizer(model, given)
+
+
+def text_runner_for(target: Target, model: TextModel, tokenizer: Path) -> Runner:
+    """Returns the runner that generates text with the model on the target's device."""
+    runners = _text_support(model.path).runners
+    if target.platform.kind not in runners:
+        raise InputError(f"fairlap has no text runner for {target.platform.device}. Give another --device.")
+    return runners[target.platform.kind](target, model, tokenizer)
+
+
+def _text_support(model: Path) -> TextSupport:
+    suffixes = ", ".join(runtime.suffix for runtime in RUNTIMES if runtime.text)
+    if (model / "config.json").is_file():
+        raise InputError(f"{model} is a Hugging Face model. Make a {suffixes} of it first, with `fairlap export`.")
+    start = read_start(model)
+    for runtime in RUNTIMES:
+        if runtime.text and runtime.recognises(start):
+            return runtime.text
+    raise wrong_format(model, "a model that fairlap can generate text with", f"Give a {suffixes} file.")

@@ -11,8 +11,7 @@ from fairlap.formats.dtypes import dtype_of
 from fairlap.formats.sniff import read_start
 from fairlap.formats.tensors import is_tensor_file, read_tensors
 from fairlap.record import store
-from fairlap.runtimes.executorch.formats import pte
-from fairlap.runtimes.executorch.formats.weights import Constant, read_ptd, read_pte
+from fairlap.runtimes import NamedTensor, read_weights
 
 _TABLE_MODULES = ("polars", "charset_normalizer", "clevercsv", "fastavro", "pyarrow", "tokenizers")
 
@@ -44,13 +43,11 @@ def _profile(path: Path, options: Options, baseline: DataSet | None) -> DataSet:
         if record.header.data:
             return _saved(record.header.data.data)
         return profile_tensors(path, "outputs", _outputs(record), axis, baseline)
-    if path.suffix == ".pte" or (pte.is_program(start) and b"\0" in start[:4]):
-        return profile_tensors(path, "pte", read_pte(path, options.weights), axis, baseline)
-    if path.suffix == ".ptd" or (start[4:8] == b"FT01" and b"\0" in start[:4]):
-        return profile_tensors(path, "ptd", read_ptd(path), axis, baseline)
+    if weights := read_weights(path, options.weights):
+        return profile_tensors(path, *weights, axis, baseline)
     if is_tensor_file(path):
         file_type = {b"\x93N": "npy", b"PK": "npz"}.get(start[:2], "safetensors")
-        tensors = (Constant(name, values) for name, values in read_tensors(path))
+        tensors = (NamedTensor(name, values) for name, values in read_tensors(path))
         return profile_tensors(path, file_type, tensors, axis, baseline)
     require_extra("data", "Reading tables and text", *_TABLE_MODULES)
     from fairlap.datasets.measuring.tables import profile_table
@@ -67,11 +64,11 @@ def _saved(data: DataSet) -> DataSet:
     return data
 
 
-def _outputs(record: store.Record) -> Iterator[Constant]:
+def _outputs(record: store.Record) -> Iterator[NamedTensor]:
     for case in record.header.cases:
         for index, output in enumerate(case.outputs):
             if output.values:
                 rows = record.array(output.values)
                 prefix = f"{case.label}/" if len(record.header.cases) > 1 else ""
                 values = rows.astype(dtype_of(output.dtype))
-                yield Constant(f"{prefix}output{index}", values[0] if len(values) == 1 else values)
+                yield NamedTensor(f"{prefix}output{index}", values[0] if len(values) == 1 else values)

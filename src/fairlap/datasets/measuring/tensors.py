@@ -14,20 +14,20 @@ from fairlap.datasets.stored import Channels, Column, DataSet, Tensor
 from fairlap.errors import InputError
 from fairlap.formats.dtypes import is_float
 from fairlap.record.files import without_home
-from fairlap.runtimes.executorch.formats.weights import Constant, Unread
+from fairlap.runtimes import NamedTensor, UnreadWeights
 
 MAX_LISTED_CHANNELS = 4096
 
 
 def profile_tensors(
-    path: Path, file_type: str, items: Iterable[Constant | Unread], axis: int | None, baseline: DataSet | None
+    path: Path, file_type: str, items: Iterable[NamedTensor | UnreadWeights], axis: int | None, baseline: DataSet | None
 ) -> DataSet:
     started = time.perf_counter_ns()
     before = {column.name: column for column in baseline.columns} if baseline else {}
     only = next(iter(before.values())) if len(before) == 1 else None
     columns, unread = [], Counter[str]()
     for item in items:
-        if isinstance(item, Unread):
+        if isinstance(item, UnreadWeights):
             unread[item.reason] += 1
         else:
             columns.append(_profile(item, axis, only or before.get(item.name)))
@@ -46,7 +46,7 @@ def profile_tensors(
     )
 
 
-def _profile(item: Constant, axis: int | None, baseline: Column | None) -> Column:
+def _profile(item: NamedTensor, axis: int | None, baseline: Column | None) -> Column:
     dtype, values = item.values.dtype, _widened(item.values)
     ordered, nans, infinities = sort_finite(values)
     numbers, distinct = describe(ordered, baseline.numbers if baseline else None)

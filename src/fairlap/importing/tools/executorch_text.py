@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from fairlap.importing.tools.log import NUMBER, Log
 from fairlap.importing.tools.run import MIB, ToolRun, base_name
 from fairlap.record.observations import Runtime
-from fairlap.runtimes.executorch.formats.text_stats import TextStats, metrics_of_durations, text_metrics
+from fairlap.runtimes.executorch import TextStats, metrics_of_durations, text_metrics
 
 TITLE = "ExecuTorch's text-runner logs"
 MARKS = ('"prompt_eval_end_ms"', "Generated Tokens:", "Creating LLaMa runner", "RSS after loading model")

@@ -9,8 +9,8 @@ import msgspec
 
 from fairlap.importing.tools.log import Log
 from fairlap.importing.tools.run import ToolRun, base_name
+from fairlap.protocol import Count
 from fairlap.record.observations import Device, Runtime
-from fairlap.runtimes.executorch.formats.text_stats import Count
 
 TITLE = "llama-bench's JSON, JSON Lines, CSV and Markdown"
 MARKS = ("avg_ts", "t/s |", "t/s|")

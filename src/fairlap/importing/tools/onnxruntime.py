@@ -7,7 +7,7 @@ from fairlap.importing.tools.log import JSON_OBJECT, Log
 from fairlap.importing.tools.run import ToolRun
 from fairlap.record.observations import Runtime
 from fairlap.record.trace import Operator, Trace
-from fairlap.runtimes.onnx.profile import Event, profile_of
+from fairlap.runtimes.onnx import Event, profile_of
 
 TITLE = "ONNX Runtime's profiles"
 MARKS = ('_kernel_time"', '"model_run"', '"session_initialization"')

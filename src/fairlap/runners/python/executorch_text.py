@@ -11,14 +11,14 @@ from time import perf_counter_ns
 from typing import Any
 
 from .executorch_bindings import load_libraries, own_threads, start_runtime, text_runner_module
-from .prompts import exact_prompt, load_tokenizer
+from .executorch_tokenizer import load_tokenizer
 from .protocol import Answer, Command, Refusal, chosen_threads
 from .system import Baseline
 
 
 class Worker:
     abilities = ["generate", "steady"]  # noqa: RUF012
-    verbs: tuple[str, ...] = ("setup", "load", "construction", "prompt", "generate", "steady")
+    verbs: tuple[str, ...] = ("setup", "load", "construction", "count", "generate", "steady")
 
     def __init__(self) -> None:
         self._module: Any = None
@@ -59,12 +59,13 @@ class Worker:
     def construction(self, command: Command) -> Answer:
         return {"time": self._construction}
 
-    def prompt(self, command: Command) -> Answer:
-        """Counts the tokens of `text`, or makes a text of that many `tokens`."""
+    def count(self, command: Command) -> Answer:
         if not self._tokenizer:
-            raise Refusal("InvalidState", "prompt needs load with verify=1")
-        text = _utf8(command, "text") if command.all("text") else exact_prompt(self._count, command.number("tokens", 1))
-        return {"text": text, "tokens": self._count(text)}
+            raise Refusal("InvalidState", "count needs load with verify=1")
+        try:
+            return {"tokens": len(self._tokenizer.encode(_utf8(command, "text")))}
+        except RuntimeError as error:
+            raise Refusal("BadPrompt", str(error)) from None
 
     def generate(self, command: Command) -> Answer:
         if not self._runner:
@@ -76,12 +77,6 @@ class Worker:
         if not self._runner:
             raise Refusal("InvalidState", "no model is loaded")
         return self._baseline.growth()
-
-    def _count(self, text: str) -> int:
-        try:
-            return len(self._tokenizer.encode(text))
-        except RuntimeError as error:
-            raise Refusal("BadPrompt", str(error)) from None
 
     def _generate(self, prompt: str, **settings: Any) -> Answer:
         times: list[int] = []

@@ -1,110 +1,47 @@
-"""ExecuTorch, on the native runner wherever that has the model's operators."""
+"""ExecuTorch, whose models are .pte files.
 
-import re
-from dataclasses import replace
-from pathlib import Path
+formats/ reads its files without ExecuTorch, and model.py describes a program in fairlap's terms. native.py, android.py
+and ios.py choose the runner for each kind of device, and text.py does so for language models. trace.py turns an ETDump
+into operators, with alignment.py to match XNNPACK's kernels to nodes and origins.py to find their modules.
+"""
 
-from fairlap.errors import FairlapError, InputError, MeasureError
-from fairlap.protocol import Fields, Refusal, Runner, Value, log_ending
-from fairlap.record.files import describe_file
-from fairlap.record.model import Method
-from fairlap.record.observations import Runtime
-from fairlap.runtimes.executorch.bindings import WHEEL_SETTINGS, needs_bindings, python_runner
-from fairlap.runtimes.executorch.build import build_runner
-from fairlap.runtimes.executorch.formats import dataflow, pte
-from fairlap.runtimes.executorch.install import find_install
-from fairlap.runtimes.executorch.model import check_weights, describe
-from fairlap.runtimes.executorch.trace import TraceReader
-from fairlap.runtimes.target import Target, with_load_mode
+from fairlap.runtimes.executorch import android, ios, native, text
+from fairlap.runtimes.executorch.formats import pte, weights
+from fairlap.runtimes.executorch.formats.text_stats import TextStats, metrics_of_durations, text_metrics
+from fairlap.runtimes.executorch.memory import memory_plans
+from fairlap.runtimes.executorch.model import describe, share_out_weights
+from fairlap.runtimes.executorch.trace import read_external_trace
+from fairlap.runtimes.support import RuntimeSupport, TextSupport
 
-__all__ = ["SUFFIX", "checked_plan", "describe", "explain", "prepare", "recognises", "with_model"]
+# All but SUPPORT are for importing the logs of ExecuTorch's own tools.
+__all__ = ["SUPPORT", "TextStats", "metrics_of_durations", "text_metrics"]
 
-SUFFIX = ".pte"
-
-_ADD_IT = "Give its shared library with --library, or an install that has it with --runtime."
-_CORRUPT = "the runtime finds the model corrupt, or made for another version. Export it again."
-_CAUSES = {
-    "InvalidProgram": _CORRUPT,
-    "InvalidExternalData": "the runtime can't use the weights. Give the .ptd written with this model.",
-    "DelegateInvalidCompatibility": "a backend can't use its part of the model. Export it with this version.",
-    "NotFound": "the runtime lacks something that the model refers to. Check --weights and --library.",
-    "InvalidArgument": "the runtime rejected a value or a shape. Give inputs that the model takes with --input.",
-    "InvalidType": _CORRUPT,
-    "NotSupported": "the model asks for something that this runtime can't do. Check the inputs' shapes.",
-}
-
-
-def recognises(path: Path, start: bytes) -> bool:
-    return pte.is_program(start)
-
-
-def checked_plan(target: Target, method: Method) -> pte.Plan:
-    """Refuses weights and an accelerator that don't go with the method."""
-    program = pte.read_program(target.model)
-    plan = next(plan for plan in program.plans if plan.name == method.name)
-    check_weights(target.model, program, plan, target.weights)
-    if target.accelerator:
-        _check_accelerator(target, target.accelerator, [partition.backend for partition in plan.partitions])
-    return plan
-
-
-def prepare(target: Target, method: Method) -> Runner:
-    plan = checked_plan(target, method)
-    read_trace = TraceReader(target.model, plan, target.spec.etrecord)
-    if needs_bindings(plan, method):
-        return replace(python_runner(target, "executorch", {"method": method.name}, explain), read_trace=read_trace)
-    install = find_install(target.install, target.platform)
-    executable, compiler = build_runner(install, target.platform)
-    backends = install.backend_libraries({partition.backend for partition in plan.partitions})
-    runtime = Runtime(
-        name="ExecuTorch", version=install.version, build=install.build, runner="native", compiler=compiler
-    )
-    setup: Fields = {"library": [*backends, *target.spec.libraries]}
-    runner = Runner(runtime, [executable], explain, setup, read_trace=read_trace, settings=WHEEL_SETTINGS)
-    return with_model(runner, target, plan)
-
-
-def with_model(runner: Runner, target: Target, plan: pte.Plan) -> Runner:
-    """Adds what the native runner is told about a model, on a computer or in the iOS app."""
-    tensors = [plan.values[index] for index in dataflow.state_tensors(plan)]
-    state: list[Value] = [(*t.place, t.size) for t in tensors if isinstance(t, pte.Tensor) and t.place]
-    runner = replace(
-        runner,
-        load={
-            "model": target.model,
-            "method": plan.name,
-            "weights": list(target.weights),
-            "state": [] if target.spec.keep_state else state,
+SUPPORT = RuntimeSupport(
+    suffix=".pte",
+    recognises=pte.is_program,
+    describe=describe,
+    runners={
+        "computer": native.prepare,
+        "android": android.prepare,
+        "android-app": android.prepare,
+        "ios": ios.prepare,
+    },
+    own_options={
+        "etrecord": "{model} isn't an ExecuTorch model, so it has no ETRecord. Leave out --etrecord.",
+        "libraries": "--library is for .pte models. Leave it out.",
+    },
+    text=TextSupport(
+        describe=text.describe_text_model,
+        find_tokenizer=text.find_tokenizer,
+        runners={
+            "computer": text.prepare_text,
+            "android": android.prepare_text,
+            "android-app": android.prepare_text,
+            "ios": ios.prepare_text,
         },
-        inputs={position: {"rewritten": True} for position in dataflow.rewritten_inputs(plan)},
-        files=[describe_file("weights", path) for path in target.weights]
-        + [describe_file("library", path) for path in target.spec.libraries],
-    )
-    return with_load_mode(runner, target, "read")
-
-
-def _check_accelerator(target: Target, accelerator: str, backends: list[str]) -> None:
-    used = sorted({backend.lower().removesuffix("backend") for backend in backends})
-    if accelerator not in used and not (accelerator == "cpu" and used in ([], ["xnnpack"])):
-        raise InputError(
-            f"{target.model} runs on {', '.join(used) or 'the CPU'}, not on {accelerator}: ExecuTorch fixes that on "
-            "export. Export it for that backend, or give each model its own --accelerator."
-        )
-
-
-def explain(refusal: Refusal, log: str) -> FairlapError:
-    """The runtime returns a bare code, and leaves the reason in its log."""
-    log = re.sub(r"^(I \d.*|.*\] arg \d+ with type id \d+)\n", "", log, flags=re.M)  # These would crowd it out.
-    if refusal.error == "BackendMissing":
-        return InputError(f"this runtime has no backend {refusal.message}. {_ADD_IT}")
-    if refusal.error == "BadLibrary":
-        return InputError(f"a library didn't load: {refusal.message}. Build it against this ExecuTorch.")
-    if refusal.error == "OperatorMissing":
-        names = dict.fromkeys(re.findall(r"Missing operator: \[\d+\] (\S+)", log))
-        if names:
-            return InputError(f"this runtime has no kernel for {', '.join(names)}. {_ADD_IT}")
-        return InputError(f"this runtime lacks a kernel that the model needs. {_ADD_IT}{log_ending(log)}")
-    detail = f"({refusal.error}: {refusal.message}){log_ending(log)}"
-    if refusal.error in _CAUSES:
-        return InputError(f"{_CAUSES[refusal.error]} {detail}")
-    return MeasureError(f"the runtime failed {detail}")
+    ),
+    memory_plans=memory_plans,
+    read_external_trace=read_external_trace,
+    share_out_weights=share_out_weights,
+    read_weights=weights.read_weights,
+)

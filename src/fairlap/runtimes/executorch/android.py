@@ -12,11 +12,13 @@ from fairlap.protocol import Refusal, Runner, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method, Slot
 from fairlap.record.observations import Runtime
-from fairlap.runtimes import executorch
+from fairlap.runtimes.executorch import native
 from fairlap.runtimes.executorch.android_build import APP_PROJECT, build_bundle, published_library
+from fairlap.runtimes.executorch.bindings import given_files
 from fairlap.runtimes.executorch.formats import dataflow, pte
-from fairlap.runtimes.executorch.text import TextModel
+from fairlap.runtimes.executorch.formats.text_stats import read_statistics
 from fairlap.runtimes.executorch.trace import TraceReader
+from fairlap.runtimes.support import TextModel
 from fairlap.runtimes.target import Target, with_load_mode
 
 _DTYPES = ("uint8", "int8", "int32", "int64", "float16", "float32", "float64")  # Those that Java's Tensor has.
@@ -29,12 +31,11 @@ _CAUSES = {
     "--runtime (or to the app's build).",
     "FixedThreads": "it turned out that Android's text runner chooses its own threads. Leave out --threads.",
     "LongPrompt": "it turned out too long for the model, or to have no tokens. Give a shorter --prompt.",
-    "NoExactPrompt": "the tokenizer made no text of exactly that many tokens. Give --prompt.",
 }
 
 
 def prepare(target: Target, method: Method) -> Runner:
-    plan = executorch.checked_plan(target, method)
+    plan = native.checked_plan(target, method)
     if problem := _beyond_java(target, method, plan):
         raise InputError(f"{target.model} can't be measured on Android: {problem}")
     runner = _runner(target)
@@ -56,10 +57,11 @@ def prepare(target: Target, method: Method) -> Runner:
 
 
 def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
-    executorch.checked_plan(target, model.method)
+    native.checked_plan(target, model.method)
     runner = replace(
         _runner(target),
         setup={"text": True},
+        read_statistics=read_statistics,
         load={
             "model": target.model,
             "name": target.model.name,
@@ -67,7 +69,7 @@ def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
             "weights": list(target.weights),
             "longest_prompt": model.longest_prompt,
         },
-        files=[describe_file("tokenizer", tokenizer), *(describe_file("weights", path) for path in target.weights)],
+        files=[describe_file("tokenizer", tokenizer), *given_files(target)],
     )
     fixed = "Android's text runner always maps a model with several files of weights"
     return with_load_mode(runner, target, "map", fixed if len(target.weights) > 1 else "")
@@ -148,4 +150,4 @@ def explain(refusal: Refusal, log: str) -> FairlapError:
         return InputError(f"ExecuTorch's Android library failed: {message}. Give --runtime one from 1.5 on.")
     if "Model runner was not created" in message or "Tokenizers error code" in log:
         return InputError(f"the tokenizer failed. Give the one that the model was trained with.{log_ending(log)}")
-    return executorch.explain(Refusal(refusal.error, message), log)
+    return native.explain(Refusal(refusal.error, message), log)

@@ -7,7 +7,7 @@ from fairlap.errors import FairlapError, InputError
 from fairlap.protocol import Fields, Refusal, Runner
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
-from fairlap.record.observations import Runtime
+from fairlap.record.observations import File, Runtime
 from fairlap.runtimes.executorch.formats import pte
 from fairlap.runtimes.executorch.install import find_install
 from fairlap.runtimes.target import Target, with_load_mode
@@ -32,6 +32,12 @@ def needs_bindings(plan: pte.Plan, method: Method) -> bool:
     return plain and any(name.startswith("llama::") for name in plan.operators)
 
 
+def given_files(target: Target) -> list[File]:
+    """Returns the weights and the libraries that the user gave, as a record describes them."""
+    weights = [describe_file("weights", path) for path in target.weights]
+    return weights + [describe_file("library", path) for path in target.spec.libraries]
+
+
 def python_runner(target: Target, worker: str, load: Fields, explain: Callable[[Refusal, str], FairlapError]) -> Runner:
     if len(target.weights) > 1:
         raise InputError("ExecuTorch's Python bindings take one file of weights. Give --weights once.")
@@ -43,8 +49,7 @@ def python_runner(target: Target, worker: str, load: Fields, explain: Callable[[
         explain=lambda refusal, log: explain(_with_its_code(refusal, log), log),
         setup={"library": list(target.spec.libraries)},
         load={"model": target.model, "weights": list(target.weights), **load},
-        files=[describe_file("weights", path) for path in target.weights]
-        + [describe_file("library", path) for path in target.spec.libraries],
+        files=given_files(target),
         settings=WHEEL_SETTINGS,
     )
     if "tokenizer" in load:

@@ -9,8 +9,9 @@ from fairlap.protocol import Refusal, Runner
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
-from fairlap.runtimes import executorch
-from fairlap.runtimes.executorch.text import TextModel
+from fairlap.runtimes.executorch import native
+from fairlap.runtimes.executorch.formats.text_stats import read_statistics
+from fairlap.runtimes.support import TextModel
 from fairlap.runtimes.target import Target, with_load_mode
 
 PACKAGE = Path(__file__).parents[2] / "runners" / "apple" / "FairlapKit" / "Package.swift"
@@ -20,22 +21,22 @@ _CAUSES = {
     "NoTracer": "fairlap's app is built without ExecuTorch's tracer, so it can't time operators. Profile on the Mac.",
     "TextNotLoaded": "the text runner refused it or its tokenizer ({}). Run it without --device to learn why.",
     "NotGenerated": "the text runner failed ({}). Give a shorter --prompt, or the tokenizer of this model.",
-    "NoExactPrompt": "the tokenizer made no text of exactly {} tokens. Give --prompt.",
 }
 
 
 def prepare(target: Target, method: Method) -> Runner:
-    plan = executorch.checked_plan(target, method)
-    return executorch.with_model(_runner(target, "native"), target, plan)
+    plan = native.checked_plan(target, method)
+    return native.with_model(_runner(target, "native"), target, plan)
 
 
 def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
-    executorch.checked_plan(target, model.method)
+    native.checked_plan(target, model.method)
     if target.weights:
         raise InputError(f"The text runner on iOS takes no separate weights. Export {target.model} with them inside.")
     runner = replace(
         _runner(target, "swift"),
         environment={"FAIRLAP_TEXT": "1"},
+        read_statistics=read_statistics,
         load={"model": target.model, "tokenizer": tokenizer},
         files=[describe_file("tokenizer", tokenizer)],
     )
@@ -54,4 +55,4 @@ def explain(refusal: Refusal, log: str) -> FairlapError:
     """ExecuTorch's Release frameworks log nothing, so there is only the code."""
     if refusal.error in _CAUSES:
         return InputError(_CAUSES[refusal.error].format(refusal.message))
-    return executorch.explain(refusal, log)
+    return native.explain(refusal, log)

@@ -39,10 +39,8 @@ def check_weights(model: Path, program: pte.Program, plan: pte.Plan, files: tupl
 
 
 def share_out_weights(models: Sequence[Path], files: Sequence[Path]) -> list[tuple[Path, ...]]:
-    """Gives each model only the files that it needs, so that none is measured on, or charged for, another's."""
+    """Returns the files that each model needs. A model for another runtime gets none."""
     programs = [pte.read_program(model) if pte.is_program(read_start(model)) else None for model in models]
-    if not any(programs):
-        raise InputError("--weights are for .pte models. ONNX finds its external data beside the model.")
     held = {path: set(pte.read_weights(path)) for path in files}
     shares = []
     for place, (model, program) in enumerate(zip(models, programs, strict=True)):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,31 +13,20 @@ from fairlap.formats.sniff import read_start
 from fairlap.protocol import Fields, Refusal, Runner, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
-from fairlap.runtimes import executorch
+from fairlap.runtimes.executorch import native
 from fairlap.runtimes.executorch.bindings import python_runner
 from fairlap.runtimes.executorch.formats import pte
+from fairlap.runtimes.executorch.formats.text_stats import read_statistics
+from fairlap.runtimes.executorch.model import describe
+from fairlap.runtimes.support import TextModel
 from fairlap.runtimes.target import Target
 
 _OWN_TOKENIZER = "Give the one that the model was trained with."
 
 
-@dataclass(frozen=True)
-class TextModel:
-    """What the text runner will find in a file."""
-
-    path: Path
-    method: Method
-    vocabulary: int
-    context: int  # The most tokens that it holds, old and new.
-    longest_prompt: int
-    tokens_at_once: int
-
-
 def describe_text_model(path: Path) -> TextModel:
-    if (path / "config.json").is_file():
-        raise InputError(f"{path} is a Hugging Face model. Make a .pte of it first, with `fairlap export`.")
     program = pte.read_program(path)
-    methods = {method.name: method for method in executorch.describe(path).methods}
+    methods = {method.name: method for method in describe(path).methods}
     method = methods.get("forward") or methods.get("prefill")
     if not method or not _takes_tokens(method):
         found = f"it takes {_listed(method.inputs)} and gives {_listed(method.outputs)}" if method else None
@@ -83,10 +72,12 @@ def find_tokenizer(model: Path, given: Path | None) -> Path:
 
 
 def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
-    executorch.checked_plan(target, model.method)
+    native.checked_plan(target, model.method)
     load: Fields = {"tokenizer": tokenizer, "vocabulary": _fitting_sizes(model.vocabulary)}
     runner = python_runner(target, "executorch_text", load, partial(_explain, model, tokenizer))
-    return replace(runner, files=[describe_file("tokenizer", tokenizer), *runner.files])
+    return replace(
+        runner, files=[describe_file("tokenizer", tokenizer), *runner.files], read_statistics=read_statistics
+    )
 
 
 def _takes_tokens(method: Method) -> bool:
@@ -99,7 +90,7 @@ def _takes_tokens(method: Method) -> bool:
 
 
 def _listed(slots: Sequence[object]) -> str:
-    return ", ".join(map(str, slots[:4])) + ", ..." * (len(slots) > 4) or "nothing"
+    return ", ".join(map(str, slots[:4])) + (", ..." if len(slots) > 4 else "") or "nothing"
 
 
 def _fitting_sizes(vocabulary: int) -> tuple[int, int]:
@@ -124,8 +115,6 @@ def _explain(model: TextModel, tokenizer: Path, refusal: Refusal, log: str) -> F
         case "TokenizerMismatch":
             sizes = f"it has {int(refusal.message):,} tokens, and the model has {model.vocabulary:,}"
             return InputError(f"{mismatch}: {sizes}. {_OWN_TOKENIZER}")
-        case "NoExactPrompt":
-            return InputError(f"{tokenizer} made no text of exactly {refusal.message} tokens. Give --prompt.")
         case "BadPrompt":
             return InputError(f"{tokenizer} had no tokens for some of it. Give another --prompt.")
         case "NoTextRunner":
@@ -135,4 +124,4 @@ def _explain(model: TextModel, tokenizer: Path, refusal: Refusal, log: str) -> F
         case "RunnerFailed":
             advice = "Export it again with this version of ExecuTorch."
             return MeasureError(f"the runtime could not run the model. {advice}{log_ending(log)}")
-    return executorch.explain(refusal, log)
+    return native.explain(refusal, log)

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairlap.errors import InputError
+from fairlap.record.model import Method
+from fairlap.record.observations import Runtime
 from fairlap.record.trace import MemoryPlan, Operator, TracedRuns
 from fairlap.runtimes.executorch.alignment import align
 from fairlap.runtimes.executorch.formats import pte, xnnpack
@@ -42,10 +44,10 @@ class _Call:
 
 
 class TraceReader:
-    """Reads the ETDumps of one method. Unless they were made `elsewhere`, they are known to be of this model."""
+    """Reads the ETDumps of one method. Unless they are `external`, they are known to be of this model."""
 
-    def __init__(self, model: Path, plan: pte.Plan, etrecord: Path | None, elsewhere: bool = False) -> None:
-        self._model, self._plan, self._elsewhere = model, plan, elsewhere
+    def __init__(self, model: Path, plan: pte.Plan, etrecord: Path | None, external: bool = False) -> None:
+        self._model, self._plan, self._external = model, plan, external
         # One that was asked for is checked now, before anything is measured.
         self._given = find_origins(model, plan, etrecord) if etrecord else None
         self._described: dict[tuple[int, tuple[str, ...]], list[Operator] | None] = {}
@@ -68,7 +70,7 @@ class TraceReader:
                 except _Foreign as difference:
                     differences.append(str(difference))
         if not found or not len(found.totals):
-            raise InputError(f"{path if self._elsewhere else 'the trace'} {self._lack(found, differences, unfinished)}")
+            raise InputError(f"{path if self._external else 'the trace'} {self._lack(found, differences, unfinished)}")
         reasons = {
             "ended before the method did": unfinished,
             "ran another method or branch, or had impossible times": whole - len(found.totals),
@@ -173,7 +175,7 @@ class TraceReader:
             self._described[index, kernels] = self._describe(index, partition.graph, kernels)
         operators = self._described[index, kernels]
         if operators is None:
-            if self._elsewhere:
+            if self._external:
                 raise _Foreign(f"the XNNPACK graph at step {index} can't have run as the operators that it lists")
             notes["unmatched-operators"] = "XNNPACK ran a partition in a way that can't be matched to its graph."
             operators = [Operator(kernel=kernel, backend=xnnpack.BACKEND, delegated=True) for kernel in kernels]
@@ -193,9 +195,11 @@ class TraceReader:
         return Operator(kernel=name, backend=partition.backend, delegated=True, **asdict(origin))
 
 
-def read_elsewhere(target: Target, method: str, etdump: Path) -> TracedRuns:
-    plan = next(plan for plan in pte.read_program(target.model).plans if plan.name == method)
-    return TraceReader(target.model, plan, target.spec.etrecord, elsewhere=True)(etdump)
+def read_external_trace(target: Target, method: Method, etdump: Path) -> tuple[Runtime, TracedRuns]:
+    """Returns the runtime and the runs of an ETDump that some other program wrote."""
+    plan = next(plan for plan in pte.read_program(target.model).plans if plan.name == method.name)
+    read = TraceReader(target.model, plan, target.spec.etrecord, external=True)
+    return Runtime(name="ExecuTorch", runner="etdump"), read(etdump)
 
 
 def _lacking_modules(operators: list[Operator]) -> dict[str, str]:

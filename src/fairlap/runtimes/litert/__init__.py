@@ -1,9 +1,12 @@
-"""LiteRT, on a Python worker."""
+"""LiteRT, whose models are .tflite files.
+
+tflite.py reads a file, model.py describes it in fairlap's terms, and trace.py turns the profiler's events into
+operators. This module chooses the Python worker that runs it.
+"""
 
 import re
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from fairlap.errors import FairlapError, InputError
 from fairlap.protocol import Fields, Refusal, Runner, log_ending
@@ -13,15 +16,10 @@ from fairlap.runtimes import workers
 from fairlap.runtimes.litert import tflite
 from fairlap.runtimes.litert.model import NAME, describe
 from fairlap.runtimes.litert.trace import read_trace
+from fairlap.runtimes.support import RuntimeSupport
 from fairlap.runtimes.target import Target, with_load_mode
 
-__all__ = ["NAME", "SUFFIX", "describe", "explain", "prepare", "recognises"]
-
-SUFFIX = ".tflite"
-
-
-def recognises(path: Path, start: bytes) -> bool:
-    return tflite.is_model(start)
+__all__ = ["SUPPORT"]
 
 
 def prepare(target: Target, method: Method) -> Runner:
@@ -101,3 +99,6 @@ def _shared_name(signature: tflite.Signature) -> str | None:
 def _has_state(reached: list[tflite.Graph]) -> bool:
     variables = any(tensor.variable for graph in reached for tensor in graph.tensors)
     return variables or any(node.op == "ASSIGN_VARIABLE" for graph in reached for node in graph.nodes)
+
+
+SUPPORT = RuntimeSupport(suffix=".tflite", recognises=tflite.is_model, describe=describe, runners={"computer": prepare})

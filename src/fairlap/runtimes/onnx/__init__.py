@@ -1,4 +1,8 @@
-"""ONNX Runtime, on a Python worker."""
+"""ONNX Runtime, whose models are .onnx files.
+
+graph.py reads a file, model.py describes it in fairlap's terms, and profile.py turns the runtime's profile into
+operators. This module sets up the Python worker that runs it.
+"""
 
 import re
 from dataclasses import replace
@@ -16,19 +20,14 @@ from fairlap.record.trace import TracedRuns
 from fairlap.runtimes import workers
 from fairlap.runtimes.onnx import graph as onnx
 from fairlap.runtimes.onnx.model import NAME, describe, weight_files
-from fairlap.runtimes.onnx.profile import read_profile
+from fairlap.runtimes.onnx.profile import Event, profile_of, read_profile
+from fairlap.runtimes.support import RuntimeSupport
 from fairlap.runtimes.target import Target, with_load_mode
 
-__all__ = ["NAME", "SUFFIX", "describe", "explain", "prepare", "recognises", "weight_files"]
-
-SUFFIX = ".onnx"
+__all__ = ["SUPPORT", "Event", "profile_of"]  # The others are for importing a profile.
 
 _RANDOM = re.compile(r"Random.*|Bernoulli|Multinomial|Dropout")
 _CONVERSIONS = {"ReorderInput", "ReorderOutput"}  # To and from the blocked layout that the runtime chooses.
-
-
-def recognises(path: Path, start: bytes) -> bool:
-    return onnx.is_model(start)
 
 
 def prepare(target: Target, method: Method) -> Runner:
@@ -84,3 +83,8 @@ def read_trace(path: Path) -> TracedRuns:
 def _reason(message: str) -> str:
     """The reason comes last, after the path and the C++ signature of the code that found it."""
     return re.sub(r"\S*\.(cc|h):\d+ .*?\)( const)?( \[with .*?\])? ", "", message).replace(" Status Message: ", "\n")
+
+
+SUPPORT = RuntimeSupport(
+    suffix=".onnx", recognises=onnx.is_model, describe=describe, runners={"computer": prepare}, side_files=weight_files
+)

@@ -1,0 +1,1 @@
+"""Readers of ExecuTorch's files, which need no ExecuTorch: programs, weights, traces and export records."""

@@ -1,11 +1,12 @@
 """The statistics of ExecuTorch's text runner (its `PyTorchObserver` JSON), as the catalog's metrics."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, convert
 
-Count = Annotated[int, Meta(ge=0, le=10**12)]
+from fairlap.protocol import Count, GenerationMetrics
+
 _FEWEST_TICKS = 100  # In a shorter span, one tick is over 1%: more than the margin of a verdict.
 
 
@@ -25,8 +26,24 @@ class TextStats(Struct, kw_only=True):
     SCALING_FACTOR_UNITS_PER_SECOND: Annotated[float, Meta(ge=1)] = 1000
 
 
+def read_statistics(fields: Mapping[str, float], token_times: Sequence[int]) -> GenerationMetrics:
+    """Returns the metrics of a generation that fairlap's own runner made."""
+    stats = convert(fields, TextStats, strict=False)
+    metrics = text_metrics(stats, token_times)
+
+    def named(*names: str) -> dict[str, float]:
+        return {name: metrics[name] for name in names if name in metrics}
+
+    return GenerationMetrics(
+        seconds=max(1, stats.inference_end_ms - stats.inference_start_ms) / stats.SCALING_FACTOR_UNITS_PER_SECOND,
+        samples=named("time_to_first_token", "prefill_rate", "decode_rate"),
+        counts=named("prompt_tokens", "decoded_tokens"),
+        coarse_times=named("sampling_time", "model_execution_time"),
+    )
+
+
 def text_metrics(stats: TextStats, token_times: Sequence[int] = ()) -> dict[str, float]:
-    """Leaves out what can't be computed. A runner's later generations repeat the load time of its first.
+    """Returns the metrics that can be computed. A runner's later generations repeat the load time of its first.
 
     `token_times` are the ns from the start to each new token. They stand in for spans too short for the stamps.
     """
@@ -61,7 +78,7 @@ def metrics_of_durations(
     sampling: float = 0,
     execution: float = 0,
 ) -> dict[str, float]:
-    """Durations are in ns. One of 0 or less was not taken, or was shorter than the clock's tick."""
+    """Returns the metrics of durations in ns. One of 0 or less was not taken, or was under the clock's tick."""
     timed = {
         "time_to_first_token": first_token,
         "prefill_rate": prompt_tokens * 1e9 / prefill if prefill > 0 else 0,

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from fairlap.formats.dtypes import dtype_of
 from fairlap.formats.flatbuffer import mapped
+from fairlap.formats.sniff import read_start
 from fairlap.formats.tensors import Array, from_memory_order
 from fairlap.runtimes.executorch.formats import pte, xnnpack
+from fairlap.runtimes.support import FileWeights, NamedTensor, UnreadWeights
 
 _ADVICE = "Export or copy it again."
 _WEIGHTED = ("FullyConnected", "Conv2d", "DepthwiseConv2d", "ConvTranspose2d")
@@ -18,36 +19,33 @@ _RIGHT_OPERAND = {"mm": 1, "bmm": 1, "addmm": 2}
 _TRANSPOSED = 6  # The place of that flag among a convolution's arguments.
 
 
-@dataclass(frozen=True)
-class Constant:
-    name: str
-    values: Array
-    channel_axis: int | None = None  # Where the output channels are not on the first axis.
-
-
-@dataclass(frozen=True)
-class Unread:
-    """Weights that are left out."""
-
-    reason: str
-
-
 Named = dict[str, memoryview]
-_ELSEWHERE = Unread("their bytes are in a .ptd file that was not given with --weights")
+_NOT_GIVEN = UnreadWeights("their bytes are in a .ptd file that was not given with --weights")
 
 
-def read_ptd(path: Path) -> Iterator[Constant | Unread]:
+def read_weights(path: Path, weight_files: Sequence[Path]) -> FileWeights | None:
+    """Returns the type and the tensors of a .pte or a .ptd, or None for any other file."""
+    start = read_start(path)
+    binary = b"\0" in start[:4]  # A text file can have the same letters where the identifier stands.
+    if path.suffix == ".pte" or (binary and pte.is_program(start)):
+        return "pte", _read_pte(path, weight_files)
+    if path.suffix == ".ptd" or (binary and start[4:8] == b"FT01"):
+        return "ptd", _read_ptd(path)
+    return None
+
+
+def _read_ptd(path: Path) -> Iterator[NamedTensor | UnreadWeights]:
     weights = pte.read_weights(path)
     with mapped(path, _ADVICE) as data:
         for name, weight in weights.items():
             if weight.layout:
-                yield Constant(name, _array(_bytes(data, weight.data), weight.layout))
+                yield NamedTensor(name, _array(_bytes(data, weight.data), weight.layout))
             else:
-                yield Unread(f"only the model knows their shapes (give MODEL.pte --weights {path.name})")
+                yield UnreadWeights(f"only the model knows their shapes (give MODEL.pte --weights {path.name})")
 
 
-def read_pte(path: Path, weight_files: Sequence[Path]) -> Iterator[Constant | Unread]:
-    """Each constant once, however many methods or partitions share it."""
+def _read_pte(path: Path, weight_files: Sequence[Path]) -> Iterator[NamedTensor | UnreadWeights]:
+    """Yields each constant once, however many methods or partitions share it."""
     program = pte.read_program(path)
     named: Named = {}
     for file in weight_files:
@@ -66,12 +64,12 @@ def read_pte(path: Path, weight_files: Sequence[Path]) -> Iterator[Constant | Un
                     blob = _bytes(data, partition.blob)
                     yield from _delegated(partition.graph, f"{prefix}xnn{index}/", blob, named, seen)
                 else:
-                    yield Unread(f"they are in {partition.backend}'s own format")
+                    yield UnreadWeights(f"they are in {partition.backend}'s own format")
 
 
 def _undelegated(
     plan: pte.Plan, prefix: str, data: memoryview, named: Named, seen: set[object]
-) -> Iterator[Constant | Unread]:
+) -> Iterator[NamedTensor | UnreadWeights]:
     users = {
         index: pte.op_of(plan.operators[step.target])
         for step in reversed(plan.instructions)
@@ -86,7 +84,7 @@ def _undelegated(
             seen.add(key)
             stored = _bytes(data, tensor.data) if tensor.data else named.get(tensor.name)
             name = tensor.name or f"{prefix}{users.get(index, 'constant')}#{index}"
-            yield _ELSEWHERE if stored is None else Constant(name, _array(stored, tensor), axes.get(index))
+            yield _NOT_GIVEN if stored is None else NamedTensor(name, _array(stored, tensor), axes.get(index))
 
 
 def _operand_axes(plan: pte.Plan) -> Iterator[tuple[int, int]]:
@@ -110,7 +108,7 @@ def _operand_axes(plan: pte.Plan) -> Iterator[tuple[int, int]]:
 
 def _delegated(
     graph: xnnpack.Graph, prefix: str, blob: memoryview, named: Named, seen: set[object]
-) -> Iterator[Constant | Unread]:
+) -> Iterator[NamedTensor | UnreadWeights]:
     for place, node in enumerate(graph.nodes):
         for position, value in enumerate(graph.values[index] for index in node.inputs):
             if value.constant is None:
@@ -123,12 +121,12 @@ def _delegated(
             stored = named.get(constant.key) if constant.key else inline
             role = (".input", "", ".bias")[position] if node.op in _WEIGHTED else f".input{position}"
             if stored is None:
-                yield _ELSEWHERE
+                yield _NOT_GIVEN
             elif value.dtype not in xnnpack.STORED_AS:
-                yield Unread(f"they have XNNPACK's type {value.dtype}")
+                yield UnreadWeights(f"they have XNNPACK's type {value.dtype}")
             else:
                 axis = _output_axis(node) if position == 1 else None
-                yield Constant(f"{prefix}{node.op}#{place}{role}", _xnnpack_array(stored, value), axis)
+                yield NamedTensor(f"{prefix}{node.op}#{place}{role}", _xnnpack_array(stored, value), axis)
 
 
 def _output_axis(node: xnnpack.Node) -> int | None:

@@ -46,12 +46,10 @@ final class Generation implements AutoCloseable {
         .loadMode(LlmModuleConfig.LOAD_MODE_FILE).build());
   }
 
-  /** Counts the tokens of `text`, or makes a text of that many `tokens`. */
-  Answer prompt(Command command) throws Refusal {
-    long tokens = command.number("tokens", 1);
-    if (!command.has("text") && tokens > longestPrompt) throw new Refusal("LongPrompt", "");
-    String text = command.has("text") ? command.text("text") : Prompts.exact(this::count, tokens);
-    return new Answer().with("text", text).with("tokens", fittingLength(text));
+  /** Returns the tokens in `text`. The answer is empty for a text that the model has no room for. */
+  Answer count(Command command) throws Refusal {
+    long tokens = count(command.text("text"));
+    return tokens == Long.MAX_VALUE ? new Answer() : new Answer().with("tokens", tokens);
   }
 
   Answer generate(Command command) throws Refusal {

@@ -62,7 +62,7 @@ final class Runner implements AutoCloseable {
       case "trace": return loaded(inference).trace(command);
       case "outputs": return loaded(inference).outputs(command);
       case "construction": return loaded(generation).construction;
-      case "prompt": return loaded(generation).prompt(command);
+      case "count": return loaded(generation).count(command);
       case "generate": return loaded(generation).generate(command);
       case "memory": return memory.read();
       case "quit": return new Answer().with("done", true);

@@ -15,7 +15,7 @@ std::string FairlapSession::answer(const std::string& line) {
     const Command command(line);
     if (command.verb == "examples") return write_examples(command);
     if (text && command.verb == "load") return text->load(command);
-    if (text && command.verb == "prompt") return text->prompt(command);
+    if (text && command.verb == "count") return text->count(command);
     if (text && command.verb == "generate") return text->generate(command);
     // One call loads the tokenizer and the model, so the first has no time of its own.
     if (text && command.verb == "construction") return json_object({{"time", "0"}});

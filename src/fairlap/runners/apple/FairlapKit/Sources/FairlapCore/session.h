@@ -15,13 +15,12 @@ class Text {
   explicit Text(const FairlapTextRunner& runner) : runner_(runner) {}
 
   std::string load(const Command& command);
-  std::string prompt(const Command& command);
+  std::string count(const Command& command);
   std::string generate(const Command& command);
 
  private:
   std::string statistics(const std::string& prompt, int count, double temperature, FairlapTokens& tokens);
   int64_t count_tokens(const std::string& prompt);
-  std::string exact_prompt(int64_t tokens);
 
   FairlapTextRunner runner_;
   bool loaded_ = false;

@@ -7,7 +7,6 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
-#include <sstream>
 
 #include "session.h"
 
@@ -22,12 +21,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// It stops in the middle of a story, so that a model has something to go on with and no reason to end.
-constexpr char kPassage[] =
-    "When the snow had gone from the pass, Tomas loaded the mule and set out for the market on the other side. He "
-    "took cheese, two rolls of cloth and a clock that nobody in the village could mend. At the first inn they told "
-    "him that the clockmaker had moved away, and at the second that he had never left. So he went on to the third, "
-    "where an old woman looked at the clock for a long time, and asked him where he had found it.";
 constexpr char kFirstStatistic[] = "\"prompt_tokens\":";
 
 int64_t since(Clock::time_point start) {
@@ -76,14 +69,6 @@ std::string base64(const std::string& bytes) {
   return digits;
 }
 
-std::string passage(size_t length) {
-  std::istringstream stream(kPassage);
-  const std::vector<std::string> words(std::istream_iterator<std::string>(stream), {});
-  std::string text;
-  for (size_t i = 0; i < length; ++i) text += (i ? " " : "") + words[i % words.size()];
-  return text;
-}
-
 }  // namespace
 
 std::string Text::load(const Command& command) {
@@ -97,16 +82,14 @@ std::string Text::load(const Command& command) {
   return json_object({{"time", json(time)}});
 }
 
-std::string Text::prompt(const Command& command) {
-  const bool given = !command.all("text").empty();
-  const std::string text = given ? command.text("text") : exact_prompt(command.number("tokens", 1));
-  // Not json(), which would turn each byte of a character into a character.
-  std::string quoted;
-  for (const char letter : text) {
-    const std::string alone = json(std::string(1, letter));
-    quoted += letter & 0x80 ? std::string(1, letter) : alone.substr(1, alone.size() - 2);
+std::string Text::count(const Command& command) {
+  try {
+    return json_object({{"tokens", json(count_tokens(command.text("text")))}});
+  } catch (const Refusal& refusal) {
+    if (refusal.code != "NotGenerated") throw;
+    count_tokens("a");  // If this works, then the model had no room for the text.
+    return "{}";
   }
-  return json_object({{"text", '"' + quoted + '"'}, {"tokens", json(count_tokens(text))}});
 }
 
 std::string Text::generate(const Command& command) {
@@ -135,36 +118,6 @@ std::string Text::statistics(const std::string& prompt, int count, double temper
 int64_t Text::count_tokens(const std::string& prompt) {
   FairlapTokens tokens;
   return std::stoll(statistics(prompt, 1, 0, tokens).substr(sizeof kFirstStatistic));
-}
-
-std::string Text::exact_prompt(int64_t tokens) {
-  std::string text;
-  int64_t length = 0;
-  const auto take = [&](const std::string& longer) {
-    try {
-      const int64_t count = count_tokens(longer);
-      if (count <= length || count > tokens) return false;
-      text = longer;
-      length = count;
-      return true;
-    } catch (const Refusal& refusal) {
-      if (refusal.code == "NotGenerated" && length) return false;  // The model has no room for it.
-      throw;
-    }
-  };
-  for (int64_t words = 0, step = 1; step > 0;) {
-    if (take(passage(words + step))) {
-      words += step;
-      step = (tokens - length) * words * 3 / (length * 4);  // Aims short.
-    } else {
-      step /= 2;
-    }
-  }
-  for (const char* filler : {" the", " a", ".", "a"}) {
-    while (length < tokens && take(text + filler)) continue;
-  }
-  if (length != tokens) throw Refusal("NoExactPrompt", std::to_string(tokens));
-  return text;
 }
 
 }  // namespace fairlap
