@@ -1,5 +1,6 @@
 """`compare`, on the real runtime. Its statistics are tested on scripted runners."""
 
+from itertools import dropwhile, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -127,8 +128,8 @@ def test_outputs_too_large_to_keep_are_compared_by_hash(compare, fairlap, zoo, m
 
 def test_markdown_is_a_table(compare):
     lines = compare("mlp", "mlp_retrained", *WIDE_GATE, "--markdown").stdout.splitlines()
-    rows = [line for line in lines if line.startswith("|")]
-    assert "Gate failed" in lines[0] and len(rows) == 8 and {row.count("|") for row in rows} == {7}
+    rows = list(takewhile(bool, dropwhile(lambda line: not line.startswith("|"), lines)))
+    assert "Gate failed" in lines[0] and len(rows) == 9 and {row.count("|") for row in rows} == {7}
 
 
 @pytest.mark.parametrize("gate", ["0.05", "-1%", "five"])

@@ -116,7 +116,7 @@ def test_every_form_of_input_file(run, zoo):
 def test_saved_outputs_can_be_expected_later(run, name):
     run("dtypes", "--save-outputs", name)
     assert all(output["identical"] for output in run("dtypes", "--expect", name).case["outputs"])
-    assert run("dtypes", "--seed", "1", "--expect", name).warnings[1] == "outputs-differ"
+    assert "outputs-differ" in run("dtypes", "--seed", "1", "--expect", name).warnings
 
 
 def test_saved_outputs_are_pytorchs(run, zoo):

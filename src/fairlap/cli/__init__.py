@@ -1,1 +1,1 @@
-"""One small file a command: it parses, calls and renders. Heavy imports wait until it runs."""
+"""The command line. Each command is one small file that parses, calls and prints, and imports only when it runs."""

@@ -1,1 +1,1 @@
-"""Numbers to numbers, with no I/O."""
+"""Intervals and trends, from numbers to numbers."""

@@ -1,0 +1,1 @@
+"""`--sustain`: how a model's speed changes as the device heats up."""
