@@ -94,6 +94,7 @@ class Bars:
     """A histogram or a trend that is small enough for a line of text."""
 
     heights: Sequence[float]
+    longest: int | None = None  # In text, neighbours are added up until there are at most this many bars.
 
 
 @dataclass

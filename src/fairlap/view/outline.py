@@ -115,8 +115,9 @@ def _phrases(text: Text, style: str) -> Iterator[Phrase]:
             yield Phrase(shown or CATALOG[name].title, style)
         case doc.Badge(result, shown):
             yield Phrase(shown or result or "", doc.tone_of(result))
-        case doc.Bars(heights):
-            yield Phrase(sparkline(heights), "bars")
+        case doc.Bars(heights, longest):
+            step = math.ceil(len(heights) / longest) if longest and heights else 1
+            yield Phrase(sparkline([sum(heights[at : at + step]) for at in range(0, len(heights), step)]), "bars")
         case doc.Key() | doc.Link() | doc.Private() | doc.Figure():
             yield from _phrases(text.text, style)
         case _:
