@@ -195,14 +195,14 @@ def test_whatever_csv_writes_is_read_back(rows, separator, quoting):
     rows = [("a", "b", "c"), *((f"x{a}", b, c) for a, b, c in rows)]
     text = io.StringIO()
     csv.writer(text, delimiter=separator, quoting=quoting, lineterminator="\n").writerows(rows)
-    table = read_delimited(Path("t.csv"), text.getvalue().encode(), None)
+    table = read_delimited(Path("t.csv"), text.getvalue().encode(), {})
     assert (pl.DataFrame(table.columns).rows(), table.notes) == (rows[1:], [])
 
 
 @given(st.text('a1,;" \n#.\t', min_size=1, max_size=30))
 def test_any_text_is_a_table_or_a_message(text):
     try:
-        table = read_delimited(Path("t.csv"), text.encode(), None)
+        table = read_delimited(Path("t.csv"), text.encode(), {})
     except InputError as error:
         assert "t.csv" in str(error)
     else:

@@ -14,7 +14,7 @@ from scipy import stats
 
 from fairlap.datasets.stats.association import chi_square, contingency, correlations, shuffled_p_value
 from fairlap.datasets.stats.describe import PIECE, describe, ranks, sort_finite
-from fairlap.datasets.stats.quantize import by_channel, channel_ranges, quantization_sqnr
+from fairlap.datasets.stats.quantization import by_channel, channel_ranges, quantization_sqnr
 from fairlap.datasets.stats.shift import decile_bins, stability_index, welch
 
 pytestmark = [pytest.mark.data, pytest.mark.filterwarnings("error")]

@@ -1,63 +1,40 @@
-from collections.abc import Sequence
+"""The function behind `fairlap data`."""
+
+import inspect
 from pathlib import Path
-from typing import Literal
+from typing import Unpack
 
 from msgspec.structs import replace
 
-from fairlap.datasets.analysis import report_data
-from fairlap.datasets.analysis.withhold import without_values
-from fairlap.datasets.measuring.options import Options
+from fairlap.datasets.analysis.reporting import report_data
+from fairlap.datasets.analysis.withholding import without_values
 from fairlap.datasets.measuring.profile import profile_data
+from fairlap.datasets.options import DataOptions
+from fairlap.datasets.result import DataResult
 from fairlap.record.files import check_writable
 from fairlap.record.saving import FOLDER, new_record, save_record
 from fairlap.record.store import Record
-from fairlap.render.results import DataResult
 from fairlap.reports import Warning
-from fairlap.spec.values import StrPath, as_list
+from fairlap.spec.signatures import spelled_out
+from fairlap.spec.values import StrPath
 from fairlap.view.result import delivering
 
+_TYPES = DataOptions.__annotations__
 
-def data(
-    file: StrPath,
-    against: StrPath | None = None,
-    *,
-    tokenizer: StrPath | None = None,
-    weights: StrPath | Sequence[StrPath] = (),
-    channel_axis: int | None = None,
-    format: Literal["csv", "json", "text"] | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    quotes: Literal["csv", "text"] | None = None,
-    header_line: int | None = None,
-    footer_rows: int | None = None,
-    rows_key: str | None = None,
-    decimal: Literal["point", "comma"] | None = None,
-    dates: Literal["dmy", "mdy"] | None = None,
-    show_personal: bool = False,
-    keep_values: bool = False,
-    save: StrPath | None = None,
-) -> DataResult:
-    """Describes a table, a text or tensors, and what changed since `against`. Either may be a saved profile."""
+
+@spelled_out(_TYPES, lambda name: False if _TYPES[name] is bool else None)
+def data(file: StrPath, against: StrPath | None = None, **options: Unpack[DataOptions]) -> DataResult:
+    """Returns the statistics of a table, a text or tensors, and what changed since `against`.
+
+    Either file may be a saved profile.
+    """
+    inspect.signature(data).bind(file, **options)  # This raises TypeError for a misspelled keyword.
+    save = options.get("save")
     record = new_record("data", save)
     if save is not None:
         check_writable(Path(save), [file, against])
-    options = Options(
-        tokenizer=Path(tokenizer) if tokenizer else None,
-        weights=tuple(map(Path, as_list(weights))),
-        channel_axis=channel_axis,
-        format=format,
-        encoding=encoding,
-        separator=separator,
-        quotes=quotes,
-        header_line=header_line,
-        footer_rows=footer_rows,
-        rows_key=rows_key,
-        decimal=decimal,
-        dates=dates,
-        show_personal=show_personal,
-    )
     profile = profile_data(Path(file), None if against is None else Path(against), options)
-    record.header.data = profile if keep_values else without_values(profile)
+    record.header.data = profile if options.get("keep_values") else without_values(profile)
     unsaved: list[Warning] = []
     with delivering(Path(save or FOLDER), unsaved):
         save_record(record, save, str(file))

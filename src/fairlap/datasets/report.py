@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from fairlap.datasets.stored import Bins, Channels, ColumnType, Matrix, Number, Precision, Shift, Test
+from fairlap.datasets.stored import Bins, Channels, ColumnType, Matrix, Number, Precision, Shift, SignificanceTest
 from fairlap.reports import Warning
 
 
@@ -83,7 +83,7 @@ class ColumnReport(Struct, kw_only=True, omit_defaults=True):
     rounded: bool = False  # From a record that withholds most of its figures, and rounds the rest.
 
 
-class Global(Struct, kw_only=True, omit_defaults=True):
+class Totals(Struct, kw_only=True, omit_defaults=True):
     file_type: str
     encoding: str | None = None
     column_count: int
@@ -101,12 +101,12 @@ class Global(Struct, kw_only=True, omit_defaults=True):
     times: dict[str, int]
 
 
-class Pair(Struct, kw_only=True):
+class CorrelatedPair(Struct, kw_only=True):
     columns: tuple[str, str]
     correlation: float
 
 
-class Change(Struct, kw_only=True, omit_defaults=True):
+class StatisticChange(Struct, kw_only=True, omit_defaults=True):
     base: Number | bool | str | None
     new: Number | bool | str | None
     difference: Number | None = None
@@ -114,14 +114,14 @@ class Change(Struct, kw_only=True, omit_defaults=True):
 
 class Drift(Shift, kw_only=True, omit_defaults=True):
     name: str
-    t_test: Test | None = None
-    changes: dict[str, Change]
+    t_test: SignificanceTest | None = None
+    changes: dict[str, StatisticChange]
     base_histogram: Bins | None = None
 
 
 class Against(Struct, kw_only=True):
     path: str
-    changes: dict[str, Change]
+    changes: dict[str, StatisticChange]
     added: list[str]
     removed: list[str]
     drift: list[Drift]  # Largest first.
@@ -130,9 +130,9 @@ class Against(Struct, kw_only=True):
 class DataReport(Struct, kw_only=True, omit_defaults=True):
     path: str
     kind: Literal["table", "text", "tensors"]
-    global_: Global = field(name="global")
+    global_: Totals = field(name="global")
     columns: list[ColumnReport]  # Tensors come in the order of `quantization_rank`.
-    strong_correlations: list[Pair] = []
+    strong_correlations: list[CorrelatedPair] = []
     against: Against | None = None
     warnings: list[Warning]
     records: list[str] = []

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 Number = int | float  # Integers stay exact past 2**53.
 ColumnType = Literal["int", "float", "bool", "datetime", "string", "text", "null"]
+NUMERIC, STRINGS = ("int", "float"), ("string", "text")
 Matrix = list[list[float | None]]
 Rank = tuple[int, int]  # How many values are below a point, and how many are at most that.
 SHORT_DIGEST = 4  # Hexadecimal digits: so few that countless texts share each.
@@ -23,7 +24,7 @@ class Numbers(Struct, kw_only=True, omit_defaults=True):
 
     count: int
     percentiles: list[Number]  # From the 0th, the minimum, to the 100th.
-    ranks: list[Rank]  # Of each percentile.
+    ranks: list[Rank]  # There is one for each percentile.
     mean: float
     mode: list[Number]
     median_absolute_deviation: Number
@@ -49,7 +50,7 @@ class Outline(Struct, kw_only=True, omit_defaults=True):
     stddev: Number | None = None
 
 
-class Test(Struct, kw_only=True):
+class SignificanceTest(Struct, kw_only=True):
     statistic: float
     degrees_of_freedom: float
     p_value: float
@@ -62,7 +63,7 @@ class Shift(Struct, kw_only=True, omit_defaults=True):
     basis: Literal["values", "categories", "lengths", "tokens"] | None = None
     psi: float | None = None
     approximate: bool
-    chi2_test: Test | None = None
+    chi2_test: SignificanceTest | None = None
     new_categories: int | None = None
     lost_categories: int | None = None
 
@@ -83,7 +84,7 @@ class Channels(Struct, kw_only=True, omit_defaults=True):
     max: list[float] = []
 
 
-class Tensor(Struct, kw_only=True, omit_defaults=True):
+class TensorSummary(Struct, kw_only=True, omit_defaults=True):
     shape: tuple[int, ...]
     dtype: str
     num_nans: int
@@ -95,15 +96,15 @@ class Tensor(Struct, kw_only=True, omit_defaults=True):
     sqnr_int4_per_channel: float | None = None
 
 
-class Text(Struct, kw_only=True):
+class TextSummary(Struct, kw_only=True):
     memory_size: int
     vocab_count: dict[str, int]
     total_words: int
     entity_counts: dict[str, int]
 
 
-class Values(Struct, kw_only=True, omit_defaults=True):
-    """What quotes the data. Saved only when asked for."""
+class QuotedValues(Struct, kw_only=True, omit_defaults=True):
+    """The parts of a profile that quote the data. They are saved only with --keep-values."""
 
     samples: list[str]
     categories: list[str] = []  # In the order of the column's `category_counts`.
@@ -131,15 +132,20 @@ class Column(Struct, kw_only=True, omit_defaults=True):
     category_counts: dict[str, int] = {}  # By a digest of the value, commonest first. A record may lack rare ones.
     vocab: str | None = None
     formats: list[str] = []
-    text: Text | None = None
-    tensor: Tensor | None = None
-    values: Values | None = None
+    text: TextSummary | None = None
+    tensor: TensorSummary | None = None
+    values: QuotedValues | None = None
     outline: Outline | None = None  # Where it is present, the figures that would reveal values were not saved.
     token_outline: Outline | None = None
-    shift: Shift | None = None  # Saved because it was found from figures that may not be.
+    shift: Shift | None = None  # It is saved because the figures that it was found from may be withheld.
+
+    @property
+    def present(self) -> int:
+        """The number of cells that are not null."""
+        return self.size - sum(self.null_counts.values())
 
 
-class Rows(Struct, kw_only=True, omit_defaults=True):
+class RowSummary(Struct, kw_only=True, omit_defaults=True):
     count: int
     with_null: int
     all_null: int
@@ -154,7 +160,7 @@ class DataSet(Struct, kw_only=True, omit_defaults=True):
     file_type: str
     columns: list[Column]
     encoding: str | None = None
-    rows: Rows | None = None
+    rows: RowSummary | None = None
     names_may_be_data: bool = False
     names_withheld: bool = False  # Each name is then a place and a short digest.
     tokenizer: str | None = None  # Its SHA-256: lengths in tokens compare only under one tokenizer.
@@ -176,7 +182,7 @@ class DataSet(Struct, kw_only=True, omit_defaults=True):
 
 
 def _by_key(names: list[str], withheld: bool, digests: bool) -> dict[str, int]:
-    """Each name's place. Names whose digests collide pair with nothing, rather than wrongly."""
+    """Returns each name's place. Names whose digests collide pair with nothing, rather than wrongly."""
     keys = [name[-SHORT_DIGEST:] if withheld else digest(name)[:SHORT_DIGEST] if digests else name for name in names]
     counts = Counter(keys)
     return {key: index for index, key in enumerate(keys) if counts[key] == 1 or not digests}
@@ -193,7 +199,7 @@ def digest(text: str) -> str:
 
 
 def iso_time(micros: Number) -> str:
-    """A date column's number as a date, with the time unless that is midnight."""
+    """Returns a date column's number as a date, with the time unless that is midnight."""
     from numpy import datetime64
 
     return str(datetime64(int(micros), "us")).removesuffix(".000000").removesuffix("T00:00:00")

@@ -1,15 +1,17 @@
+"""The function behind `fairlap report`."""
+
 from fairlap.benchmark.reporting import join_reports
 from fairlap.benchmark.result import Result
-from fairlap.datasets.analysis import report_data
+from fairlap.datasets.analysis.reporting import report_data
+from fairlap.datasets.result import DataResult
 from fairlap.errors import InputError
 from fairlap.record.loading import load_records
-from fairlap.render.results import DataResult
 from fairlap.reports import Warning, warning
 from fairlap.spec.values import Paths, as_paths
 
 
 def report(*records: Paths) -> Result | DataResult:
-    """Shows saved records again."""
+    """Returns the result that saved records hold, without measuring anything again."""
     skipped: list[Warning] = []
     paths = as_paths(records, "The path of a record")
     if not (loaded := list(load_records(paths, skipped))):

@@ -1,6 +1,5 @@
-"""Reports on data profiles."""
+"""What follows from a profile without its data file.
 
-from fairlap.datasets.analysis.summary import report_data
-from fairlap.datasets.report import DataReport
-
-__all__ = ["DataReport", "report_data"]
+`reporting` makes the report, from each column's `statistics` and its `drift` since the baseline. `withholding` removes
+from a profile what a record must not give away.
+"""

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from fairlap.datasets.definitions import PERSONAL
-from fairlap.datasets.measuring import prose
-from fairlap.datasets.measuring.cells import Typed
+from fairlap.datasets.measuring import text
+from fairlap.datasets.measuring.column_types import TypedColumn
 from fairlap.datasets.measuring.labels import redacted
 from fairlap.datasets.stats.describe import Array, describe, sort_finite
-from fairlap.datasets.stored import Column, Numbers, Precision, Values, digest, iso_time
+from fairlap.datasets.stored import NUMERIC, Column, Numbers, Precision, QuotedValues, digest, iso_time
 from fairlap.formats.tables.numbers import significant_digits
 
 MAX_CATEGORIES = 10_000
@@ -21,7 +21,10 @@ _SAMPLES = 5
 _QUOTED_LENGTH = 200
 
 
-def profile_column(name: str, typed: Typed, baseline: Column | None, tokenizer: Any, show_personal: bool) -> Column:
+def profile_column(
+    name: str, typed: TypedColumn, baseline: Column | None, tokenizer: Any, show_personal: bool
+) -> Column:
+    """Returns the column's summary, and adds its doubts to the notes of `typed`."""
     values = typed.values
     column = Column(
         name=name,
@@ -44,7 +47,7 @@ def profile_column(name: str, typed: Typed, baseline: Column | None, tokenizer: 
     if typed.written is not None:
         column.precision = _precision(typed.written)
     if strings and tokenizer and not typed.label:
-        column.tokens = _described(prose.token_lengths(values, tokenizer), baseline.tokens if baseline else None)
+        column.tokens = _described(text.token_lengths(values, tokenizer), baseline.tokens if baseline else None)
 
     categorical = column.unique_count <= 10 or column.unique_count <= 0.2 * len(values)
     tally = None
@@ -64,7 +67,7 @@ def _doubts(column: Column, categories: pl.DataFrame | None) -> Iterator[tuple[s
         bare = categories["value"].str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
         if alike := len(bare) - bare.n_unique():
             yield "similar-categories", f"has {alike:,} value(s) that differ from another only in case or form."
-    if column.numbers and column.type in ("int", "float") and re.search(r"(?i)(\b|_)date(\b|_)", column.name):
+    if column.numbers and column.type in NUMERIC and re.search(r"(?i)(\b|_)date(\b|_)", column.name):
         low, high = column.numbers.percentiles[::100]
         if low >= 20_000 and high <= 60_000:  # 1954 to 2064
             yield "serial-dates", "holds numbers that may be a spreadsheet's count of days."
@@ -74,7 +77,7 @@ def _described(values: Array, baseline: Numbers | None = None) -> Numbers | None
     return describe(sort_finite(values)[0], baseline)[0]
 
 
-def _add_nulls(column: Column, typed: Typed) -> None:
+def _add_nulls(column: Column, typed: TypedColumn) -> None:
     if len(typed.nulls):
         rows = typed.missing.arg_true()
         for spelling in sorted(typed.nulls.unique()):
@@ -104,7 +107,7 @@ def _precision(written: pl.Series) -> Precision | None:
 
 
 def _add_values(column: Column, values: pl.Series, tally: pl.DataFrame | None, show_personal: bool) -> None:
-    """All that tells what the values are, which is withheld for personal data."""
+    """Adds everything that tells what the values are. Personal data gets none of it."""
 
     def quoted(some: pl.Series) -> list[str]:
         if column.type == "datetime":
@@ -114,10 +117,10 @@ def _add_values(column: Column, values: pl.Series, tally: pl.DataFrame | None, s
         if some.dtype != pl.String:
             return [str(value + 0) for value in some]
         texts = some if show_personal else redacted(some)
-        return [text if len(text) <= _QUOTED_LENGTH else text[:_QUOTED_LENGTH] + "…" for text in texts]
+        return [cell if len(cell) <= _QUOTED_LENGTH else cell[:_QUOTED_LENGTH] + "…" for cell in texts]
 
     rows = np.linspace(0, len(values) - 1, min(_SAMPLES, len(values))).astype(np.int64)
-    column.values = Values(samples=quoted(values.gather(rows)))
+    column.values = QuotedValues(samples=quoted(values.gather(rows)))
     if tally is not None and tally.height <= MAX_CATEGORIES:
         tally = tally.sort("count", "value", descending=[True, False])
         counts: dict[str, int] = {}
@@ -126,6 +129,6 @@ def _add_values(column: Column, values: pl.Series, tally: pl.DataFrame | None, s
         column.values.categories = sorted(counts, key=lambda name: -counts[name])
         column.category_counts = {digest(name): counts[name] for name in column.values.categories}
     if column.type == "text":
-        column.text, column.values.word_count = prose.describe_text(values)
+        column.text, column.values.word_count = text.describe_text(values)
     elif column.type == "string":
-        column.vocab = "".join(sorted(prose.count_characters(values if tally is None else tally["value"])))
+        column.vocab = "".join(sorted(text.count_characters(values if tally is None else tally["value"])))

@@ -66,11 +66,11 @@ _CHECKS: dict[str, Callable[[pl.Series], pl.Series]] = {
 }
 
 
-def _valid(label: str, found: pl.Series) -> int:
+def _count_valid(label: str, found: pl.Series) -> int:
     return int(_CHECKS[label](found).sum()) if label in _CHECKS and len(found) else len(found)
 
 
-def _named(name: str) -> list[str]:
+def _labels_by_name(name: str) -> list[str]:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).lower().strip("_")[-100:]
     leaf = name.rpartition(".")[2].lower()
     return [
@@ -81,14 +81,14 @@ def _named(name: str) -> list[str]:
 
 
 def count_labels(name: str, cells: pl.Series, numeric: bool) -> tuple[dict[str, int], list[str]]:
-    """How many cells are wholly of each kind. Few kinds pass for a plain number, so `numeric` is faster.
+    """Returns how many cells are wholly of each kind, and the kinds that withhold the column however rare they are.
 
-    Also the personal kinds that withhold the column however rare they are, since nothing else would hide them:
-    bare digits escape redaction, and among numbers they would show as the maximum or the mode.
+    Nothing else would hide those: bare digits escape redaction, and among numbers they would show as the maximum or
+    the mode. Few kinds pass for a plain number, so a `numeric` column is faster.
     """
     patterns = {label: _PATTERNS[label] for label in (("card_number", "phone") if numeric else _PATTERNS)}
     patterns["card_number"] += r"(\.0)?"  # Beside a null, pandas makes it a float.
-    named = _named(name)
+    named = _labels_by_name(name)
     for label in named:
         digits = _BY_NAME[label][1]
         pattern = rf"{_PATTERNS[label]}|(.*[^0-9.])?{digits}(\.0|[^0-9.].*)?"
@@ -99,7 +99,7 @@ def count_labels(name: str, cells: pl.Series, numeric: bool) -> tuple[dict[str, 
         if len(rest):
             matches = rest.str.contains(f"^(?:{pattern})$")
             found, rest = rest.filter(matches), rest.filter(~matches)
-            if count := _valid(label, found):
+            if count := _count_valid(label, found):
                 counts[label] = count
                 if 2 * count > _lookalikes(label, cells, found, label in named) if numeric else label in named:
                     withholding.append(label)
@@ -107,24 +107,24 @@ def count_labels(name: str, cells: pl.Series, numeric: bool) -> tuple[dict[str, 
 
 
 def _lookalikes(label: str, numbers: pl.Series, found: pl.Series, named: bool) -> int:
-    """How many numbers might have been of this kind. If only a few of them are, that is chance."""
+    """Returns how many numbers might have been of this kind. If only a few of them are, that is chance."""
     if label == "card_number":
         return len(found)
     return int(numbers.str.contains(r"^\+?[1-9][0-9]{2}" if named else r"^\+").sum())
 
 
 def take_entities(lines: pl.Series) -> tuple[dict[str, int], pl.Series]:
-    """How often each kind occurs within the lines, and the lines with those parts blanked."""
+    """Returns how often each kind occurs within the lines, and the lines with those parts blanked."""
     counts = {}
     for label, pattern in _IN_TEXT.items():
         if len(found := lines.str.extract_all(pattern).explode().drop_nulls()):
-            counts[label] = _valid(label, found)
+            counts[label] = _count_valid(label, found)
             lines = lines.str.replace_all(pattern, " ")
     return {label: count for label, count in counts.items() if count}, lines
 
 
 def redacted(cells: pl.Series) -> pl.Series:
-    """With whatever looks like personal data replaced by its label, checksum or not."""
+    """Returns the cells with whatever looks like personal data replaced by its label, even if its checksum fails."""
     if cells.str.contains("[0-9@:-]").any():
         for label in PERSONAL:
             apart = cells if label == "email" else cells.str.replace_all(_JOINTS, "\uffff${0}\uffff")

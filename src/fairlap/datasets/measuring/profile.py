@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from fairlap.datasets.measuring.options import Options
 from fairlap.datasets.measuring.tensors import profile_tensors
+from fairlap.datasets.options import DataOptions
 from fairlap.datasets.stored import DataProfile, DataSet
 from fairlap.errors import InputError, require_extra
 from fairlap.formats.dtypes import dtype_of
@@ -12,22 +12,24 @@ from fairlap.formats.sniff import read_start
 from fairlap.formats.tensors import is_tensor_file, read_tensors
 from fairlap.record import store
 from fairlap.runtimes import NamedTensor, read_weights
+from fairlap.spec.values import as_list
 
 _TABLE_MODULES = ("polars", "charset_normalizer", "clevercsv", "fastavro", "pyarrow", "tokenizers")
 
 
-def profile_data(path: Path, against: Path | None, options: Options) -> DataProfile:
-    read_start(path)  # Before the baseline takes its time.
+def profile_data(path: Path, against: Path | None, options: DataOptions) -> DataProfile:
+    """Returns the profiles of a file and of its baseline. An option that applies to neither is refused."""
+    read_start(path)  # A missing file is reported before the baseline takes its time.
     baseline = _profile(against, options, None) if against else None
     data = _profile(path, options, baseline)
     for option, given, kinds in (
-        ("--tokenizer", options.tokenizer, ("table", "text")),
-        ("--separator", options.separator, ("csv", "tsv")),
-        ("--quotes", options.quotes, ("csv", "tsv")),
-        ("--footer-rows", options.footer_rows is not None, ("csv", "tsv")),
-        ("--rows-key", options.rows_key, ("json",)),
-        ("--weights", options.weights, ("pte",)),
-        ("--channel-axis", options.channel_axis is not None, ("tensors",)),
+        ("--tokenizer", options.get("tokenizer"), ("table", "text")),
+        ("--separator", options.get("separator"), ("csv", "tsv")),
+        ("--quotes", options.get("quotes"), ("csv", "tsv")),
+        ("--footer-rows", options.get("footer_rows") is not None, ("csv", "tsv")),
+        ("--rows-key", options.get("rows_key"), ("json",)),
+        ("--weights", options.get("weights"), ("pte",)),
+        ("--channel-axis", options.get("channel_axis") is not None, ("tensors",)),
     ):
         if given and not any(side and {side.kind, side.file_type} & {*kinds} for side in (data, baseline)):
             raise InputError(f"{option} doesn't apply to {path}, which is {data.file_type}. Leave it out.")
@@ -36,14 +38,14 @@ def profile_data(path: Path, against: Path | None, options: Options) -> DataProf
     return DataProfile(data=data, baseline=baseline)
 
 
-def _profile(path: Path, options: Options, baseline: DataSet | None) -> DataSet:
-    start, axis = read_start(path), options.channel_axis
+def _profile(path: Path, options: DataOptions, baseline: DataSet | None) -> DataSet:
+    start, axis = read_start(path), options.get("channel_axis")
     if store.is_record(path):
         record = store.load(path)
         if record.header.data:
-            return _saved(record.header.data.data)
+            return _without_baseline(record.header.data.data)
         return profile_tensors(path, "outputs", _outputs(record), axis, baseline)
-    if weights := read_weights(path, options.weights):
+    if weights := read_weights(path, list(map(Path, as_list(options.get("weights"))))):
         return profile_tensors(path, *weights, axis, baseline)
     if is_tensor_file(path):
         file_type = {b"\x93N": "npy", b"PK": "npz"}.get(start[:2], "safetensors")
@@ -55,8 +57,8 @@ def _profile(path: Path, options: Options, baseline: DataSet | None) -> DataSet:
     return profile_table(path, options, baseline)
 
 
-def _saved(data: DataSet) -> DataSet:
-    """Without what it says of a baseline, which was another than today's."""
+def _without_baseline(data: DataSet) -> DataSet:
+    """Returns a saved profile without its comparison to the baseline that it had then."""
     for column in data.columns:
         column.shift = None
         for numbers in filter(None, (column.numbers, column.tokens)):

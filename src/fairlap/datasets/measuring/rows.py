@@ -5,22 +5,23 @@ from itertools import combinations_with_replacement
 import numpy as np
 import polars as pl
 
-from fairlap.datasets.measuring.cells import Typed
+from fairlap.datasets.measuring.column_types import TypedColumn
 from fairlap.datasets.stats.association import chi_square, contingency, correlations
 from fairlap.datasets.stats.describe import Array, centred, exponent_of
-from fairlap.datasets.stored import Column, Matrix, Numbers, Rows
+from fairlap.datasets.stored import Column, Matrix, Numbers, RowSummary
 
 MATRIX_COLUMNS = 200
 CHI2_COLUMNS = 40
 CHI2_CATEGORIES = 250
 
 
-def profile_rows(cells: list[Typed], columns: list[Column], notes: list[tuple[str, str]]) -> Rows:
+def profile_rows(cells: list[TypedColumn], columns: list[Column], notes: list[tuple[str, str]]) -> RowSummary:
+    """Returns the counts of rows and the pairwise matrices. It adds to `notes` if a matrix leaves columns out."""
     nulls = np.zeros(columns[0].size, np.uint16)
     for typed in cells:
         if len(typed.nulls):
             nulls += typed.missing.to_numpy()
-    rows = Rows(
+    rows = RowSummary(
         count=len(nulls),
         with_null=int(np.count_nonzero(nulls)),
         all_null=int(np.count_nonzero(nulls == len(cells))),
@@ -34,7 +35,7 @@ def profile_rows(cells: list[Typed], columns: list[Column], notes: list[tuple[st
     return rows
 
 
-def _by_row(typed: Typed, values: Array, absent: float) -> Array:
+def _by_row(typed: TypedColumn, values: Array, absent: float) -> Array:
     if not len(typed.nulls):
         return values
     rows = np.full(len(typed.missing), absent, values.dtype)
@@ -42,7 +43,7 @@ def _by_row(typed: Typed, values: Array, absent: float) -> Array:
     return rows
 
 
-def _duplicates(cells: list[Typed]) -> int:
+def _duplicates(cells: list[TypedColumn]) -> int:
     # Hashes only find the rows worth comparing: the count comes from the values.
     hashes = np.zeros(len(cells[0].missing), np.uint64)
     for typed in cells:
@@ -60,7 +61,7 @@ def _duplicates(cells: list[Typed]) -> int:
     return int(suspects.sum()) - pl.DataFrame(frame).n_unique()
 
 
-def _correlation_matrix(cells: list[Typed], columns: list[Column]) -> Matrix | None:
+def _correlation_matrix(cells: list[TypedColumn], columns: list[Column]) -> Matrix | None:
     numeric = {
         index: _standardised(cells[index], column.numbers)
         for index, column in enumerate(columns)
@@ -73,14 +74,14 @@ def _correlation_matrix(cells: list[Typed], columns: list[Column]) -> Matrix | N
     return _listed(matrix)
 
 
-def _standardised(typed: Typed, numbers: Numbers) -> Array:
+def _standardised(typed: TypedColumn, numbers: Numbers) -> Array:
     low, median, high = numbers.percentiles[::50]
     values = centred(typed.values.to_numpy(), median, exponent_of(low, high))
     values[np.isinf(values)] = np.nan
     return _by_row(typed, values, np.nan)
 
 
-def _chi2_matrix(cells: list[Typed], columns: list[Column], notes: list[tuple[str, str]]) -> Matrix | None:
+def _chi2_matrix(cells: list[TypedColumn], columns: list[Column], notes: list[tuple[str, str]]) -> Matrix | None:
     chosen = [
         index
         for index, column in enumerate(columns)
@@ -99,7 +100,7 @@ def _chi2_matrix(cells: list[Typed], columns: list[Column], notes: list[tuple[st
     return _listed(matrix)
 
 
-def _codes(typed: Typed) -> Array:
+def _codes(typed: TypedColumn) -> Array:
     kinds = typed.values.unique().sort()
     codes = kinds.search_sorted(typed.values, "right").cast(pl.UInt8)
     return _by_row(typed, codes.to_numpy(), 0)

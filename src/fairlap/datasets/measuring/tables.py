@@ -3,50 +3,51 @@
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields
 from pathlib import Path
 
 import polars as pl
 
-from fairlap.datasets.measuring.cells import Conventions, Typed, clean, type_column
+from fairlap.datasets.measuring.column_types import CellConventions, TypedColumn, clean, type_column
 from fairlap.datasets.measuring.columns import profile_column
 from fairlap.datasets.measuring.labels import redacted
-from fairlap.datasets.measuring.options import Options
-from fairlap.datasets.measuring.prose import load_tokenizer
 from fairlap.datasets.measuring.rows import profile_rows
+from fairlap.datasets.measuring.text import load_tokenizer
+from fairlap.datasets.options import DataOptions
 from fairlap.datasets.stored import Column, DataSet
 from fairlap.formats.tables.files import read_table
 from fairlap.formats.tables.numbers import decimal_mark
-from fairlap.formats.tables.table import Overrides
 from fairlap.record.files import describe_file, without_home
 
 _WORKERS = 4  # Each holds a few copies of one column.
 
 
-def profile_table(path: Path, options: Options, baseline: DataSet | None) -> DataSet:
-    tokenizer = options.tokenizer and load_tokenizer(options.tokenizer)
+def profile_table(path: Path, options: DataOptions, baseline: DataSet | None) -> DataSet:
+    """Returns the profile of a table or a text. A `baseline` lets each column's drift be counted exactly."""
+    tokenizer_path = Path(given) if (given := options.get("tokenizer")) else None
+    tokenizer = tokenizer_path and load_tokenizer(tokenizer_path)
+    show_personal = options.get("show_personal", False)
     started = time.perf_counter_ns()
-    table = read_table(path, Overrides(**{field.name: getattr(options, field.name) for field in fields(Overrides)}))
+    table = read_table(path, options)
     read = time.perf_counter_ns()
     free_text, delimited = table.file_type == "text", table.separator is not None
-    conventions = Conventions(
-        decimal=options.decimal if delimited else "point",
+    conventions = CellConventions(
+        decimal=options.get("decimal") if delimited else "point",
         decimal_seen=decimal_mark(table.columns) if delimited else None,
-        dates=options.dates,
+        dates=options.get("dates"),
         semicolons=table.separator == ";",
         written=table.file_type not in ("parquet", "avro"),
     )
-    names = _distinct_names([column.name for column in table.columns], options.show_personal)
+    names = _distinct_names([column.name for column in table.columns], show_personal)
     unread = dict(enumerate(table.columns))
     table.columns.clear()
 
-    def profile(index: int) -> tuple[Typed, Column]:
-        raw = unread.pop(index)  # So that each column's text is freed once it is parsed.
+    def profile(index: int) -> tuple[TypedColumn, Column]:
+        raw = unread.pop(index)  # This frees each column's text once it is parsed.
         typed = _lines(raw) if free_text else type_column(raw, raw.name in table.quoted, conventions)
         if not conventions.written:
             typed.written, typed.formats = None, []
         before = counterparts.get(names[index])
-        column = profile_column(names[index], typed, before, tokenizer, options.show_personal)
+        column = profile_column(names[index], typed, before, tokenizer, show_personal)
         typed.written = None
         return typed, column
 
@@ -68,7 +69,7 @@ def profile_table(path: Path, options: Options, baseline: DataSet | None) -> Dat
         columns=columns,
         names_may_be_data=table.names_may_be_data,
         rows=rows,
-        tokenizer=describe_file("tokenizer", options.tokenizer).sha256 if options.tokenizer else None,
+        tokenizer=describe_file("tokenizer", tokenizer_path).sha256 if tokenizer_path else None,
         times={
             "read": read - started,
             "columns": described - read,
@@ -78,10 +79,10 @@ def profile_table(path: Path, options: Options, baseline: DataSet | None) -> Dat
     )
 
 
-def _lines(raw: pl.Series) -> Typed:
+def _lines(raw: pl.Series) -> TypedColumn:
     lines = clean(raw)
     empty = lines == ""
-    return Typed("text", lines.filter(~empty), empty, lines.filter(empty))
+    return TypedColumn("text", lines.filter(~empty), empty, lines.filter(empty))
 
 
 def _distinct_names(names: list[str], show_personal: bool) -> list[str]:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fairlap.datasets.stats.describe import Array, describe, ranks, sort_finite
-from fairlap.datasets.stats.quantize import by_channel, channel_ranges, quantization_sqnr
-from fairlap.datasets.stored import Channels, Column, DataSet, Tensor
+from fairlap.datasets.stats.quantization import by_channel, channel_ranges, quantization_sqnr
+from fairlap.datasets.stored import Channels, Column, DataSet, TensorSummary
 from fairlap.errors import InputError
 from fairlap.formats.dtypes import is_float
 from fairlap.record.files import without_home
@@ -22,6 +22,7 @@ MAX_LISTED_CHANNELS = 4096
 def profile_tensors(
     path: Path, file_type: str, items: Iterable[NamedTensor | UnreadWeights], axis: int | None, baseline: DataSet | None
 ) -> DataSet:
+    """Returns the profile of the tensors, with a note for those that could not be read."""
     started = time.perf_counter_ns()
     before = {column.name: column for column in baseline.columns} if baseline else {}
     only = next(iter(before.values())) if len(before) == 1 else None
@@ -50,7 +51,7 @@ def _profile(item: NamedTensor, axis: int | None, baseline: Column | None) -> Co
     dtype, values = item.values.dtype, _widened(item.values)
     ordered, nans, infinities = sort_finite(values)
     numbers, distinct = describe(ordered, baseline.numbers if baseline else None)
-    tensor = Tensor(shape=values.shape, dtype=dtype.name, num_nans=nans, num_subnormals=0)
+    tensor = TensorSummary(shape=values.shape, dtype=dtype.name, num_nans=nans, num_subnormals=0)
     if numbers:
         quantizable = "float" in dtype.name
         if quantizable:
@@ -76,7 +77,7 @@ def _profile(item: NamedTensor, axis: int | None, baseline: Column | None) -> Co
 
 
 def _widened(values: Array) -> Array:
-    """In a type that numpy sorts fast. Complex numbers become their magnitudes."""
+    """Returns the values in a type that numpy sorts fast. Complex numbers become their magnitudes."""
     values = np.abs(values) if values.dtype.kind == "c" else values
     if "float" in values.dtype.name:
         return values.astype(np.float32 if values.itemsize <= 4 else np.float64, copy=False)
@@ -92,14 +93,14 @@ def _smallest_normal(dtype: np.dtype[Any]) -> float:
 
 
 def _channel_axis(shape: tuple[int, ...], wanted: int | None) -> int | None:
-    """By default the first axis longer than 1, as long as each channel has several values."""
+    """Returns the axis that is wanted, or else the first longer than 1 if each channel then has several values."""
     if wanted is not None and len(shape) > 1 and -len(shape) <= wanted < len(shape):
         return wanted % len(shape)
     long = [axis for axis, size in enumerate(shape) if size > 1]
     return long[0] if len(long) > 1 else None
 
 
-def _add_channels(tensor: Tensor, rows: Array, axis: int, quantizable: bool, all_finite: bool) -> None:
+def _add_channels(tensor: TensorSummary, rows: Array, axis: int, quantizable: bool, all_finite: bool) -> None:
     lows, highs = channel_ranges(rows)
     with np.errstate(over="ignore"):
         widths = np.minimum(highs - lows, np.finfo(np.float64).max)

@@ -9,7 +9,7 @@ _DEALS = 1000
 
 
 def correlations(columns: list[Array]) -> Array:
-    """Pearson's r of each pair of roughly centred columns. NaN is a missing value, and an undefined r."""
+    """Returns Pearson's r of each pair of roughly centred columns. NaN is a missing value, and an undefined r."""
     width = len(columns)
     counts, sums, squares, products = np.zeros((4, width, width))
     step = _BLOCK_CELLS // width
@@ -44,14 +44,14 @@ def _correlation(x: Array, y: Array) -> float:
 
 
 def contingency(x: Array, y: Array) -> Array:
-    """How often each pair of codes occurs. Code 0 is a missing value."""
+    """Returns how often each pair of codes occurs. Code 0 is a missing value."""
     height, width = int(x.max()) + 1, int(y.max()) + 1
     pairs = x.astype(np.intp) * width + y
     return np.bincount(pairs, minlength=height * width).reshape(height, width)[1:, 1:]
 
 
 def chi_square(table: Array) -> tuple[float, int, float] | None:
-    """Pearson's test of independence: the statistic, its degrees of freedom, and the p-value."""
+    """Returns Pearson's test of independence: the statistic, its degrees of freedom, and the p-value."""
     from scipy.special import chdtrc
 
     table = table[table.any(1)][:, table.any(0)].astype(np.float64)
@@ -64,7 +64,7 @@ def chi_square(table: Array) -> tuple[float, int, float] | None:
 
 
 def shuffled_p_value(counts: Array) -> float:
-    """Fisher's exact test of two rows of counts, by dealing the values out again at random.
+    """Returns the p-value of Fisher's exact test of two rows of counts, by dealing the values out again at random.
 
     The chi-square distribution gives far too small a p-value where many bins expect less than one value.
     """

@@ -21,7 +21,7 @@ MODES = 5
 
 
 def sort_finite(values: Array) -> tuple[Array, int, int]:
-    """The finite values in order, how many were NaN, and how many were infinite."""
+    """Returns the finite values in order, how many were NaN, and how many were infinite."""
     ordered = np.sort(values, axis=None, kind="stable" if values.itemsize <= 2 else None)  # A radix sort.
     if ordered.dtype.kind != "f":
         return ordered, 0, 0
@@ -31,7 +31,7 @@ def sort_finite(values: Array) -> tuple[Array, int, int]:
 
 
 def describe(ordered: Array, baseline: Numbers | None = None) -> tuple[Numbers | None, int]:
-    """The statistics of sorted finite values, and how many of them are distinct."""
+    """Returns the statistics of sorted finite values, and how many of them are distinct."""
     count = len(ordered)
     if not count:
         return None, 0
@@ -43,10 +43,10 @@ def describe(ordered: Array, baseline: Numbers | None = None) -> tuple[Numbers |
         count=count,
         percentiles=percentiles,
         ranks=percentile_ranks,
-        sum=_plain(total, ordered),
+        sum=_as_number(total, ordered),
         mean=float(total / count),
         mode=modes,
-        median_absolute_deviation=_plain(_median_deviation(ordered), ordered) or 0,
+        median_absolute_deviation=_as_number(_median_deviation(ordered), ordered) or 0,
         histogram=_histogram(ordered),
         num_zeros=not_positive - negatives,
         num_negatives=negatives,
@@ -57,6 +57,7 @@ def describe(ordered: Array, baseline: Numbers | None = None) -> tuple[Numbers |
 
 
 def ranks(ordered: Array, points: Sequence[Number]) -> list[Rank]:
+    """Returns for each point how many of the sorted values are below it, and how many are at most that."""
     # Points take the array's type, or numpy would convert the whole array, and round large integers.
     limits = np.finfo(ordered.dtype) if ordered.dtype.kind == "f" else np.iinfo(ordered.dtype)
     low, high = np.array([limits.min, limits.max], ordered.dtype).tolist()
@@ -69,7 +70,7 @@ def ranks(ordered: Array, points: Sequence[Number]) -> list[Rank]:
 
 
 def centred(values: Array, centre: Number, exponent: int) -> Array:
-    """(values - centre) / 2**exponent as float64, with no overflow, and no digit of a large integer lost."""
+    """Returns (values - centre) / 2**exponent as float64, with no overflow, and no digit of a large integer lost."""
     if values.dtype.kind == "f":
         scaled: Array = np.ldexp(values, -exponent, dtype=np.float64)
         scaled -= math.ldexp(centre, -exponent)
@@ -84,7 +85,7 @@ def centred(values: Array, centre: Number, exponent: int) -> Array:
 
 
 def exponent_of(low: Number, high: Number) -> int:
-    """A power of two that brings a range of values within ±1."""
+    """Returns the exponent of a power of two that brings a range of values within ±1."""
     return math.frexp(max(abs(low), abs(high)))[1]
 
 
@@ -97,7 +98,7 @@ def _halves(integers: Array) -> tuple[Array, Array]:
     return (wide >> 32).astype(np.int64, copy=False), (wide & 0xFFFFFFFF).astype(np.int64, copy=False)
 
 
-def _plain(value: Fraction, like: Array) -> Number | None:
+def _as_number(value: Fraction, like: Array) -> Number | None:
     if like.dtype.kind != "f" and value.denominator == 1:
         return value.numerator
     try:
@@ -149,7 +150,7 @@ def _moments(ordered: Array, mean: Fraction) -> dict[str, float | None]:
 
 
 def _scaled(value: float, exponent: int) -> float | None:
-    """Absent where a float can't hold it: 0 would say that the values are constant."""
+    """Returns value * 2**exponent, or None where a float can't hold it, since 0 would mean constant values."""
     try:
         return math.ldexp(value, exponent) or None
     except OverflowError:

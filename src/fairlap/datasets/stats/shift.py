@@ -14,9 +14,9 @@ _SPIKE = 0.05  # A value that holds this share of the baseline is a bin by itsel
 
 
 def decile_bins(base: Numbers, new: Numbers) -> Array:
-    """Both sides' counts, cut at the baseline's deciles, with a bin for either side of its range.
+    """Returns both sides' counts, cut at the baseline's deciles, with a bin for either side of its range.
 
-    Exact where `new` was described with its baseline at hand; otherwise estimated from its percentiles.
+    They are exact if `new` was described with its baseline at hand, and otherwise estimated from its percentiles.
     """
     estimates = (estimated_rank(new, point) for point in base.percentiles[::10])
     new_ranks: Iterable[tuple[float, float]] = new.baseline_ranks or estimates
@@ -54,14 +54,17 @@ def estimated_rank(numbers: Numbers, point: Number) -> tuple[float, float]:
 
 
 def stability_index(counts: Array) -> float:
-    """Of two rows of counts. An empty bin counts as half a value of the smaller side."""
+    """Returns the population stability index of two rows of counts.
+
+    An empty bin counts as half a value of the smaller side.
+    """
     totals = counts.sum(1, keepdims=True)
     base, new = np.maximum(counts / totals, 0.5 / totals.min())
     return float(((new - base) * np.log(new / base)).sum())
 
 
 def welch(base: Numbers, new: Numbers) -> tuple[float, float, float] | None:
-    """Welch's test of equal means: t, its degrees of freedom, and the two-sided p-value."""
+    """Returns Welch's test of equal means: t, its degrees of freedom, and the two-sided p-value."""
     from scipy.special import stdtr
 
     if base.stddev is None or new.stddev is None:

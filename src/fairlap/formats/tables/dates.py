@@ -37,13 +37,13 @@ _MAX_FORMATS = 8
 
 
 @dataclass(frozen=True)
-class Dates:
+class ParsedDates:
     micros: pl.Series  # Since 1970 in UTC; null where a cell is no date. A time with no zone is taken as UTC.
     formats: list[str]
 
 
-def read_dates(cells: pl.Series, order: str) -> Dates:
-    """`order` decides 03/04/2026."""
+def read_dates(cells: pl.Series, order: str) -> ParsedDates:
+    """Returns the cells as times. `order` is "dmy" or "mdy", and decides how 03/04/2026 is read."""
     micros, formats = pl.repeat(None, len(cells), dtype=pl.Int64, eager=True), []
     left = cells
     for _ in range(_MAX_FORMATS):
@@ -56,7 +56,7 @@ def read_dates(cells: pl.Series, order: str) -> Dates:
         parsed = these.str.to_datetime(spelling, time_unit="us", strict=False, cache=False).dt.epoch("us")
         micros, left = micros.fill_null(parsed), left.set(fits, None)
         formats.append(spelling)
-    return Dates(micros, formats)
+    return ParsedDates(micros, formats)
 
 
 def _format_of(cell: str, order: str) -> tuple[str, str] | None:

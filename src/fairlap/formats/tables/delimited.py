@@ -10,38 +10,41 @@ from pathlib import Path
 import polars as pl
 
 from fairlap.errors import InputError
-from fairlap.formats.tables.layout import NO_SEPARATOR, Layout, find_layout, find_separators, from_line, is_number_list
+from fairlap.formats.tables.layout import (
+    NO_SEPARATOR,
+    DelimitedLayout,
+    find_layout,
+    find_separators,
+    from_line,
+    is_number_list,
+)
 from fairlap.formats.tables.numbers import respelled
-from fairlap.formats.tables.table import Table, check_size
+from fairlap.formats.tables.options import TableOptions
+from fairlap.formats.tables.table import RawTable, check_size
 
 _TOTAL = re.compile(r"(grand )?(total[se]?|sum|summe|gesamt):?", re.IGNORECASE)
 _FOOTER_ROWS = 3  # An average or a source may follow the totals.
 
 
 def looks_delimited(data: bytes) -> bool:
-    """For a file whose name doesn't say. Prose has commas too, but with a space after them."""
+    """Returns whether a file is plainly a table. Prose has commas too, but with a space after them."""
     (separator, *_), share = find_separators(data)
     start, mark = data[: 1 << 16], separator.encode()
     prose = separator in ",;" and 2 * start.count(mark + b" ") >= start.count(mark)
     return (share >= 0.9 and start.count(b"\n") > 1 and not prose) or is_number_list(data)
 
 
-def read_delimited(
-    path: Path,
-    data: bytes,
-    header_line: int | None,
-    separator: str | None = None,
-    quotes: str | None = None,
-    footer_rows: int | None = None,
-) -> Table:
-    """Returns the table's cells as text. Whatever is None is worked out."""
+def read_delimited(path: Path, data: bytes, options: TableOptions) -> RawTable:
+    """Returns the table's cells as text."""
+    header_line, footer_rows = options.get("header_line"), options.get("footer_rows")
+    separator, quotes = options.get("separator"), options.get("quotes")
     layout = find_layout(data, header_line, separator and _character(separator), quotes)
     if layout is None:
         raise InputError(f"{path} has no cells{f' from line {header_line} on' if header_line else ''}.")
     body = from_line(data, layout.first.line)
     body = body.rstrip(b"\n") if body.endswith(b"\n\n") else body
     check_size(path, body.count(b"\n"), layout.width)
-    table = Table("tsv" if layout.separator == "\t" else "csv", [], separator=layout.separator)
+    table = RawTable("tsv" if layout.separator == "\t" else "csv", [], separator=layout.separator)
     frame = None if quotes else _read_regular(body, layout)
     if frame is None:
         frame = _parse(_repaired(path, body, layout, table, quotes), layout)
@@ -74,13 +77,13 @@ def _character(separator: str) -> str:
     return character
 
 
-def _parse(body: bytes, layout: Layout) -> pl.DataFrame:
+def _parse(body: bytes, layout: DelimitedLayout) -> pl.DataFrame:
     schema = {str(index): pl.String for index in range(layout.width)}
     return pl.read_csv(body, has_header=False, separator=layout.separator, schema=schema, empty_string_is_null=False)
 
 
-def _read_regular(body: bytes, layout: Layout) -> pl.DataFrame | None:
-    """The fast way. None unless every row has the same cells, in plain quoting."""
+def _read_regular(body: bytes, layout: DelimitedLayout) -> pl.DataFrame | None:
+    """Returns the rows, read quickly, or None unless they all have the same width and plain quoting."""
     separator, has_quotes = layout.separator.encode(), b'"' in body
     if layout.separator == " " or (has_quotes and separator + b' "' in body):
         return None
@@ -102,15 +105,18 @@ def _line_count(body: bytes) -> int:
     return body.count(b"\n") + (not body.endswith(b"\n"))
 
 
-def _lines_are_rows(body: bytes, layout: Layout) -> bool:
-    """Whether each line has a row's separators. Then a quote that seems to span lines may be only text."""
+def _lines_are_rows(body: bytes, layout: DelimitedLayout) -> bool:
+    """Returns whether each line has a row's separators. Then a quote that seems to span lines may be only text."""
     separator = layout.separator.encode()
     lines = (line for line in io.BytesIO(body) if not line.isspace())
     return layout.width > 1 and all(line.count(separator) == layout.width - 1 for line in lines)
 
 
-def _quotes_are_text(body: bytes, layout: Layout, table: Table) -> bool:
-    """Where both readings give a table, CSV's rules win, except with tabs, whose writers seldom quote."""
+def _quotes_are_text(body: bytes, layout: DelimitedLayout, table: RawTable) -> bool:
+    """Returns whether quotes are only text, and don't enclose cells.
+
+    Where both readings give a table, CSV's rules win, except with tabs, whose writers seldom quote.
+    """
     if layout.separator == " " or not _lines_are_rows(body, layout):
         return False
     if b'"' not in body:
@@ -129,8 +135,10 @@ def _quotes_are_text(body: bytes, layout: Layout, table: Table) -> bool:
     return as_text
 
 
-def _rows(path: Path, body: bytes, layout: Layout, table: Table, quotes: str | None) -> Iterator[tuple[int, list[str]]]:
-    """The cells of each row, with the number of its first line."""
+def _rows(
+    path: Path, body: bytes, layout: DelimitedLayout, table: RawTable, quotes: str | None
+) -> Iterator[tuple[int, list[str]]]:
+    """Yields the number of each row's first line, and its cells."""
     lines, line = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline=""), layout.first.line
     if quotes == "text" if quotes else _quotes_are_text(body, layout, table):
         for number, text in enumerate(lines, line):
@@ -153,8 +161,8 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
-def _repaired(path: Path, body: bytes, layout: Layout, table: Table, quotes: str | None) -> bytes:
-    """The same rows, all of one width and plainly quoted."""
+def _repaired(path: Path, body: bytes, layout: DelimitedLayout, table: RawTable, quotes: str | None) -> bytes:
+    """Returns the same rows, all of one width and plainly quoted."""
     repaired = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
     writer = csv.writer(repaired, delimiter=layout.separator, lineterminator="\n")
     width, ragged, first = layout.width, 0, ""
@@ -181,8 +189,8 @@ def _is_blank(column: pl.Series) -> pl.Series:
     return column.str.strip_chars() == ""
 
 
-def _without_footer(frame: pl.DataFrame, table: Table) -> pl.DataFrame:
-    """Leaves out what a spreadsheet puts below its data: rows of bare separators, and totals."""
+def _without_footer(frame: pl.DataFrame, table: RawTable) -> pl.DataFrame:
+    """Returns the rows without what a spreadsheet puts below its data: rows of bare separators, and totals."""
     if frame.width == 1 or not frame.height:
         return frame
     if not "".join(frame.row(-1)).strip():

@@ -12,8 +12,9 @@ from fairlap.errors import InputError
 from fairlap.formats.sniff import read_start, wrong_format
 from fairlap.formats.tables.delimited import looks_delimited, read_delimited
 from fairlap.formats.tables.nested import read_avro, read_json
+from fairlap.formats.tables.options import TableOptions
 from fairlap.formats.tables.parquet import read_parquet
-from fairlap.formats.tables.table import MAX_BYTES, Overrides, Table
+from fairlap.formats.tables.table import MAX_BYTES, RawTable
 
 _BY_SUFFIX = {
     ".csv": "csv",
@@ -30,7 +31,7 @@ _FENCED = re.compile(rb"\s*(```|~~~)[\w ]*(\n(?:(?!\1).*\n)++)\1\s*")  # As copi
 _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{"])')
 
 
-def read_table(path: Path, given: Overrides) -> Table:
+def read_table(path: Path, options: TableOptions) -> RawTable:
     """Returns the table in a file. Free text is a table of one column, with a row for each line."""
     start = read_start(path)
     if start.startswith(b"PAR1"):
@@ -41,26 +42,26 @@ def read_table(path: Path, given: Overrides) -> Table:
         raise InputError(
             f"{path} is a spreadsheet or an archive. Save a sheet as CSV, and a checkpoint as .safetensors."
         )
-    data, found = _as_utf8(path, _unpacked(path, start), given.encoding)
+    data, found = _as_utf8(path, _unpacked(path, start), options.get("encoding"))
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".parquet", ".avro") or _is_binary(data):
         raise _not_data(path)
     if not data or data.isspace():
         raise InputError(f"{path} holds only blank lines. Save it again.")
-    inner, file_type = data, given.format or ("csv" if given.separator else _BY_SUFFIX.get(suffix))
+    inner, file_type = data, options.get("format") or ("csv" if options.get("separator") else _BY_SUFFIX.get(suffix))
     if fenced := _FENCED.fullmatch(data):
         inner = b"\n" * data.count(b"\n", 0, fenced.start(2)) + fenced[2]  # The lines keep their numbers.
-        file_type = given.format if file_type == "text" else file_type
-    if file_type == "json" or (not file_type and (given.rows_key or _JSON_START.match(inner))):
-        table = read_json(path, inner, given.rows_key)
+        file_type = options.get("format") if file_type == "text" else file_type
+    if file_type == "json" or (not file_type and (options.get("rows_key") or _JSON_START.match(inner))):
+        table = read_json(path, inner, options.get("rows_key"))
     elif file_type == "csv" or (not file_type and looks_delimited(inner)):
-        table = read_delimited(path, inner, given.header_line, given.separator, given.quotes, given.footer_rows)
+        table = read_delimited(path, inner, options)
         if table.names_may_be_data:
             table.notes.append(("header-guessed", "The first row was read as names, but it may be data."))
     else:
-        table = Table("text", [pl.Series("text", data.decode().removesuffix("\n").split("\n"))])
+        table = RawTable("text", [pl.Series("text", data.decode().removesuffix("\n").split("\n"))])
     table.encoding = found
-    if not given.encoding and not found.startswith("utf"):
+    if not options.get("encoding") and not found.startswith("utf"):
         table.notes.append(("encoding-guessed", f"It is not Unicode, and was read as {found}."))
     return table
 
@@ -89,7 +90,7 @@ def _unpacked(path: Path, start: bytes) -> bytes:
 
 
 def _as_utf8(path: Path, data: bytes, encoding: str | None) -> tuple[bytes, str]:
-    """With Unix line ends, and the name of the encoding that it had."""
+    """Returns the text as UTF-8 with Unix line ends, and the name of the encoding that it had."""
     if encoding:
         try:
             text = data.decode(encoding)

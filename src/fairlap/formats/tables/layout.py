@@ -30,7 +30,7 @@ csv.field_size_limit(2**31 - 1)  # A cell may hold a whole document.
 
 
 @dataclass(frozen=True)
-class Row:
+class SampledRow:
     line: int  # The first of its lines, from 1.
     cells: list[str]
 
@@ -40,10 +40,10 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Layout:
+class DelimitedLayout:
     separator: str
     width: int
-    first: Row  # The header, or without one the first row of data.
+    first: SampledRow  # The header, or without one the first row of data.
     has_header: bool
     titles: int  # Rows with text above it.
     header_may_be_data: bool
@@ -51,18 +51,20 @@ class Layout:
 
 
 def from_line(data: bytes, line: int) -> bytes:
+    """Returns the data from this line on, counting from 1."""
     lines = io.BytesIO(data)
     return data[sum(map(len, islice(lines, min(line - 1, len(data))))) :]
 
 
-def sample_rows(data: bytes, separator: str, quotes: str | None = None) -> list[Row]:
+def sample_rows(data: bytes, separator: str, quotes: str | None = None) -> list[SampledRow]:
+    """Returns the first rows as this separator cuts them, with their cells trimmed."""
     end = data.find(b"\n", _SAMPLE_BYTES)
     text = (data[:end] if end > 0 else data).decode()
     quote = None if quotes == "text" else '"'
     reader = csv.reader(io.StringIO(text), delimiter=separator, quotechar=quote, skipinitialspace=True)
     rows, line = [], 1
     for cells in islice(reader, _SAMPLE_ROWS):
-        rows.append(Row(line, [cell.strip()[:_MAX_NAME] for cell in cells]))
+        rows.append(SampledRow(line, [cell.strip()[:_MAX_NAME] for cell in cells]))
         line = reader.line_num + 1
     return rows
 
@@ -92,7 +94,7 @@ def find_separators(data: bytes) -> tuple[list[str], float]:
 
 
 def _likeliest(data: bytes, separators: list[str]) -> str:
-    """By CleverCSV's score of how regular the rows are, and how many cells have a known type."""
+    """Returns the separator that CleverCSV scores highest, by regular rows and cells of known types."""
     from clevercsv.consistency import ConsistencyDetector  # Slow to load.
     from clevercsv.dialect import SimpleDialect
 
@@ -103,7 +105,7 @@ def _likeliest(data: bytes, separators: list[str]) -> str:
 
 
 def _is_matrix(data: bytes) -> bool:
-    """Numbers with spaces between, as numpy.savetxt writes. Bare digits could be phone or card numbers."""
+    """Returns whether it is decimals with spaces between, as numpy writes. Bare digits could be phone numbers."""
     rows = _content(sample_rows(data, " "))
     cells = [cell for row in rows[1:] or rows for cell in row.cells if cell]
     regular = all(row.filled == rows[0].filled > 1 for row in rows)
@@ -111,18 +113,18 @@ def _is_matrix(data: bytes) -> bool:
 
 
 def is_number_list(data: bytes) -> bool:
-    """A number on each line, perhaps below a name."""
+    """Returns whether there is a number on each line, perhaps below a name."""
     rows = _content(sample_rows(data, NO_SEPARATOR))[1:]
     return bool(rows) and all(_NUMBER.fullmatch(row.cells[0]) for row in rows)
 
 
-def _content(rows: list[Row]) -> list[Row]:
+def _content(rows: list[SampledRow]) -> list[SampledRow]:
     filled = [row for row in rows if row.filled]
     return [row for row in filled if not row.cells[0].startswith("#")] or filled
 
 
-def _one_column(rows: list[Row]) -> bool:
-    """Whether a lone first cell is a name over values that hold commas, and no title over a table."""
+def _one_column(rows: list[SampledRow]) -> bool:
+    """Returns whether a lone first cell is a name over values that hold commas, and no title over a table."""
     if len(rows) < 2 or rows[1].line > rows[0].line + 1 or " " in rows[0].cells[0]:
         return False
     widths = Counter(len(row.cells) for row in rows[1:])
@@ -130,12 +132,14 @@ def _one_column(rows: list[Row]) -> bool:
     return numbers or max(widths.values()) < 0.9 * (len(rows) - 1)
 
 
-def find_layout(data: bytes, header_line: int | None, separator: str | None, quotes: str | None) -> Layout | None:
-    """Returns None where there is no table. A `header_line` of 0 says that there is no header and no title."""
+def find_layout(
+    data: bytes, header_line: int | None, separator: str | None, quotes: str | None
+) -> DelimitedLayout | None:
+    """Returns the layout, or None if there is no table. A `header_line` of 0 means no header and no title."""
     skipped = header_line - 1 if header_line else 0
     data = from_line(data, skipped + 1)
     separator, *rivals = [separator] if separator else find_separators(data)[0]
-    rows = [Row(row.line + skipped, row.cells) for row in sample_rows(data, separator, quotes) if row.filled]
+    rows = [SampledRow(row.line + skipped, row.cells) for row in sample_rows(data, separator, quotes) if row.filled]
     if rows and rows[0].cells[0].startswith("sep="):
         del rows[0]
     if not rows:
@@ -149,15 +153,15 @@ def find_layout(data: bytes, header_line: int | None, separator: str | None, quo
     first, *body = rows[titles:]
     has_header = _is_header(first, body) if header_line is None else header_line > 0
     doubtful = has_header and header_line is None and not _stands_out(first, body)
-    return Layout(separator, max(width, len(first.cells)), first, has_header, titles, doubtful, rivals)
+    return DelimitedLayout(separator, max(width, len(first.cells)), first, has_header, titles, doubtful, rivals)
 
 
-def _is_comment(row: Row, width: int) -> bool:
+def _is_comment(row: SampledRow, width: int) -> bool:
     return row.cells[0].startswith("#") and (len(row.cells) != width or row.filled == 1)
 
 
-def _is_title(rows: list[Row], width: int) -> bool:
-    """Whether the first row holds less than those below, and is no header that leaves columns unnamed."""
+def _is_title(rows: list[SampledRow], width: int) -> bool:
+    """Returns whether the first row holds less than those below, and is no header that leaves columns unnamed."""
     row, following = rows[:2]
     if _NUMBER.fullmatch(row.cells[0]) or width == 1:
         return False
@@ -176,12 +180,12 @@ def _is_title(rows: list[Row], width: int) -> bool:
     return row.filled == 1 < most and (short or not any(map(_VALUE.fullmatch, following.cells)))
 
 
-def _below(body: list[Row], index: int) -> list[str]:
+def _below(body: list[SampledRow], index: int) -> list[str]:
     return [row.cells[index] for row in body if index < len(row.cells) and row.cells[index]]
 
 
 def _names_values(name: str, below: list[str]) -> bool:
-    """Whether a cell is a word above values."""
+    """Returns whether a cell is a word above values."""
     present = [cell for cell in below if not _NO_NAME.fullmatch(cell)] or below
     if not name or not below or _NO_NAME.fullmatch(name) or _is_value(name, below):
         return False
@@ -192,8 +196,8 @@ def _is_value(name: str, below: list[str]) -> bool:
     return bool(_VALUE.fullmatch(name) or (below and all(map(_SHOWN.fullmatch, [name, *below]))))
 
 
-def _stands_out(header: Row, body: list[Row]) -> bool:
-    """Whether a header is plainly unlike the rows below it. Otherwise it may be the first of them."""
+def _stands_out(header: SampledRow, body: list[SampledRow]) -> bool:
+    """Returns whether a header is plainly unlike the rows below it. Otherwise it may be the first of them."""
     columns = [(name, _below(body, index)) for index, name in enumerate(header.cells) if name]
     if values := [(name, below) for name, below in columns if _VALUE.fullmatch(name)]:
         return all(_YEAR.fullmatch(name) and below and not all(map(_YEAR.fullmatch, below)) for name, below in values)
@@ -202,8 +206,8 @@ def _stands_out(header: Row, body: list[Row]) -> bool:
     return (words and above_phrases) or any(_names_values(name, below) for name, below in columns)
 
 
-def _is_header(first: Row, body: list[Row], surely: bool = False) -> bool:
-    """`surely` asks for evidence: words above a column of values, and no value among the names."""
+def _is_header(first: SampledRow, body: list[SampledRow], surely: bool = False) -> bool:
+    """Returns whether a row names the columns. `surely` asks for words above values, and no value among them."""
     columns = [(name, _below(body, index)) for index, name in enumerate(first.cells)]
     values = [name for name, below in columns if _is_value(name, below)]
     words_over_values = any(_names_values(name, below) for name, below in columns)

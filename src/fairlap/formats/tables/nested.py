@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from fairlap.errors import InputError
-from fairlap.formats.tables.table import MAX_DEPTH, Table, check_size
+from fairlap.formats.tables.table import MAX_DEPTH, RawTable, check_size
 
 _BATCH_ROWS = 20_000
 _MAX_SPARSE_CELLS = 20_000_000  # In one batch. Each key becomes a column, with a cell in every row.
@@ -22,7 +22,7 @@ _SPACE = re.compile(r"\s*")
 _DECODER = json.JSONDecoder(parse_float=str.encode, parse_int=str.encode, parse_constant=str.encode)
 
 
-def read_json(path: Path, data: bytes, rows_key: str | None = None) -> Table:
+def read_json(path: Path, data: bytes, rows_key: str | None = None) -> RawTable:
     """Returns the table in JSON or JSON Lines. `rows_key` is the dotted path to a document's rows."""
     try:
         values = _json_values(data.decode())
@@ -66,11 +66,11 @@ def _under(path: Path, document: Any, rows_key: str | None) -> Any:
 
 
 def _rows_of(path: Path, document: Any, notes: list[tuple[str, str]], prefix: str = "") -> Iterable[object]:
-    """Lists of rows, bare or under keys; or columns, as lists or as pandas writes them."""
+    """Returns a document's rows. It may hold lists of them, bare or under keys, or hold columns."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
 
-    def taking(*keys: str, used: Iterable[str] = ()) -> None:
+    def note_left_out(*keys: str, used: Iterable[str] = ()) -> None:
         if document.keys() - {*keys, *used}:
             under = ", ".join(prefix + key for key in keys[:5])
             notes[:] = [("rows-under-key", f"The rows are those under {under}. What is beside them was left out.")]
@@ -85,13 +85,13 @@ def _rows_of(path: Path, document: Any, notes: list[tuple[str, str]], prefix: st
         for heading in _HEADINGS & lists.keys() - {key}:
             width = len(lists[heading])
             if (rows or key == "data") and all(isinstance(row, list) and len(row) == width for row in rows):
-                taking(key, used=(heading, "index"))
+                note_left_out(key, used=(heading, "index"))
                 names = _names(path, lists[heading])
                 return (dict(zip(names, row, strict=True)) for row in rows)
     largest = max(document, key=lambda key: _cells_in(document[key]), default="")
     inner = document.get(largest)
     if isinstance(inner, dict) and _cells_in(inner) > 1:
-        taking(largest)
+        note_left_out(largest)
         return _rows_of(path, inner, notes, f"{prefix}{largest}.")
     if len(parts) == 1 and isinstance(inner, dict):
         if all(map(str.isdigit, inner)):
@@ -101,16 +101,16 @@ def _rows_of(path: Path, document: Any, notes: list[tuple[str, str]], prefix: st
     grids = {key: part for key, part in lists.items() if part and isinstance(part[0], list)}
     bare, lengths = len(parts) == len(lists), set(map(len, lists.values()))
     if len(lengths) == 1 and len(lists) > max(len(tables), len(grids) == 1) and (bare or min(lengths) > 1):
-        taking(*lists)
+        note_left_out(*lists)
         return (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
     if not (splits := grids if largest in grids else tables or (lists if bare or max(lengths, default=0) > 1 else {})):
         return [document]
-    taking(*splits)
+    note_left_out(*splits)
     return next(iter(splits.values())) if len(splits) == 1 else _stacked(path, splits)
 
 
 def _cells_in(part: object) -> int:
-    """The size of the largest list in it, as a table."""
+    """Returns the number of cells in the largest list within it."""
     if isinstance(part, dict):
         return max(map(_cells_in, part.values()), default=0)
     return sum(len(row) if isinstance(row, list | dict) else 1 for row in part) if isinstance(part, list) else 0
@@ -126,7 +126,7 @@ def _names(path: Path, heading: list[Any]) -> list[str]:
 
 
 def _stacked(path: Path, splits: dict[str, list[object]]) -> Iterator[object]:
-    """The rows of splits such as train and test, each with its split's name. A split may lack some fields."""
+    """Returns the rows of splits such as train and test, each with its split's name. A split may lack some fields."""
     fields = [{name for row in rows for name in _as_object(row)} for rows in splits.values() if rows]
     widest = max(fields, key=len)
     if any(len(names - widest) > len(names & widest) for names in fields):
@@ -139,7 +139,8 @@ def _stacked(path: Path, splits: dict[str, list[object]]) -> Iterator[object]:
     return ({column: key} | _as_object(row) for key, rows in splits.items() for row in rows)
 
 
-def read_avro(path: Path) -> Table:
+def read_avro(path: Path) -> RawTable:
+    """Returns the table of an Avro file's records."""
     import fastavro
 
     def rows() -> Iterator[object]:
@@ -166,7 +167,7 @@ def _like_json(value: Any) -> object:
     return value.hex() if isinstance(value, bytes) else str(value)
 
 
-def _table(path: Path, file_type: str, rows: Iterable[object]) -> Table:
+def _table(path: Path, file_type: str, rows: Iterable[object]) -> RawTable:
     columns: dict[str, pl.Series] = {}
     unquoted: set[str] = set()
     rows, count = iter(rows), 0
@@ -192,7 +193,7 @@ def _table(path: Path, file_type: str, rows: Iterable[object]) -> Table:
     # A null in place of a whole object is no column of its own.
     parents = {name.rsplit(".", depth)[0] for name in columns for depth in range(1, name.count(".") + 1)}
     kept = [_padded(c, count).alias(name) for name, c in columns.items() if name not in parents or c.count()]
-    return Table(file_type, kept, quoted=columns.keys() - unquoted)
+    return RawTable(file_type, kept, quoted=columns.keys() - unquoted)
 
 
 def _padded(column: pl.Series, size: int) -> pl.Series:

@@ -21,7 +21,7 @@ WITH_UNIT = rf"^[-−+(]?{_UNIT}? ?[\d.,]*\d{_EXPONENT}\)?({_MEASURE})?$"
 
 
 def respelled(cells: pl.Series) -> dict[str, pl.Series]:
-    """The cells as plain numbers, under each decimal mark that fits all of them."""
+    """Returns the cells as plain numbers, under each decimal mark that fits all of them."""
     if not cells[:50].str.replace_many(_PLAIN).str.contains(_ROUGHLY).all():
         return {}
     cells = cells.str.replace_many(_PLAIN)
@@ -40,7 +40,7 @@ def respelled(cells: pl.Series) -> dict[str, pl.Series]:
 
 
 def decimal_mark(columns: list[pl.Series]) -> str | None:
-    """The mark of those columns that can be read only one way, if they agree."""
+    """Returns the mark of those columns that can be read only one way, if they agree."""
     starts = [column[:1000].alias("") for column in columns if column.dtype == pl.String]
     if not starts:
         return None
@@ -52,7 +52,7 @@ def decimal_mark(columns: list[pl.Series]) -> str | None:
 
 
 def significant_digits(plain: pl.Series) -> pl.Series:
-    """Of finite numbers. Zeros at either end don't count, and zero itself has one digit."""
+    """Returns how many digits each finite number has. Zeros at either end don't count, and zero itself has one digit."""
     if has_any(plain, "eEiI"):
         plain = plain.filter(~plain.str.contains("[nN]")).str.replace("[eE].*", "")
     digits = plain.str.strip_chars("+-0.")

@@ -8,10 +8,10 @@ import polars as pl
 
 from fairlap.errors import InputError
 from fairlap.formats.tables.nested import as_cell, damaged, too_deep
-from fairlap.formats.tables.table import MAX_DEPTH, Table, check_size
+from fairlap.formats.tables.table import MAX_DEPTH, RawTable, check_size
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path) -> RawTable:
     """Returns a column for each leaf of the file's objects, with lists as JSON text."""
     import pyarrow  # Slow to load.
     from pyarrow.parquet import ParquetFile
@@ -39,7 +39,7 @@ def read_parquet(path: Path) -> Table:
     check_size(path, rows, len(columns))
     if not columns:
         raise InputError(f"{path} has no columns. Save it again.")
-    return Table("parquet", columns, quoted={c.name for c in columns if not c.dtype.is_numeric()})
+    return RawTable("parquet", columns, quoted={c.name for c in columns if not c.dtype.is_numeric()})
 
 
 def _leaves(path: Path, name: str, stored: Any, depth: int) -> Iterator[tuple[str, pl.Series]]:

@@ -13,21 +13,8 @@ MAX_CELLS = 500_000_000
 MAX_DEPTH = 32
 
 
-@dataclass(frozen=True)
-class Overrides:
-    """The user's word on how to read a file. Whatever is None is worked out."""
-
-    format: str | None = None
-    encoding: str | None = None
-    separator: str | None = None
-    quotes: str | None = None
-    header_line: int | None = None
-    footer_rows: int | None = None
-    rows_key: str | None = None
-
-
 @dataclass
-class Table:
+class RawTable:
     file_type: str
     columns: list[pl.Series]  # Names may repeat. Strings are as written, unless the format has types.
     encoding: str | None = None
@@ -38,12 +25,13 @@ class Table:
 
 
 def has_any(cells: pl.Series, characters: str) -> bool:
-    """Searching the cells joined is several times faster than searching each."""
+    """Returns whether any cell has one of the characters. Searching the cells joined is several times faster."""
     batches = (cells[start : start + 16384].str.join("").item() for start in range(0, len(cells), 16384))
     return any(character in batch for batch in batches for character in characters)
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:
+    """Raises InputError if a table of this size is past the limits."""
     if columns > MAX_COLUMNS:
         raise InputError(
             f"{path} has over {MAX_COLUMNS:,} columns, which is the limit. Save a matrix of numbers as .npy."

@@ -24,21 +24,21 @@ _LONG_TEXT = 255
 
 
 @dataclass(frozen=True)
-class Conventions:
+class CellConventions:
     """How ambiguous cells are meant."""
 
-    decimal: str | None  # By the user's word, or the format's.
+    decimal: str | None  # The mark that the user or the format prescribes.
     dates: str | None
-    decimal_seen: str | None  # In other cells of the file.
+    decimal_seen: str | None  # The mark that other cells of the file have.
     semicolons: bool  # They hint at a decimal comma.
     written: bool  # False where the format stores numbers and dates in binary.
 
 
 @dataclass
-class Typed:
+class TypedColumn:
     type: ColumnType
     values: pl.Series  # Those that are present: numbers, microseconds, 0 and 1, or strings.
-    missing: pl.Series  # For each row.
+    missing: pl.Series  # Whether each row lacks a value.
     nulls: pl.Series  # How each missing cell is spelled.
     written: pl.Series | None = None  # Numbers in plain decimal notation.
     type_counts: dict[str, int] = field(default_factory=dict)
@@ -57,14 +57,15 @@ class Typed:
 
 
 def clean(column: pl.Series) -> pl.Series:
+    """Returns the cells as trimmed strings in Unicode's composed form."""
     cells = column.alias("").cast(pl.String).fill_null("null").rechunk()  # polars takes ^name$ for a pattern.
     if not cells.str.len_chars().equals(cells.str.len_bytes()):
         return cells.str.strip_chars().str.normalize("NFC")
     return cells.str.strip_chars() if has_any(cells, string.whitespace) else cells
 
 
-def type_column(column: pl.Series, quoted: bool, conventions: Conventions) -> Typed:
-    """`quoted` cells are strings by the word of their format, and never become numbers."""
+def type_column(column: pl.Series, quoted: bool, conventions: CellConventions) -> TypedColumn:
+    """Returns the column parsed. If its format stores it as strings, it is `quoted` and never becomes numbers."""
     cells = clean(column)
     missing = cells.is_in(list(_SPELLINGS))
     typed = _split(cells, missing)
@@ -79,12 +80,12 @@ def type_column(column: pl.Series, quoted: bool, conventions: Conventions) -> Ty
     return _as_strings(typed, cells, floats)
 
 
-def _split(cells: pl.Series, missing: pl.Series) -> Typed:
+def _split(cells: pl.Series, missing: pl.Series) -> TypedColumn:
     values = cells.filter(~missing) if missing.any() else cells
-    return Typed("null", values, missing, cells.filter(missing))
+    return TypedColumn("null", values, missing, cells.filter(missing))
 
 
-def _as_numbers(typed: Typed, floats: pl.Series, quoted: bool, conventions: Conventions) -> bool:
+def _as_numbers(typed: TypedColumn, floats: pl.Series, quoted: bool, conventions: CellConventions) -> bool:
     written = _plain_numbers(typed, floats, conventions)
     if written is None:
         return False
@@ -115,7 +116,7 @@ def _as_numbers(typed: Typed, floats: pl.Series, quoted: bool, conventions: Conv
     return True
 
 
-def _plain_numbers(typed: Typed, floats: pl.Series, conventions: Conventions) -> pl.Series | None:
+def _plain_numbers(typed: TypedColumn, floats: pl.Series, conventions: CellConventions) -> pl.Series | None:
     cells, plain = typed.values, not floats.has_nulls()
     mark = conventions.decimal or conventions.decimal_seen
     if plain and (mark == "point" or not (mark or conventions.semicolons)):
@@ -137,7 +138,7 @@ def _number_counts(floats: pl.Series) -> dict[str, int]:
     return {"int": int(((floats == floats.floor()) & floats.is_finite()).sum()), "float": floats.count()}
 
 
-def _as_dates(typed: Typed, conventions: Conventions) -> bool:
+def _as_dates(typed: TypedColumn, conventions: CellConventions) -> bool:
     cells = typed.values
     if typed.label_counts.get("date", 0) < len(cells):
         return False
@@ -162,14 +163,14 @@ def _as_dates(typed: Typed, conventions: Conventions) -> bool:
     return True
 
 
-def _as_booleans(typed: Typed) -> bool:
+def _as_booleans(typed: TypedColumn) -> bool:
     if not typed.values.is_in(["true", "True", "TRUE", "false", "False", "FALSE"]).all():
         return False
     typed.type, typed.values = "bool", (typed.values.str.len_bytes() == 4).cast(pl.UInt8)
     return True
 
 
-def _as_strings(typed: Typed, cells: pl.Series, floats: pl.Series) -> Typed:
+def _as_strings(typed: TypedColumn, cells: pl.Series, floats: pl.Series) -> TypedColumn:
     count = len(typed.values)
     if not typed.notes and typed.label not in PERSONAL:
         fits = {"numbers": typed.values.str.contains(numbers.WITH_UNIT)}
@@ -192,6 +193,6 @@ def _as_strings(typed: Typed, cells: pl.Series, floats: pl.Series) -> Typed:
     return typed
 
 
-def _row(typed: Typed, among_values: pl.Series) -> int:
-    """The row of the first marked value, from 1 and not counting the header."""
+def _row(typed: TypedColumn, among_values: pl.Series) -> int:
+    """Returns the row of the first marked value, from 1 and not counting the header."""
     return int((~typed.missing).arg_true()[among_values.arg_max() or 0]) + 1

@@ -10,7 +10,7 @@ import polars as pl
 
 from fairlap.datasets.measuring.labels import take_entities
 from fairlap.datasets.stats.describe import Array
-from fairlap.datasets.stored import Text
+from fairlap.datasets.stored import TextSummary
 from fairlap.errors import InputError
 from fairlap.formats.sniff import read_start
 
@@ -26,7 +26,7 @@ def _batches(lines: pl.Series) -> Iterator[pl.Series]:
 
 
 def count_characters(lines: pl.Series) -> dict[str, int]:
-    """Commonest first."""
+    """Returns how often each character occurs, commonest first."""
     counts: Counter[str] = Counter()
     for batch in _batches(lines):
         found = np.bincount(np.frombuffer(batch.str.join("").item().encode("utf-32-le"), np.uint32))
@@ -34,8 +34,8 @@ def count_characters(lines: pl.Series) -> dict[str, int]:
     return dict(counts.most_common())
 
 
-def describe_text(lines: pl.Series) -> tuple[Text, dict[str, int]]:
-    """Also the commonest words. Addresses and the other entities are not words."""
+def describe_text(lines: pl.Series) -> tuple[TextSummary, dict[str, int]]:
+    """Returns the text's summary and its commonest words. Addresses and the other entities are not words."""
     entities: Counter[str] = Counter()
     tallies = [pl.DataFrame(schema={"word": pl.String, "count": pl.Int64})]
     for batch in _batches(lines):
@@ -44,7 +44,7 @@ def describe_text(lines: pl.Series) -> tuple[Text, dict[str, int]]:
         words = rest.str.to_lowercase().str.extract_all(_WORD).explode().drop_nulls()
         tallies.append(words.alias("word").value_counts().cast({"count": pl.Int64}))
     tally = pl.concat(tallies).group_by("word").sum().sort("count", "word", descending=[True, False])
-    text = Text(
+    text = TextSummary(
         memory_size=int(lines.str.len_bytes().cast(pl.Int64).sum()),
         vocab_count=count_characters(lines),
         total_words=int(tally["count"].sum()),
@@ -54,6 +54,7 @@ def describe_text(lines: pl.Series) -> tuple[Text, dict[str, int]]:
 
 
 def load_tokenizer(path: Path) -> Any:
+    """Returns the tokenizer in a Hugging Face tokenizer.json."""
     from tokenizers import Tokenizer
 
     read_start(path)
@@ -68,6 +69,7 @@ def load_tokenizer(path: Path) -> Any:
 
 
 def token_lengths(lines: pl.Series, tokenizer: Any) -> Array:
+    """Returns how many tokens each line has."""
     try:
         encoded = (tokenizer.encode_batch_fast(batch.to_list()) for batch in _batches(lines))
         return np.fromiter((len(line) for batch in encoded for line in batch), np.int64)

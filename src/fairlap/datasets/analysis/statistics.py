@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from fairlap.datasets.definitions import PERSONAL
 from fairlap.datasets.report import ColumnReport, Distribution, Statistics
-from fairlap.datasets.stored import Column, Numbers, Outline, Text, iso_time
+from fairlap.datasets.stored import STRINGS, Column, Numbers, Outline, TextSummary, iso_time
 
 Fields = dict[str, Any]
 _AS_STORED = (
@@ -22,16 +22,13 @@ _AS_STORED = (
 )
 
 
-def present(column: Column) -> int:
-    return column.size - sum(column.null_counts.values())
-
-
 def report_column(column: Column) -> ColumnReport:
+    """Returns the column's statistics, as far as its profile still holds them."""
     fields = _numbers(column) | (_tensor(column) if column.tensor else _cells(column))
     if column.text:
         fields |= _text(column.text, column)
     finite = column.numbers or column.outline
-    count = (finite.count if finite else 0) if column.tensor else present(column)
+    count = (finite.count if finite else 0) if column.tensor else column.present
     tokens = column.tokens or column.token_outline
     statistics = Statistics(
         sample_size=column.size,
@@ -64,7 +61,7 @@ def _numbers(column: Column) -> Fields:
     if column.type == "datetime":
         low, median, high = map(iso_time, numbers.percentiles[::50])
         return {"min": low, "median": median, "max": high, "histogram": numbers.histogram}
-    if column.type not in ("string", "text"):
+    if column.type not in STRINGS:
         fields |= {"num_zeros": numbers.num_zeros, "num_negatives": numbers.num_negatives}
     return fields | _distribution(numbers) | {"precision": column.precision}
 
@@ -76,7 +73,7 @@ def _tensor(column: Column) -> Fields:
 
 
 def _cells(column: Column) -> Fields:
-    count = present(column)
+    count = column.present
     fields: Fields = {
         "null_count": column.size - count,
         "null_ratio": (column.size - count) / column.size if column.size else None,
@@ -105,7 +102,7 @@ def _cells(column: Column) -> Fields:
     return fields
 
 
-def _text(text: Text, column: Column) -> Fields:
+def _text(text: TextSummary, column: Column) -> Fields:
     units = text.total_words + sum(text.entity_counts.values())
     words = column.values.word_count if column.values else None
     return asdict(text) | {

@@ -5,7 +5,17 @@ from msgspec.structs import replace
 from fairlap.datasets.analysis.drift import drift_between
 from fairlap.datasets.definitions import GROUP, SMALL
 from fairlap.datasets.stats.outline import outline, rough
-from fairlap.datasets.stored import SHORT_DIGEST, Column, DataProfile, DataSet, Matrix, Outline, Shift, Tensor, digest
+from fairlap.datasets.stored import (
+    SHORT_DIGEST,
+    Column,
+    DataProfile,
+    DataSet,
+    Matrix,
+    Outline,
+    Shift,
+    TensorSummary,
+    digest,
+)
 
 _DAY = 86_400_000_000
 _WIDE_SPAN = 5_000
@@ -35,7 +45,7 @@ def _stripped(data: DataSet, categorical: set[str]) -> DataSet:
         chi2_matrix=_matrix(data.rows.chi2_matrix, columns),
     )
     stripped = replace(data, columns=columns, rows=rows)
-    return _unnamed(stripped) if data.names_may_be_data and not data.names_withheld else stripped
+    return _without_names(stripped) if data.names_may_be_data and not data.names_withheld else stripped
 
 
 def _column(column: Column, categorical: bool) -> Column:
@@ -65,7 +75,7 @@ def _column(column: Column, categorical: bool) -> Column:
 
 
 def _is_small(column: Column) -> bool:
-    """Whether the percentiles would be much of the values: they are few, or a few scattered ones repeat."""
+    """Returns whether percentiles would give the values away, since they are few or a few scattered ones repeat."""
     if not column.numbers:
         return column.size < SMALL and bool(column.null_rows)
     low, high = column.numbers.percentiles[::100]
@@ -74,11 +84,11 @@ def _is_small(column: Column) -> bool:
     return column.numbers.count < SMALL or (scattered and column.type in ("int", "float", "datetime"))
 
 
-def _tensor(column: Column, small: bool) -> Tensor:
+def _tensor(column: Column, small: bool) -> TensorSummary:
     assert column.tensor
     tensor, channels = column.tensor, column.tensor.channel_ranges
     if small:
-        ratios = {name: getattr(tensor, name) for name in Tensor.__struct_fields__ if name.startswith("sqnr")}
+        ratios = {name: getattr(tensor, name) for name in TensorSummary.__struct_fields__ if name.startswith("sqnr")}
         return replace(tensor, channel_ranges=None, **{name: x and round(x, 1) for name, x in ratios.items()})
     if channels and column.size < SMALL * tensor.shape[channels.axis]:  # Each channel is like a small column.
         return replace(tensor, channel_ranges=replace(channels, min=[], max=[]))
@@ -86,7 +96,7 @@ def _tensor(column: Column, small: bool) -> Tensor:
 
 
 def _matrix(matrix: Matrix | None, columns: list[Column]) -> Matrix | None:
-    """An exact correlation with a known column, such as the row number, is an equation in the values."""
+    """Returns the matrix with small columns rounded, since an exact correlation is an equation in their values."""
     counts = [column.outline.count if column.outline else None for column in columns]
 
     def kept(value: float | None, *pair: int | None) -> float | None:
@@ -98,7 +108,7 @@ def _matrix(matrix: Matrix | None, columns: list[Column]) -> Matrix | None:
     ]
 
 
-def _unnamed(data: DataSet) -> DataSet:
+def _without_names(data: DataSet) -> DataSet:
     names = {c.name: f"column_{place}#{digest(c.name)[:SHORT_DIGEST]}" for place, c in enumerate(data.columns, 1)}
 
     def renamed(symptom: str) -> str:

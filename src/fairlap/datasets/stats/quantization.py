@@ -12,12 +12,12 @@ _LOSSLESS = 1e-24  # Noise this far below the signal is the rounding of our own 
 
 
 def by_channel(values: Array, axis: int) -> Array:
-    """A row for each channel."""
+    """Returns the values with a row for each channel."""
     return np.moveaxis(values, axis, 0).reshape(values.shape[axis], -1)
 
 
 def channel_ranges(rows: Array) -> tuple[Array, Array]:
-    """The least and greatest finite value of each row; 0 where it has none."""
+    """Returns the least and the greatest finite value of each row, which are 0 where it has none."""
     lows, highs = np.full(len(rows), np.inf), np.full(len(rows), -np.inf)
     for which, block in _blocks(rows):
         low, high = block.min(1), block.max(1)
@@ -29,7 +29,7 @@ def channel_ranges(rows: Array) -> tuple[Array, Array]:
 
 
 def quantization_sqnr(rows: Array, peaks: Array, all_finite: bool) -> dict[str, float | None]:
-    """In dB, by integer type, where each row is scaled by its largest magnitude. None if nothing is lost."""
+    """Returns the dB that each integer type keeps when each row is scaled by its peak, or None if nothing is lost."""
     if not peaks.any():
         return dict.fromkeys(LEVELS)
     weights = (peaks / peaks.max()) ** 2

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from fairlap.datasets.analysis.columns import present, report_column
 from fairlap.datasets.analysis.drift import changes, drift_between
+from fairlap.datasets.analysis.statistics import report_column
 from fairlap.datasets.definitions import PERSONAL
-from fairlap.datasets.report import Against, ColumnReport, DataReport, Global, Pair
-from fairlap.datasets.stored import DataSet
+from fairlap.datasets.report import Against, ColumnReport, CorrelatedPair, DataReport, Totals
+from fairlap.datasets.stored import STRINGS, DataSet
 from fairlap.record.files import without_home
 from fairlap.record.store import Record
 from fairlap.reports import Warning, warning
@@ -16,6 +16,7 @@ _STRONG, _STRONG_PAIRS = 0.7, 5
 
 
 def report_data(record: Record) -> DataReport:
+    """Returns the report on the data profile that a record holds."""
     assert record.header.data, "not a data profile"
     data, baseline = record.header.data.data, record.header.data.baseline
     warnings = [warning(code, symptom) for code, symptom in [*data.notes, *_withheld(data)]] + list(_warnings(data))
@@ -26,7 +27,7 @@ def report_data(record: Record) -> DataReport:
     return DataReport(
         path=data.path,
         kind=data.kind,
-        global_=_global(data),
+        global_=_totals(data),
         columns=_ranked([report_column(column) for column in data.columns]),
         strong_correlations=_strong_correlations(data),
         against=_against(baseline, data) if baseline else None,
@@ -35,9 +36,9 @@ def report_data(record: Record) -> DataReport:
     )
 
 
-def _global(data: DataSet) -> Global:
+def _totals(data: DataSet) -> Totals:
     rows = data.rows
-    found = Global(
+    found = Totals(
         file_type=data.file_type,
         encoding=data.encoding,
         column_count=len(data.columns),
@@ -54,12 +55,13 @@ def _global(data: DataSet) -> Global:
         found.unique_row_ratio = (rows.count - rows.duplicates) / rows.count
     if data.kind == "text":
         lines = data.columns[0]
-        found.empty_line_count = lines.size - present(lines)
+        found.empty_line_count = lines.size - lines.present
         found.memory_size = lines.text.memory_size if lines.text else None
     return found
 
 
 def _ranked(columns: list[ColumnReport]) -> list[ColumnReport]:
+    """Returns the columns with those that quantizing would harm most first, and gives those their ranks."""
     lossy = [column for column in columns if column.statistics.sqnr_int8 is not None]
     lossy.sort(key=lambda column: column.statistics.sqnr_int8 or 0)
     for rank, column in enumerate(lossy, 1):
@@ -67,10 +69,10 @@ def _ranked(columns: list[ColumnReport]) -> list[ColumnReport]:
     return lossy + [column for column in columns if not column.statistics.quantization_rank]
 
 
-def _strong_correlations(data: DataSet) -> list[Pair]:
+def _strong_correlations(data: DataSet) -> list[CorrelatedPair]:
     matrix = (data.rows and data.rows.correlation_matrix) or []
     pairs = [
-        Pair(columns=(data.columns[i].name, data.columns[j].name), correlation=r)
+        CorrelatedPair(columns=(data.columns[i].name, data.columns[j].name), correlation=r)
         for i, j in combinations(range(len(matrix)), 2)
         if (r := matrix[i][j]) is not None and abs(r) >= _STRONG
     ]
@@ -82,7 +84,7 @@ def _against(base: DataSet, new: DataSet) -> Against:
     paired = {column.name for column in before.values()}
     return Against(
         path=base.path,
-        changes=changes(_global(base), _global(new)),
+        changes=changes(_totals(base), _totals(new)),
         added=[column.name for column in new.columns if column.name not in before],
         removed=[column.name for column in base.columns if column.name not in paired],
         drift=drift_between(base, new),
@@ -94,20 +96,21 @@ def _warnings(data: DataSet) -> Iterator[Warning]:
         column.name
         for column in data.columns
         if {*column.label_counts, *(column.text.entity_counts if column.text else ())} & {*PERSONAL}
-        and (column.label in PERSONAL or column.type in ("string", "text"))
+        and (column.label in PERSONAL or column.type in STRINGS)
     ]
     if personal:
-        yield warning("personal-data", f"There is personal data in {_some(personal)}.")
-    if broken := [c.name for c in data.columns if c.num_infinities or (c.tensor and c.tensor.num_nans)]:
-        yield warning("non-finite-data", f"There are infinite or NaN values in {_some(broken)}.")
+        yield warning("personal-data", f"There is personal data in {first_few(personal)}.")
+    if non_finite := [c.name for c in data.columns if c.num_infinities or (c.tensor and c.tensor.num_nans)]:
+        yield warning("non-finite-data", f"There are infinite or NaN values in {first_few(non_finite)}.")
 
 
 def _withheld(data: DataSet) -> Iterator[tuple[str, str]]:
     if names := [column.name for column in data.columns if column.outline]:
-        yield "figures-withheld", f"The record has only counts and rounded figures of {_some(names)}."
+        yield "figures-withheld", f"The record has only counts and rounded figures of {first_few(names)}."
     if data.names_withheld:
         yield "figures-withheld", "The record lacks the columns' names, since they may be data."
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+def first_few(names: list[str], most: int = 5) -> str:
+    """Returns the first names, with a count of the rest."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
