@@ -12,7 +12,7 @@ from typing import Literal
 
 import platformdirs
 
-Kind = Literal["computer", "android", "android-app", "ios"]  # A computer is Linux or macOS, with wheels.
+PlatformKind = Literal["computer", "android", "android-app", "ios"]  # A computer is Linux or macOS, with wheels.
 Called = subprocess.CompletedProcess[str]
 
 
@@ -28,10 +28,12 @@ class Bundle:
 
 
 def cache_folder() -> Path:
+    """Returns the folder in which fairlap keeps what it builds on this machine."""
     return Path(os.environ.get("FAIRLAP_CACHE") or platformdirs.user_cache_path("fairlap")).absolute()
 
 
 def call_here(words: Sequence[str]) -> Called:
+    """Returns how a program ended on this machine, with its output."""
     with (
         tempfile.TemporaryDirectory(prefix="fairlap-") as scratch,
         subprocess.Popen(
@@ -54,6 +56,7 @@ def call_here(words: Sequence[str]) -> Called:
 
 
 def stage_here(file: Path | Bundle) -> str:
+    """Returns the path by which a runner on this machine reaches the file."""
     return str(Path(file).absolute())
 
 
@@ -61,7 +64,7 @@ def stage_here(file: Path | Bundle) -> str:
 class Platform:
     """The defaults are this machine."""
 
-    kind: Kind = "computer"
+    kind: PlatformKind = "computer"
     device: str = "local"  # For messages.
     folder: str | None = None  # Where a remote device keeps what is built on it.
     stage: Callable[[Path | Bundle], str] = stage_here  # The path by which the device reaches a file of the host's.

@@ -90,7 +90,7 @@ class Accepted(Struct):
     pass
 
 
-class Refusal(Struct):
+class Refused(Struct):
     error: str = ""
     message: str = ""
 
@@ -115,7 +115,7 @@ class Runner:
 
     runtime: Runtime
     program: list[str | Path | Bundle]
-    explain: Callable[[Refusal, str], FairlapError]  # Puts a refusal and the log's end into words.
+    explain: Callable[[Refused, str], FairlapError]  # Puts a refusal and the log's end into words.
     setup: Fields = field(default_factory=dict)
     load: Fields = field(default_factory=dict)
     inputs: Mapping[int, Fields] = field(default_factory=dict)
@@ -142,7 +142,7 @@ class Channel(Protocol):
         """Returns the next line. It raises TimeoutError, or EOFError with how the runner ended."""
 
     def collecting(self, prefix: Path) -> AbstractContextManager[str]:
-        """Gives the runner a prefix to write to. Afterwards, the host has those files under its own."""
+        """Returns a context that gives the runner a prefix to write to, and then brings the files to the host."""
 
     def pause(self) -> None: ...
 
@@ -193,7 +193,7 @@ class Conversation:
         self.channel.send(encode(verb, fields or {}, self.stage))
         line = self._receive(phase)
         if line.startswith(b'{"error"'):
-            error = self.runner.explain(self._decode(line, Refusal, phase), self.channel.log())
+            error = self.runner.explain(self._decode(line, Refused, phase), self.channel.log())
             raise type(error)(f"while {phase}, {error}")
         return self._decode(line, answer, phase)
 

@@ -34,7 +34,7 @@ def test_properties(newline):
         serialno="",
     )
     phone = read_properties(text.replace("\n", newline))
-    assert phone == android.Phone("Acme H2-110 (Heron 2)", "QTI SM1234", "15", 35, "arm64-v8a", False, None)
+    assert phone == android.AndroidProperties("Acme H2-110 (Heron 2)", "QTI SM1234", "15", 35, "arm64-v8a", False, None)
 
 
 @pytest.mark.parametrize("sign", [{"hardware": "ranchu"}, {"kernel_qemu": "1"}, {"boot_qemu": "1"}])

@@ -59,7 +59,7 @@ def test_programs_read_as_executorch_reads_them(zoo, name):
         "ends": [list(ours.inputs), list(ours.outputs)],
         "arenas": list(ours.arenas),
         "arguments": [list(step.arguments) for step in ours.instructions],
-        "tensors": [[list(v.shape), v.place and v.place[1]] for v in ours.values if isinstance(v, pte.Tensor)],
+        "tensors": [[list(v.shape), v.place and v.place[1]] for v in ours.values if isinstance(v, pte.PteTensor)],
     }
 
 

@@ -111,7 +111,7 @@ def test_quantized_weights_are_their_stored_integers(profile, zoo):
     found = profile(zoo / "cnn_int8.pte")["stats"].values()
     assert {(x["dtype"], x["max"] <= 127) for x in found if len(x["shape"]) > 1} == {("int8", True)}
     packed = memoryview(bytes([0x0F, 0x89, 0x71, 0x88]))
-    assert _xnnpack_array(packed, xnnpack.Value("qcint4", (2, 3), 1)).tolist() == [[7, -8, 1], [-7, -1, 0]]
+    assert _xnnpack_array(packed, xnnpack.XnnValue("qcint4", (2, 3), 1)).tolist() == [[7, -8, 1], [-7, -1, 0]]
 
 
 def test_weights_that_are_elsewhere(profile, zoo, write):

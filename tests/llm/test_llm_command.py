@@ -19,7 +19,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from fairlap.devices.local import Local
 from fairlap.errors import InputError
 from fairlap.formats.companions import companion
-from fairlap.formats.flatbuffer import Table
+from fairlap.formats.flatbuffer import FlatTable
 from fairlap.generation.prompts import exact_prompt
 from fairlap.generation.workload import fit_new_tokens
 from fairlap.protocol import Conversation, Counted, Generated, Ready, Timed
@@ -47,7 +47,7 @@ def altered(model, path, *replacements):
 def ending_at(token, model, path):
     """A copy whose texts end at this token."""
     data = bytearray(model.read_bytes())
-    plan = next(plan for plan in Table.root(data).tables(1) if plan.text(0) == "get_eos_ids")
+    plan = next(plan for plan in FlatTable.root(data).tables(1) if plan.text(0) == "get_eos_ids")
     struct.pack_into("<q", data, plan.tables(2)[0].required(1)._field(0), token)
     altered(model, path).write_bytes(data)
     return path
@@ -62,7 +62,7 @@ def endless(tiny_llama, tmp_path_factory):
 def silenced(model, path):
     """Without an embedding every score is 0, so it writes token 0, which here ends a text."""
     plan = next(plan for plan in pte.read_program(model).plans if plan.name == "forward")
-    table = next(v.data for v in plan.values if isinstance(v, pte.Tensor) and v.data and v.shape == (VOCABULARY, 64))
+    table = next(v.data for v in plan.values if isinstance(v, pte.PteTensor) and v.data and v.shape == (VOCABULARY, 64))
     embedding = model.read_bytes()[table.offset : table.offset + table.size]
     return ending_at(0, altered(model, path.with_stem("zeros"), (embedding, bytes(table.size))), path)
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from fairlap.inference import measuring
 from fairlap.profiling import measuring as tracing
 from fairlap.runtimes.executorch.alignment import align
-from fairlap.runtimes.executorch.formats.xnnpack import Graph, Node, Value
+from fairlap.runtimes.executorch.formats.xnnpack import XnnGraph, XnnNode, XnnValue
 from fairlap.runtimes.executorch.operators import describe_xnnpack
 from fairlap.runtimes.executorch.origins import Origin, Origins
 
@@ -98,9 +98,9 @@ def test_only_the_branch_that_ran_is_listed(traced, models, inputs):
 
 
 def graph_of(*ops, dtype="fp32"):
-    values = {index: Value(dtype, (4, 4), None) for index in range(len(ops) + 2)}
-    nodes = [Node(op, index, (index, len(ops) + 1), index + 1) for index, op in enumerate(ops)]
-    return Graph(nodes, values, (0,), (len(ops),), [])
+    values = {index: XnnValue(dtype, (4, 4), None) for index in range(len(ops) + 2)}
+    nodes = [XnnNode(op, index, (index, len(ops) + 1), index + 1) for index, op in enumerate(ops)]
+    return XnnGraph(nodes, values, (0,), (len(ops),), [])
 
 
 def handles(graph, *kernels):

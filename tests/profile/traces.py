@@ -93,7 +93,7 @@ def plan(*steps):
         for step in steps
     ]
     partitions = [pte.Partition(backend, pte.Span(0, 0), None) for backend in backends]
-    return pte.Plan("forward", [], (), (), instructions, operators, partitions, ())
+    return pte.ExecutionPlan("forward", [], (), (), instructions, operators, partitions, ())
 
 
 def read(folder, method, blocks):

@@ -5,7 +5,7 @@ import pytest
 from conformance import Conformance, Specimen, play, prepare
 
 from fairlap.errors import InputError
-from fairlap.protocol import Refusal
+from fairlap.protocol import Refused
 from fairlap.runtimes.target import Target
 
 pytestmark = pytest.mark.litert
@@ -146,7 +146,7 @@ def traced(builder, tmp_path, shape, value=1):
     commands = [("setup", {}), ("load", {**runner.load, "trace": True}), ("input", given), ("run", {})]
     *_, answer = play(runner, [*commands, ("trace", trace)])
     if "error" in answer:
-        raise runner.explain(Refusal(**answer), "")
+        raise runner.explain(Refused(**answer), "")
     return runner.read_trace(tmp_path / "trace")
 
 

@@ -1,4 +1,10 @@
-"""The places where a runner can run."""
+"""The places where a runner can run: this machine, a board over ssh, an Android phone or an iPhone.
+
+A device starts runners, stages their files, takes turns with other commands, and reads its own heat and load. It knows
+nothing of runtimes. Each kind is a module with a `connect` function and a row in `KINDS`. ssh.py and adb.py share
+remote.py, which drives any device that has a shell. machine.py, mac.py, android.py and apple.py read what each system
+says about itself.
+"""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -50,22 +56,23 @@ class Device(Protocol):
 
 
 @dataclass(frozen=True)
-class Kind:
+class DeviceKind:
     form: str  # As --device takes it.
     connect: Callable[[str], AbstractContextManager[Device]]  # Takes what follows the colon.
     attached: Callable[[], list[str]] = list  # The names of those that are found without being named.
 
 
 KINDS = {
-    "local": Kind("local", local.connect, lambda: ["local"]),
-    "ssh": Kind("ssh:HOST", ssh.connect),
-    "adb": Kind("adb[:SERIAL]", adb.connect, adb.attached),
-    "adb-app": Kind("adb-app[:SERIAL]", adb_app.connect),
-    "ios": Kind("ios[:UDID]", ios.connect, ios.attached),
+    "local": DeviceKind("local", local.connect, lambda: ["local"]),
+    "ssh": DeviceKind("ssh:HOST", ssh.connect),
+    "adb": DeviceKind("adb[:SERIAL]", adb.connect, adb.attached),
+    "adb-app": DeviceKind("adb-app[:SERIAL]", adb_app.connect),
+    "ios": DeviceKind("ios[:UDID]", ios.connect, ios.attached),
 }
 
 
 def open_device(name: str) -> AbstractContextManager[Device]:
+    """Returns the connection to a device, which is named as --device names it."""
     kind, _, address = name.partition(":")
     if kind not in KINDS:
         raise InputError(f"--device {name} is not a device. Give one of: {', '.join(k.form for k in KINDS.values())}.")
@@ -73,4 +80,5 @@ def open_device(name: str) -> AbstractContextManager[Device]:
 
 
 def attached_devices() -> list[str]:
+    """Returns the names of the devices that are found without being named."""
     return [name for kind in KINDS.values() for name in kind.attached()]

@@ -13,7 +13,7 @@ from fairlap.devices.machine import identity_of
 from fairlap.devices.remote import Remote
 from fairlap.devices.shell import Shell
 from fairlap.errors import FairlapError, InputError, MeasureError
-from fairlap.platforms import Kind
+from fairlap.platforms import PlatformKind
 from fairlap.protocol import Channel, Runner, log_ending
 from fairlap.record.observations import Device, State
 
@@ -29,8 +29,8 @@ _ADVICE = {
 }
 
 
-class Phone(Remote):
-    KIND: Kind = "android"
+class AndroidPhone(Remote):
+    KIND: PlatformKind = "android"
     CONTEXT = "shell"
 
     def __init__(self, shell: Shell, serial: str) -> None:
@@ -62,7 +62,7 @@ class Phone(Remote):
         return lambda: self._with_services(state())
 
     def start(self, runner: Runner, threads: int | None) -> Channel:
-        """Not pinned: a phone turns cores off and on, and an app's threads go where the scheduler puts them."""
+        """Returns a launch that is not pinned, since a phone turns cores off and on, and doesn't pin apps."""
         return super().start(runner, None)
 
     def _with_services(self, state: State) -> State:
@@ -80,7 +80,8 @@ class Phone(Remote):
 
 
 @contextmanager
-def connect(address: str, kind: str = "adb", phone: type[Phone] = Phone) -> Iterator[Phone]:
+def connect(address: str, kind: str = "adb", phone: type[AndroidPhone] = AndroidPhone) -> Iterator[AndroidPhone]:
+    """Yields the phone with that serial, or the only one that is attached."""
     name = f"{kind}:{address}" if address else kind
     serial = _choose(kind, address or os.environ.get("ANDROID_SERIAL", ""))
     session = [_find_adb(), "-s", serial, "shell", "-T", "exec sh"]
@@ -89,6 +90,7 @@ def connect(address: str, kind: str = "adb", phone: type[Phone] = Phone) -> Iter
 
 
 def attached() -> list[str]:
+    """Returns the names of the phones that adb finds."""
     try:
         return [f"adb:{serial}" for serial in _states()]
     except InputError:  # There is no adb.
@@ -98,6 +100,7 @@ def attached() -> list[str]:
 
 
 def adb(*words: str) -> str:
+    """Returns the output of an adb command."""
     command = [_find_adb(), *words]
     try:
         done = subprocess.run(

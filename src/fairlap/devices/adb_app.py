@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from fairlap.devices import adb
 from fairlap.devices.android import APP
 from fairlap.errors import MeasureError
-from fairlap.platforms import Kind
+from fairlap.platforms import PlatformKind
 from fairlap.protocol import Channel, Runner
 from fairlap.record.observations import State
 
@@ -24,12 +24,13 @@ _COLLECT_SECONDS = 120
 _STOP = f"am force-stop {APP}"
 
 
-def connect(address: str) -> AbstractContextManager[adb.Phone]:
+def connect(address: str) -> AbstractContextManager[adb.AndroidPhone]:
+    """Returns the connection to the phone with that serial, whose launches are the app's."""
     return adb.connect(address, "adb-app", PhoneApp)
 
 
-class PhoneApp(adb.Phone):
-    KIND: Kind = "android-app"
+class PhoneApp(adb.AndroidPhone):
+    KIND: PlatformKind = "android-app"
     CONTEXT = "app"
 
     @contextmanager
@@ -39,12 +40,12 @@ class PhoneApp(adb.Phone):
             yield
 
     def watch(self) -> Callable[[], State]:
-        """The app's CPU time can't be told from that of other programs."""
+        """Returns a function that gives a reading without load: the app's CPU time can't be told from others'."""
         state = super().watch()
         return lambda: replace(state(), other_load=None)
 
     def start(self, runner: Runner, threads: int | None) -> Channel:
-        return _AppLaunch(self)
+        return _AndroidAppLaunch(self)
 
 
 class _Reply(msgspec.Struct):
@@ -55,8 +56,8 @@ class _Reply(msgspec.Struct):
     message: str = ""
 
 
-class _AppLaunch:
-    def __init__(self, phone: adb.Phone) -> None:
+class _AndroidAppLaunch:
+    def __init__(self, phone: adb.AndroidPhone) -> None:
         self._shell = phone.shell
         name = f"fairlap-{secrets.token_hex(8)}"
         with ExitStack() as stack:

@@ -10,7 +10,7 @@ CPU, BATTERY, SKIN = 0, 2, 3  # Kinds of sensor.
 
 
 @dataclass(frozen=True)
-class Phone:
+class AndroidProperties:
     model: str | None
     chip: str | None
     release: str | None  # Not always a number.
@@ -43,13 +43,14 @@ class Thermal:
         return max(readings, default=None)
 
 
-def read_properties(text: str) -> Phone:
+def read_properties(text: str) -> AndroidProperties:
+    """Returns what the output of `getprop` says about the phone."""
     found = dict(re.findall(r"^\[([^\]\n]+)\]: \[(.+)\]\s*$", text, re.M))
     maker, model, name = (found.get(f"ro.product.{key}", "") for key in ("manufacturer", "model", "marketname"))
     if model and not model.lower().startswith(maker.lower()):
         model = f"{maker} {model}"
     chip = found.get("ro.soc.model", "unknown")
-    return Phone(
+    return AndroidProperties(
         model=f"{model} ({name})" if model and name and name not in model else model or None,
         chip=None if chip == "unknown" else f"{found.get('ro.soc.manufacturer', '')} {chip}".strip(),
         release=found.get("ro.build.version.release"),
@@ -61,6 +62,7 @@ def read_properties(text: str) -> Phone:
 
 
 def read_battery(text: str) -> Battery:
+    """Returns what the output of `dumpsys battery` says."""
     # Vendors add lines of their own below, some under the same names.
     found = dict(reversed(re.findall(r"^[ \t]*([\w ]+): *(\S+)\s*$", text, re.M)))
     if found.get("present") == "false" or "UPDATES STOPPED" in text:  # Then the values are made up.
@@ -75,7 +77,7 @@ def read_battery(text: str) -> Battery:
 
 
 def read_thermal(text: str) -> Thermal:
-    """The section of cached temperatures can be 30 °C stale, and is never used."""
+    """Returns the phone's heat. The section of cached temperatures can be 30 °C stale, and is never used."""
     status = re.search(r"^\s*Thermal Status: (\d)\b", text, re.M)
     _, _, current = text.partition("Current temperatures from HAL:")
     return Thermal(
@@ -85,13 +87,13 @@ def read_thermal(text: str) -> Thermal:
 
 
 def read_app_version(text: str) -> str | None:
-    """From `dumpsys package`."""
+    """Returns the app's version in the output of `dumpsys package`, or None if it is not installed."""
     found = re.search(r"^\s*versionName=(\S+)", text, re.M)
     return found[1] if found else None
 
 
 def read_attached(text: str) -> dict[str, str]:
-    """From `adb devices`: each serial's state, such as device, unauthorized, offline or no permissions."""
+    """Returns each serial's state in the output of `adb devices`, such as device, unauthorized or offline."""
     return dict(re.findall(r"^([^\t\n]+)\t(no permissions|\w+)", text, re.M))
 
 

@@ -18,7 +18,7 @@ class Listed(Struct):
     model: str | None
 
 
-class Phone(Struct, rename="camel"):
+class IosFacts(Struct, rename="camel"):
     """As the app's Phone.swift writes it."""
 
     model: str
@@ -55,7 +55,7 @@ class Phone(Struct, rename="camel"):
 
 
 def read_listed(result: dict[str, Any]) -> list[Listed]:
-    """The iPhones and iPads in the result of `devicectl list devices`, which also has watches and simulators."""
+    """Returns the iPhones and iPads from `devicectl list devices`, which also lists watches and simulators."""
     phones = []
     for entry in result.get("devices", []):
         hardware, system, link = (entry.get(f"{group}Properties", {}) for group in ("hardware", "device", "connection"))

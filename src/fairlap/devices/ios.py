@@ -11,8 +11,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from fairlap.devices import xcode
-from fairlap.devices.apple import Listed, Phone, read_listed
-from fairlap.devices.ios_launch import FOLDER, App, AppLaunch
+from fairlap.devices.apple import IosFacts, Listed, read_listed
+from fairlap.devices.ios_launch import FOLDER, App, IosLaunch
 from fairlap.devices.lock import holder_of, locked
 from fairlap.devices.machine import identity_of
 from fairlap.devices.staging import telling_end
@@ -27,13 +27,14 @@ _FRESH_SECONDS = 1.5  # A reading costs a launch, so the one that the last launc
 
 
 def connect(address: str) -> AbstractContextManager["IPhone"]:
-    """`address` is a UDID, `team=ID`, or both with a comma."""
+    """Returns the iPhone at `address`, which is a UDID, `team=ID`, or both with a comma."""
     udid, _, team = (part.strip(" ,") for part in address.partition("team="))
     xcode.require_xcode()
     return nullcontext(IPhone(f"ios:{udid}" if udid else "ios", _choose(udid), team))
 
 
 def attached() -> list[str]:
+    """Returns the names of the iPhones that Xcode finds."""
     try:
         xcode.require_xcode()
         return [f"ios:{phone.udid}" for phone in _listed() if phone.reachable]
@@ -49,7 +50,7 @@ class IPhone:
         self._listed = listed
         self._team = (team or os.environ.get("FAIRLAP_TEAM", "")).strip().upper()
         self._app = App(listed.udid, xcode.app_identifier(self._team))
-        self._phone: Phone | None = None  # Known once the app has run.
+        self._phone: IosFacts | None = None  # Known once the app has run.
         # Not under TMPDIR, which on a Mac is each user's own.
         self._lock = Path(os.environ.get("FAIRLAP_LOCK") or "/tmp", f"fairlap-ios-{identity_of(listed.udid)}.lock")
         self._heard = 0.0
@@ -73,7 +74,7 @@ class IPhone:
         return holder_of(self._lock)
 
     def reading(self) -> State:
-        """Only the app can tell, and a command that doesn't measure doesn't start it."""
+        """Returns the state that the app last reported. A command that doesn't measure doesn't start the app."""
         if self._phone and self.now() - self._heard > _FRESH_SECONDS:
             self._look()
         return self._phone.state() if self._phone else State()
@@ -82,11 +83,11 @@ class IPhone:
         return self.reading
 
     def free_memory(self) -> int:
-        """There is never room for a second launch."""
+        """Returns no free memory, because there is never room for a second launch."""
         return 0
 
     def start(self, runner: Runner, threads: int | None) -> Channel:
-        return AppLaunch(self._app, runner.environment, self._hear)
+        return IosLaunch(self._app, runner.environment, self._hear)
 
     def clean(self) -> None:
         """The app's documents are the user's, so this removes only the staged files."""
@@ -124,7 +125,7 @@ class IPhone:
 
     def _look(self, clean: bool = False) -> list[str]:
         """A launch that ends at its greeting. Returns the names of the app's files."""
-        with closing(AppLaunch(self._app, {"FAIRLAP_CLEAN": "1"} if clean else {}, self._hear)) as launch:
+        with closing(IosLaunch(self._app, {"FAIRLAP_CLEAN": "1"} if clean else {}, self._hear)) as launch:
             try:
                 launch.receive(xcode.ANSWER_SECONDS)
             except (EOFError, TimeoutError) as error:
@@ -133,7 +134,7 @@ class IPhone:
                 raise MeasureError(f"fairlap's app {problem}. {advice}{log_ending(launch.log())}") from None
             return launch.files
 
-    def _hear(self, phone: Phone) -> None:
+    def _hear(self, phone: IosFacts) -> None:
         self._phone, self._heard = phone, self.now()
         if phone.low_power:
             raise xcode.fault(self._app.udid, "is in Low Power Mode, which slows it. Turn it off in Settings, Battery.")

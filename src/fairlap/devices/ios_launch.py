@@ -26,7 +26,7 @@ from pathlib import Path
 import msgspec
 
 from fairlap.devices import xcode
-from fairlap.devices.apple import Phone
+from fairlap.devices.apple import IosFacts
 from fairlap.devices.process import ending
 from fairlap.errors import MeasureError
 from fairlap.protocol import Outputs, Samples, encode
@@ -56,10 +56,10 @@ class App:
             self.copy("to", f"{scratch}/{name}", f"{FOLDER}/{name}")
 
 
-class AppLaunch:
+class IosLaunch:
     """Every file and line of a launch bears its random name, so nothing that an earlier one left can pass for it."""
 
-    def __init__(self, app: App, environment: Mapping[str, str], on_phone: Callable[[Phone], None]) -> None:
+    def __init__(self, app: App, environment: Mapping[str, str], on_phone: Callable[[IosFacts], None]) -> None:
         self.files: list[str] = []  # Those that the app had when it started.
         self._app, self._on_phone = app, on_phone
         self._name = f"launch-{secrets.token_hex(8)}"
@@ -141,7 +141,7 @@ class AppLaunch:
                 if kind == b"answer":
                     return said
                 if kind == b"phone":
-                    self._on_phone(msgspec.json.decode(said, type=Phone))
+                    self._on_phone(msgspec.json.decode(said, type=IosFacts))
                 elif kind == b"files":
                     self.files = msgspec.json.decode(said, type=list[str])
                 elif line.strip():

@@ -19,6 +19,7 @@ from fairlap.record.observations import Device, State
 
 
 def connect(address: str) -> AbstractContextManager["Local"]:
+    """Returns this machine as a device."""
     if address:
         raise InputError(f"--device local:{address}: there is only one. Write `local`.")
     return nullcontext(Local())

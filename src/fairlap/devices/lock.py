@@ -18,7 +18,7 @@ NOTES = "fairlap-held-by-*"
 
 @contextmanager
 def locked(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-    """A folder, because every user can open and lock that, whoever made it."""
+    """Holds the lock. It is a folder, because every user can open and lock that, whoever made it."""
     with suppress(FileExistsError):
         folder.mkdir(parents=True)
         folder.chmod(0o1777)

@@ -27,6 +27,7 @@ _FIXED = (
 
 
 def read_here(patterns: Sequence[str], root: Path = Path("/")) -> Files:
+    """Returns the text of this machine's files that match the patterns."""
     files = {}
     for path in (path for pattern in patterns for path in root.glob(pattern)):
         with suppress(OSError):
@@ -35,7 +36,7 @@ def read_here(patterns: Sequence[str], root: Path = Path("/")) -> Files:
 
 
 def clock_here() -> tuple[float, float]:
-    """The time, and the CPU time of this process and the children that it has waited for."""
+    """Returns the time, and the CPU time of this process and the children that it has waited for."""
     own = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     return time.monotonic(), sum(usage.ru_utime + usage.ru_stime for usage in own)
 
@@ -77,7 +78,7 @@ class Machine:
         )
 
     def cpus_by_preference(self) -> list[int]:
-        """The fastest kind first, then one thread of each core before any second one, then the idlest."""
+        """Returns the CPUs with the fastest kind first, then one thread of each core, and then the idlest."""
         before = _idle_times(self._read(["proc/stat"]))
         time.sleep(IDLE_WATCH_SECONDS)
         idle = {cpu: seconds - before.get(cpu, 0) for cpu, seconds in _idle_times(self._read(["proc/stat"])).items()}

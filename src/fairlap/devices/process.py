@@ -39,7 +39,7 @@ class ProcessChannel:
             self.send_bytes(line, SEND_SECONDS)
 
     def send_bytes(self, data: bytes, timeout: float) -> bool:
-        """False if it no longer reads."""
+        """Returns whether the bytes were sent, which is False once the process no longer reads."""
         unsent = memoryview(data)
         while unsent:
             if not select.select([], [self._commands], [], timeout)[1]:
@@ -114,7 +114,7 @@ class ProcessChannel:
 
 
 def ending(code: int) -> str:
-    """In words. A negative code is a signal."""
+    """Returns how a process ended, in words. A negative code is a signal."""
     if code >= 0:
         return f"exited with status {code}"
     name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")

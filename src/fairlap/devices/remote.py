@@ -16,7 +16,7 @@ from fairlap.devices.process import ending
 from fairlap.devices.shell import Process, Shell
 from fairlap.devices.staging import Staging
 from fairlap.errors import MeasureError
-from fairlap.platforms import Called, Kind, Platform
+from fairlap.platforms import Called, Platform, PlatformKind
 from fairlap.protocol import Channel, Runner
 from fairlap.record.observations import Device, State
 
@@ -24,7 +24,7 @@ _CALL_SECONDS = 1800  # A small board compiles slowly.
 
 
 class Remote:
-    def __init__(self, shell: Shell, kind: Kind, folder: str, lock: str) -> None:
+    def __init__(self, shell: Shell, kind: PlatformKind, folder: str, lock: str) -> None:
         """`folder` is for fairlap alone. `lock` is a folder that every user of the device can open."""
         self.shell, self.staging, self._lock = shell, Staging(shell, folder), quote(lock)
         self.platform = Platform(kind, shell.name, folder, self.staging.stage, self._call)
@@ -77,7 +77,7 @@ class Remote:
         settings = [f"{name}={value}" for name, value in runner.environment.items()]
         process = self._start(words, settings)
         self._one_parent &= process.parent == self.shell.parent
-        return _Launch(process, self.shell, self.staging)
+        return _RemoteLaunch(process, self.shell, self.staging)
 
     def clean(self) -> None:
         self.staging.clean()
@@ -112,7 +112,7 @@ class Remote:
         return {path: "\n".join(text).strip("\0\n ") for path, text in lines.items()}
 
 
-class _Launch:
+class _RemoteLaunch:
     def __init__(self, process: Process, shell: Shell, staging: Staging) -> None:
         self._process, self._shell, self._staging = process, shell, staging
         self._done = False

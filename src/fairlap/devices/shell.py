@@ -58,7 +58,7 @@ class Shell:
         self.home = self.run('printf %s "$HOME"').rstrip("/")
 
     def open(self, script: str) -> tuple[ProcessChannel, int, int]:
-        """Another shell, its process id and its parent's. The script must first print the mark and those."""
+        """Returns another shell, its process id and its parent's. The script must first print the mark and those."""
         if self._lost:
             raise self._lost
         channel = ProcessChannel(self._program, {})
@@ -71,7 +71,7 @@ class Shell:
         return channel, int(pid), int(parent)
 
     def attempt(self, script: str) -> tuple[int, str]:
-        """The status and the output of a quick script. Its variables last, and it must not `exit`."""
+        """Returns the status and the output of a quick script. Its variables last, and it must not `exit`."""
         if self._lost:
             raise self._lost
         with self._sending:
@@ -105,14 +105,17 @@ class Shell:
     def end(self, group: int, kill: bool) -> None:
         self._groups.discard(group)
         with suppress(MeasureError):
-            self.attempt(f"kill -KILL -{group}; " * kill + self._listing())
+            self.attempt((f"kill -KILL -{group}; " if kill else "") + self._listing())
 
     def without_home(self, message: str) -> str:
-        """A failure's message goes in the record."""
+        """Returns the text without the user's home folder, because a failure's message goes in the record."""
         return without_home(message, self.home)
 
     def lost(self, opening: ProcessChannel | None = None) -> MeasureError:
-        """From now on, every use fails at once. A channel that has run a program logs that, and not the cause."""
+        """Returns the error for a lost device, which every later use raises at once.
+
+        A channel that has run a program logs that program's output, and not the cause.
+        """
         log = (opening or self._control).log()
         said = "".join(f" ({line.strip()[:200]})" for line in log.strip().splitlines()[-1:])
         self._lost = self._lost or MeasureError(f"the connection to {self.name} was lost{said}. {self._advice}")
@@ -161,7 +164,7 @@ class Process:
             raise
 
     def receive(self, timeout: float) -> bytes | None:
-        """A line, or None once the script has ended."""
+        """Returns a line, or None once the script has ended."""
         if self.status is None:
             try:
                 line = self.pipes.receive(timeout)
@@ -173,7 +176,7 @@ class Process:
         return None
 
     def output(self, timeout: float) -> str:
-        """All that it prints, to its end."""
+        """Returns all that the script prints, up to its end."""
         self.pipes.end_input()
         try:
             lines = list(iter(lambda: self.receive(timeout), None))

@@ -38,6 +38,7 @@ _REFUSALS: list[tuple[str, type[FairlapError], str]] = [
 
 @contextmanager
 def connect(address: str) -> Iterator[Remote]:
+    """Yields the device at `address`, and closes the connection afterwards."""
     name, parts = f"ssh:{address}", _ADDRESS.fullmatch(address)
     if not parts:
         raise InputError(f"--device {name} names no host. Write ssh:HOST, ssh:USER@HOST or ssh:USER@HOST:PORT.")

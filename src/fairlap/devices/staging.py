@@ -21,7 +21,7 @@ _FLUSH_SECONDS = 600  # A memory card takes minutes to write what the system hol
 
 
 def telling_end(path: Path) -> str:
-    """What a copy must keep of a name, beyond its suffix: ExecuTorch knows a Tekken tokenizer by nothing else."""
+    """Returns what a copy must keep of a name: ExecuTorch knows a Tekken tokenizer by nothing else."""
     return "-tekken.json" if path.name.endswith("tekken.json") else ""
 
 
@@ -75,7 +75,7 @@ class Staging:
 
     @contextmanager
     def collecting(self, prefix: Path) -> Iterator[str]:
-        """Each use gets a new, empty folder, so an old file is never taken for a result."""
+        """Yields a prefix in a new, empty folder, so that an old file is never taken for a result."""
         folder = f"{self.scratch}/written-{next(self._numbers)}"
         self._make(f"mkdir {quote(folder)}")
         yield f"{folder}/file"

@@ -54,7 +54,7 @@ def require_xcode() -> None:
 
 
 def devicectl(verb: str, udid: str | None, *words: str, size: int = 0) -> dict[str, Any]:
-    """The result in its JSON, which is the only output that Apple keeps stable. `size` bytes are to be copied."""
+    """Returns the result in its JSON, the only output that Apple keeps stable. `size` bytes are to be copied."""
     with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
         output = Path(scratch, "output.json")
         device = ["--device", udid] if udid else []
@@ -68,26 +68,28 @@ def devicectl(verb: str, udid: str | None, *words: str, size: int = 0) -> dict[s
 
 
 def fault(udid: str, words: str) -> MeasureError:
+    """Returns an error that names the iPhone and goes on with `words`."""
     return MeasureError(f"The iPhone {udid} {words.format(udid=udid)}")
 
 
 def known_fault(udid: str, log: str) -> MeasureError | None:
+    """Returns the error for a cause that the log shows, or None if it shows no known one."""
     return next((fault(udid, words) for sign, words in _FAULTS.items() if re.search(sign, log, re.I)), None)
 
 
 def app_identifier(team: str) -> str:
-    """As the project has it. No two teams can sign one identifier."""
+    """Returns the app's identifier for a team, since no two teams can sign the same one."""
     return f"dev.fairlap.app{team}"
 
 
 def app_version() -> str:
-    """A number that changes with the app's sources. A build from Xcode's own window has 1."""
+    """Returns a number that changes with the app's sources. A build from Xcode's own window has 1."""
     digest = hashlib.sha256(b"".join(file.read_bytes() for file in _sources()))
     return str(2 + int(digest.hexdigest()[:7], 16))
 
 
 def build_app(udid: str, team: str) -> Path:
-    """Builds a copy, since Xcode writes beside a project."""
+    """Returns the path of the app, built from a copy because Xcode writes beside a project."""
     folder = cache_folder() / f"ios-{app_version()}-{udid}"
     for file in _sources():
         copy = folder / file.relative_to(RUNNERS)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-Kind = Literal["etrecord", "inputs", "expected", "tokenizer", "layers"]
+CompanionKind = Literal["etrecord", "inputs", "expected", "tokenizer", "layers"]
 _ENDINGS = {
     "etrecord": ".etrecord",
     "inputs": ".inputs.safetensors",
@@ -13,10 +13,12 @@ _ENDINGS = {
 }
 
 
-def companion(model: Path, kind: Kind) -> Path:
+def companion(model: Path, kind: CompanionKind) -> Path:
+    """Returns the path that a model's companion of this kind has, whether or not it is there."""
     return model.with_name(model.stem + _ENDINGS[kind])
 
 
-def find_companion(model: Path, kind: Kind) -> Path | None:
+def find_companion(model: Path, kind: CompanionKind) -> Path | None:
+    """Returns the path of a model's companion of this kind, or None if it is not there."""
     path = companion(model, kind)
     return path if path.is_file() else None

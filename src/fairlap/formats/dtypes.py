@@ -21,6 +21,7 @@ SAFETENSORS = {
 
 
 def dtype_of(name: str) -> np.dtype[Any]:
+    """Returns numpy's type of that name."""
     if hasattr(np, name):
         return np.dtype(name)
     import ml_dtypes  # Slow to load, so only for the types that numpy lacks.
@@ -30,4 +31,5 @@ def dtype_of(name: str) -> np.dtype[Any]:
 
 
 def is_float(name: str) -> bool:
+    """Returns whether the named type is a floating-point one."""
     return "float" in name or "complex" in name

@@ -13,7 +13,7 @@ Bytes = bytes | memoryview | mmap.mmap
 _U32, _I32, _U16 = struct.Struct("<I"), struct.Struct("<i"), struct.Struct("<H")
 
 
-class Table:
+class FlatTable:
     """Fields go by their place in the schema, from 0. A union takes two places: its type, then its table."""
 
     __slots__ = ("_data", "_position", "_vtable", "_vtable_size")
@@ -27,27 +27,27 @@ class Table:
         self._vtable_size: int = _U16.unpack_from(data, self._vtable)[0]
 
     @classmethod
-    def root(cls, data: Bytes, start: int = 0) -> "Table":
+    def root(cls, data: Bytes, start: int = 0) -> "FlatTable":
         return cls(data, start + _U32.unpack_from(data, start)[0])
 
     def scalar(self, field: int, code: str, default: Any = 0) -> Any:
-        """`code` is the `struct` module's letter for the type."""
+        """Returns a number, or the default if it is absent. `code` is the `struct` module's letter for its type."""
         position = self._field(field)
         return struct.unpack_from("<" + code, self._data, position)[0] if position else default
 
-    def table(self, field: int) -> "Table | None":
+    def table(self, field: int) -> "FlatTable | None":
         position = self._field(field)
-        return Table.root(self._data, position) if position else None
+        return FlatTable.root(self._data, position) if position else None
 
-    def required(self, field: int) -> "Table":
+    def required(self, field: int) -> "FlatTable":
         table = self.table(field)
         if table is None:
             raise ValueError("a required table is absent")
         return table
 
-    def tables(self, field: int) -> list["Table"]:
+    def tables(self, field: int) -> list["FlatTable"]:
         start, count = self.span(field, 4)
-        return [Table.root(self._data, start + 4 * i) for i in range(count)]
+        return [FlatTable.root(self._data, start + 4 * i) for i in range(count)]
 
     def numbers(self, field: int, code: str) -> tuple[Any, ...]:
         start, count = self.span(field, struct.calcsize("<" + code))
@@ -58,7 +58,7 @@ class Table:
         return bytes(self._data[start : start + count]).decode()
 
     def span(self, field: int, item_size: int) -> tuple[int, int]:
-        """Where a vector's items start, and how many there are."""
+        """Returns where a vector's items start, and how many there are."""
         position = self._field(field)
         if not position:
             return 0, 0
@@ -78,7 +78,7 @@ class Table:
 
 @contextmanager
 def mapped(path: Path, advice: str) -> Iterator[memoryview]:
-    """The bytes of a file that isn't empty. Whatever breaks while they are parsed is reported as damage."""
+    """Yields the bytes of a file that isn't empty. Whatever breaks while they are parsed is reported as damage."""
     with path.open("rb") as stream:
         data = memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
     try:

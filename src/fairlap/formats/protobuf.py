@@ -33,7 +33,7 @@ class Message:
         return self._numbers.get(field, [default])[-1]
 
     def numbers(self, field: int) -> list[int]:
-        """Whether they are packed or not."""
+        """Returns the numbers of a repeated field, whether they are packed or not."""
         found = list(self._numbers.get(field, ()))
         for packed in self._spans.get(field, ()):
             position = 0

@@ -21,7 +21,7 @@ _STARTS = {
 
 
 def read_start(path: Path) -> bytes:
-    """The first bytes of a file. Refuses what no reader can use: nothing, or a failed download."""
+    """Returns the first bytes of a file, and refuses what no reader can use: nothing, or a failed download."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if not path.is_file():
@@ -38,6 +38,7 @@ def read_start(path: Path) -> bytes:
 
 
 def wrong_format(path: Path, wanted: str, advice: str) -> InputError:
+    """Returns the error for a file that is not the `wanted` kind, which says what it is if that can be told."""
     start = read_start(path)
     found = _IDENTIFIERS.get(start[4:8]) or next((v for k, v in _STARTS.items() if start.startswith(k)), None)
     if start.startswith(b"PK") and start[30:].startswith(b"header.json"):

@@ -33,18 +33,19 @@ _NPY_HEADER_BYTES = 1984
 _NPY_START = b"\x93NUMPY\x01\x00" + struct.pack("<H", _NPY_HEADER_BYTES - 10)
 
 
-class _Entry(msgspec.Struct):
+class _SafetensorsEntry(msgspec.Struct):
     dtype: str
     shape: tuple[int, ...]
     data_offsets: tuple[int, int]
 
 
 def is_tensor_file(path: Path) -> bool:
+    """Returns whether a file's suffix or first bytes are those of a tensor file."""
     return path.suffix.lower() in SUFFIXES or read_start(path).startswith(b"\x93NUMPY")
 
 
 def read_tensors(path: Path) -> Iterator[tuple[str, Array]]:
-    """Each tensor with its name, one at a time, in this machine's byte order. Large ones are mapped."""
+    """Yields each tensor with its name, in this machine's byte order. Large ones are mapped."""
     start = read_start(path)
     if start.startswith((b"\x93NUMPY", b"PK")):
         return _read_numpy(path)
@@ -91,7 +92,7 @@ def _read_safetensors(path: Path) -> Iterator[tuple[str, Array]]:
         entries = msgspec.json.decode(data[8:start], type=dict[str, msgspec.Raw])
         entries.pop("__metadata__", None)
         for name, raw in entries.items():
-            entry = msgspec.json.decode(raw, type=_Entry)
+            entry = msgspec.json.decode(raw, type=_SafetensorsEntry)
             if entry.dtype not in SAFETENSORS:
                 raise InputError(f"{path}: {name} is {entry.dtype}, which fairlap can't read. Convert it.")
             dtype = dtype_of(SAFETENSORS[entry.dtype])
@@ -148,7 +149,7 @@ def _safetensors_header(path: Path, tensors: dict[str, Array], metadata: dict[st
     for name, array in tensors.items():
         if array.dtype.name not in codes:
             raise InputError(f"{path}: safetensors has no {array.dtype.name}. Use a name that ends in .npz.")
-        entries[name] = _Entry(codes[array.dtype.name], array.shape, (offset, offset + array.nbytes))
+        entries[name] = _SafetensorsEntry(codes[array.dtype.name], array.shape, (offset, offset + array.nbytes))
         offset += array.nbytes
     text = msgspec.json.encode({"__metadata__": metadata, **entries})
     text += b" " * (-len(text) % 8)
@@ -156,13 +157,14 @@ def _safetensors_header(path: Path, tensors: dict[str, Array], metadata: dict[st
 
 
 def to_memory_order(array: Array, dim_order: tuple[int, ...] | None) -> bytes:
-    """The bytes that a runtime expects, however the array is laid out here."""
+    """Returns the bytes that a runtime expects, however the array is laid out here."""
     return array.transpose(dim_order).tobytes() if dim_order else array.tobytes()
 
 
 def from_memory_order(
     data: bytes | memoryview, dtype: str, shape: tuple[int, ...], dim_order: tuple[int, ...] | None
 ) -> Array:
+    """Returns an array over bytes that are laid out in the dim order."""
     order = dim_order or tuple(range(len(shape)))
     stored = np.frombuffer(data, dtype_of(dtype)).reshape([shape[axis] for axis in order])
     return stored.transpose([order.index(axis) for axis in range(len(shape))])

@@ -10,7 +10,7 @@ from fairlap.profiling.external_trace import record_external_trace
 from fairlap.profiling.measuring import trace_subjects
 from fairlap.profiling.operators import tracing_warnings, with_profile
 from fairlap.profiling.steps import split_steps
-from fairlap.protocol import Refusal
+from fairlap.protocol import Refused
 from fairlap.scenario import Scenario
 from fairlap.verdicts.pairs import Judgement, Pair
 
@@ -23,7 +23,7 @@ def _measure(session: Session) -> Iterator[None]:
         record_external_trace(session.targets[0], session.spec.etdump, session.record)
     for subject in session.subjects:
         if not subject.runner.read_trace:  # This is said now, and not after all the timed rounds.
-            raise subject.runner.explain(Refusal("NoTracer"), "")
+            raise subject.runner.explain(Refused("NoTracer"), "")
     seconds = session.schedule.seconds
     session.schedule.seconds = seconds and seconds * (1 - _TRACED_SHARE)
     yield

@@ -19,7 +19,7 @@ done
 
 
 def find_python(path: Path | None, platform: Platform) -> list[str]:
-    """The command that starts an environment, given as its folder or as its interpreter."""
+    """Returns the command that starts an environment, which is given as its folder or as its interpreter."""
     if path is None and not platform.remote:
         return [sys.executable]
     found = platform.call(["/bin/sh", "-c", _FIND, "sh", str(path or REMOTE_ENVIRONMENT)])
@@ -33,7 +33,7 @@ def find_python(path: Path | None, platform: Platform) -> list[str]:
 
 
 def how_to_install(packages: str) -> str:
-    """For a remote device."""
+    """Returns the advice for a remote device that lacks the package."""
     folder = f"~/{REMOTE_ENVIRONMENT}"
     command = f"python3 -m venv {folder} && {folder}/bin/pip install {packages}"
     return f"Name an environment there with --runtime, or run there:\n  {command}"

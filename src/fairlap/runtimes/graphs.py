@@ -8,14 +8,19 @@ from typing import TypeVar
 from fairlap.errors import InputError
 from fairlap.record.model import Method, Precision, Slot
 
-Tensor = TypeVar("Tensor", bound=Hashable)
+TensorId = TypeVar("TensorId", bound=Hashable)
 
 _NUMBERS = re.compile(r"bool|u?int(8|16|32|64)|b?float(16|32|64)|float8_e[45]\w+|complex\d+")
 
 
-def index_limits(lookups: Iterable[tuple[Tensor, int]], copies: Sequence[tuple[Tensor, Tensor]]) -> dict[Tensor, int]:
-    """`lookups` has indices and their table's rows. `copies` has, in running order, steps that keep values."""
-    limits: dict[Tensor, int] = {}
+def index_limits(
+    lookups: Iterable[tuple[TensorId, int]], copies: Sequence[tuple[TensorId, TensorId]]
+) -> dict[TensorId, int]:
+    """Returns, for each tensor of indices, the rows of the smallest table that it looks up.
+
+    `lookups` has indices and their table's rows. `copies` has, in running order, the steps that keep values.
+    """
+    limits: dict[TensorId, int] = {}
     for indices, rows in lookups:
         limits[indices] = min(rows, limits.get(indices, rows))
     for source, copy in reversed(copies):
@@ -25,6 +30,7 @@ def index_limits(lookups: Iterable[tuple[Tensor, int]], copies: Sequence[tuple[T
 
 
 def precision(quantized: bool, dtypes: Iterable[str]) -> Precision:
+    """Returns the lowest precision that a graph computes in."""
     return "quantized" if quantized else "half" if {"float16", "bfloat16"} & set(dtypes) else "full"
 
 

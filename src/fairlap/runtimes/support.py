@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fairlap.formats.tensors import Array
-from fairlap.platforms import Kind
+from fairlap.platforms import PlatformKind
 from fairlap.protocol import Runner
 from fairlap.record.model import Method, Model
 from fairlap.record.observations import Runtime
@@ -49,7 +49,7 @@ class TextSupport:
 
     describe: Callable[[Path], TextModel]
     find_tokenizer: Callable[[Path, Path | None], Path]  # It takes the model, and the user's choice if there is one.
-    runners: Mapping[Kind, Callable[[Target, TextModel, Path], Runner]]
+    runners: Mapping[PlatformKind, Callable[[Target, TextModel, Path], Runner]]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class RuntimeSupport:
     recognises: Callable[[bytes], bool]  # It takes the first bytes of a file.
     describe: Callable[[Path], Model]  # It reads the file alone, so the runtime need not be installed.
     # Each of these refuses what is known not to load, and builds the runner if it must.
-    runners: Mapping[Kind, Callable[[Target, Method], Runner]]
+    runners: Mapping[PlatformKind, Callable[[Target, Method], Runner]]
 
     # These are the fields of the Spec that not every runtime takes, each with the error for another's `{model}`.
     own_options: Mapping[str, str] = field(default_factory=dict)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.platforms import Bundle, Platform
-from fairlap.protocol import Refusal, log_ending
+from fairlap.protocol import Refused, log_ending
 from fairlap.runtimes.environments import find_python, how_to_install
 from fairlap.runtimes.target import Target
 
@@ -25,14 +25,14 @@ print(*(os.path.basename(w)[: -len(".dist-info")].rpartition("-")[2] for w in wh
 
 
 def worker_program(target: Target, worker: str) -> list[str | Path | Bundle]:
-    """`worker` names a module in runners/python."""
+    """Returns the command that starts a worker, which is named by its module in runners/python."""
     sources = Bundle(_MAIN, tuple(sorted(_MAIN.parent.glob("*.py"))))
     return [*find_python(target.install, target.platform), sources, worker]
 
 
 @cache
 def installed_version(install: Path | None, platform: Platform, module: str, package: str, extra: str) -> str | None:
-    """Of the wheel that holds `module`, without importing it. Refuses an environment that has none."""
+    """Returns the version of the wheel that holds `module`, without importing it. It refuses if there is none."""
     found = platform.call([*find_python(install, platform), "-c", _VERSION, module])
     if found.returncode == 0:
         return found.stdout.splitlines()[-1] or None  # An environment can print when it starts.
@@ -45,8 +45,8 @@ def installed_version(install: Path | None, platform: Platform, module: str, pac
     raise InputError(f"--runtime {install} can't run this model: {reason}. Give an environment with {package}.")
 
 
-def explain(runtime: str, refusal: Refusal, log: str) -> FairlapError:
-    """The refusals that don't depend on the runtime."""
+def explain(runtime: str, refusal: Refused, log: str) -> FairlapError:
+    """Returns the error for a refusal that doesn't depend on the runtime."""
     if refusal.error == "AcceleratorMissing":
         return InputError(f"this {runtime} has no accelerator {refusal.message}. Give another build with --runtime.")
     if refusal.error == "AcceleratorUnused":
@@ -60,6 +60,7 @@ def explain(runtime: str, refusal: Refusal, log: str) -> FairlapError:
 
 
 def too_many_events(runtime: str) -> FairlapError:
+    """Returns the error for an inference that overflows the runtime's profiler."""
     return InputError(
         f"one inference runs more operators than {runtime}'s profiler has room for. "
         "Give inputs on which the model's loops end sooner, or measure it as a whole with `fairlap run`."

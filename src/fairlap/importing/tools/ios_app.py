@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from fairlap.catalog.index import CATALOG
-from fairlap.devices.apple import Phone
+from fairlap.devices.apple import IosFacts
 from fairlap.importing.tools.log import Log
 from fairlap.importing.tools.run import ToolRun
 from fairlap.record.observations import Runtime
@@ -20,7 +20,7 @@ class _Figures(msgspec.Struct, rename="camel"):
     model: str
     executorch: str
     threads: int
-    phone: Phone
+    phone: IosFacts
     samples: dict[str, list[float]]
 
 

@@ -7,7 +7,7 @@ from fairlap.importing.tools.log import JSON_OBJECT, Log
 from fairlap.importing.tools.run import ToolRun
 from fairlap.record.observations import Runtime
 from fairlap.record.trace import Operator, Trace
-from fairlap.runtimes.onnx import Event, profile_of
+from fairlap.runtimes.onnx import OnnxEvent, profile_of
 
 TITLE = "ONNX Runtime's profiles"
 MARKS = ('_kernel_time"', '"model_run"', '"session_initialization"')
@@ -18,10 +18,10 @@ _POOL = re.compile(r'"thread_scheduling_stats"\s*:\s*(""|\{)')
 
 def read(log: Log) -> Iterator[ToolRun]:
     """Yields the runs in each session's profile."""
-    session: list[Event] = []
-    first: dict[str, Event] = {}
+    session: list[OnnxEvent] = []
+    first: dict[str, OnnxEvent] = {}
     start = 0
-    for place, event in log.objects("cat", Event):
+    for place, event in log.objects("cat", OnnxEvent):
         if session and event.name.startswith("model_loading"):
             yield _run(session, _threads(log, start, place))
             session, start = [], place
@@ -52,7 +52,7 @@ def _add_settings(run: ToolRun, operators: list[Operator]) -> None:
             run.note("partly-delegated", f"{left} of {len(operators)} nodes ran on the CPU, and not on {providers}.")
 
 
-def _run(events: list[Event], threads: int | None) -> ToolRun:
+def _run(events: list[OnnxEvent], threads: int | None) -> ToolRun:
     profile = profile_of(events)
     run = ToolRun(Runtime(name="onnxruntime", runner="profiler"), threads=threads)
     _add_settings(run, profile.operators or profile.unfinished)

@@ -1,4 +1,4 @@
-"""`python __main__.py NAME` serves the protocol with the `Worker` of the module NAME in this folder."""
+"""`python __main__.py NAME` serves the protocol with the worker that this folder's `NAME.make_worker()` returns."""
 
 import importlib
 import importlib.util
@@ -16,7 +16,7 @@ def main() -> None:
     assert spec
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
     serve = importlib.import_module(f"{PACKAGE}.protocol").serve
-    serve(lambda: importlib.import_module(f"{PACKAGE}.{sys.argv[1]}").Worker())
+    serve(lambda: importlib.import_module(f"{PACKAGE}.{sys.argv[1]}").make_worker())
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from .executorch_bindings import load_libraries, own_threads, runtime, start_runtime
-from .inference import Call, InferenceWorker, Input, Output
+from .inference import Call, InferenceWorker, InputFile, Output
 from .protocol import Answer, Command, Refusal
 from .timing import time_calls
 
@@ -46,7 +46,7 @@ class ExecuTorchEngine:
     def placement(self) -> tuple[int, int]:
         raise Refusal("NotSupported", "a .pte has its backends chosen when it is exported")
 
-    def set_input(self, index: int, given: Input) -> None:
+    def set_input(self, index: int, given: InputFile) -> None:
         memory = torch.empty(given.size, dtype=torch.uint8)
         given.read_into(memoryview(memory.numpy()))
         self._inputs[index] = memory.view(getattr(torch, given.dtype)).reshape(given.shape)
@@ -76,10 +76,13 @@ class ExecuTorchEngine:
         return samples
 
 
-class Worker(InferenceWorker):
+class ExecuTorchWorker(InferenceWorker):
     def __init__(self) -> None:
         super().__init__(ExecuTorchEngine())
 
     def setup(self, command: Command) -> Answer:
         load_libraries(command.all("library"))
         return super().setup(command)
+
+
+make_worker = ExecuTorchWorker

@@ -27,6 +27,7 @@ _SET_OPTION = "_ZN10executorch7runtime10set_optionEPKcNS0_4SpanINS0_13BackendOpt
 
 
 def own_threads() -> int:
+    """Returns the number of threads that ExecuTorch would choose."""
     return int(runtime._threadpool_get_thread_count())
 
 
@@ -57,6 +58,7 @@ def load_libraries(paths: Iterable[str]) -> None:
 
 
 def text_runner_module() -> Any:
+    """Returns the module of the bindings that holds the text runner."""
     path = next(_FOLDER.glob("extension/llm/runner/_llm_runner*.so"), None)
     spec = importlib.util.spec_from_file_location("_llm_runner", path) if path else None
     if not spec or not spec.loader:

@@ -16,7 +16,7 @@ from .protocol import Answer, Command, Refusal, chosen_threads
 from .system import Baseline
 
 
-class Worker:
+class TextWorker:
     abilities = ["generate", "steady"]  # noqa: RUF012
     verbs: tuple[str, ...] = ("setup", "load", "construction", "count", "generate", "steady")
 
@@ -126,3 +126,6 @@ def _fields(stats: Any) -> dict[str, float]:
     held = {name.removeprefix("num_"): getattr(stats, name) for name in dir(stats) if not name.startswith("_")}
     fields = printed | {name: value for name, value in held.items() if not callable(value)}
     return {name: value for name, value in fields.items() if not name.endswith("_per_sec")}
+
+
+make_worker = TextWorker

@@ -8,6 +8,7 @@ from .protocol import Refusal
 
 
 def load_tokenizer(path: Path) -> Any:
+    """Returns the tokenizer from the first of ExecuTorch's readers that takes the file."""
     from pytorch_tokenizers import pytorch_tokenizers_cpp as kinds
 
     with path.open("rb") as stream:

@@ -18,7 +18,7 @@ Output = tuple[Answer, bytes]  # Its shape, and its dtype unless the file always
 
 
 @dataclass(frozen=True)
-class Input:
+class InputFile:
     dtype: str
     shape: list[int]
     file: Path
@@ -42,21 +42,21 @@ class Engine(Protocol):
     def load(self, command: Command) -> None: ...
 
     def placement(self) -> tuple[int, int]:
-        """How many operators the accelerator took, and how many there are."""
+        """Returns how many operators the accelerator took, and how many there are."""
 
-    def set_input(self, index: int, given: Input) -> None: ...
+    def set_input(self, index: int, given: InputFile) -> None: ...
 
     def inference(self) -> Call:
-        """One inference on the inputs that are set. When it returns, the outputs are there for the CPU to read."""
+        """Returns a call that runs the set inputs once. After it, the outputs are there for the CPU to read."""
 
     def empty_call(self) -> Call:
-        """Like `inference`, with no work to do."""
+        """Returns a call like that of `inference`, with no work to do."""
 
     def outputs(self) -> Iterator[Output | None]:
-        """None for one that isn't numbers."""
+        """Yields each output, or None for one that isn't numbers."""
 
     def trace(self, command: Command, file: Path) -> list[int]:
-        """Times inferences as `run` does, and writes their events."""
+        """Returns the times of inferences, taken as `run` takes them, and writes their events."""
 
 
 @contextmanager
@@ -108,7 +108,7 @@ class InferenceWorker:
         size = math.prod(shape) * (int(bits[0]) // 8 if bits else 1)
         if file.stat().st_size != size:
             raise Refusal("InvalidArgument", f"{file} doesn't hold exactly {size} bytes")
-        self._engine.set_input(command.number("index"), Input(dtype, shape, file, size))
+        self._engine.set_input(command.number("index"), InputFile(dtype, shape, file, size))
         self._done.discard("run")
         return {}
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from . import litert_api as api
-from .inference import Call, InferenceWorker, Input, Output, counted_as_put_off
+from .inference import Call, InferenceWorker, InputFile, Output, counted_as_put_off
 from .litert_api import call, get
 from .litert_empty import empty_model
 from .protocol import Command, Refusal
@@ -27,7 +27,7 @@ class LiteRtEngine:
     put_off = 0
 
     def __init__(self) -> None:
-        self._given: dict[int, Input] = {}
+        self._given: dict[int, InputFile] = {}
         self._inputs: dict[int, c_void_p] = {}
         self._outputs: list[c_void_p] | None = None  # Made once the inputs' shapes are known.
         self._own_outputs: list[c_void_p] = []  # Each once, and none that is an input's.
@@ -85,9 +85,9 @@ class LiteRtEngine:
                 taken += get("GetAcceleratorDelegationMetricsDelegatedNodeCount", entry, kind=c_int).value
         return taken, get("GetDelegationMetricsTotalNodeCount", metrics, kind=c_int).value
 
-    def set_input(self, index: int, given: Input) -> None:
+    def set_input(self, index: int, given: InputFile) -> None:
         where = self._compiled, self._index, self._input_places[index]
-        layout = partial(get, "GetCompiledModelInputTensorLayout", *where, kind=api.Layout)
+        layout = partial(get, "GetCompiledModelInputTensorLayout", *where, kind=api.TensorLayout)
         if layout().shape != given.shape:
             sizes = (c_int32 * len(given.shape))(*given.shape)
             with counted_as_put_off(self):
@@ -101,7 +101,7 @@ class LiteRtEngine:
         self._given[index], self._inputs[where[2]], self._outputs = given, buffer, None
         self._own_outputs = []
 
-    def _create_buffer(self, side: str, place: int, layout: api.Layout) -> c_void_p:
+    def _create_buffer(self, side: str, place: int, layout: api.TensorLayout) -> c_void_p:
         tensor = get(f"GetSignature{side}TensorByIndex", self._signature, place)
         kind = get("GetRankedTensorType", tensor, kind=api.TensorType)
         kind.layout = layout
@@ -121,9 +121,9 @@ class LiteRtEngine:
                 self._own_outputs.append(buffers[tensor])
         return [buffers[tensor] for tensor in tensors]
 
-    def _output_layouts(self) -> list[api.Layout]:
+    def _output_layouts(self) -> list[api.TensorLayout]:
         """Allocates the tensors, if their shapes have changed."""
-        layouts = (api.Layout * len(self._output_places))()
+        layouts = (api.TensorLayout * len(self._output_places))()
         call("GetCompiledModelOutputTensorLayouts", self._compiled, self._index, len(layouts), layouts, False)
         return list(layouts)
 
@@ -170,13 +170,16 @@ class LiteRtEngine:
             raise Refusal("Rejected", "an output's shape depends on the values")
 
     def trace(self, command: Command, file: Path) -> list[int]:
-        """Writes JSON: the inputs' shapes, each run's time in ns, and its events as [tag, type, µs, node, graph]."""
+        """Returns each run's ns, and writes them as JSON with the inputs' shapes and each run's events.
+
+        An event is [tag, type, µs, node, graph].
+        """
         profiler = get("CompiledModelGetProfiler", self._compiled)
         runs: list[list[tuple[str, int, int, int, int]]] = []
         call("StartProfiler", profiler)  # Drops the warm-up's events.
 
         def collect() -> None:
-            events = (api.Event * get("GetNumProfilerEvents", profiler, kind=c_int).value)()
+            events = (api.ProfilerEvent * get("GetNumProfilerEvents", profiler, kind=c_int).value)()
             if len(events) >= _MAX_EVENTS:
                 raise Refusal("TooManyEvents", "the profiler is full")
             if len(events):
@@ -207,4 +210,4 @@ def _counted(buffers: list[c_void_p]) -> tuple[c_size_t, Any]:
     return c_size_t(len(buffers)), (c_void_p * len(buffers))(*buffers)
 
 
-Worker = partial(InferenceWorker, LiteRtEngine())
+make_worker = partial(InferenceWorker, LiteRtEngine())

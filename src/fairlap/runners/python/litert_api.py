@@ -21,7 +21,7 @@ FOLDER = Path(_SPEC.origin).parent
 LIBRARY = ctypes.CDLL(str(FOLDER / f"libLiteRt.{'dylib' if sys.platform == 'darwin' else 'so'}"), ctypes.RTLD_GLOBAL)
 
 
-class Layout(ctypes.Structure):
+class TensorLayout(ctypes.Structure):
     _fields_ = (("rank", c_uint32, 7), ("has_strides", c_uint32, 1), ("sizes", c_int32 * 8), ("strides", c_uint32 * 8))
 
     @property
@@ -30,14 +30,14 @@ class Layout(ctypes.Structure):
 
 
 class TensorType(ctypes.Structure):
-    _fields_ = (("element_type", c_int), ("layout", Layout))
+    _fields_ = (("element_type", c_int), ("layout", TensorLayout))
 
 
 class EnvironmentOption(ctypes.Structure):
     _fields_ = (("tag", c_int64), ("type", c_int64), ("value", c_int64))
 
 
-class Event(ctypes.Structure):
+class ProfilerEvent(ctypes.Structure):
     _fields_ = (
         ("tag", c_char_p),
         ("type", c_int),
@@ -51,6 +51,7 @@ class Event(ctypes.Structure):
 
 
 def failure(function: str, status: int) -> Refusal:
+    """Returns the refusal for a status that a function of the C API gave."""
     return Refusal("MemoryAllocationFailed" if status == _OUT_OF_MEMORY else "Rejected", f"{function}: status {status}")
 
 
@@ -62,14 +63,14 @@ def call(function: str, *arguments: Any) -> None:
 
 
 def get(function: str, *arguments: Any, kind: Any = c_void_p) -> Any:
-    """Calls a function whose last argument is where its result goes."""
+    """Returns the result of a function whose last argument is where that result goes."""
     result = kind()
     call(function, *arguments, byref(result))
     return result
 
 
 def create_environment(accelerators: int) -> c_void_p:
-    """Registers only the accelerators that are asked for: the GPU's library takes 17 MB."""
+    """Returns an environment with only the accelerators that are asked for: the GPU's library takes 17 MB."""
     plugin_folder, dispatch_folder, runtime_folder, auto_register = 0, 1, 22, 24
     number, text = 2, 8
     folders = {runtime_folder: FOLDER}
@@ -83,6 +84,7 @@ def create_environment(accelerators: int) -> c_void_p:
 
 
 def create_options(accelerators: int, threads: int, profiled: bool) -> c_void_p:
+    """Returns the options that a model is compiled with."""
     options: c_void_p = get("CreateOptions")
     call("SetOptionsHardwareAccelerators", options, accelerators)
     groups = {b"cpu_options": f"num_threads = {threads}\n"}
@@ -96,6 +98,7 @@ def create_options(accelerators: int, threads: int, profiled: bool) -> c_void_p:
 
 @contextmanager
 def locked(buffer: c_void_p, mode: int) -> Iterator[memoryview]:
+    """Yields a tensor buffer's memory, while it is locked for the CPU."""
     size, address = get("GetTensorBufferPackedSize", buffer, kind=c_size_t).value, c_void_p()
     call("LockTensorBuffer", buffer, byref(address), mode)
     try:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from .inference import Call, InferenceWorker, Input, Output, counted_as_put_off
+from .inference import Call, InferenceWorker, InputFile, Output, counted_as_put_off
 from .litert_empty import empty_model
 from .protocol import Command, Refusal
 
@@ -51,7 +51,7 @@ class InterpreterEngine:
     def placement(self) -> tuple[int, int]:
         return 0, 0
 
-    def set_input(self, index: int, given: Input) -> None:
+    def set_input(self, index: int, given: InputFile) -> None:
         self._values[self._inputs[index]] = np.fromfile(given.file, given.dtype).reshape(given.shape)
         self._ready = False
 
@@ -99,4 +99,4 @@ def _checked(function: Any, graph: int) -> Call:
     return infer
 
 
-Worker = partial(InferenceWorker, InterpreterEngine())
+make_worker = partial(InferenceWorker, InterpreterEngine())

@@ -14,7 +14,7 @@ from typing import Any
 import onnxruntime as ort
 
 from . import system
-from .inference import Call, InferenceWorker, Input, Output
+from .inference import Call, InferenceWorker, InputFile, Output
 from .protocol import Command, Refusal
 from .timing import time_calls
 
@@ -104,7 +104,7 @@ class OnnxEngine:
         parts = [(part.ep_name, len(part.get_nodes())) for part in self._session.get_provider_graph_assignment_info()]
         return sum(nodes for name, nodes in parts if name == self._provider), sum(nodes for _, nodes in parts)
 
-    def set_input(self, index: int, given: Input) -> None:
+    def set_input(self, index: int, given: InputFile) -> None:
         memory = mmap.mmap(-1, given.size + 128, mmap.MAP_PRIVATE)  # Aligned, with room for kernels that read on.
         given.read_into(memoryview(memory))
         with _refusals():
@@ -177,4 +177,4 @@ def _checked(session: Any, binding: Any) -> Call:
     return infer
 
 
-Worker = partial(InferenceWorker, OnnxEngine())
+make_worker = partial(InferenceWorker, OnnxEngine())

@@ -54,7 +54,7 @@ class Worker(Protocol):
 
 
 def chosen_threads(command: Command, own_choice: int) -> int:
-    """What `setup` asks for, or else the runtime's own choice within the CPUs allowed."""
+    """Returns the threads that `setup` asks for, or else the runtime's own choice within the CPUs allowed."""
     threads = command.number("threads", min(own_choice, command.number("cpus", own_choice)))
     if not 1 <= threads <= 1024:
         raise Refusal("InvalidArgument", "threads must be from 1 to 1024")

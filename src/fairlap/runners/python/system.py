@@ -113,6 +113,6 @@ class Baseline:
 
 
 def physical_cores() -> int:
-    """Hardware threads of one core count once."""
+    """Returns the number of cores. The hardware threads of one core count once."""
     siblings = Path("/sys/devices/system/cpu").glob("cpu[0-9]*/topology/thread_siblings_list")
     return len({path.read_bytes() for path in siblings}) or os.cpu_count() or 1

@@ -9,7 +9,7 @@ from .protocol import Command
 
 
 def time_calls(command: Command, call: Callable[[], object], prepare: Callable[[], object] | None = None) -> list[int]:
-    """Stops at `count` calls or after `duration`, whichever comes first. `prepare` is off the clock."""
+    """Returns each call's ns, until `count` calls or `duration` has passed. `prepare` is off the clock."""
     duration = command.number("duration", sys.maxsize)
     count = command.number("count", 1 if duration == sys.maxsize else sys.maxsize)
     clock, samples = perf_counter_ns, []

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fairlap.runtimes.executorch.formats.xnnpack import Graph, Node
+from fairlap.runtimes.executorch.formats.xnnpack import XnnGraph, XnnNode
 
 _MATRIX = ("Fully Connected", "Dynamic Fully Connected", "Batch Matrix Multiply")
 _COPY = ("Copy", "Static Reshape", "Static Expand Dims")
@@ -75,8 +75,8 @@ _SIMPLIFIED = ("Add", "Subtract", "Negate", "Clamp", "Copy")  # What x + -y, 0 -
 
 
 @dataclass(frozen=True)
-class Slot:
-    node: Node
+class ExpectedKernel:
+    node: XnnNode
     kernels: frozenset[str] | None  # None for a node from a newer ExecuTorch, which may be any.
     optional: bool
     quantized: bool | None = None  # Known for products, whose kernels name their types.
@@ -88,16 +88,16 @@ class Slot:
 
 
 def family(kernel: str) -> str:
-    """Of "Fully Connected (NC, F32) GEMM", it is "Fully Connected"."""
+    """Returns a kernel's family, such as Fully Connected for "Fully Connected (NC, F32) GEMM"."""
     return kernel.partition(" (")[0]
 
 
-def align(graph: Graph, kernels: Sequence[str]) -> list[list[Slot | None]] | None:
-    """Each kernel's candidates, with None for one that XNNPACK may have added. None if the graph can't have run so.
+def align(graph: XnnGraph, kernels: Sequence[str]) -> list[list[ExpectedKernel | None]] | None:
+    """Returns each kernel's candidates, or None if the graph can't have run so.
 
     A set of positions among the kernels is the bits of an integer, so that a graph of thousands takes milliseconds.
     """
-    slots = list(_slots(graph))
+    slots = list(_expected_kernels(graph))
     if len(kernels) > _MOST_KERNELS_A_SLOT * len(slots):
         return None
     places: dict[str, int] = {}
@@ -115,7 +115,7 @@ def align(graph: Graph, kernels: Sequence[str]) -> list[list[Slot | None]] | Non
         before.append(_forward((before[-1] & bits) << 1 | (before[-1] if slot.optional else 0), added))
     if not before[-1] >> len(kernels):
         return None
-    candidates: list[list[Slot | None]] = [[] for _ in kernels]
+    candidates: list[list[ExpectedKernel | None]] = [[] for _ in kernels]
     # Bit j of after: the slots from here on can account for the kernels from j on.
     after = _backward(1 << len(kernels), added)
     unslotted = before[-1] & added & after >> 1
@@ -129,13 +129,13 @@ def align(graph: Graph, kernels: Sequence[str]) -> list[list[Slot | None]] | Non
     return candidates
 
 
-def _slots(graph: Graph) -> Iterator[Slot]:
+def _expected_kernels(graph: XnnGraph) -> Iterator[ExpectedKernel]:
     # A chain of elementwise nodes from one 8-bit tensor to another becomes a single lookup table.
     tables = any(value.dtype in ("qint8", "quint8") for value in graph.values.values())
     negated = {node.output for node in graph.nodes if node.op == "Negate"}
     for node in graph.nodes:
         if node.op not in _NODES:
-            yield Slot(node, None, optional=True)
+            yield ExpectedKernel(node, None, optional=True)
             continue
         kernels, optional, quantized = set(_NODES[node.op][1]), node.op in _MERGED, None
         inputs = [graph.values[index] for index in node.inputs]
@@ -149,12 +149,12 @@ def _slots(graph: Graph) -> Iterator[Slot]:
             kernels.update(_SIMPLIFIED if trivial or negated.intersection(node.inputs) else ())
             kernels.update(_LOOKUP if tables else ())
             optional |= trivial or tables
-        yield Slot(node, frozenset(kernels), optional, quantized)
+        yield ExpectedKernel(node, frozenset(kernels), optional, quantized)
         if node.clamped and node.op != "Clamp":
-            yield Slot(node, frozenset({"Clamp"}), optional=True, activation=True)
+            yield ExpectedKernel(node, frozenset({"Clamp"}), optional=True, activation=True)
 
 
-def _fits(slot: Slot, kernel: str) -> bool:
+def _fits(slot: ExpectedKernel, kernel: str) -> bool:
     name = family(kernel)
     if slot.kernels is None:
         return True

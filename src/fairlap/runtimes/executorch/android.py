@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fairlap.devices.android import APP, read_app_version, read_properties
 from fairlap.errors import FairlapError, InputError
-from fairlap.protocol import Refusal, Runner, log_ending
+from fairlap.protocol import Refused, Runner, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method, Slot
 from fairlap.record.observations import Runtime
@@ -35,6 +35,7 @@ _CAUSES = {
 
 
 def prepare(target: Target, method: Method) -> Runner:
+    """Returns the Java runner, set up for the method. It refuses a method that Java can't run correctly."""
     plan = native.checked_plan(target, method)
     if problem := _beyond_java(target, method, plan):
         raise InputError(f"{target.model} can't be measured on Android: {problem}")
@@ -57,6 +58,7 @@ def prepare(target: Target, method: Method) -> Runner:
 
 
 def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
+    """Returns the Java runner, set up to generate text."""
     native.checked_plan(target, model.method)
     runner = replace(
         _runner(target),
@@ -105,7 +107,7 @@ def _runtime_of_app(target: Target) -> Runtime:
     return Runtime(name="ExecuTorch", version=named, runner="java")
 
 
-def _beyond_java(target: Target, method: Method, plan: pte.Plan) -> str | None:
+def _beyond_java(target: Target, method: Method, plan: pte.ExecutionPlan) -> str | None:
     """What the Java API would crash on, or get wrong with no error."""
     if target.weights:
         return "ExecuTorch's Java Module takes no separate weights. Export it with the weights inside."
@@ -122,7 +124,7 @@ def _beyond_java(target: Target, method: Method, plan: pte.Plan) -> str | None:
                 )
     for place, index in enumerate(plan.outputs):
         tensor = plan.values[index]
-        if isinstance(tensor, pte.Tensor) and not (tensor.place or tensor.data or index in plan.inputs):
+        if isinstance(tensor, pte.PteTensor) and not (tensor.place or tensor.data or index in plan.inputs):
             return f"output {place} is outside the memory plan, where Java crashes. Export it with the default plan."
     return None
 
@@ -135,8 +137,8 @@ def _declared(slot: Slot) -> str:
     return f"{slot.kind}:{number}"
 
 
-def explain(refusal: Refusal, log: str) -> FairlapError:
-    """The runtime's log follows the first line of the message, since Android keeps it from stderr."""
+def explain(refusal: Refused, log: str) -> FairlapError:
+    """Returns the error for a refusal. Its message ends with the log, which Android keeps from stderr."""
     message, _, logged = refusal.message.partition("\n")
     message, log = message.partition(" | nativeLog=")[0], log + logged
     if refusal.error in _CAUSES:
@@ -150,4 +152,4 @@ def explain(refusal: Refusal, log: str) -> FairlapError:
         return InputError(f"ExecuTorch's Android library failed: {message}. Give --runtime one from 1.5 on.")
     if "Model runner was not created" in message or "Tokenizers error code" in log:
         return InputError(f"the tokenizer failed. Give the one that the model was trained with.{log_ending(log)}")
-    return native.explain(Refusal(refusal.error, message), log)
+    return native.explain(Refused(refusal.error, message), log)

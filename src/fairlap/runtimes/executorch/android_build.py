@@ -31,11 +31,12 @@ _SDK_FOLDERS = ("~/Android/Sdk", "~/Library/Android/sdk")
 
 
 def published_library(version: str) -> Path:
+    """Returns the path of the Android library that was published for a release."""
     return _fetch(f"org.pytorch:executorch-android:{version}:aar")
 
 
 def build_bundle(library: Path, abi: str) -> tuple[Bundle, str]:
-    """The dex with its native libraries, and a hash of the Android library."""
+    """Returns the dex with its native libraries, and a hash of the Android library."""
     _check_library(library, abi)
     build = hashlib.sha256(library.read_bytes()).hexdigest()[:16]
     sources = sorted(SOURCES.rglob("*.java"))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from fairlap.errors import FairlapError, InputError
-from fairlap.protocol import Fields, Refusal, Runner
+from fairlap.protocol import Fields, Refused, Runner
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import File, Runtime
@@ -26,8 +26,8 @@ _CODES = {
 }
 
 
-def needs_bindings(plan: pte.Plan, method: Method) -> bool:
-    """The worker takes and gives plain tensors only, as every language model does."""
+def needs_bindings(plan: pte.ExecutionPlan, method: Method) -> bool:
+    """Returns whether the method has a language model's operators, and only tensors that the worker can feed."""
     plain = all(slot.kind == "tensor" and not slot.dim_order for slot in method.inputs + method.outputs)
     return plain and any(name.startswith("llama::") for name in plan.operators)
 
@@ -38,7 +38,8 @@ def given_files(target: Target) -> list[File]:
     return weights + [describe_file("library", path) for path in target.spec.libraries]
 
 
-def python_runner(target: Target, worker: str, load: Fields, explain: Callable[[Refusal, str], FairlapError]) -> Runner:
+def python_runner(target: Target, worker: str, load: Fields, explain: Callable[[Refused, str], FairlapError]) -> Runner:
+    """Returns the named Python worker, with `load` added to what it is told about the model."""
     if len(target.weights) > 1:
         raise InputError("ExecuTorch's Python bindings take one file of weights. Give --weights once.")
     installed_version(target.install, target.platform, "torch", "torch", "llm")
@@ -58,13 +59,13 @@ def python_runner(target: Target, worker: str, load: Fields, explain: Callable[[
     return with_load_mode(runner, target, "map", fixed if target.weights else "")
 
 
-def _with_its_code(refusal: Refusal, log: str) -> Refusal:
+def _with_its_code(refusal: Refused, log: str) -> Refused:
     """The bindings raise one kind of error for everything. This is the refusal as the native runner would give it."""
     if refusal.error != "RunnerFailed":
         return refusal
     if "Missing operator" in log:
-        return Refusal("OperatorMissing")
+        return Refused("OperatorMissing")
     if backend := re.search(r"Backend (\S+) is not registered", log):
-        return Refusal("BackendMissing", backend[1])
+        return Refused("BackendMissing", backend[1])
     code = re.search(r"0x:?([0-9a-f]+)", refusal.message)
-    return Refusal(_CODES.get(int(code[1], 16) if code else 0, refusal.error), refusal.message)
+    return Refused(_CODES.get(int(code[1], 16) if code else 0, refusal.error), refusal.message)

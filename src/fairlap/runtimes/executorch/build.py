@@ -30,7 +30,7 @@ class _Compiler:
 
 
 def build_runner(install: Install, platform: Platform = HERE) -> tuple[str, str]:
-    """The device's path of the runner for this very build of ExecuTorch, and the compiler's name."""
+    """Returns the device's path of the runner for this very build of ExecuTorch, and the compiler's name."""
     compiler = _find_compiler(platform)
     files = sorted([*SOURCES.glob("*.cpp"), *SOURCES.glob("*.h")])
     # One version's headers with another's libraries load without complaint, then crash.
@@ -50,7 +50,7 @@ def build_runner(install: Install, platform: Platform = HERE) -> tuple[str, str]
 
 
 def compile_command(install: Install, sources: Sequence[PurePath]) -> list[str]:
-    """On this machine."""
+    """Returns the command that compiles against an install on this machine."""
     return _command(_find_compiler(HERE), install, sources)
 
 
@@ -83,8 +83,9 @@ def _find_compiler(platform: Platform) -> _Compiler:
     cause = f"CXX names {chosen[0]}, which isn't there" if chosen else "there is none on PATH"
     if program:  # As the stub on a Mac without the developer tools does.
         cause = f"{program} doesn't run"
+    where = f" on {platform.device}" if platform.remote else ""
     raise MeasureError(
-        f"fairlap compiles its runner once, and needs a C++17 compiler{f' on {platform.device}' * platform.remote}: "
+        f"fairlap compiles its runner once, and needs a C++17 compiler{where}: "
         f"{cause}. Install one with `sudo apt install g++` (Debian, Ubuntu), `sudo dnf install gcc-c++` (Fedora) or "
         "`xcode-select --install` (macOS)."
     )

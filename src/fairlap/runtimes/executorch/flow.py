@@ -27,7 +27,7 @@ _USES: dict[Use, dict[str, Sequence[int]]] = {
 _UPPER_OPERAND = {"lt": 1, "ge": 1, "gt": 0, "le": 0}
 
 
-def input_uses(plan: pte.Plan) -> list[Uses]:
+def input_uses(plan: pte.ExecutionPlan) -> list[Uses]:
     """Returns, for each input, what its values are used as."""
     flow, filled = Flow(), set(plan.inputs)
     holders = {place: index for index in plan.inputs if (place := _place(plan, index))}
@@ -50,7 +50,7 @@ def input_uses(plan: pte.Plan) -> list[Uses]:
     return flow.uses(plan.inputs)
 
 
-def _reads_and_writes(plan: pte.Plan, step: pte.Instruction, filled: set[int]) -> tuple[list[int], list[int]]:
+def _reads_and_writes(plan: pte.ExecutionPlan, step: pte.Instruction, filled: set[int]) -> tuple[list[int], list[int]]:
     """Of numbers too, since a size that is computed is one."""
     if step.kind == "delegate" and not plan.partitions[step.target].graph:  # A closed format doesn't tell them apart.
         every = _flat(plan, step.arguments)
@@ -61,12 +61,12 @@ def _reads_and_writes(plan: pte.Plan, step: pte.Instruction, filled: set[int]) -
     return [index for index in _flat(plan, step.arguments[:count]) if index not in writes], writes
 
 
-def _note_uses(flow: Flow, plan: pte.Plan, step: pte.Instruction, reads: list[int], writes: list[int]) -> None:
+def _note_uses(flow: Flow, plan: pte.ExecutionPlan, step: pte.Instruction, reads: list[int], writes: list[int]) -> None:
     name, arguments = plan.operators[step.target], step.arguments
     op = pte.op_of(name)
     for use, places in _USES.items():
         flow.use(use, _flat(plan, (arguments[place] for place in places.get(op, ()) if place < len(arguments))))
-    if any(isinstance(tensor := plan.values[index], pte.Tensor) and tensor.dynamic for index in writes):
+    if any(isinstance(tensor := plan.values[index], pte.PteTensor) and tensor.dynamic for index in writes):
         # The size of a dynamic result comes from whole numbers, from a mask that indexes, or from counts of repeats.
         flow.use("work", [index for index in reads if type(plan.values[index]) is int and not _is_value(op)])
         masks = [index for index in reads[1:] if getattr(plan.values[index], "dtype", None) == "bool"]
@@ -87,11 +87,11 @@ def _is_value(op: str) -> bool:
     return op in ("add", "sub", "mul", "div", "eq", "ne", "clamp", "select_copy", *_UPPER_OPERAND)
 
 
-def _flat(plan: pte.Plan, indices: Iterable[int]) -> list[int]:
+def _flat(plan: pte.ExecutionPlan, indices: Iterable[int]) -> list[int]:
     values = ((index, plan.values[index]) for index in indices)
     return [each for index, value in values for each in (value.indices if isinstance(value, pte.Items) else (index,))]
 
 
-def _place(plan: pte.Plan, index: int) -> tuple[int, int] | None:
+def _place(plan: pte.ExecutionPlan, index: int) -> tuple[int, int] | None:
     value = plan.values[index]
-    return value.place if isinstance(value, pte.Tensor) else None
+    return value.place if isinstance(value, pte.PteTensor) else None

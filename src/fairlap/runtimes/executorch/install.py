@@ -27,14 +27,14 @@ class Install:
     system: str  # As sys.platform names it.
 
     def backend_libraries(self, backends: set[str]) -> list[str]:
-        """The wheel's other backends load only for a model that uses them: they cost memory."""
+        """Returns the libraries of these backends. Each costs memory, so only a model that uses it loads it."""
         wanted = " ".join(backends).lower()
         return [path for path in self.backends if PurePath(path).stem.rpartition("_")[2] in wanted]
 
 
 @cache
 def find_install(path: Path | None, platform: Platform = HERE) -> Install:
-    """`path` is an ExecuTorch folder or a Python environment."""
+    """Returns the ExecuTorch at `path`, which is its own folder or a Python environment."""
     install = _probe(platform, None, str(path)) if path else None
     if install := install or _probe(platform, path):
         return install

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairlap.errors import FairlapError, InputError
-from fairlap.protocol import Refusal, Runner
+from fairlap.protocol import Refused, Runner
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
@@ -25,11 +25,13 @@ _CAUSES = {
 
 
 def prepare(target: Target, method: Method) -> Runner:
+    """Returns the native runner in the app, set up for the method."""
     plan = native.checked_plan(target, method)
     return native.with_model(_runner(target, "native"), target, plan)
 
 
 def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
+    """Returns the app's text runner, set up for the model."""
     native.checked_plan(target, model.method)
     if target.weights:
         raise InputError(f"The text runner on iOS takes no separate weights. Export {target.model} with them inside.")
@@ -51,8 +53,8 @@ def _runner(target: Target, name: str) -> Runner:
     return Runner(Runtime(name="ExecuTorch", version=release, runner=name), [], explain)
 
 
-def explain(refusal: Refusal, log: str) -> FairlapError:
-    """ExecuTorch's Release frameworks log nothing, so there is only the code."""
+def explain(refusal: Refused, log: str) -> FairlapError:
+    """Returns the error for a refusal. ExecuTorch's Release frameworks log nothing, so there is only the code."""
     if refusal.error in _CAUSES:
         return InputError(_CAUSES[refusal.error].format(refusal.message))
     return native.explain(refusal, log)

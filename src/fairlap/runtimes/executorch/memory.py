@@ -9,12 +9,13 @@ from fairlap.runtimes.executorch.origins import Origins, find_origins
 
 
 def memory_plans(model: Path) -> dict[str, MemoryPlan]:
-    """By method, with modules from the ETRecord beside the model."""
+    """Returns each method's memory plan by its name, with modules from the ETRecord beside the model."""
     plans = [plan for plan in pte.read_program(model).plans if plan.instructions]
     return {plan.name: memory_plan(plan, find_origins(model, plan, None)) for plan in plans}
 
 
-def memory_plan(plan: pte.Plan, origins: Origins) -> MemoryPlan:
+def memory_plan(plan: pte.ExecutionPlan, origins: Origins) -> MemoryPlan:
+    """Returns the memory plan of one method."""
     lives, end = _Lives(plan), max(len(plan.instructions) - 1, 0)
     for index in dataflow.state_tensors(plan):
         lives.write(index, 0, "state")
@@ -41,9 +42,9 @@ def memory_plan(plan: pte.Plan, origins: Origins) -> MemoryPlan:
 
 
 class _Lives:
-    def __init__(self, plan: pte.Plan) -> None:
+    def __init__(self, plan: pte.ExecutionPlan) -> None:
         self.tensors: list[PlannedTensor] = []
-        self._planned = {i: v for i, v in enumerate(plan.values) if isinstance(v, pte.Tensor) and v.place and v.size}
+        self._planned = {i: v for i, v in enumerate(plan.values) if isinstance(v, pte.PteTensor) and v.place and v.size}
         self._by_index: dict[int, PlannedTensor] = {}
         self._by_place: dict[tuple[int, int] | None, PlannedTensor] = {}
 
@@ -83,13 +84,13 @@ class _Lives:
             self.tensors.append(self._by_index[index])
 
 
-def _maker(plan: pte.Plan, step: pte.Instruction) -> str:
+def _maker(plan: pte.ExecutionPlan, step: pte.Instruction) -> str:
     if step.kind == "kernel":
         return pte.op_of(plan.operators[step.target])
     return plan.partitions[step.target].backend if step.kind == "delegate" else step.kind
 
 
-def _module(plan: pte.Plan, number: int, position: int, origins: Origins) -> str | None:
+def _module(plan: pte.ExecutionPlan, number: int, position: int, origins: Origins) -> str | None:
     """Of the instruction's output at `position`. In XNNPACK, that of the last node that did more than convert it."""
     step = plan.instructions[number]
     graph = plan.partitions[step.target].graph if step.kind == "delegate" else None

@@ -14,11 +14,12 @@ from fairlap.runtimes.roles import assign_roles
 
 
 def describe(path: Path) -> Model:
+    """Returns the program's methods, read from the file alone."""
     program = pte.read_program(path)
     return Model(runtime="ExecuTorch", methods=[_method(program, plan) for plan in program.plans])
 
 
-def check_weights(model: Path, program: pte.Program, plan: pte.Plan, files: tuple[Path, ...]) -> None:
+def check_weights(model: Path, program: pte.Program, plan: pte.ExecutionPlan, files: tuple[Path, ...]) -> None:
     """XNNPACK crashes on weights that aren't there, so this can't be left to the runtime."""
     needed = _external_weights(program, plan)
     given = {name: weight for path in files for name, weight in pte.read_weights(path).items()}
@@ -29,7 +30,7 @@ def check_weights(model: Path, program: pte.Program, plan: pte.Plan, files: tupl
         hint = f" Beside the model: {', '.join(nearby[:5])}." if nearby else ""
         raise InputError(f"{model}: {lacking} {where}. Give the model's own .ptd with --weights.{hint}")
     for tensor in plan.values:
-        if isinstance(tensor, pte.Tensor) and tensor.external:
+        if isinstance(tensor, pte.PteTensor) and tensor.external:
             found = given[tensor.name].layout
             if found and (found.dtype, found.shape) != (tensor.dtype, tensor.shape):
                 raise InputError(
@@ -60,7 +61,7 @@ def share_out_weights(models: Sequence[Path], files: Sequence[Path]) -> list[tup
     return shares
 
 
-def _method(program: pte.Program, plan: pte.Plan) -> Method:
+def _method(program: pte.Program, plan: pte.ExecutionPlan) -> Method:
     inputs = [_slot(plan.values[index]) for index in plan.inputs]
     for slot, index in zip(inputs, plan.inputs, strict=True):
         if slot.dtype and not is_float(slot.dtype):
@@ -80,14 +81,14 @@ def _method(program: pte.Program, plan: pte.Plan) -> Method:
         precision=_precision(plan),
         constant_memory=_constant_memory(program, plan),
         planned_memory=sum(plan.arenas),
-        state_memory=sum(tensor.size for tensor in state if isinstance(tensor, pte.Tensor)) or None,
+        state_memory=sum(tensor.size for tensor in state if isinstance(tensor, pte.PteTensor)) or None,
         external_weights=_external_weights(program, plan),
     )
 
 
 def _slot(value: pte.Value) -> Slot:
     match value:
-        case pte.Tensor():
+        case pte.PteTensor():
             row_major = list(value.dim_order) == sorted(value.dim_order)
             order = None if row_major else value.dim_order
             return Slot(dtype=value.dtype, shape=value.shape, bounded=value.dynamic, dim_order=order)
@@ -102,7 +103,7 @@ def _slot(value: pte.Value) -> Slot:
     return Slot(kind="none")
 
 
-def _delegates(plan: pte.Plan) -> list[Delegate]:
+def _delegates(plan: pte.ExecutionPlan) -> list[Delegate]:
     called = [plan.partitions[step.target] for step in plan.instructions if step.kind == "delegate"]
     delegates = []
     for backend, count in Counter(partition.backend for partition in called).items():
@@ -112,27 +113,27 @@ def _delegates(plan: pte.Plan) -> list[Delegate]:
     return delegates
 
 
-def _precision(plan: pte.Plan) -> Precision:
+def _precision(plan: pte.ExecutionPlan) -> Precision:
     graphs = [partition.graph for partition in plan.partitions if partition.graph]
     dtypes = {value.dtype for graph in graphs for value in graph.values.values()}
-    dtypes |= {value.dtype for value in plan.values if isinstance(value, pte.Tensor)}
+    dtypes |= {value.dtype for value in plan.values if isinstance(value, pte.PteTensor)}
     if any(dtype.startswith("q") for dtype in dtypes) or any("quantize" in name for name in plan.operators):
         return "quantized"
     return "half" if dtypes & {"fp16", "bf16", "float16", "bfloat16"} else "full"
 
 
-def _delegate_keys(plan: pte.Plan) -> list[str]:
+def _delegate_keys(plan: pte.ExecutionPlan) -> list[str]:
     graphs = [partition.graph for partition in plan.partitions if partition.graph]
     return [constant.key for graph in graphs for constant in graph.constants if constant.key]
 
 
-def _external_weights(program: pte.Program, plan: pte.Plan) -> list[str]:
-    names = [value.name for value in plan.values if isinstance(value, pte.Tensor) and value.external]
+def _external_weights(program: pte.Program, plan: pte.ExecutionPlan) -> list[str]:
+    names = [value.name for value in plan.values if isinstance(value, pte.PteTensor) and value.external]
     return list(dict.fromkeys(names + [key for key in _delegate_keys(plan) if key not in program.named_data]))
 
 
-def _constant_memory(program: pte.Program, plan: pte.Plan) -> int:
-    spans = {value.data for value in plan.values if isinstance(value, pte.Tensor) and value.data}
+def _constant_memory(program: pte.Program, plan: pte.ExecutionPlan) -> int:
+    spans = {value.data for value in plan.values if isinstance(value, pte.PteTensor) and value.data}
     spans |= {program.named_data[key] for key in _delegate_keys(plan) if key in program.named_data}
     for partition in plan.partitions:
         if partition.graph:

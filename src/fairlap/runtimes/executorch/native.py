@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from fairlap.errors import FairlapError, InputError, MeasureError
-from fairlap.protocol import Fields, Refusal, Runner, Value, log_ending
+from fairlap.protocol import Fields, Refused, Runner, Value, log_ending
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
 from fairlap.runtimes.executorch.bindings import WHEEL_SETTINGS, given_files, needs_bindings, python_runner
@@ -28,7 +28,7 @@ _CAUSES = {
 }
 
 
-def checked_plan(target: Target, method: Method) -> pte.Plan:
+def checked_plan(target: Target, method: Method) -> pte.ExecutionPlan:
     """Returns the method's execution plan, and refuses weights or an accelerator that don't go with it."""
     program = pte.read_program(target.model)
     plan = next(plan for plan in program.plans if plan.name == method.name)
@@ -39,6 +39,7 @@ def checked_plan(target: Target, method: Method) -> pte.Plan:
 
 
 def prepare(target: Target, method: Method) -> Runner:
+    """Returns the native runner, or the Python worker for a method whose operators only the bindings have."""
     plan = checked_plan(target, method)
     read_trace = TraceReader(target.model, plan, target.spec.etrecord)
     if needs_bindings(plan, method):
@@ -54,10 +55,10 @@ def prepare(target: Target, method: Method) -> Runner:
     return with_model(runner, target, plan)
 
 
-def with_model(runner: Runner, target: Target, plan: pte.Plan) -> Runner:
+def with_model(runner: Runner, target: Target, plan: pte.ExecutionPlan) -> Runner:
     """Returns the native runner with what it is told about a model, on a computer or in the iOS app."""
     tensors = [plan.values[index] for index in dataflow.state_tensors(plan)]
-    state: list[Value] = [(*t.place, t.size) for t in tensors if isinstance(t, pte.Tensor) and t.place]
+    state: list[Value] = [(*t.place, t.size) for t in tensors if isinstance(t, pte.PteTensor) and t.place]
     runner = replace(
         runner,
         load={
@@ -81,7 +82,7 @@ def _check_accelerator(target: Target, accelerator: str, backends: list[str]) ->
         )
 
 
-def explain(refusal: Refusal, log: str) -> FairlapError:
+def explain(refusal: Refused, log: str) -> FairlapError:
     """Returns the error for a refusal. The runtime gives a bare code, and leaves the reason in its log."""
     log = re.sub(r"^(I \d.*|.*\] arg \d+ with type id \d+)\n", "", log, flags=re.M)  # These would crowd it out.
     if refusal.error == "BackendMissing":

@@ -7,14 +7,14 @@ from dataclasses import asdict
 from msgspec.structs import replace
 
 from fairlap.record.trace import Conversion, Operator
-from fairlap.runtimes.executorch.alignment import PACKING, PRODUCTS, Slot, family
+from fairlap.runtimes.executorch.alignment import PACKING, PRODUCTS, ExpectedKernel, family
 from fairlap.runtimes.executorch.formats import dataflow, pte, xnnpack
 from fairlap.runtimes.executorch.formats.xnnpack import STORED_AS
 from fairlap.runtimes.executorch.origins import Origin, Origins, agreed, is_quantizing
 
 
-def describe_instruction(plan: pte.Plan, index: int, origins: Origins) -> Operator:
-    """A kernel call, or a delegate call that isn't seen into."""
+def describe_instruction(plan: pte.ExecutionPlan, index: int, origins: Origins) -> Operator:
+    """Returns the operator for a kernel call, or for a delegate call whose inside is unknown."""
     step = plan.instructions[index]
     inputs, outputs = ([_tensor(plan, i) for i in indices] for indices in dataflow.reads_and_writes(plan, step))
     operator = Operator(
@@ -41,16 +41,17 @@ def describe_instruction(plan: pte.Plan, index: int, origins: Origins) -> Operat
 
 
 def describe_xnnpack(
-    kernel: str, candidates: Sequence[Slot | None], graph: xnnpack.Graph, bounded: bool, origins: Origins
+    kernel: str, candidates: Sequence[ExpectedKernel | None], graph: xnnpack.XnnGraph, bounded: bool, origins: Origins
 ) -> Operator:
-    """Only what holds for every node that the kernel may have been."""
+    """Returns an operator with only the facts that hold for every node that the kernel may have been."""
     options = [_describe_slot(slot, graph, bounded, origins) if slot else _added(kernel) for slot in candidates]
     facts = {name: agreed(getattr(option, name) for option in options) for name in Operator.__struct_fields__}
     operator = Operator(**{name: fact for name, fact in facts.items() if fact is not None})
     return replace(operator, kernel=kernel, backend=xnnpack.BACKEND, delegated=True)
 
 
-def node_conversion(node: xnnpack.Node) -> Conversion | None:
+def node_conversion(node: xnnpack.XnnNode) -> Conversion | None:
+    """Returns the kind of conversion that a node is, or None if it is none."""
     if node.op == "Convert":
         return "quantization"
     inserted = node.debug_handle == xnnpack.NO_HANDLE
@@ -62,7 +63,7 @@ def _added(kernel: str) -> Operator:
     return Operator(conversion=conversions.get(family(kernel)))
 
 
-def _describe_slot(slot: Slot, graph: xnnpack.Graph, bounded: bool, origins: Origins) -> Operator:
+def _describe_slot(slot: ExpectedKernel, graph: xnnpack.XnnGraph, bounded: bool, origins: Origins) -> Operator:
     node = slot.node
     outputs = [] if node.output is None else [graph.values[node.output]]
     inputs = outputs if slot.activation else [graph.values[index] for index in node.inputs]
@@ -91,7 +92,9 @@ def _node_terms(op: str, first: tuple[int, ...], weights: tuple[int, ...], outpu
     return math.prod((first if op == "ConvTranspose2d" else output)[:-1]) * math.prod(weights)
 
 
-def _terms(plan: pte.Plan, step: pte.Instruction, op: str, inputs: list[pte.Tensor], output: pte.Tensor) -> int | None:
+def _terms(
+    plan: pte.ExecutionPlan, step: pte.Instruction, op: str, inputs: list[pte.PteTensor], output: pte.PteTensor
+) -> int | None:
     """The multiply-adds of a kernel that is a product. Channels come second."""
     if len(inputs) < 2:
         return None
@@ -104,14 +107,14 @@ def _terms(plan: pte.Plan, step: pte.Instruction, op: str, inputs: list[pte.Tens
     return None
 
 
-def _kernel_conversion(op: str, inputs: list[pte.Tensor], outputs: list[pte.Tensor]) -> Conversion | None:
+def _kernel_conversion(op: str, inputs: list[pte.PteTensor], outputs: list[pte.PteTensor]) -> Conversion | None:
     if is_quantizing(op):
         return "quantization"
     reordered = inputs and outputs and inputs[0].dim_order != outputs[0].dim_order
     return "layout" if "dim_order" in op and reordered else None
 
 
-def _tensor(plan: pte.Plan, index: int) -> pte.Tensor:
+def _tensor(plan: pte.ExecutionPlan, index: int) -> pte.PteTensor:
     tensor = plan.values[index]
-    assert isinstance(tensor, pte.Tensor)
+    assert isinstance(tensor, pte.PteTensor)
     return tensor

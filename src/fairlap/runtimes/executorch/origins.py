@@ -12,7 +12,7 @@ from fairlap.record.files import without_home
 from fairlap.runtimes.executorch.alignment import PRODUCTS
 from fairlap.runtimes.executorch.formats import pte, xnnpack
 from fairlap.runtimes.executorch.formats.dataflow import has_branches
-from fairlap.runtimes.executorch.formats.etrecord import ETRecord, Node, as_handles, read_etrecord
+from fairlap.runtimes.executorch.formats.etrecord import EdgeNode, ETRecord, as_handles, read_etrecord
 
 Fact = TypeVar("Fact")
 
@@ -25,12 +25,13 @@ class Origin:
 
 
 def agreed(facts: Iterable[Fact]) -> Fact | None:
-    """A wrong name is worse than none."""
+    """Returns the fact on which all agree, or else None, because a wrong name is worse than none."""
     found = list(facts)
     return found[0] if found and all(fact == found[0] for fact in found) else None
 
 
 def is_quantizing(op: str) -> bool:
+    """Returns whether an operator belongs to quantization."""
     return op.startswith(("quantize_", "dequantize_", "choose_qparams"))
 
 
@@ -51,12 +52,12 @@ class Origins:
         return self.of(*self._record.handles.get(index, ()))
 
     def of_event(self, index: int, name: str) -> Origin:
-        """For a backend that told the ETRecord what its events stand for."""
+        """Returns the origin of an event, where its backend told the ETRecord what its events stand for."""
         delegate = self._record.delegates.get(index)
         return self.of(*as_handles(((delegate and delegate.delegate_map) or {}).get(name)))
 
     def of_activation(self, handle: int) -> Origin:
-        """The activation that follows a node."""
+        """Returns the origin of the activation that follows a node."""
         return self.of(self._activations[handle]) if handle in self._activations else Origin()
 
     def of(self, *handles: int) -> Origin:
@@ -68,14 +69,14 @@ class Origins:
             part_of=agreed(node.origin for node in nodes) if len(nodes) > 1 and len(set(handles)) == 1 else None,
         )
 
-    def _own_nodes(self, handle: int) -> list[Node]:
+    def _own_nodes(self, handle: int) -> list[EdgeNode]:
         """Quantizing nodes take their neighbour's handle, and belong to no module."""
         nodes = self._record.nodes.get(handle, []) if handle != xnnpack.NO_HANDLE else []
         return [node for node in nodes if not is_quantizing(node.op) and node.op != "getitem"]
 
 
-def find_origins(model: Path, plan: pte.Plan, etrecord: Path | None) -> Origins:
-    """A bad ETRecord that was asked for is refused. One that only lies beside the model is passed over."""
+def find_origins(model: Path, plan: pte.ExecutionPlan, etrecord: Path | None) -> Origins:
+    """Returns the operators' origins. A bad ETRecord is refused if it was given, and passed over if only found."""
     path = etrecord or find_companion(model, "etrecord")
     if not path:
         return Origins(notes={"no-modules": "There is no ETRecord beside the model, so operators have no module."})
@@ -93,7 +94,7 @@ def find_origins(model: Path, plan: pte.Plan, etrecord: Path | None) -> Origins:
     return Origins(record)
 
 
-def _differences(plan: pte.Plan, record: ETRecord) -> Iterator[str]:
+def _differences(plan: pte.ExecutionPlan, record: ETRecord) -> Iterator[str]:
     """The two files share no identifier, so their structure is compared."""
     steps = dict(enumerate(plan.instructions))
     if has_branches(plan):  # The ETRecord doesn't list the steps inside them.
@@ -114,13 +115,13 @@ def _differences(plan: pte.Plan, record: ETRecord) -> Iterator[str]:
             # The last passes of export add and replace a few kernels, such as the copies that update a buffer.
             kernels, alike = kernels + (op != "copy_"), alike + bool(nodes)
             results = [plan.values[result] for result in plan.tensors(step.arguments[-1:])]
-            if nodes and results and isinstance(results[0], pte.Tensor) and not _makes(nodes, results[0].shape):
+            if nodes and results and isinstance(results[0], pte.PteTensor) and not _makes(nodes, results[0].shape):
                 yield f"{op} at step {index} gives results of different sizes"
     if 2 * alike < kernels:
         yield f"only {alike:,} of the model's {kernels:,} kernel calls are in it"
 
 
-def _graph_differences(graph: xnnpack.Graph, handles: set[int], record: ETRecord) -> Iterator[str]:
+def _graph_differences(graph: xnnpack.XnnGraph, handles: set[int], record: ETRecord) -> Iterator[str]:
     for node in graph.nodes:
         if node.debug_handle == xnnpack.NO_HANDLE or node.op == "Convert" or node.output is None:
             continue
@@ -131,5 +132,5 @@ def _graph_differences(graph: xnnpack.Graph, handles: set[int], record: ETRecord
             yield f"a {node.op} node gives results of different sizes"
 
 
-def _makes(nodes: list[Node], shape: tuple[int, ...]) -> bool:
+def _makes(nodes: list[EdgeNode], shape: tuple[int, ...]) -> bool:
     return any(elements in (None, math.prod(shape)) for node in nodes for elements in node.elements)

@@ -10,7 +10,7 @@ from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.formats.companions import companion, find_companion
 from fairlap.formats.dtypes import is_float
 from fairlap.formats.sniff import read_start
-from fairlap.protocol import Fields, Refusal, Runner, log_ending
+from fairlap.protocol import Fields, Refused, Runner, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.runtimes.executorch import native
@@ -25,6 +25,7 @@ _OWN_TOKENIZER = "Give the one that the model was trained with."
 
 
 def describe_text_model(path: Path) -> TextModel:
+    """Returns the limits that the text runner will find in the file, and refuses a model that it can't use."""
     program = pte.read_program(path)
     methods = {method.name: method for method in describe(path).methods}
     method = methods.get("forward") or methods.get("prefill")
@@ -56,6 +57,7 @@ def describe_text_model(path: Path) -> TextModel:
 
 
 def find_tokenizer(model: Path, given: Path | None) -> Path:
+    """Returns the given tokenizer's file, or else that of the one beside the model."""
     path = given or find_companion(model, "tokenizer")
     if path is None:
         nearby = [each for each in sorted(model.parent.glob("*tokenizer*")) if each.suffix != ".pte"]
@@ -72,6 +74,7 @@ def find_tokenizer(model: Path, given: Path | None) -> Path:
 
 
 def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
+    """Returns the Python text worker, set up for the model."""
     native.checked_plan(target, model.method)
     load: Fields = {"tokenizer": tokenizer, "vocabulary": _fitting_sizes(model.vocabulary)}
     runner = python_runner(target, "executorch_text", load, partial(_explain, model, tokenizer))
@@ -98,7 +101,7 @@ def _fitting_sizes(vocabulary: int) -> tuple[int, int]:
     return vocabulary - max(128, vocabulary // 20), vocabulary + 2
 
 
-def _explain(model: TextModel, tokenizer: Path, refusal: Refusal, log: str) -> FairlapError:
+def _explain(model: TextModel, tokenizer: Path, refusal: Refused, log: str) -> FairlapError:
     """All that the runner itself says is "Generation failed". The cause is in its log."""
     mismatch = f"{tokenizer} turned out not to be this model's tokenizer"
     match refusal.error:

@@ -17,7 +17,7 @@ from fairlap.record.trace import MemoryPlan, Operator, TracedRuns
 from fairlap.runtimes.executorch.alignment import align
 from fairlap.runtimes.executorch.formats import pte, xnnpack
 from fairlap.runtimes.executorch.formats.dataflow import has_branches
-from fairlap.runtimes.executorch.formats.etdump import Event, Runs, read_etdump
+from fairlap.runtimes.executorch.formats.etdump import ETDumpEvent, Runs, read_etdump
 from fairlap.runtimes.executorch.memory import memory_plan
 from fairlap.runtimes.executorch.operators import describe_instruction, describe_xnnpack
 from fairlap.runtimes.executorch.origins import Origins, find_origins
@@ -46,7 +46,7 @@ class _Call:
 class TraceReader:
     """Reads the ETDumps of one method. Unless they are `external`, they are known to be of this model."""
 
-    def __init__(self, model: Path, plan: pte.Plan, etrecord: Path | None, external: bool = False) -> None:
+    def __init__(self, model: Path, plan: pte.ExecutionPlan, etrecord: Path | None, external: bool = False) -> None:
         self._model, self._plan, self._external = model, plan, external
         # One that was asked for is checked now, before anything is measured.
         self._given = find_origins(model, plan, etrecord) if etrecord else None
@@ -132,7 +132,7 @@ class TraceReader:
         sound &= (wholes.sum(axis=1, dtype=float) <= totals) & (totals > 0)
         return TracedRuns(operators, np.hstack(times)[sound], totals[sound], wholes[sound], self._memory, notes)
 
-    def _calls(self, events: list[Event]) -> dict[int, _Call]:
+    def _calls(self, events: list[ETDumpEvent]) -> dict[int, _Call]:
         """By instruction."""
         steps, calls = self._plan.instructions, defaultdict[int, _Call](_Call)
         for column, event in enumerate(events):
@@ -181,7 +181,7 @@ class TraceReader:
             operators = [Operator(kernel=kernel, backend=xnnpack.BACKEND, delegated=True) for kernel in kernels]
         return list(zip(operators, columns, strict=True))
 
-    def _describe(self, index: int, graph: xnnpack.Graph, kernels: tuple[str, ...]) -> list[Operator] | None:
+    def _describe(self, index: int, graph: xnnpack.XnnGraph, kernels: tuple[str, ...]) -> list[Operator] | None:
         if not (candidates := align(graph, kernels)):
             return None
         bounded = describe_instruction(self._plan, index, self._origins).bounded
@@ -210,7 +210,7 @@ def _lacking_modules(operators: list[Operator]) -> dict[str, str]:
     return {"no-modules": symptom} if 2 * lacking > len(layers) else {}
 
 
-def _innermost(events: list[Event], durations: list[int]) -> list[int]:
+def _innermost(events: list[ETDumpEvent], durations: list[int]) -> list[int]:
     """The positions of the events that hold no other. Those with no start of their own hold none."""
     timed = sorted(
         (event.start, -(event.start + duration), -position)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from fairlap.errors import FairlapError, InputError
-from fairlap.protocol import Fields, Refusal, Runner, log_ending
+from fairlap.protocol import Fields, Refused, Runner, log_ending
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
 from fairlap.runtimes import workers
@@ -23,6 +23,7 @@ __all__ = ["SUPPORT"]
 
 
 def prepare(target: Target, method: Method) -> Runner:
+    """Returns the Python worker for the model: the compiled model's where it can run, or else the Interpreter's."""
     if method.external_weights:
         raise InputError(f"{target.model} leaves its weights for an app to supply. Convert it with them inside.")
     model = tflite.read_model(target.model)
@@ -65,8 +66,8 @@ def prepare(target: Target, method: Method) -> Runner:
     return replace(compiled, fallback=interpreter if on_cpu else None)
 
 
-def explain(refusal: Refusal, log: str) -> FairlapError:
-    """The runtime returns a bare code, and leaves the reason in its log."""
+def explain(refusal: Refused, log: str) -> FairlapError:
+    """Returns the error for a refusal. The runtime gives a bare code, and leaves the reason in its log."""
     log = "\n".join(line for line in log.splitlines() if not line.startswith("INFO"))
     if refusal.error == "NoTracer":
         return InputError(
@@ -96,7 +97,7 @@ def _shared_name(signature: tflite.Signature) -> str | None:
     return None
 
 
-def _has_state(reached: list[tflite.Graph]) -> bool:
+def _has_state(reached: list[tflite.TfliteGraph]) -> bool:
     variables = any(tensor.variable for graph in reached for tensor in graph.tensors)
     return variables or any(node.op == "ASSIGN_VARIABLE" for graph in reached for node in graph.nodes)
 

@@ -30,7 +30,7 @@ _UPPER_OPERAND = {"LESS": 1, "GREATER_EQUAL": 1, "GREATER": 0, "LESS_EQUAL": 0}
 _Key = tuple[int, int]  # A graph and one of its tensors.
 
 
-def input_uses(model: tflite.Model, signature: tflite.Signature) -> list[Uses]:
+def input_uses(model: tflite.TfliteModel, signature: tflite.Signature) -> list[Uses]:
     """Returns, for each input, what its values are used as."""
     flow = Flow()
     for index in model.reached_indices(signature):
@@ -45,7 +45,7 @@ def input_uses(model: tflite.Model, signature: tflite.Signature) -> list[Uses]:
     return flow.uses(_keys(signature.graph, (port.tensor for port in signature.inputs)))
 
 
-def _note_uses(flow: Flow, graph: tflite.Graph, node: tflite.Node, reads: list[_Key]) -> None:
+def _note_uses(flow: Flow, graph: tflite.TfliteGraph, node: tflite.TfliteNode, reads: list[_Key]) -> None:
     for use, places in _USES.items():
         if use != "work" or not _is_window(graph, node):
             flow.use(use, [reads[place] for place in places.get(node.op, ()) if place < len(reads)])
@@ -58,13 +58,15 @@ def _note_uses(flow: Flow, graph: tflite.Graph, node: tflite.Node, reads: list[_
         flow.choose(*reads)
 
 
-def _is_window(graph: tflite.Graph, node: tflite.Node) -> bool:
+def _is_window(graph: tflite.TfliteGraph, node: tflite.TfliteNode) -> bool:
     """A slice that moves and keeps its size takes the same work wherever it is."""
     moves = node.op == "STRIDED_SLICE" and all(i != -1 and not graph.tensors[i].data for i in node.inputs[1:3])
     return moves and not any(graph.tensors[i].free_axes for i in node.outputs if i != -1)
 
 
-def _enter(flow: Flow, model: tflite.Model, node: tflite.Node, reads: list[_Key], writes: list[_Key]) -> None:
+def _enter(
+    flow: Flow, model: tflite.TfliteModel, node: tflite.TfliteNode, reads: list[_Key], writes: list[_Key]
+) -> None:
     sides = [(_keys(i, model.graphs[i].inputs), _keys(i, model.graphs[i].outputs)) for i in node.calls]
     if node.op.endswith("WHILE"):
         (tested, goes_on), (taken, given) = sides

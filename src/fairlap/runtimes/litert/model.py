@@ -15,11 +15,12 @@ _KEEP_VALUES = {"BROADCAST_TO", "CAST", "EXPAND_DIMS", "RESHAPE", "SLICE", "SQUE
 
 
 def describe(path: Path) -> Model:
+    """Returns a method for each of the model's signatures, read from the file alone."""
     model = tflite.read_model(path)
     return Model(runtime=NAME, methods=[_method(model, signature) for signature in model.signatures])
 
 
-def _method(model: tflite.Model, signature: tflite.Signature) -> Method:
+def _method(model: tflite.TfliteModel, signature: tflite.Signature) -> Method:
     reached = model.reached(signature)
     graph, tensors = reached[0], [tensor for each in reached for tensor in each.tensors]
     inputs, limits = [_slot(port, graph) for port in signature.inputs], _index_limits(graph)
@@ -41,7 +42,7 @@ def _method(model: tflite.Model, signature: tflite.Signature) -> Method:
     )
 
 
-def _slot(port: tflite.Port, graph: tflite.Graph) -> Slot:
+def _slot(port: tflite.Port, graph: tflite.TfliteGraph) -> Slot:
     tensor = graph.tensors[port.tensor]
     quantized = tensor.scale > 0 and tensor.dtype in ("int8", "uint8", "int16", "uint16", "int32")
     return Slot(
@@ -54,7 +55,7 @@ def _slot(port: tflite.Port, graph: tflite.Graph) -> Slot:
     )
 
 
-def _index_limits(graph: tflite.Graph) -> dict[int, int]:
+def _index_limits(graph: tflite.TfliteGraph) -> dict[int, int]:
     lookups, copies = [], []
     for node in graph.nodes:
         if node.op in _KEEP_VALUES and node.inputs and node.outputs:

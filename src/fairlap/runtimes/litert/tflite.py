@@ -1,26 +1,28 @@
-"""A LiteRT model: its graphs and signatures. The numbers are the places of the fields in schema.fbs."""
+"""A LiteRT model: its graphs and signatures."""
 
 import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
-from fairlap.formats.flatbuffer import Table, mapped
+from fairlap.formats.flatbuffer import FlatTable, mapped
+from fairlap.runtimes.litert import tflite_schema as schema
 from fairlap.runtimes.litert.tflite_names import DTYPES, OPERATORS
 
 _UNNAMED = "main"  # The method of a model that has no signatures.
 # For operators that run other graphs: the field with their options, and the options' fields that name a graph.
 _CALLS = {
-    "CALL_ONCE": (4, [0]),
-    "IF": (4, [0, 1]),
-    "WHILE": (4, [0, 1]),
-    "STABLEHLO_WHILE": (12, [0, 1]),
-    "STABLEHLO_COMPOSITE": (12, [1]),
+    "CALL_ONCE": (schema.Operator.builtin_options, schema.CallOnceOptions),
+    "IF": (schema.Operator.builtin_options, schema.IfOptions),
+    "WHILE": (schema.Operator.builtin_options, schema.WhileOptions),
+    "STABLEHLO_WHILE": (schema.Operator.builtin_options_2, schema.StablehloWhileOptions),
+    "STABLEHLO_COMPOSITE": (schema.Operator.builtin_options_2, schema.StableHLOCompositeOptions),
 }
 
 
 @dataclass(frozen=True)
-class Tensor:
+class TfliteTensor:
     name: str
     dtype: str
     shape: tuple[int, ...]
@@ -34,7 +36,7 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Node:
+class TfliteNode:
     op: str
     inputs: tuple[int, ...]  # -1 for one that is left out.
     outputs: tuple[int, ...]
@@ -43,11 +45,11 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Graph:
-    tensors: list[Tensor]
+class TfliteGraph:
+    tensors: list[TfliteTensor]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
-    nodes: list[Node]
+    nodes: list[TfliteNode]
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,11 @@ class Signature:
 
 
 @dataclass(frozen=True)
-class Model:
-    graphs: list[Graph]
+class TfliteModel:
+    graphs: list[TfliteGraph]
     signatures: list[Signature]
 
-    def reached(self, signature: Signature) -> list[Graph]:
+    def reached(self, signature: Signature) -> list[TfliteGraph]:
         """Returns its own graph, and then those that it calls."""
         return [self.graphs[index] for index in self.reached_indices(signature)]
 
@@ -84,96 +86,117 @@ class Model:
 
 
 def is_model(start: bytes) -> bool:
+    """Returns whether a file's first bytes are those of a LiteRT model."""
     return start[4:8] == b"TFL3"
 
 
-def read_model(path: Path) -> Model:
+def read_model(path: Path) -> TfliteModel:
+    """Returns the model's graphs and signatures, without reading its weights."""
     with mapped(path, "Convert or download it again.") as data:
-        root = Table.root(data)
-        # Codes past 127 are in a newer field, and older files have only the first.
-        codes = [(max(code.scalar(0, "b"), code.scalar(3, "i")), code.text(1)) for code in root.tables(1)]
-        ops = [_op_name(*code) for code in codes]
-        buffers = [_span(buffer, len(data)) for buffer in root.tables(4)]
-        graphs = [_graph(graph, ops, buffers) for graph in root.tables(2)]
+        root = FlatTable.root(data)
+        ops = [_op_name(code) for code in root.tables(schema.Model.operator_codes)]
+        buffers = [_span(buffer, len(data)) for buffer in root.tables(schema.Model.buffers)]
+        graphs = [_graph(graph, ops, buffers) for graph in root.tables(schema.Model.subgraphs)]
         if any(not 0 <= call < len(graphs) for graph in graphs for node in graph.nodes for call in node.calls):
             raise ValueError("an operator calls a graph that isn't there")
-        declared = [
-            _signature(each.text(2), graphs, each.scalar(4, "I"), each.tables(0), each.tables(1))
-            for each in root.tables(7)
-        ]
-        return Model(graphs, declared or [_signature(_UNNAMED, graphs, 0, [], [])])
+        declared = [_declared_signature(table, graphs) for table in root.tables(schema.Model.signature_defs)]
+        return TfliteModel(graphs, declared or [_signature(_UNNAMED, graphs, 0, [], [])])
 
 
-def _op_name(code: int, custom: str) -> str:
+def _op_name(table: FlatTable) -> str:
+    # Codes past 127 are in a newer field, and older files have only the first.
+    old_code = table.scalar(schema.OperatorCode.deprecated_builtin_code, "b")
+    code, custom = (
+        max(old_code, table.scalar(schema.OperatorCode.builtin_code, "i")),
+        table.text(schema.OperatorCode.custom_code),
+    )
     name = OPERATORS[code] if 0 <= code < len(OPERATORS) else f"operator {code}"
     return custom or name if name == "CUSTOM" else name
 
 
-def _span(buffer: Table, file_size: int) -> tuple[int, int] | None:
+def _span(buffer: FlatTable, file_size: int) -> tuple[int, int] | None:
     """A model past 2 GB keeps its weights after the flatbuffer."""
-    offset, size = buffer.span(0, 1)
-    if not size and buffer.scalar(1, "Q") > 1:
-        offset, size = buffer.scalar(1, "Q"), buffer.scalar(2, "Q")
+    offset, size = buffer.span(schema.Buffer.data, 1)
+    if not size and buffer.scalar(schema.Buffer.offset, "Q") > 1:
+        offset, size = buffer.scalar(schema.Buffer.offset, "Q"), buffer.scalar(schema.Buffer.size, "Q")
     if offset + size > file_size:
         raise ValueError("its weights run past the end of the file")
     return (offset, size) if size else None
 
 
-def _graph(graph: Table, ops: list[str], buffers: list[tuple[int, int] | None]) -> Graph:
-    tensors = [_tensor(tensor, buffers) for tensor in graph.tables(0)]
-    nodes = [_node(node, ops[node.scalar(0, "I")]) for node in graph.tables(3)]
-    inputs, outputs = graph.numbers(1, "i"), graph.numbers(2, "i")
+def _graph(graph: FlatTable, ops: list[str], buffers: list[tuple[int, int] | None]) -> TfliteGraph:
+    tensors = [_tensor(tensor, buffers) for tensor in graph.tables(schema.SubGraph.tensors)]
+    nodes = [
+        _node(node, ops[node.scalar(schema.Operator.opcode_index, "I")])
+        for node in graph.tables(schema.SubGraph.operators)
+    ]
+    inputs, outputs = graph.numbers(schema.SubGraph.inputs, "i"), graph.numbers(schema.SubGraph.outputs, "i")
     used = [index for node in nodes for index in node.inputs + node.outputs if index != -1]
     if any(not 0 <= index < len(tensors) for index in (*used, *inputs, *outputs)):
         raise ValueError("a graph uses a tensor that isn't there")
-    return Graph(tensors, inputs, outputs, nodes)
+    return TfliteGraph(tensors, inputs, outputs, nodes)
 
 
-def _tensor(tensor: Table, buffers: list[tuple[int, int] | None]) -> Tensor:
-    shape, quantization, buffer = tensor.numbers(0, "i"), tensor.table(4), tensor.scalar(2, "I")
+def _tensor(tensor: FlatTable, buffers: list[tuple[int, int] | None]) -> TfliteTensor:
+    shape, quantization, buffer = (
+        tensor.numbers(schema.Tensor.shape, "i"),
+        tensor.table(schema.Tensor.quantization),
+        tensor.scalar(schema.Tensor.buffer, "I"),
+    )
     if len(shape) > 64:
         raise ValueError("a tensor has an impossible shape")
-    scales = quantization.span(2, 4)[1] if quantization else 0
+    scales = quantization.span(schema.QuantizationParameters.scale, 4)[1] if quantization else 0
     scale, zero_point = 0.0, 0
     if quantization and scales == 1:
-        scale, zero_point = quantization.numbers(2, "f")[0], (quantization.numbers(3, "q") or (0,))[0]
+        scale, zero_point = (
+            quantization.numbers(schema.QuantizationParameters.scale, "f")[0],
+            (quantization.numbers(schema.QuantizationParameters.zero_point, "q") or (0,))[0],
+        )
     if not math.isfinite(scale) or not -(2**31) <= zero_point < 2**31:
         raise ValueError("a tensor has an impossible scale or zero point")
-    sizes = tensor.numbers(7, "i")[: len(shape)] or shape
-    return Tensor(
-        name=tensor.text(3),
-        dtype=DTYPES.get(tensor.scalar(1, "b"), "unknown"),
+    sizes = tensor.numbers(schema.Tensor.shape_signature, "i")[: len(shape)] or shape
+    return TfliteTensor(
+        name=tensor.text(schema.Tensor.name),
+        dtype=DTYPES.get(tensor.scalar(schema.Tensor.type, "b"), "unknown"),
         shape=tuple(1 if size < 0 else size for size in shape),
         free_axes=tuple(axis for axis, size in enumerate(sizes) if size < 0),
         scales=scales,
         scale=scale,
         zero_point=zero_point,
         data=buffers[buffer] if buffer else None,
-        external=bool(tensor.scalar(10, "I")),
-        variable=tensor.scalar(5, "?", False),
+        external=bool(tensor.scalar(schema.Tensor.external_buffer, "I")),
+        variable=tensor.scalar(schema.Tensor.is_variable, "?", False),
     )
 
 
-def _node(node: Table, op: str) -> Node:
-    field, places = _CALLS.get(op, (4, []))
+def _node(node: FlatTable, op: str) -> TfliteNode:
+    field, graph_fields = _CALLS.get(op, (schema.Operator.builtin_options, SimpleNamespace()))
     options = node.table(field)
-    return Node(
+    return TfliteNode(
         op=op,
-        inputs=node.numbers(1, "i"),
-        outputs=node.numbers(2, "i"),
-        axis=options.scalar(0, "i") if options and op == "GATHER" else 0,
-        calls=tuple(options.scalar(place, "i") for place in places) if options else (),
+        inputs=node.numbers(schema.Operator.inputs, "i"),
+        outputs=node.numbers(schema.Operator.outputs, "i"),
+        axis=options.scalar(schema.GatherOptions.axis, "i") if options and op == "GATHER" else 0,
+        calls=tuple(options.scalar(place, "i") for place in vars(graph_fields).values()) if options else (),
     )
 
 
-def _signature(name: str, graphs: list[Graph], index: int, inputs: list[Table], outputs: list[Table]) -> Signature:
+def _declared_signature(table: FlatTable, graphs: list[TfliteGraph]) -> Signature:
+    name, index = table.text(schema.SignatureDef.signature_key), table.scalar(schema.SignatureDef.subgraph_index, "I")
+    inputs, outputs = table.tables(schema.SignatureDef.inputs), table.tables(schema.SignatureDef.outputs)
+    return _signature(name, graphs, index, inputs, outputs)
+
+
+def _signature(
+    name: str, graphs: list[TfliteGraph], index: int, inputs: list[FlatTable], outputs: list[FlatTable]
+) -> Signature:
     graph = graphs[index]
     return Signature(name, index, _ports(graph, graph.inputs, inputs), _ports(graph, graph.outputs, outputs))
 
 
-def _ports(graph: Graph, tensors: tuple[int, ...], aliases: list[Table]) -> list[Port]:
+def _ports(graph: TfliteGraph, tensors: tuple[int, ...], aliases: list[FlatTable]) -> list[Port]:
     """In the graph's order, except that converters shuffle names like args_0 and args_1, which are put back."""
-    names = {alias.scalar(1, "I"): alias.text(0) for alias in aliases}
+    names = {alias.scalar(schema.TensorMap.tensor_index, "I"): alias.text(schema.TensorMap.name) for alias in aliases}
     ports = [Port(names.get(i) or graph.tensors[i].name, place, i) for place, i in enumerate(tensors)]
     numbers = [re.fullmatch(r"(\D*)(\d{1,9})", port.name) for port in ports]
     if aliases and all(numbers) and len({found[1] for found in numbers if found}) == 1:

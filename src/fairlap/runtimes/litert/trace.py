@@ -37,7 +37,7 @@ _FAMILIES = {
 }
 
 
-class Event(msgspec.Struct, array_like=True, gc=False):
+class LiteRtEvent(msgspec.Struct, array_like=True, gc=False):
     tag: str
     type: int
     microseconds: int
@@ -45,17 +45,18 @@ class Event(msgspec.Struct, array_like=True, gc=False):
     graph: int
 
 
-class Events(msgspec.Struct):
+class LiteRtTrace(msgspec.Struct):
     shapes: list[tuple[int, ...]]  # Of the inputs, in the graph's order.
     totals: list[int]
-    runs: list[list[Event]]
+    runs: list[list[LiteRtEvent]]
 
 
 Key = tuple[int, int, int, str]  # Graph, partition (-1 outside one), node and tag.
 
 
-def read_trace(model: tflite.Model, signature: tflite.Signature, path: Path) -> TracedRuns:
-    events, main = msgspec.json.decode(path.read_bytes(), type=Events), model.graphs[signature.graph]
+def read_trace(model: tflite.TfliteModel, signature: tflite.Signature, path: Path) -> TracedRuns:
+    """Returns the runs in a trace that the worker wrote, with operators named from the model."""
+    events, main = msgspec.json.decode(path.read_bytes(), type=LiteRtTrace), model.graphs[signature.graph]
     runs = [_leaves(model, signature.graph, run) for run in events.runs]
     found = {key: event for run in runs for key, event in run}
     columns = {key: column for column, key in enumerate(found)}
@@ -74,15 +75,15 @@ def read_trace(model: tflite.Model, signature: tflite.Signature, path: Path) -> 
     return TracedRuns(operators, times, np.array(events.totals, np.int64))
 
 
-def _own_node(model: tflite.Model, event: Event) -> tflite.Node | None:
+def _own_node(model: tflite.TfliteModel, event: LiteRtEvent) -> tflite.TfliteNode | None:
     """A delegate's node is numbered after those of the file."""
     nodes = model.graphs[event.graph].nodes if event.type == _NODE and 0 <= event.graph < len(model.graphs) else []
     return nodes[event.node] if 0 <= event.node < len(nodes) else None
 
 
-def _leaves(model: tflite.Model, main: int, run: list[Event]) -> list[tuple[Key, Event]]:
+def _leaves(model: tflite.TfliteModel, main: int, run: list[LiteRtEvent]) -> list[tuple[Key, LiteRtEvent]]:
     """Leaves out a loop, a branch or a delegate whose own operators are timed, since those come after it."""
-    leaves: list[tuple[Key, Event]] = []
+    leaves: list[tuple[Key, LiteRtEvent]] = []
     partition = -1
     for event, following in zip(run, [*run[1:], None], strict=False):
         node = _own_node(model, event)
@@ -96,7 +97,7 @@ def _leaves(model: tflite.Model, main: int, run: list[Event]) -> list[tuple[Key,
     return leaves
 
 
-def _match_kernels(graph: tflite.Graph, run: list[tuple[Key, Event]]) -> dict[Key, tflite.Node]:
+def _match_kernels(graph: tflite.TfliteGraph, run: list[tuple[Key, LiteRtEvent]]) -> dict[Key, tflite.TfliteNode]:
     """Replays the partitioning: in its turn, XNNPACK runs each of its nodes whose inputs are ready."""
     outside = {event.node for _, event in run if event.type == _NODE}
     other_delegate = any(e.type == _IN_DELEGATE or (e.type == _NODE and e.node >= len(graph.nodes)) for _, e in run)
@@ -104,7 +105,7 @@ def _match_kernels(graph: tflite.Graph, run: list[tuple[Key, Event]]) -> dict[Ke
         return {}  # The file alone doesn't say which nodes are XNNPACK's then: it inlines some calls.
     waiting = [node for index, node in enumerate(graph.nodes) if index not in outside]
     unready = {index for node in graph.nodes for index in node.outputs}
-    matched: dict[Key, tflite.Node] = {}
+    matched: dict[Key, tflite.TfliteNode] = {}
     for _, group in groupby(run, lambda each: each[0][1]):
         events = list(group)
         if events[0][1].type == _NODE:
@@ -125,14 +126,14 @@ def _match_kernels(graph: tflite.Graph, run: list[tuple[Key, Event]]) -> dict[Ke
     return matched
 
 
-def _operator(event: Event, node: tflite.Node | None) -> Operator:
+def _operator(event: LiteRtEvent, node: tflite.TfliteNode | None) -> Operator:
     if event.type == _NODE and node:
         return Operator(delegated=False)
     backend = {_NODE: event.tag, _IN_XNNPACK: "XNNPACK"}.get(event.type)
     return Operator(kernel=event.tag, backend=backend, delegated=True)
 
 
-def _describe(operator: Operator, node: tflite.Node, graph: tflite.Graph, as_declared: bool) -> None:
+def _describe(operator: Operator, node: tflite.TfliteNode, graph: tflite.TfliteGraph, as_declared: bool) -> None:
     inputs, outputs = ([graph.tensors[i] for i in side if i >= 0] for side in (node.inputs, node.outputs))
     operator.op = node.op
     # The converter joins the names of all that it fused.

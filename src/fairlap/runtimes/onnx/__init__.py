@@ -12,7 +12,7 @@ import msgspec
 
 from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.platforms import Bundle
-from fairlap.protocol import Refusal, Runner, Value, log_ending
+from fairlap.protocol import Refused, Runner, Value, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
@@ -20,17 +20,18 @@ from fairlap.record.trace import TracedRuns
 from fairlap.runtimes import workers
 from fairlap.runtimes.onnx import graph as onnx
 from fairlap.runtimes.onnx.model import NAME, describe, weight_files
-from fairlap.runtimes.onnx.profile import Event, profile_of, read_profile
+from fairlap.runtimes.onnx.profile import OnnxEvent, profile_of, read_profile
 from fairlap.runtimes.support import RuntimeSupport
 from fairlap.runtimes.target import Target, with_load_mode
 
-__all__ = ["SUPPORT", "Event", "profile_of"]  # The others are for importing a profile.
+__all__ = ["SUPPORT", "OnnxEvent", "profile_of"]  # The others are for importing a profile.
 
 _RANDOM = re.compile(r"Random.*|Bernoulli|Multinomial|Dropout")
 _CONVERSIONS = {"ReorderInput", "ReorderOutput"}  # To and from the blocked layout that the runtime chooses.
 
 
 def prepare(target: Target, method: Method) -> Runner:
+    """Returns the Python worker, set up for the model."""
     if re.search(r"[\udc80-\udcff]", str(target.model.absolute())):
         raise InputError(f"{NAME} can't open {target.model}, because its path is not UTF-8. Rename it.")
     weights = weight_files(target.model)
@@ -56,7 +57,8 @@ def prepare(target: Target, method: Method) -> Runner:
     return with_load_mode(replace(runner, load={**runner.load, "external": external}), target, "map")
 
 
-def explain(refusal: Refusal, log: str) -> FairlapError:
+def explain(refusal: Refused, log: str) -> FairlapError:
+    """Returns the error for a refusal, with advice that fits the runtime's message."""
     if refusal.error != "Rejected":
         return workers.explain(NAME, refusal, log)
     if "Failed to allocate memory" in refusal.message or "bad_alloc" in refusal.message:
@@ -69,6 +71,7 @@ def explain(refusal: Refusal, log: str) -> FairlapError:
 
 
 def read_trace(path: Path) -> TracedRuns:
+    """Returns the runs in a profile that the worker wrote."""
     try:
         profile = read_profile(path.read_bytes())
     except msgspec.DecodeError as error:

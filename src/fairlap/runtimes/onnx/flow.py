@@ -36,7 +36,7 @@ _UPPER_OPERAND = {"Less": 1, "GreaterOrEqual": 1, "Greater": 0, "LessOrEqual": 0
 _Key = tuple[int, str]  # Each call of a function has names of its own.
 
 
-def input_uses(graph: onnx.Graph, inputs: Sequence[Slot]) -> list[Uses]:
+def input_uses(graph: onnx.OnnxGraph, inputs: Sequence[Slot]) -> list[Uses]:
     """Returns, for each input, what its values are used as."""
     tracer = _Tracer(graph, inputs)
     tracer.add(graph.main, 0, 0)
@@ -44,12 +44,12 @@ def input_uses(graph: onnx.Graph, inputs: Sequence[Slot]) -> list[Uses]:
 
 
 class _Tracer:
-    def __init__(self, graph: onnx.Graph, inputs: Sequence[Slot]) -> None:
+    def __init__(self, graph: onnx.OnnxGraph, inputs: Sequence[Slot]) -> None:
         self.flow, self._functions, self._calls = Flow(), graph.functions, itertools.count(1)
         self._shapes = {constant.name: constant.shape for constant in graph.constants}
         self._shapes |= {slot.name or "": slot.shape or () for slot in inputs}
 
-    def add(self, nodes: list[onnx.Node], scope: int, depth: int) -> None:
+    def add(self, nodes: list[onnx.OnnxNode], scope: int, depth: int) -> None:
         for node in nodes:
             function = self._functions.get((node.domain, node.op))
             if function and depth < onnx.MAX_NESTING and (inner := next(self._calls)) < _MAX_CALLS:
@@ -64,7 +64,7 @@ class _Tracer:
             if node.op not in _SHAPE_ONLY and not node.bodies:
                 self._step(node, scope)
 
-    def _step(self, node: onnx.Node, scope: int) -> None:
+    def _step(self, node: onnx.OnnxNode, scope: int) -> None:
         reads = _keys(scope, node.inputs[:1] if node.op == "CastLike" else filter(None, node.inputs))
         writes = _keys(scope, filter(None, node.outputs))
         self.flow.step(reads, writes, keeps=node.op in _KEEP)
@@ -74,7 +74,7 @@ class _Tracer:
             order = node.perm if sorted(node.perm) == list(range(len(shape))) else range(len(shape))[::-1]
             self._shapes[writes[0][1]] = tuple(shape[axis] for axis in order)
 
-    def _note_uses(self, node: onnx.Node, reads: list[_Key]) -> None:
+    def _note_uses(self, node: onnx.OnnxNode, reads: list[_Key]) -> None:
         for use, places in _USES.items():
             self.flow.use(use, [reads[place] for place in places.get(node.op, ()) if place < len(reads)])
         if node.op in _RECURRENT and reads:
@@ -85,7 +85,7 @@ class _Tracer:
         elif node.op == "Where" and len(reads) == 3:
             self.flow.choose(*reads)
 
-    def _enter(self, node: onnx.Node, body: onnx.Body, scope: int) -> None:
+    def _enter(self, node: onnx.OnnxNode, body: onnx.Body, scope: int) -> None:
         inputs, outputs = _keys(scope, body.inputs), _keys(scope, body.outputs)
         self.flow.link(_keys(scope, node.inputs), inputs)
         if node.op == "Loop":  # Its body takes the turn's number first, and gives whether to go on first.

@@ -1,4 +1,4 @@
-"""An ONNX model: its graph, and where its weights are. The numbers are those of the fields in onnx.proto."""
+"""An ONNX model: its graph, and where its weights are."""
 
 import math
 import re
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fairlap.formats.flatbuffer import mapped
 from fairlap.formats.protobuf import Message
+from fairlap.runtimes.onnx import graph_schema as schema
 
 MAX_NESTING = 32  # Of graphs inside If, Loop and Scan. The runtime's own parser stops there too.
 
@@ -19,13 +20,19 @@ _TYPES = {
     21: ("uint4", 4), 22: ("int4", 4), 23: ("float4_e2m1fn", 4), 24: ("float8_e8m0fnu", 8), 25: ("uint2", 2),
     26: ("int2", 2),
 }  # fmt: skip
-_NOT_TENSORS = {4: "sequence", 5: "map", 8: "sparse tensor", 9: "optional"}
+_NOT_TENSORS = {
+    schema.TypeProto.sequence_type: "sequence",
+    schema.TypeProto.map_type: "map",
+    schema.TypeProto.sparse_tensor_type: "sparse tensor",
+    schema.TypeProto.optional_type: "optional",
+}
+_EXTERNAL = 1  # This is a value of TensorProto.DataLocation.
 # The format has no signature. Writers put its version first, and then a text, the graph or the operator sets.
 _START = re.compile(rb"\x08[\x01-\x3f][\x12\x1a\x22\x28\x32\x3a\x42]")
 
 
 @dataclass(frozen=True)
-class Value:
+class OnnxValue:
     """An input or output."""
 
     name: str
@@ -34,7 +41,7 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Constant:
+class OnnxConstant:
     name: str
     dtype: str
     shape: tuple[int, ...]
@@ -44,7 +51,7 @@ class Constant:
 
 
 @dataclass(frozen=True)
-class Node:
+class OnnxNode:
     op: str
     inputs: list[str]
     outputs: list[str]
@@ -61,104 +68,156 @@ class Body:
 
     inputs: list[str]
     outputs: list[str]
-    nodes: list[Node]
+    nodes: list[OnnxNode]
 
 
 @dataclass
-class Graph:
+class OnnxGraph:
     """The nodes and constants are also those of nested graphs and of the model's own functions."""
 
-    inputs: list[Value] = field(default_factory=list)
-    outputs: list[Value] = field(default_factory=list)
-    nodes: list[Node] = field(default_factory=list)
-    constants: list[Constant] = field(default_factory=list)
-    main: list[Node] = field(default_factory=list)  # The nodes of the outermost graph alone.
+    inputs: list[OnnxValue] = field(default_factory=list)
+    outputs: list[OnnxValue] = field(default_factory=list)
+    nodes: list[OnnxNode] = field(default_factory=list)
+    constants: list[OnnxConstant] = field(default_factory=list)
+    main: list[OnnxNode] = field(default_factory=list)  # The nodes of the outermost graph alone.
     functions: dict[tuple[str, str], Body] = field(default_factory=dict)  # By domain and name.
     compiled: list[str] = field(default_factory=list)  # Files that hold parts compiled for an accelerator.
 
 
 def is_model(start: bytes) -> bool:
+    """Returns whether a file's first bytes can be those of an ONNX model."""
     return bool(_START.match(start))
 
 
-def read_graph(path: Path) -> Graph:
+def read_graph(path: Path) -> OnnxGraph:
+    """Returns the model's graph, without reading its weights."""
     with mapped(path, "Export or download it again.") as data:
-        model, graph = Message(data), Graph()
-        main = model.message(7)
-        if not main or not model.messages(8):
+        model, graph = Message(data), OnnxGraph()
+        main = model.message(schema.ModelProto.graph)
+        if not main or not model.messages(schema.ModelProto.opset_import):
             raise ValueError("it lacks a graph or its operator sets")
         graph.main = _add_graph(graph, main, 0).nodes
-        for function in model.messages(25):
-            body = Body(function.texts(4), function.texts(5), _add_nodes(graph, function.messages(7), 0))
-            graph.functions[function.text(10), function.text(1)] = body
-            for default in function.messages(11):
+        for function in model.messages(schema.ModelProto.functions):
+            body = Body(
+                function.texts(schema.FunctionProto.input),
+                function.texts(schema.FunctionProto.output),
+                _add_nodes(graph, function.messages(schema.FunctionProto.node), 0),
+            )
+            graph.functions[function.text(schema.FunctionProto.domain), function.text(schema.FunctionProto.name)] = body
+            for default in function.messages(schema.FunctionProto.attribute_proto):
                 _add_attribute(graph, "", default, 0)
         # Old exporters list every weight as an input too.
-        filled = {tensor.text(8) for tensor in main.messages(5)}
-        graph.inputs = [_value(value) for value in main.messages(11) if value.text(1) not in filled]
-        graph.outputs = [_value(value) for value in main.messages(12)]
+        filled = {tensor.text(schema.TensorProto.name) for tensor in main.messages(schema.GraphProto.initializer)}
+        graph.inputs = [
+            _value(value)
+            for value in main.messages(schema.GraphProto.input)
+            if value.text(schema.ValueInfoProto.name) not in filled
+        ]
+        graph.outputs = [_value(value) for value in main.messages(schema.GraphProto.output)]
         if not graph.outputs:
             raise ValueError("its graph has no outputs")
         return graph
 
 
-def _add_graph(graph: Graph, source: Message, depth: int) -> Body:
+def _add_graph(graph: OnnxGraph, source: Message, depth: int) -> Body:
     if depth > MAX_NESTING:
         raise ValueError(f"its graphs nest more than {MAX_NESTING} deep")
-    graph.constants += [_constant(tensor.text(8), tensor) for tensor in source.messages(5)]
-    graph.constants += [_constant("", tensor) for tensor in _parts(source.messages(15))]
-    inputs, outputs = ([value.text(1) for value in source.messages(number)] for number in (11, 12))
-    return Body(inputs, outputs, _add_nodes(graph, source.messages(1), depth))
+    graph.constants += [
+        _constant(tensor.text(schema.TensorProto.name), tensor)
+        for tensor in source.messages(schema.GraphProto.initializer)
+    ]
+    graph.constants += [
+        _constant("", tensor) for tensor in _parts(source.messages(schema.GraphProto.sparse_initializer))
+    ]
+    inputs, outputs = (
+        [value.text(schema.ValueInfoProto.name) for value in source.messages(number)]
+        for number in (schema.GraphProto.input, schema.GraphProto.output)
+    )
+    return Body(inputs, outputs, _add_nodes(graph, source.messages(schema.GraphProto.node), depth))
 
 
-def _add_nodes(graph: Graph, nodes: list[Message], depth: int) -> list[Node]:
+def _add_nodes(graph: OnnxGraph, nodes: list[Message], depth: int) -> list[OnnxNode]:
     added = []
     for node in nodes:
-        op, outputs = node.text(4), node.texts(2)
-        name, attributes = outputs[0] if op == "Constant" else "", node.messages(5)
+        op, outputs = node.text(schema.NodeProto.op_type), node.texts(schema.NodeProto.output)
+        name, attributes = outputs[0] if op == "Constant" else "", node.messages(schema.NodeProto.attribute)
         bodies = tuple(body for each in attributes for body in _add_attribute(graph, name, each, depth))
-        named = {each.text(1): each for each in attributes}
-        numbers = {key: each.number(3) for key, each in named.items()}
+        named = {each.text(schema.AttributeProto.name): each for each in attributes}
+        numbers = {key: each.number(schema.AttributeProto.i) for key, each in named.items()}
         if op == "EPContext" and numbers.get("embed_mode") == 0 and "ep_cache_context" in named:
-            graph.compiled += filter(None, [named["ep_cache_context"].text(4)])
+            graph.compiled += filter(None, [named["ep_cache_context"].text(schema.AttributeProto.s)])
         if op != "Constant":
-            perm = tuple(named["perm"].numbers(8)) if "perm" in named else ()
+            perm = tuple(named["perm"].numbers(schema.AttributeProto.ints)) if "perm" in named else ()
             axis, group = numbers.get("axis", 0), numbers.get("group", 1)
-            added.append(Node(op, node.texts(1), outputs, axis, node.text(7), perm, group, bodies))
+            added.append(
+                OnnxNode(
+                    op,
+                    node.texts(schema.NodeProto.input),
+                    outputs,
+                    axis,
+                    node.text(schema.NodeProto.domain),
+                    perm,
+                    group,
+                    bodies,
+                )
+            )
             graph.nodes.append(added[-1])
     return added
 
 
-def _add_attribute(graph: Graph, name: str, attribute: Message, depth: int) -> list[Body]:
-    graph.constants += [_constant(name, tensor) for tensor in attribute.messages(5)]
-    others = attribute.messages(10) + _parts(attribute.messages(22) + attribute.messages(23))
+def _add_attribute(graph: OnnxGraph, name: str, attribute: Message, depth: int) -> list[Body]:
+    graph.constants += [_constant(name, tensor) for tensor in attribute.messages(schema.AttributeProto.t)]
+    others = attribute.messages(schema.AttributeProto.tensors) + _parts(
+        attribute.messages(schema.AttributeProto.sparse_tensor)
+        + attribute.messages(schema.AttributeProto.sparse_tensors)
+    )
     graph.constants += [_constant("", tensor) for tensor in others]
-    return [_add_graph(graph, nested, depth + 1) for nested in attribute.messages(6) + attribute.messages(11)]
+    return [
+        _add_graph(graph, nested, depth + 1)
+        for nested in attribute.messages(schema.AttributeProto.g) + attribute.messages(schema.AttributeProto.graphs)
+    ]
 
 
 def _parts(sparse: list[Message]) -> list[Message]:
     """A sparse tensor is one tensor of values and one of indices."""
-    return [part for tensor in sparse for part in tensor.messages(1) + tensor.messages(2)]
+    return [
+        part
+        for tensor in sparse
+        for part in tensor.messages(schema.SparseTensorProto.values) + tensor.messages(schema.SparseTensorProto.indices)
+    ]
 
 
-def _constant(name: str, tensor: Message) -> Constant:
-    (dtype, bits), shape = _element_type(tensor.number(2)), tuple(tensor.numbers(1))
+def _constant(name: str, tensor: Message) -> OnnxConstant:
+    (dtype, bits), shape = (
+        _element_type(tensor.number(schema.TensorProto.data_type)),
+        tuple(tensor.numbers(schema.TensorProto.dims)),
+    )
     if len(shape) > 64 or min(shape, default=0) < 0 or math.prod(shape) >= 2**56:
         raise ValueError("a constant has an impossible shape")
-    place = {entry.text(1): entry.text(2) for entry in tensor.messages(13)} if tensor.number(14) == 1 else {}
+    external = tensor.number(schema.TensorProto.data_location) == _EXTERNAL
+    entries = tensor.messages(schema.TensorProto.external_data) if external else []
+    place = {
+        entry.text(schema.StringStringEntryProto.key): entry.text(schema.StringStringEntryProto.value)
+        for entry in entries
+    }
     size = -(-math.prod(shape) * bits // 8)
-    return Constant(name, dtype, shape, size, place.get("location"), int(place.get("offset") or 0))
+    return OnnxConstant(name, dtype, shape, size, place.get("location"), int(place.get("offset") or 0))
 
 
-def _value(value: Message) -> Value:
-    name, kinds = value.text(1), value.message(2)
-    tensor = kinds.message(1) if kinds else None
+def _value(value: Message) -> OnnxValue:
+    name, kinds = value.text(schema.ValueInfoProto.name), value.message(schema.ValueInfoProto.type)
+    tensor = kinds.message(schema.TypeProto.tensor_type) if kinds else None
     if not tensor:
         found = (kind for number, kind in _NOT_TENSORS.items() if kinds and kinds.message(number))
-        return Value(name, next(found, "unknown"), None)
-    shape = tensor.message(2)
-    dims = [dim.number(1) if dim.number(1, -1) >= 0 else dim.text(2) for dim in shape.messages(1)] if shape else None
-    return Value(name, _element_type(tensor.number(1))[0], None if dims is None else tuple(dims))
+        return OnnxValue(name, next(found, "unknown"), None)
+    shape = tensor.message(schema.Tensor.shape)
+    dims = tuple(map(_dimension, shape.messages(schema.TensorShapeProto.dim))) if shape else None
+    return OnnxValue(name, _element_type(tensor.number(schema.Tensor.elem_type))[0], dims)
+
+
+def _dimension(dim: Message) -> int | str:
+    size = dim.number(schema.Dimension.dim_value, -1)
+    return size if size >= 0 else dim.text(schema.Dimension.dim_param)
 
 
 def _element_type(number: int) -> tuple[str, int]:

@@ -20,6 +20,7 @@ _QUANTIZED = re.compile(r"[Qq]uantize|^QLinear|Integer|NBits|Bnb4|^Q[A-Z]")
 
 
 def describe(path: Path) -> Model:
+    """Returns the model's one method, read from the file alone."""
     graph = onnx.read_graph(path)
     inputs, outputs, limits = list(map(_slot, graph.inputs)), list(map(_slot, graph.outputs)), _index_limits(graph)
     for slot in inputs:
@@ -47,13 +48,13 @@ def describe(path: Path) -> Model:
     return Model(runtime=NAME, methods=[method])
 
 
-def _slot(value: onnx.Value) -> Slot:
+def _slot(value: onnx.OnnxValue) -> Slot:
     dims = ("",) if value.dims is None else value.dims
     shape = tuple(1 if isinstance(dim, str) else dim for dim in dims)
     return Slot(name=value.name, dtype=value.dtype, shape=shape, free_axes=axes.free_axes(dims, value.dtype))
 
 
-def _widths(graph: onnx.Graph, inputs: list[Slot]) -> Iterator[tuple[Slot, int, int]]:
+def _widths(graph: onnx.OnnxGraph, inputs: list[Slot]) -> Iterator[tuple[Slot, int, int]]:
     """Axes that are declared free, though the first weights that they meet take only one size."""
     weights = {constant.name: constant.shape for constant in graph.constants}
     slots = {slot.name: slot for slot in inputs}
@@ -65,7 +66,7 @@ def _widths(graph: onnx.Graph, inputs: list[Slot]) -> Iterator[tuple[Slot, int, 
                 yield slot, axis, shape[1] * node.group if node.op == "Conv" else shape[-2]
 
 
-def _index_limits(graph: onnx.Graph) -> dict[str, int]:
+def _index_limits(graph: onnx.OnnxGraph) -> dict[str, int]:
     shapes = {constant.name: constant.shape for constant in graph.constants}
     lookups, copies = [], []
     for node in graph.nodes:

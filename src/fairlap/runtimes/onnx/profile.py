@@ -24,7 +24,7 @@ class Arguments(msgspec.Struct, gc=False):
     output_type_shape: list[dict[str, tuple[int, ...]]] = []
 
 
-class Event(msgspec.Struct, gc=False):
+class OnnxEvent(msgspec.Struct, gc=False):
     cat: str
     name: str
     ts: float
@@ -34,7 +34,7 @@ class Event(msgspec.Struct, gc=False):
 
 
 @dataclass
-class Profile:
+class OnnxProfile:
     """Times are ns. It holds whole runs only, the session's slow first run among them."""
 
     operators: list[Operator]
@@ -44,12 +44,13 @@ class Profile:
     unfinished: list[Operator]  # Those of a run that never ended, each with its time as `mean`.
 
 
-def read_profile(text: bytes | str) -> Profile:
-    """Raises msgspec.DecodeError for what is not a profile."""
-    return profile_of(msgspec.json.decode(text, type=list[Event]))
+def read_profile(text: bytes | str) -> OnnxProfile:
+    """Returns the profile in a JSON text, and raises msgspec.DecodeError for any other text."""
+    return profile_of(msgspec.json.decode(text, type=list[OnnxEvent]))
 
 
-def profile_of(events: list[Event]) -> Profile:
+def profile_of(events: list[OnnxEvent]) -> OnnxProfile:
+    """Returns the operators and their times in the whole runs among the events."""
     runs, totals, left = _split_runs(events)
     operators, times = _tabulate(runs)
     unfinished, [spent] = _tabulate([left])
@@ -61,14 +62,14 @@ def profile_of(events: list[Event]) -> Profile:
         if event.cat == "Session" and event.name.startswith(("model_loading", "session_initialization"))
     ]
     load_time = round(sum(loading) * 1000) if loading else None
-    return Profile(operators, times, np.array(totals, np.int64), load_time, unfinished)
+    return OnnxProfile(operators, times, np.array(totals, np.int64), load_time, unfinished)
 
 
-def _split_runs(events: list[Event]) -> tuple[list[list[Event]], list[int], list[Event]]:
+def _split_runs(events: list[OnnxEvent]) -> tuple[list[list[OnnxEvent]], list[int], list[OnnxEvent]]:
     """The leaves of each run, each run's whole time, and the leaves that no run ended."""
     callers = {event.tid for event in events if event.name == "model_run"}
     # Callers may share a session. Any other thread is the parallel executor's, and works for the open run.
-    pending: defaultdict[int | None, list[Event]] = defaultdict(list)
+    pending: defaultdict[int | None, list[OnnxEvent]] = defaultdict(list)
     graph_started: dict[int, float] = {}
     runs, totals = [], []
     for event in events:
@@ -86,8 +87,8 @@ def _split_runs(events: list[Event]) -> tuple[list[list[Event]], list[int], list
     return runs, totals, [node for nodes in pending.values() for node in nodes]
 
 
-def _tabulate(runs: list[list[Event]]) -> tuple[list[Operator], NDArray[np.int64]]:
-    calls: defaultdict[object, list[tuple[int, Event]]] = defaultdict(list)
+def _tabulate(runs: list[list[OnnxEvent]]) -> tuple[list[Operator], NDArray[np.int64]]:
+    calls: defaultdict[object, list[tuple[int, OnnxEvent]]] = defaultdict(list)
     for row, nodes in enumerate(runs):
         for node in nodes:
             calls[node.name, node.args.op_name, node.args.node_index].append((row, node))
@@ -103,7 +104,7 @@ def _tabulate(runs: list[list[Event]]) -> tuple[list[Operator], NDArray[np.int64
     return operators, times
 
 
-def _describe(calls: list[Event]) -> Operator:
+def _describe(calls: list[OnnxEvent]) -> Operator:
     args = calls[0].args
     dtype = next((dtype for tensor in args.input_type_shape for dtype in tensor), None)
     return Operator(

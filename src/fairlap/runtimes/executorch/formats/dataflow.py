@@ -1,13 +1,13 @@
 """What a method's instructions read and write."""
 
-from fairlap.runtimes.executorch.formats.pte import Instruction, Plan, Tensor, op_of
+from fairlap.runtimes.executorch.formats.pte import ExecutionPlan, Instruction, PteTensor, op_of
 
 # Operators that pass token ids on with their values unchanged.
 _RESHAPES = ("view", "squeeze", "expand", "clone", "slice", "select", "alias", "dim_order", "_to_copy")
 
 
-def reads_and_writes(plan: Plan, step: Instruction) -> tuple[list[int], list[int]]:
-    """Indices of tensors. A delegate with a closed format doesn't tell them apart, and gets all as writes."""
+def reads_and_writes(plan: ExecutionPlan, step: Instruction) -> tuple[list[int], list[int]]:
+    """Returns the indices of the tensors read and written. A delegate of a closed format gets all as writes."""
     if step.kind == "delegate":
         graph = plan.partitions[step.target].graph
         count = len(graph.inputs) if graph else 0
@@ -22,18 +22,18 @@ def reads_and_writes(plan: Plan, step: Instruction) -> tuple[list[int], list[int
     ], writes
 
 
-def _in_place(plan: Plan, step: Instruction) -> bool:
+def _in_place(plan: ExecutionPlan, step: Instruction) -> bool:
     return step.kind == "kernel" and op_of(plan.operators[step.target]).endswith("_")
 
 
-def has_branches(plan: Plan) -> bool:
-    """Or loops. Without them, every step runs once."""
+def has_branches(plan: ExecutionPlan) -> bool:
+    """Returns whether the method has branches or loops. Without them, every step runs once."""
     return any(step.kind == "control" for step in plan.instructions)
 
 
-def state_tensors(plan: Plan) -> list[int]:
-    """Planned tensors that carry values from one inference to the next: mutable buffers, such as a cache."""
-    planned = {i: v for i, v in enumerate(plan.values) if isinstance(v, Tensor) and v.place}
+def state_tensors(plan: ExecutionPlan) -> list[int]:
+    """Returns the planned tensors that carry values from one inference to the next, such as a cache."""
+    planned = {i: v for i, v in enumerate(plan.values) if isinstance(v, PteTensor) and v.place}
     # By place and not by index: a view shares its base's bytes, and no instruction writes it.
     filled = {planned[i].place for i in plan.inputs if i in planned}
     state = {tensor.place: i for i, tensor in planned.items() if tensor.data or tensor.external}
@@ -49,20 +49,20 @@ def state_tensors(plan: Plan) -> list[int]:
     return sorted(state.values())
 
 
-def rewritten_inputs(plan: Plan) -> list[int]:
-    """Positions of the inputs that the method changes in the caller's own bytes."""
+def rewritten_inputs(plan: ExecutionPlan) -> list[int]:
+    """Returns the positions of the inputs that the method changes in the caller's own bytes."""
     written = {
         index for step in plan.instructions if step.kind != "delegate" for index in reads_and_writes(plan, step)[1]
     }
     return [
         position
         for position, index in enumerate(plan.inputs)
-        if index in written and isinstance(tensor := plan.values[index], Tensor) and not tensor.place
+        if index in written and isinstance(tensor := plan.values[index], PteTensor) and not tensor.place
     ]
 
 
-def index_limit(plan: Plan, index: int) -> int | None:
-    """The rows of the smallest embedding that looks up this tensor's values, if any does."""
+def index_limit(plan: ExecutionPlan, index: int) -> int | None:
+    """Returns the rows of the smallest embedding that looks up this tensor's values, if any does."""
     ids = _with_views(plan, index)
     limits: list[int] = []
     for step in plan.instructions:
@@ -72,21 +72,21 @@ def index_limit(plan: Plan, index: int) -> int | None:
         reads, writes = reads_and_writes(plan, step)
         if "::embedding" in name and reads and reads[-1] in ids:
             table = plan.values[reads[0]]
-            limits += table.shape[:1] if isinstance(table, Tensor) else ()
+            limits += table.shape[:1] if isinstance(table, PteTensor) else ()
         elif writes and reads and reads[0] in ids and any(word in name for word in _RESHAPES):
             ids |= _with_views(plan, writes[0])
     return min(limits, default=None) or None
 
 
-def _with_views(plan: Plan, index: int) -> set[int]:
+def _with_views(plan: ExecutionPlan, index: int) -> set[int]:
     """A static view has no instruction. It is the tensor of the same place and size that nothing writes."""
     base = plan.values[index]
-    if not isinstance(base, Tensor) or not base.place:
+    if not isinstance(base, PteTensor) or not base.place:
         return {index}
     alike = [
         i
         for i, v in enumerate(plan.values)
-        if isinstance(v, Tensor) and (v.place, v.dtype, v.size) == (base.place, base.dtype, base.size)
+        if isinstance(v, PteTensor) and (v.place, v.dtype, v.size) == (base.place, base.dtype, base.size)
     ]
     written = {step.arguments[-1] for step in plan.instructions if step.arguments} | set(plan.inputs)
     views = {index}

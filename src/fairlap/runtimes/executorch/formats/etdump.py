@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairlap.errors import InputError
-from fairlap.formats.flatbuffer import Table, mapped
+from fairlap.formats.flatbuffer import FlatTable, mapped
 from fairlap.formats.sniff import read_start, wrong_format
+from fairlap.runtimes.executorch.formats import etdump_schema as schema
 
 MAX_EVENTS_A_RUN = 1_000_000
 MAX_NAME = 4096  # Bytes. Vulkan puts a JSON object in each name.
@@ -25,7 +26,7 @@ Positions = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Event:
+class ETDumpEvent:
     name: str
     instruction: int
     from_delegate: bool  # Logged by a delegate about its own work. Its name may be a number.
@@ -36,12 +37,12 @@ class Event:
 class Runs:
     """The blocks of a trace that hold the same events in the same order."""
 
-    events: list[Event]
+    events: list[ETDumpEvent]
     durations: NDArray[np.int64]  # A row for each block, a column for each event.
 
 
 def read_etdump(path: Path) -> Iterator[Runs]:
-    """Each kind of block, commonest first. There is a block for each run of any method, and one for loading."""
+    """Yields each kind of block, commonest first. There is a block for each run of any method, and for loading."""
     start = read_start(path)
     prefix = next((size for size in (4, 0) if start[size + 4 : size + 6] == b"ED"), None)
     if prefix is None:
@@ -54,39 +55,47 @@ def read_etdump(path: Path) -> Iterator[Runs]:
         if prefix and (size := struct.unpack_from("<I", data)[0] + 4) > len(data):
             # The part that says how to read the rest is written last, so nothing can be saved.
             raise ValueError(f"it has {len(data):,} of its {size:,} bytes")
-        reader = _Reader(data)
-        first, count = Table.root(data, prefix).span(1, 4)
+        reader = _BulkReader(data)
+        first, count = FlatTable.root(data, prefix).span(schema.ETDump.run_data, 4)
         kinds = reader.kinds(reader.follow(first + 4 * np.arange(count)))
         for kind in sorted(kinds, key=lambda kind: -len(kind.rows)):
-            yield Runs([_event(Table(data, position)) for position in kind.first], np.stack(kind.rows))
+            yield Runs([_event(FlatTable(data, position)) for position in kind.first], np.stack(kind.rows))
 
 
-def _event(table: Table) -> Event:
-    number, inside = table.scalar(3, "i", -1), table.text(4)
-    name = inside or (str(number) if number != -1 else table.text(0))
-    return Event(name, table.scalar(2, "i", -1), bool(inside) or number != -1, table.scalar(6, "Q"))
+def _event(table: FlatTable) -> ETDumpEvent:
+    number, inside = (
+        table.scalar(schema.ProfileEvent.delegate_debug_id_int, "i", -1),
+        table.text(schema.ProfileEvent.delegate_debug_id_str),
+    )
+    name = inside or (str(number) if number != -1 else table.text(schema.ProfileEvent.name))
+    return ETDumpEvent(
+        name,
+        table.scalar(schema.ProfileEvent.instruction_id, "i", -1),
+        bool(inside) or number != -1,
+        table.scalar(schema.ProfileEvent.start_time, "Q"),
+    )
 
 
 @dataclass
-class _Kind:
+class _AlikeBlocks:
     first: list[int] = field(default_factory=list)  # Where the events of its first block are.
     rows: list[NDArray[np.int64]] = field(default_factory=list)
 
 
-class _Reader:
-    """flatbuffer.Table for many tables at once. Position 0 stands for an absent one. Numpy checks the bounds."""
+class _BulkReader:
+    """This is a FlatTable for many tables at once. Position 0 stands for an absent one. Numpy checks the bounds."""
 
     def __init__(self, data: memoryview) -> None:
         self._data = data
 
-    def kinds(self, blocks: Positions) -> list[_Kind]:
-        vectors = self.follow(self._field(blocks, 3))
+    def kinds(self, blocks: Positions) -> list[_AlikeBlocks]:
+        vectors = self.follow(self._field(blocks, schema.RunData.events))
         counts = self._read(vectors, "<u4")
         if (counts.sum() + len(blocks)) * _LEAST_EVENT_SIZE > len(self._data):
             raise ValueError("it lists more events than it has room for")
         if counts.max(initial=0) > MAX_EVENTS_A_RUN:
             raise ValueError(f"a run has more than the limit of {MAX_EVENTS_A_RUN:,} events")
-        kinds: defaultdict[bytes, _Kind] = defaultdict(_Kind)
+        kinds: defaultdict[bytes, _AlikeBlocks] = defaultdict(_AlikeBlocks)
         edges = np.flatnonzero(np.diff(counts.cumsum() // _CHUNK)) + 1
         for low, high in pairwise([0, *edges.tolist(), len(blocks)]):
             self._sort(vectors[low:high], counts[low:high], kinds)
@@ -95,16 +104,18 @@ class _Reader:
     def follow(self, positions: Positions) -> Positions:
         return positions + self._read(positions, "<u4")
 
-    def _sort(self, vectors: Positions, counts: Positions, kinds: defaultdict[bytes, _Kind]) -> None:
+    def _sort(self, vectors: Positions, counts: Positions, kinds: defaultdict[bytes, _AlikeBlocks]) -> None:
         block = np.repeat(np.arange(len(counts)), counts)
         place = np.arange(len(block)) - (counts.cumsum() - counts)[block]
-        events = self.follow(self._field(self.follow(vectors[block] + 4 + 4 * place), 0))
+        events = self.follow(self._field(self.follow(vectors[block] + 4 + 4 * place), schema.Event.profile_event))
         block, events = block[events != 0], events[events != 0]  # The others log allocations and tensors.
-        instructions = self._read(self._field(events, 2), "<i4", -1)
-        inside = self._field(events, 4)
-        names = self._hash(self.follow(np.where(inside, inside, self._field(events, 0))))
-        identity = np.stack([instructions, self._read(self._field(events, 3), "<i4", -1), names], axis=1)
-        durations = self._read(self._field(events, 7), "<i8") - self._read(self._field(events, 6), "<i8")
+        instructions = self._read(self._field(events, schema.ProfileEvent.instruction_id), "<i4", -1)
+        inside = self._field(events, schema.ProfileEvent.delegate_debug_id_str)
+        names = self._hash(self.follow(np.where(inside, inside, self._field(events, schema.ProfileEvent.name))))
+        numbers = self._read(self._field(events, schema.ProfileEvent.delegate_debug_id_int), "<i4", -1)
+        identity = np.stack([instructions, numbers, names], axis=1)
+        starts = self._read(self._field(events, schema.ProfileEvent.start_time), "<i8")
+        durations = self._read(self._field(events, schema.ProfileEvent.end_time), "<i8") - starts
         edges = np.searchsorted(block, np.arange(len(counts) + 1)).tolist()
         for low, high in pairwise(edges):
             kind = kinds[identity[low:high].tobytes()]

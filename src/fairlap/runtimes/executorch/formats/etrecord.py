@@ -28,7 +28,7 @@ Member = TypeVar("Member")
 
 
 @dataclass(frozen=True)
-class Node:
+class EdgeNode:
     """One operator of the graph that was handed to the backends."""
 
     op: str  # Such as "convolution".
@@ -39,7 +39,7 @@ class Node:
     reads: int | None  # The debug handle of the node that made its first input.
 
 
-class Delegate(Struct):
+class DelegateHandles(Struct):
     name: str
     delegate_map: dict[str, list[int] | int] | None = None  # Debug handles, by the name of the delegate's event.
 
@@ -48,61 +48,62 @@ class Delegate(Struct):
 class ETRecord:
     """What it says about one method."""
 
-    nodes: dict[int, list[Node]]  # By debug handle. The pieces of one operator share it.
+    nodes: dict[int, list[EdgeNode]]  # By debug handle. The pieces of one operator share it.
     handles: dict[int, list[int]]  # By instruction.
-    delegates: dict[int, Delegate]  # By instruction.
+    delegates: dict[int, DelegateHandles]  # By instruction.
 
 
-class _Name(Struct, gc=False):
+class _SerializedName(Struct, gc=False):
     name: str
 
 
-class _Subgraph(Struct):
-    graph: "_Graph"
+class _SerializedSubgraph(Struct):
+    graph: "_SerializedGraph"
 
 
-class _Argument(Struct, gc=False):
-    as_tensor: _Name | None = None
-    as_tensors: list[_Name] | None = None
-    as_graph: _Subgraph | None = None
+class _SerializedArgument(Struct, gc=False):
+    as_tensor: _SerializedName | None = None
+    as_tensors: list[_SerializedName] | None = None
+    as_graph: _SerializedSubgraph | None = None
 
 
-class _Input(Struct, gc=False):
-    arg: _Argument
+class _SerializedInput(Struct, gc=False):
+    arg: _SerializedArgument
 
 
-class _Metadata(Struct, gc=False):
+class _SerializedMetadata(Struct, gc=False):
     debug_handle: str = ""
     nn_module_stack: str = ""
     stack_trace: str = ""
     from_node: str = ""
 
 
-class _Node(Struct, gc=False):
+class _SerializedNode(Struct, gc=False):
     target: str
-    inputs: list[_Input]
-    outputs: list[_Argument]
-    metadata: _Metadata
+    inputs: list[_SerializedInput]
+    outputs: list[_SerializedArgument]
+    metadata: _SerializedMetadata
 
 
-class _Size(Struct, gc=False):
+class _SerializedSize(Struct, gc=False):
     as_int: int | None = None
 
 
-class _Tensor(Struct, gc=False):
-    sizes: list[_Size]
+class _SerializedTensor(Struct, gc=False):
+    sizes: list[_SerializedSize]
 
 
-class _Graph(Struct):
-    nodes: list[_Node]
-    tensor_values: dict[str, _Tensor]
+class _SerializedGraph(Struct):
+    nodes: list[_SerializedNode]
+    tensor_values: dict[str, _SerializedTensor]
 
 
-class _Program(Struct):
-    graph_module: _Subgraph
+class _SerializedProgram(Struct):
+    graph_module: _SerializedSubgraph
 
 
 def read_etrecord(path: Path, method: str) -> ETRecord:
+    """Returns what an ETRecord says about one method."""
     start = read_start(path)
     if not start.startswith(b"PK"):
         raise wrong_format(path, "an ETRecord", _ADVICE)
@@ -119,9 +120,9 @@ def read_etrecord(path: Path, method: str) -> ETRecord:
             graph = next((name for name in (f"{_GRAPH}/{method}", *lone) if name in names), None)
             if method not in handles or not graph:
                 raise InputError(f"{path} has no graph for method {method!r}: it belongs to another model. {_ADVICE}")
-            delegates = _member(archive, "delegate_map", dict[str, dict[int, Delegate]])
+            delegates = _member(archive, "delegate_map", dict[str, dict[int, DelegateHandles]])
             nodes = defaultdict(list)
-            for handle, node in _nodes(_member(archive, graph, _Program).graph_module.graph):
+            for handle, node in _nodes(_member(archive, graph, _SerializedProgram).graph_module.graph):
                 nodes[handle].append(node)
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError) as error:
         raise InputError(f"{path} is cut short or corrupt ({str(error)[:200]}). {_ADVICE}") from error
@@ -130,6 +131,7 @@ def read_etrecord(path: Path, method: str) -> ETRecord:
 
 
 def as_handles(found: list[int | None] | list[int] | int | None) -> list[int]:
+    """Returns debug handles as a list, since an ETRecord can hold one alone."""
     return [handle for handle in (found if isinstance(found, list) else [found]) if handle is not None]
 
 
@@ -145,7 +147,7 @@ def _member(archive: zipfile.ZipFile, name: str, kind: type[Member]) -> Member:
     return msgspec.json.decode(re.sub(rb"(?<=[ \[:,])(?:-?Infinity|NaN)(?=[,\]}])", b"null", text), type=kind)
 
 
-def _nodes(graph: _Graph) -> Iterator[tuple[int, Node]]:
+def _nodes(graph: _SerializedGraph) -> Iterator[tuple[int, EdgeNode]]:
     makers: dict[str, int] = {}
     for node in graph.nodes:
         for each in node.inputs:
@@ -159,7 +161,7 @@ def _nodes(graph: _Graph) -> Iterator[tuple[int, Node]]:
         origins = re.findall(r'"target": "([^"]*)"', node.metadata.from_node)
         yield (
             handle,
-            Node(
+            EdgeNode(
                 op=_op(node.target),
                 origin=_op(origins[-1]) if origins else None,
                 module=_module(node.metadata.nn_module_stack),
@@ -171,7 +173,7 @@ def _nodes(graph: _Graph) -> Iterator[tuple[int, Node]]:
         makers |= dict.fromkeys(outputs, handle)
 
 
-def _tensors(argument: _Argument) -> list[_Name]:
+def _tensors(argument: _SerializedArgument) -> list[_SerializedName]:
     return [argument.as_tensor] if argument.as_tensor else argument.as_tensors or []
 
 
@@ -181,7 +183,7 @@ def _op(target: str) -> str:
     return words[-2] if len(words) > 2 else words[-1]
 
 
-def _elements(tensor: _Tensor | None) -> int | None:
+def _elements(tensor: _SerializedTensor | None) -> int | None:
     sizes = [size.as_int for size in tensor.sizes[:64] if size.as_int is not None] if tensor else []
     return math.prod(sizes) if tensor and len(sizes) == len(tensor.sizes) else None
 

@@ -3,13 +3,16 @@
 import math
 import struct
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Literal
 
 from fairlap.errors import InputError
 from fairlap.formats.dtypes import EXECUTORCH, dtype_of
-from fairlap.formats.flatbuffer import Table, mapped
+from fairlap.formats.flatbuffer import FlatTable, mapped
 from fairlap.formats.sniff import read_start, wrong_format
+from fairlap.runtimes.executorch.formats import pte_schema as schema
 from fairlap.runtimes.executorch.formats import xnnpack
 
 _ADVICE = "Export or copy it again."
@@ -24,7 +27,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Tensor:
+class PteTensor:
     dtype: str
     shape: tuple[int, ...]
     dim_order: tuple[int, ...]
@@ -46,7 +49,7 @@ class Items:
     indices: tuple[int, ...]
 
 
-Value = Tensor | Items | bool | int | float | str | None
+Value = PteTensor | Items | bool | int | float | str | None
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,11 @@ class Instruction:
 class Partition:
     backend: str
     blob: Span
-    graph: xnnpack.Graph | None
+    graph: xnnpack.XnnGraph | None
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExecutionPlan:
     """One method."""
 
     name: str
@@ -77,31 +80,33 @@ class Plan:
     arenas: tuple[int, ...]
 
     def tensors(self, indices: tuple[int, ...]) -> list[int]:
-        """The tensors among some values, those in lists included."""
+        """Returns the indices of the tensors among some values, including those in lists."""
         flat: list[int] = []
         for index in indices:
             value = self.values[index]
             flat += value.indices if isinstance(value, Items) else (index,)
-        return [index for index in flat if isinstance(self.values[index], Tensor)]
+        return [index for index in flat if isinstance(self.values[index], PteTensor)]
 
 
 @dataclass(frozen=True)
 class Program:
-    plans: list[Plan]
+    plans: list[ExecutionPlan]
     named_data: dict[str, Span]
 
 
 @dataclass(frozen=True)
 class Weight:
     data: Span
-    layout: Tensor | None  # A delegate's weights are bare bytes.
+    layout: PteTensor | None  # A delegate's weights are bare bytes.
 
 
 def is_program(start: bytes) -> bool:
+    """Returns whether a file's first bytes are those of a .pte, of any version."""
     return start[4:6] == b"ET" and start[6:8].isdigit()
 
 
 def read_program(path: Path) -> Program:
+    """Returns the program in a .pte, with all its indices checked and none of its weights read."""
     start = read_start(path)
     if not is_program(start):
         raise wrong_format(path, "an ExecuTorch model", "Give a .pte file.")
@@ -110,31 +115,36 @@ def read_program(path: Path) -> Program:
     with mapped(path, _ADVICE) as data:
         size, segments_start = struct.unpack_from("<QQ", data, 16) if start[8:12] == b"eh00" else (0, 0)
         _check_end(data, size)
-        root = Table.root(data[: size or len(data)])
-        reader = _PlanReader(data, root, _segments(data, root.tables(4), segments_start))
-        named = {table.text(0): reader.segments[table.scalar(1, "I")] for table in root.tables(7)}
-        plans = [reader.plan(table) for table in root.tables(1)]
+        root = FlatTable.root(data[: size or len(data)])
+        reader = _PlanReader(data, root, _segments(data, root.tables(schema.Program.segments), segments_start))
+        named = {
+            table.text(schema.NamedData.key): reader.segments[table.scalar(schema.NamedData.segment_index, "I")]
+            for table in root.tables(schema.Program.named_data)
+        }
+        plans = [reader.plan(table) for table in root.tables(schema.Program.execution_plan)]
         if not plans:
             raise ValueError("it has no methods")
         return Program(plans, named)
 
 
 def read_weights(path: Path) -> dict[str, Weight]:
+    """Returns where each weight of a .ptd lies, by its name."""
     if read_start(path)[4:8] != b"FT01":
         raise wrong_format(path, "an ExecuTorch weights file", "Give the .ptd written with the model.")
     with mapped(path, _ADVICE) as data:
         segments_start, segments_size = struct.unpack_from("<QQ", data, 32)
         _check_end(data, segments_start + segments_size)
-        root = Table.root(data)
-        segments = _segments(data, root.tables(1), segments_start)
+        root = FlatTable.root(data)
+        segments = _segments(data, root.tables(schema.FlatTensor.segments), segments_start)
         weights = {}
-        for table in root.tables(2):
-            fields = table.table(2)
-            layout = Tensor(*_layout(fields, 1)) if fields else None
-            span = segments[table.scalar(1, "I")]
+        for table in root.tables(schema.FlatTensor.named_data):
+            key = table.text(schema.NamedData.key)
+            fields = table.table(schema.NamedData.tensor_layout)
+            layout = PteTensor(*_layout(fields, schema.TensorLayout)) if fields else None
+            span = segments[table.scalar(schema.NamedData.segment_index, "I")]
             if layout and layout.size > span.size:
-                raise ValueError(f"the bytes of {table.text(0)} are not all there")
-            weights[table.text(0)] = Weight(span, layout)
+                raise ValueError(f"the bytes of {key} are not all there")
+            weights[key] = Weight(span, layout)
         return weights
 
 
@@ -143,98 +153,141 @@ def _check_end(data: memoryview, end: int) -> None:
         raise ValueError(f"it has {len(data):,} bytes and needs at least {end:,}")
 
 
-def _segments(data: memoryview, tables: list[Table], start: int) -> list[Span]:
-    spans = [Span(start + table.scalar(0, "Q"), table.scalar(1, "Q")) for table in tables]
+def _segments(data: memoryview, tables: list[FlatTable], start: int) -> list[Span]:
+    spans = [
+        Span(start + table.scalar(schema.DataSegment.offset, "Q"), table.scalar(schema.DataSegment.size, "Q"))
+        for table in tables
+    ]
     _check_end(data, max((span.offset + span.size for span in spans if span.size), default=0))
     return spans
 
 
-def _layout(table: Table, sizes_field: int) -> tuple[str, tuple[int, ...], tuple[int, ...]]:
-    shape, order = table.numbers(sizes_field, "i"), table.numbers(sizes_field + 1, "B")
+def _layout(table: FlatTable, fields: SimpleNamespace) -> tuple[str, tuple[int, ...], tuple[int, ...]]:
+    shape, order = table.numbers(fields.sizes, "i"), table.numbers(fields.dim_order, "B")
     if len(shape) > 64 or min(shape, default=0) < 0 or sorted(order) != list(range(len(shape))):
         raise ValueError("a tensor has an impossible shape")
-    return EXECUTORCH[table.scalar(0, "b")], shape, order
+    return EXECUTORCH[table.scalar(fields.scalar_type, "b")], shape, order
 
 
 class _PlanReader:
-    def __init__(self, data: memoryview, root: Table, segments: list[Span]) -> None:
+    def __init__(self, data: memoryview, root: FlatTable, segments: list[Span]) -> None:
         self.segments = segments
         self._data = data
-        self._inline_blobs = [Span(*table.span(0, 1)) for table in root.tables(3)]
-        constants = root.table(5)
+        self._inline_blobs = [
+            Span(*table.span(schema.BackendDelegateInlineData.data, 1))
+            for table in root.tables(schema.Program.backend_delegate_data)
+        ]
+        constants = root.table(schema.Program.constant_segment)
         self._constants = self._starts(constants) if constants else []
-        self._constants = self._constants or [table.span(0, 1)[0] for table in root.tables(2)]
-        self._initial_values = [self._starts(table) for table in root.tables(6)]
+        self._constants = self._constants or [
+            table.span(schema.Buffer.storage, 1)[0] for table in root.tables(schema.Program.constant_buffer)
+        ]
+        self._initial_values = [self._starts(table) for table in root.tables(schema.Program.mutable_data_segments)]
 
-    def plan(self, table: Table) -> Plan:
-        operators = [".".join(filter(None, (op.text(0), op.text(1)))) for op in table.tables(6)]
-        plan = Plan(
-            name=table.text(0),
-            values=[self._value(value) for value in table.tables(2)],
-            inputs=table.numbers(3, "i"),
-            outputs=table.numbers(4, "i"),
-            instructions=[_instruction(step) for chain in table.tables(5) for step in chain.tables(2)],
+    def plan(self, table: FlatTable) -> ExecutionPlan:
+        operators = [
+            ".".join(filter(None, (op.text(schema.Operator.name), op.text(schema.Operator.overload))))
+            for op in table.tables(schema.ExecutionPlan.operators)
+        ]
+        plan = ExecutionPlan(
+            name=table.text(schema.ExecutionPlan.name),
+            values=[self._value(value) for value in table.tables(schema.ExecutionPlan.values)],
+            inputs=table.numbers(schema.ExecutionPlan.inputs, "i"),
+            outputs=table.numbers(schema.ExecutionPlan.outputs, "i"),
+            instructions=[
+                _instruction(step)
+                for chain in table.tables(schema.ExecutionPlan.chains)
+                for step in chain.tables(schema.Chain.instructions)
+            ],
             operators=operators,
-            partitions=[self._partition(delegate) for delegate in table.tables(7)],
-            arenas=table.numbers(8, "q")[1:],  # The first is reserved.
+            partitions=[self._partition(delegate) for delegate in table.tables(schema.ExecutionPlan.delegates)],
+            arenas=table.numbers(schema.ExecutionPlan.non_const_buffer_sizes, "q")[1:],  # The first is reserved.
         )
         _check_references(plan)
         return plan
 
-    def _starts(self, table: Table) -> list[int]:
-        return [self.segments[table.scalar(0, "I")].offset + offset for offset in table.numbers(1, "Q")]
+    def _starts(self, table: FlatTable) -> list[int]:
+        return [
+            self.segments[table.scalar(schema.SubsegmentOffsets.segment_index, "I")].offset + offset
+            for offset in table.numbers(schema.SubsegmentOffsets.offsets, "Q")
+        ]
 
-    def _partition(self, table: Table) -> Partition:
-        backend, reference = table.text(0), table.required(1)
-        blob = (self.segments if reference.scalar(0, "b") else self._inline_blobs)[reference.scalar(1, "I")]
+    def _partition(self, table: FlatTable) -> Partition:
+        backend, reference = table.text(schema.BackendDelegate.id), table.required(schema.BackendDelegate.processed)
+        blob = (
+            self.segments if reference.scalar(schema.BackendDelegateDataReference.location, "b") else self._inline_blobs
+        )[reference.scalar(schema.BackendDelegateDataReference.index, "I")]
         data = self._data[blob.offset : blob.offset + blob.size]
         return Partition(backend, blob, xnnpack.read_graph(data) if backend == xnnpack.BACKEND else None)
 
-    def _value(self, table: Table) -> Value:
-        match table.scalar(0, "B"):
-            case 2:
-                return int(table.required(1).scalar(0, "q"))
-            case 3:
-                return bool(table.required(1).scalar(0, "?"))
-            case 4:
-                return float(table.required(1).scalar(0, "d"))
-            case 5:
-                return self._tensor(table.required(1))
-            case 6:
-                return table.required(1).text(0)
-            case 7:
-                return Items(table.required(1).numbers(0, "q"))
-            case 10 | 11:  # In a list of optional tensors, -1 is None.
-                return Items(tuple(i for i in table.required(1).numbers(0, "i") if i != -1))
+    def _value(self, table: FlatTable) -> Value:
+        value = partial(table.required, schema.EValue.val)
+        match table.scalar(schema.EValue.val_type, "B"):
+            case schema.KernelTypes.Int:
+                return int(value().scalar(schema.Int.int_val, "q"))
+            case schema.KernelTypes.Bool:
+                return bool(value().scalar(schema.Bool.bool_val, "?"))
+            case schema.KernelTypes.Double:
+                return float(value().scalar(schema.Double.double_val, "d"))
+            case schema.KernelTypes.Tensor:
+                return self._tensor(value())
+            case schema.KernelTypes.String:
+                return value().text(schema.String.string_val)
+            case schema.KernelTypes.IntList:
+                return Items(value().numbers(schema.IntList.items, "q"))
+            case schema.KernelTypes.TensorList | schema.KernelTypes.OptionalTensorList:
+                # In a list of optional tensors, -1 is None.
+                return Items(tuple(i for i in value().numbers(schema.TensorList.items, "i") if i != -1))
         return None
 
-    def _tensor(self, table: Table) -> Tensor:
-        dtype, shape, order = _layout(table, 2)
-        allocation, extra, index = table.table(6), table.table(9), table.scalar(5, "I")
-        external = bool(extra and extra.scalar(2, "b"))
+    def _tensor(self, table: FlatTable) -> PteTensor:
+        dtype, shape, order = _layout(table, schema.Tensor)
+        allocation, extra, index = (
+            table.table(schema.Tensor.allocation_info),
+            table.table(schema.Tensor.extra_tensor_info),
+            table.scalar(schema.Tensor.data_buffer_idx, "I"),
+        )
+        external = bool(extra and extra.scalar(schema.ExtraTensorInfo.location, "b"))
         place = data = None
         if allocation:
-            offset = allocation.scalar(1, "I") + (allocation.scalar(2, "I") << 32)
-            place = (allocation.scalar(0, "I") - 1, offset)
+            offset = allocation.scalar(schema.AllocationDetails.memory_offset_low, "I") + (
+                allocation.scalar(schema.AllocationDetails.memory_offset_high, "I") << 32
+            )
+            place = (allocation.scalar(schema.AllocationDetails.memory_id, "I") - 1, offset)
         if index and not external:
-            starts = self._initial_values[extra.scalar(0, "Q") if extra else 0] if place else self._constants
+            starts = (
+                self._initial_values[
+                    extra.scalar(schema.ExtraTensorInfo.mutable_data_segments_idx, "Q") if extra else 0
+                ]
+                if place
+                else self._constants
+            )
             data = Span(starts[index], math.prod(shape) * dtype_of(dtype).itemsize)
             _check_end(self._data, data.offset + data.size)
-        name = extra.text(1) if extra else ""
-        return Tensor(dtype, shape, order, table.scalar(8, "b") != 0, place, data, name, external)
+        name = extra.text(schema.ExtraTensorInfo.fully_qualified_name) if extra else ""
+        return PteTensor(
+            dtype, shape, order, table.scalar(schema.Tensor.shape_dynamism, "b") != 0, place, data, name, external
+        )
 
 
-def _instruction(table: Table) -> Instruction:
-    kind, fields = table.scalar(0, "B"), table.required(1)
-    if kind in (1, 2):
-        return Instruction("kernel" if kind == 1 else "delegate", fields.scalar(0, "i"), fields.numbers(1, "i"))
-    if kind == 3:
-        return Instruction("move", 0, (fields.scalar(0, "i"), fields.scalar(1, "i")))
-    return Instruction("control", 0, (fields.scalar(0, "i"),))
+def _instruction(table: FlatTable) -> Instruction:
+    call = table.required(schema.Instruction.instr_args)
+    match table.scalar(schema.Instruction.instr_args_type, "B"):
+        case schema.InstructionArguments.KernelCall:
+            operator = call.scalar(schema.KernelCall.op_index, "i")
+            return Instruction("kernel", operator, call.numbers(schema.KernelCall.args, "i"))
+        case schema.InstructionArguments.DelegateCall:
+            delegate = call.scalar(schema.DelegateCall.delegate_index, "i")
+            return Instruction("delegate", delegate, call.numbers(schema.DelegateCall.args, "i"))
+        case schema.InstructionArguments.MoveCall:
+            ends = call.scalar(schema.MoveCall.move_from, "i"), call.scalar(schema.MoveCall.move_to, "i")
+            return Instruction("move", 0, ends)
+    # A FreeCall has the index of its value in the same place.
+    return Instruction("control", 0, (call.scalar(schema.JumpFalseCall.cond_value_index, "i"),))
 
 
-def _check_references(plan: Plan) -> None:
-    """So that whoever reads a plan can index it without a second look."""
+def _check_references(plan: ExecutionPlan) -> None:
+    """Refuses indices that are out of range, so that whoever reads a plan can use them unchecked."""
     lists = [plan.inputs, plan.outputs, *(step.arguments for step in plan.instructions)]
     lists += [value.indices for value in plan.values if isinstance(value, Items)]
     targets = {"kernel": len(plan.operators), "delegate": len(plan.partitions)}
@@ -245,12 +298,12 @@ def _check_references(plan: Plan) -> None:
     if any(not 0 <= size < 1 << 40 for size in plan.arenas):
         raise ValueError(f"method {plan.name!r} plans an impossible amount of memory")
     for value in plan.values:
-        if isinstance(value, Tensor) and value.place:
+        if isinstance(value, PteTensor) and value.place:
             arena, offset = value.place
             if not 0 <= arena < len(plan.arenas) or offset + value.size > plan.arenas[arena]:
                 raise ValueError(f"a tensor of method {plan.name!r} lies outside the memory plan")
 
 
 def op_of(operator: str) -> str:
-    """Of aten::add.out, it is add."""
+    """Returns an operator's bare name, such as add for aten::add.out."""
     return operator.rpartition("::")[2].partition(".")[0]

@@ -68,7 +68,7 @@ def _read_pte(path: Path, weight_files: Sequence[Path]) -> Iterator[NamedTensor 
 
 
 def _undelegated(
-    plan: pte.Plan, prefix: str, data: memoryview, named: Named, seen: set[object]
+    plan: pte.ExecutionPlan, prefix: str, data: memoryview, named: Named, seen: set[object]
 ) -> Iterator[NamedTensor | UnreadWeights]:
     users = {
         index: pte.op_of(plan.operators[step.target])
@@ -78,7 +78,7 @@ def _undelegated(
     }
     axes = dict(_operand_axes(plan))
     for index, tensor in enumerate(plan.values):
-        if not isinstance(tensor, pte.Tensor) or not (tensor.data or tensor.external):
+        if not isinstance(tensor, pte.PteTensor) or not (tensor.data or tensor.external):
             continue
         if (key := (tensor.data or tensor.name, tensor.shape)) not in seen:
             seen.add(key)
@@ -87,7 +87,7 @@ def _undelegated(
             yield _NOT_GIVEN if stored is None else NamedTensor(name, _array(stored, tensor), axes.get(index))
 
 
-def _operand_axes(plan: pte.Plan) -> Iterator[tuple[int, int]]:
+def _operand_axes(plan: pte.ExecutionPlan) -> Iterator[tuple[int, int]]:
     """The values whose user says which axis holds the output channels, each with that axis."""
     for step in plan.instructions:
         if step.kind == "delegate" and (graph := plan.partitions[step.target].graph):
@@ -107,7 +107,7 @@ def _operand_axes(plan: pte.Plan) -> Iterator[tuple[int, int]]:
 
 
 def _delegated(
-    graph: xnnpack.Graph, prefix: str, blob: memoryview, named: Named, seen: set[object]
+    graph: xnnpack.XnnGraph, prefix: str, blob: memoryview, named: Named, seen: set[object]
 ) -> Iterator[NamedTensor | UnreadWeights]:
     for place, node in enumerate(graph.nodes):
         for position, value in enumerate(graph.values[index] for index in node.inputs):
@@ -129,7 +129,7 @@ def _delegated(
                 yield NamedTensor(f"{prefix}{node.op}#{place}{role}", _xnnpack_array(stored, value), axis)
 
 
-def _output_axis(node: xnnpack.Node) -> int | None:
+def _output_axis(node: xnnpack.XnnNode) -> int | None:
     """Of the node's second input. mm and addmm keep PyTorch's (in, out), where linear has (out, in)."""
     return {
         "FullyConnected": -1 if node.transposed else 0,
@@ -138,13 +138,13 @@ def _output_axis(node: xnnpack.Node) -> int | None:
     }.get(node.op)
 
 
-def _xnnpack_array(stored: memoryview, value: xnnpack.Value) -> Array:
+def _xnnpack_array(stored: memoryview, value: xnnpack.XnnValue) -> Array:
     dtype, _ = xnnpack.STORED_AS[value.dtype]
     if dtype != "int4":
-        return _array(stored, pte.Tensor(dtype, value.shape, ()))
+        return _array(stored, pte.PteTensor(dtype, value.shape, ()))
     # Two to a byte, the low half first, each offset by 8. A row starts on a new byte.
     width = math.prod(value.shape[1:])
-    pairs = _array(stored, pte.Tensor("uint8", (value.shape[0], (width + 1) // 2), ()))
+    pairs = _array(stored, pte.PteTensor("uint8", (value.shape[0], (width + 1) // 2), ()))
     halves = np.stack([pairs & 15, pairs >> 4], axis=-1).reshape(len(pairs), -1)[:, :width]
     return (halves.view(np.int8) - 8).reshape(value.shape).astype(dtype_of("int4"))
 
@@ -153,7 +153,7 @@ def _bytes(data: memoryview, span: pte.Span) -> memoryview:
     return data[span.offset : span.offset + span.size]
 
 
-def _array(stored: memoryview, tensor: pte.Tensor) -> Array:
+def _array(stored: memoryview, tensor: pte.PteTensor) -> Array:
     if len(stored) < tensor.size:
         raise ValueError("the bytes of a weight are not all there")
     return from_memory_order(stored[: tensor.size], tensor.dtype, tensor.shape, tensor.dim_order)
