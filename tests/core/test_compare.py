@@ -35,7 +35,15 @@ def checks(outcome):
 def test_every_metric_gets_a_ratio_and_a_verdict(compare, zoo):
     outcome = compare("cnn", "cnn_portable")
     found = {each["metric"]: each for each in outcome.json["comparisons"]}
-    assert list(found) == ["latency", "first_inference", "load_time", "peak_memory", "model_memory", "file_size"]
+    assert list(found) == [
+        "latency",
+        "first_inference",
+        "load_time",
+        "peak_memory",
+        "model_memory",
+        "steady_memory",
+        "file_size",
+    ]
     assert all(each["low"] <= each["ratio"] <= each["high"] and each["verdict"] for each in found.values())
     assert found["file_size"]["ratio"] == (zoo / "cnn_portable.pte").stat().st_size / (zoo / "cnn.pte").stat().st_size
     assert (outcome.case["outputs"][0]["result"], outcome.case["outputs"][0]["tolerance_db"]) == ("pass", 80)
@@ -128,7 +136,7 @@ def test_outputs_too_large_to_keep_are_compared_by_hash(compare, fairlap, zoo, m
 def test_markdown_is_a_table(compare):
     lines = compare("mlp", "mlp_retrained", *WIDE_GATE, "--markdown").stdout.splitlines()
     rows = [line for line in lines if line.startswith("|")]
-    assert "Gate failed" in lines[0] and len(rows) == 8 and {row.count("|") for row in rows} == {7}
+    assert "Gate failed" in lines[0] and len(rows) == 9 and {row.count("|") for row in rows} == {7}
 
 
 @pytest.mark.parametrize("gate", ["0.05", "-1%", "five"])

@@ -77,3 +77,9 @@ def test_padding_is_not_judged(gate, tokens, result):
     values = np.random.default_rng(0).normal(size=(1, 8, 3)).astype(np.float32)
     np.savez("in.npz", a=np.arange(8)[None], b=np.int64(np.arange(8) < tokens)[None], x=values)
     assert gate(model("base", "y = Identity(x)", *ports), model("new", spoil, *ports), "--input", "in.npz")[0] == result
+
+
+def test_a_state_that_carries_over_is_not_randomness(gate, zoo):
+    path = zoo / "total.pte"
+    _, reason, outcome = gate(path, path, "--keep-state")
+    assert "random" not in reason and "outputs-random" not in outcome.warnings

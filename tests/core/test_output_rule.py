@@ -151,6 +151,35 @@ def test_no_offset_moves_a_ratio(seed, offset):
     assert (worst.index, worst.db) == (by_sample.argmin(), pytest.approx(by_sample.min(), abs=1e-6))
 
 
+@pytest.mark.parametrize(
+    ("precision", "base_db", "new_db", "between_db", "result"),
+    [
+        ("full", 130, 130, 130, "pass"),  # Threads that sum in another order.
+        ("full", 130, 130, 40, "fail"),
+        ("full", 40, 40, 40, "undecided"),
+        ("full", 40, 40, 0, "fail"),
+        ("quantized", 300, 28, 28, "fail"),
+    ],
+)
+def test_randomness_is_told_from_rounding_and_from_a_fault(precision, base_db, new_db, between_db, result):
+    def apart(noise_db):
+        return difference(zip(*outputs("embedding", 1, noise_db), strict=True))
+
+    def case(noise_db):
+        output = Output(dtype="float32", shape=(1, 384), sha256="", from_repeat=apart(noise_db))
+        method = Method(name="forward", inputs=[], outputs=[], precision=precision)
+        return Case(label="a", runtime=Runtime(name=""), method=method, outputs=[output])
+
+    sides = [case(base_db), case(new_db)]
+    assert judge(sides[1].outputs[0], apart(between_db), "a", sides, Criteria()).result == result
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8, np.uint64, np.complex64, bool])
+@pytest.mark.parametrize("shape", [(), (1,), (3, 1), (2, 2, 2, 3, 4)])
+def test_any_type_and_shape_is_judged(dtype, shape):
+    assert judged([np.ones(shape, dtype)] * 3, [np.zeros(shape, dtype)] * 3).result == "fail"
+
+
 def test_samples_may_differ_in_shape():
     right = [np.random.default_rng(rows).normal(size=(1, rows, 6)) for rows in (0, 9, 1, 0, 30, 12)]
     assert judged(right, [each * 1.01 for each in right]).result == "pass"

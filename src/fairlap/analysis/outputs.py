@@ -83,7 +83,9 @@ def judge(
         values = math.prod(output.shape) * (sides[-1].inputs.samples if sides[-1].inputs else 1)
         if report.result == "pass" and (report.constant or output.non_finite >= (1 if generated else max(1, values))):
             report.result = "undecided"
-        _allow_for_randomness(report, output, sides, min(tolerance, usual) + _REPEAT_MARGIN_DB)
+        # The order of a sum across threads changes no more than the rounding of floats does.
+        rounding = max(min(tolerance, usual), _TOLERANCE_DB["half"])
+        _allow_for_randomness(report, output, sides, rounding + _REPEAT_MARGIN_DB)
     return report
 
 

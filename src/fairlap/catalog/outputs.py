@@ -132,7 +132,8 @@ ENTRIES: list[Entry] = [
         "outputs-random",
         "warning",
         "Random outputs",
-        "Two inferences on the first sample gave other shapes, or values that miss the tolerance plus 6 dB, which "
+        "Two inferences on the first sample gave other shapes, or values that keep less than the tolerance plus "
+        "6 dB or than 36 dB, which "
         "rounding doesn't explain. Against a random baseline a gate is undecided, unless the error is 20 dB over "
         "that of its own two runs. A model that is random where its baseline isn't fails.",
         "It isn't looked for with --keep-state.",
