@@ -19,5 +19,5 @@ nav:
   - Measuring: [run.md, compare.md, outputs.md, profile.md, llm.md, export.md, data.md, runtimes.md]
   - Devices: [boards.md, android.md, ios.md, suites.md, lab.md]
   - Results: [reports.md, records.md, import.md, python.md]
-  - Background: [method.md, tensor-memory.md, figures.md, untested.md]
+  - Background: [method.md, memory.md, tensor-memory.md, figures.md, untested.md]
   - Reference: [statistics.md, commands.md, schema.md, protocol.md, architecture.md]

@@ -89,10 +89,8 @@ class Conformance:
 
     def test_steady_memory_leaves_out_the_runner(self, runner, opening):
         greeting, _, before, *_, steady = play(runner, [*opening, ("run", {"count": 5}), ("steady", {})])
-        if "steady" in greeting["abilities"]:
-            assert steady["private"] < before["current"] / 2 and steady["code"] < before["current"] / 2
-        else:
-            assert steady["error"] == "BadCommand"
+        assert "steady" in greeting["abilities"]
+        assert steady["private"] < before["current"] / 2 and steady["code"] < before["current"] / 2
 
     def test_run_stops_at_the_count_or_the_duration(self, runner, opening):
         runs = [{"count": 3, "duration": 10**12}, {"count": 10**9, "duration": 1}, {"duration": 20_000_000}]

@@ -135,6 +135,7 @@ def test_compare_pairs_whole_launches_on_a_hot_phone(fairlap, phone, zoo, monkey
 
 def test_text_is_the_same_as_on_this_machine(fairlap, phone, tiny_llama):
     asked = "llm", tiny_llama, "--prompt", 'A "naïve"\n100% test', "--new-tokens", "6", "--json"
+    assert fairlap(*asked, *QUICK).case["metrics"]["steady_memory"]["value"] > 0
     outcome = fairlap(*asked, *QUICK)
     assert outcome.exit_code == 0, outcome.stderr
     there, here = outcome.case, fairlap(*asked, *QUICK[2:]).case

@@ -15,7 +15,7 @@ from fairlap.formats.sniff import read_start
 
 MAX_BYTES = 4 << 20
 # The metrics that have an interval, or are exact.
-BUDGETED = ("latency", "first_inference", "load_time", "peak_memory", "model_memory", "file_size")
+BUDGETED = ("latency", "first_inference", "load_time", "peak_memory", "model_memory", "steady_memory", "file_size")
 _UNITS = {
     "ns": {"ms": 1e6, "s": 1e9, "min": 6e10, "us": 1e3, "µs": 1e3, "μs": 1e3, "ns": 1},
     "bytes": {"MB": 1e6, "GB": 1e9, "kB": 1e3, "B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30},

@@ -26,11 +26,13 @@ def gate_result(report: Report) -> Result:
 
 
 def about_case(case: CaseReport) -> str:
+    # Every .pte that a computer runs has the weight cache, so only JSON and the page list it.
+    settings = [f"{name}={value}" for name, value in case.settings.items() if name != "weight_cache"]
     facts = [
         case.method,
         case.threads and count_of(case.threads, "thread"),
-        *[f"{name}={value}" for name, value in case.settings.items()][:_SETTINGS_SHOWN],
-        (more := len(case.settings) - _SETTINGS_SHOWN) > 0 and count_of(more, "more setting"),
+        *settings[:_SETTINGS_SHOWN],
+        (more := len(settings) - _SETTINGS_SHOWN) > 0 and count_of(more, "more setting"),
         case.runtime and f"{case.runtime.name} {case.runtime.version or ''}".strip(),
     ]
     return ", ".join(fact for fact in facts if fact)

@@ -24,7 +24,7 @@ final class Runner implements AutoCloseable {
     BufferedReader lines = new BufferedReader(new InputStreamReader(commands, UTF_8));
     // Without `overhead`: most of it is JNI's, which can't be timed apart from a model.
     Answer answer = new Answer().with("protocol", 1).with("runner", "java")
-        .with("abilities", Arrays.asList("run", "trace", "generate"));
+        .with("abilities", Arrays.asList("run", "trace", "generate", "steady"));
     while (true) {
       answers.write((answer + "\n").getBytes(UTF_8));
       answers.flush();
@@ -65,6 +65,7 @@ final class Runner implements AutoCloseable {
       case "prompt": return loaded(generation).prompt(command);
       case "generate": return loaded(generation).generate(command);
       case "memory": return memory.read();
+      case "steady": return memory.steady();
       case "quit": return new Answer().with("done", true);
       default: throw new Refusal("BadCommand", "unknown command " + command.verb);
     }
@@ -91,6 +92,7 @@ final class Runner implements AutoCloseable {
 
   private Answer load(Command command) throws IOException, Refusal {
     if (inference != null || generation != null) throw new Refusal("InvalidState", "a launch loads one model");
+    memory.beforeLoad();
     if (command.has("tokenizer")) {
       generation = new Generation(command);
     } else {

@@ -7,7 +7,8 @@ using namespace fairlap;
 
 std::string FairlapSession::greeting() const {
   if (!text) return runner.greeting();
-  return json_object({{"protocol", "1"}, {"runner", json("swift")}, {"abilities", json_list({json("generate")})}});
+  const std::string abilities = json_list({json("generate"), json("steady")});
+  return json_object({{"protocol", "1"}, {"runner", json("swift")}, {"abilities", abilities}});
 }
 
 std::string FairlapSession::answer(const std::string& line) {
