@@ -36,7 +36,15 @@ def checks(outcome):
 def test_every_metric_gets_a_ratio_and_a_verdict(compare, zoo):
     outcome = compare("cnn", "cnn_portable")
     found = {each["metric"]: each for each in outcome.json["comparisons"]}
-    assert list(found) == ["latency", "first_inference", "load_time", "peak_memory", "model_memory", "file_size"]
+    assert list(found) == [
+        "latency",
+        "first_inference",
+        "load_time",
+        "peak_memory",
+        "model_memory",
+        "steady_memory",
+        "file_size",
+    ]
     assert all(each["low"] <= each["ratio"] <= each["high"] and each["verdict"] for each in found.values())
     assert found["file_size"]["ratio"] == (zoo / "cnn_portable.pte").stat().st_size / (zoo / "cnn.pte").stat().st_size
     assert (outcome.case["outputs"][0]["result"], outcome.case["outputs"][0]["tolerance_db"]) == ("pass", 80)

@@ -1,1 +1,0 @@
-"""Draws reports. Nothing here computes a result."""
