@@ -11,7 +11,7 @@ from fairlap.record.observations import Case
 from fairlap.record.store import Record
 
 # These differ between runtimes whatever the user asks for. Every other setting counts.
-_OF_ONE_RUNTIME = ("method", "weight_cache", "load_mode")
+_OF_ONE_RUNTIME = ("method", "load_mode", *identity.RUNTIME_SETUP)
 _LAUNCHING_SECONDS = 5  # By about this much, a short run can outlast its --time.
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from fairlap.record.observations import Case, Device, Header
 
 _HARDWARE = ("model", "system", "architecture", "cpu", "cpus", "cpu_limit", "context")
+# These settings say how fairlap sets a runtime up. No option changes them, but older records lack them.
+RUNTIME_SETUP = ("weight_cache", "prompt_freeing")
 
 
 def hardware(header: Header, case: Case) -> dict[str, object]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from fairlap.benchmark.answer import headline_metric
 from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import count_of, quantity
+from fairlap.record.identity import RUNTIME_SETUP
 from fairlap.reports import CaseReport, Metric
 from fairlap.verdicts.summary import distributed_metric, main_metric
 from fairlap.view.document import (
@@ -98,11 +99,12 @@ def details(sides: Sequence[CaseReport]) -> Iterator[Blocks]:
 
 
 def _about_case(case: CaseReport) -> str:
+    settings = [f"{name}={value}" for name, value in case.settings.items() if name not in RUNTIME_SETUP]
     known = [
         case.method,
         case.threads and count_of(case.threads, "thread"),
-        *[f"{name}={value}" for name, value in case.settings.items()][:_SETTINGS_SHOWN],
-        (more := len(case.settings) - _SETTINGS_SHOWN) > 0 and count_of(more, "more setting"),
+        *settings[:_SETTINGS_SHOWN],
+        (more := len(settings) - _SETTINGS_SHOWN) > 0 and count_of(more, "more setting"),
         case.runtime and f"{case.runtime.name} {case.runtime.version or ''}".strip(),
     ]
     return ", ".join(fact for fact in known if fact)

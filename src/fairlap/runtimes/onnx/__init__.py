@@ -48,6 +48,7 @@ def prepare(target: Target, method: Method) -> Runner:
         # The runtime would report each session to its maker, from a thread that runs beside the clock.
         environment={"ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"},
         files=[describe_file("weights", path) for path in weights],
+        settings={"prompt_freeing": True},  # It lowers the peak of loading, and docs/memory.md gives the reason.
         read_trace=read_trace,
     )
     if not method.external_weights:
