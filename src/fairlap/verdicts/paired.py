@@ -10,7 +10,6 @@ from fairlap.record.observations import Case
 from fairlap.record.store import Record
 from fairlap.reports import CaseReport, Sweep, Warning, warning
 from fairlap.stats.intervals import Interval, shared_confidence, trimmed_interval
-from fairlap.verdicts.pairs import comparable
 from fairlap.verdicts.summary import block_medians, main_metric
 
 _CLIFF = 1.5
@@ -26,8 +25,12 @@ def paired_change(record: Record, base: Case, new: Case, confidence: float, entr
     rounds = []
     for index in before.keys() & after.keys():
         turns = before[index].keys() & after[index].keys()
-        pairs = (comparable(entry, (before[index][turn], after[index][turn])) for turn in turns)
-        if changes := [pair[1] - pair[0] for pair in pairs if len(pair) == 2]:
+        pairs = [(before[index][turn], after[index][turn]) for turn in turns]
+        if entry.compared_by == "ratio":
+            changes = [math.log(b / a) for a, b in pairs if a > 0 and b > 0]
+        else:
+            changes = [b - a for a, b in pairs]
+        if changes:
             rounds.append(statistics.median(changes))
     return trimmed_interval(rounds, confidence) if len(rounds) >= 2 else None
 
