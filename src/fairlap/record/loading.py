@@ -44,6 +44,7 @@ def _load(path: Path, brief: bool) -> Record:
     """A later release can add a metric or a warning within one format."""
     record = store.load(path, brief)
     names = {name for case in record.header.cases for name in (*case.series, *(note.code for note in case.notes))}
+    names.update(record.header.criteria.budgets if record.header.criteria else ())
     if unknown := sorted(names - CATALOG.keys()):
         raise InputError(f"{path} holds {unknown[0]!r}, which this fairlap doesn't know. Upgrade fairlap.")
     return record

@@ -7,6 +7,7 @@ from fairlap.view.escaping import plain
 from fairlap.view.outline import Callout, Grid, Heading, Item, Phrase, Phrases, Sentence, outline, phrases, warnings
 
 _MARKS = {"good": "✅ ", "bad": "❌ ", "doubt": "❔ "}
+_CODE = ("code", "quoted")
 
 
 def write_markdown(document: Document) -> str:
@@ -45,13 +46,13 @@ def _text(text: Phrases) -> str:
 
 def _cell(text: Phrases) -> str:
     """A bar ends a cell even inside code, so there it needs the backslash that other text has already."""
-    return "".join(_phrase(each).replace("|", "\\|") if each.style == "code" else _phrase(each) for each in text)
+    return "".join(_phrase(each).replace("|", "\\|") if each.style in _CODE else _phrase(each) for each in text)
 
 
 def _phrase(phrase: Phrase) -> str:
     if phrase.style == "line":
         return "<br>"
-    if phrase.style == "code":
+    if phrase.style in _CODE:
         return _code(phrase.text)
     if phrase.style == "strong" and phrase.text == phrase.text.strip():
         return f"**{_escape(phrase.text)}**"

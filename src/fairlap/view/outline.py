@@ -14,7 +14,7 @@ _ALIKE_WARNINGS = 3
 
 
 class Phrase(NamedTuple):
-    """Text in one style: none, that of a `Styled`, or a tone."""
+    """Text in one style: none, a tone, "strong", "dim", "code", "quoted" (code within prose), "bars" or "line"."""
 
     text: str
     style: str = ""
@@ -108,6 +108,8 @@ def _phrases(text: Text, style: str) -> Iterator[Phrase]:
             yield Phrase(text, style)
         case None | doc.Extra() | doc.Whisker() | Axis():
             return
+        case doc.Styled("prose", str(words)):
+            yield from (Phrase(piece, "quoted" if place % 2 else style) for place, piece in enumerate(words.split("`")))
         case doc.Styled(own, inner):
             yield from [Phrase("\n", "line")] if own == "line" else []
             yield from _phrases(inner, own if own in ("strong", "dim", "code") else style)

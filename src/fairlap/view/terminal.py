@@ -65,7 +65,8 @@ def _item(item: Item) -> Iterator[RenderableType]:
 
 
 def _text(text: Phrases, usual: str = "") -> Text:
-    return Text.assemble(*((plain(part, style == "line"), _STYLES.get(style, usual)) for part, style in text))
+    written = ((f"`{part}`" if style == "quoted" else part, style) for part, style in text)
+    return Text.assemble(*((plain(part, style == "line"), _STYLES.get(style, usual)) for part, style in written))
 
 
 def _unbroken(line: str, style: str = "") -> Text:
