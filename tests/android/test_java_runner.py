@@ -67,7 +67,7 @@ def test_token_counts_however_seqlen_is_counted(zoo, sliding):
     one, ten = (msgspec.convert(answer, protocol.Generated) for answer in answers[8:10])
     assert (one.stats["generated_tokens"], ten.stats["generated_tokens"], len(ten.pieces)) == (0, 9, 7)
     assert ten.pieces[0] == "né".encode() and not ten.times
-    assert answers[10] == {} and answers[11]["error"] == "LongPrompt"
+    assert answers[10] == {} and answers[11]["error"] == ("InvalidArgument" if sliding == "true" else "LongPrompt")
 
 
 @pytest.fixture(scope="module")

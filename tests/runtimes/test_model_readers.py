@@ -11,7 +11,6 @@ from onnx_models import graph, node, onnx, value
 from fairlap.errors import InputError
 from fairlap.formats.protobuf import Message
 from fairlap.inspecting.models import inspect
-from fairlap.render.model import render_inspection
 from fairlap.runtimes.litert import tflite_names
 
 pytestmark = [pytest.mark.litert, pytest.mark.onnx]
@@ -147,6 +146,6 @@ def test_a_damaged_file_is_shown_or_refused(sound, tmp_path, changes):
         data[place % len(data)] = byte
     (tmp_path / "damaged").write_bytes(data)
     try:
-        render_inspection(inspect(tmp_path / "damaged"))
+        str(inspect(tmp_path / "damaged"))
     except InputError as error:
         assert "damaged" in str(error)

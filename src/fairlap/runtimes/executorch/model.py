@@ -9,7 +9,8 @@ from fairlap.formats.dtypes import is_float
 from fairlap.formats.sniff import read_start
 from fairlap.record.model import Delegate, Method, Model, Precision, Slot
 from fairlap.runtimes.executorch.flow import input_uses
-from fairlap.runtimes.executorch.formats import dataflow, pte
+from fairlap.runtimes.executorch.formats import dataflow, pte, xnnpack
+from fairlap.runtimes.graphs import precision
 from fairlap.runtimes.roles import assign_roles
 
 
@@ -117,9 +118,8 @@ def _precision(plan: pte.ExecutionPlan) -> Precision:
     graphs = [partition.graph for partition in plan.partitions if partition.graph]
     dtypes = {value.dtype for graph in graphs for value in graph.values.values()}
     dtypes |= {value.dtype for value in plan.values if isinstance(value, pte.PteTensor)}
-    if any(dtype.startswith("q") for dtype in dtypes) or any("quantize" in name for name in plan.operators):
-        return "quantized"
-    return "half" if dtypes & {"fp16", "bf16", "float16", "bfloat16"} else "full"
+    quantized = any(dtype.startswith("q") for dtype in dtypes) or any("quantize" in name for name in plan.operators)
+    return precision(quantized, (xnnpack.STORED_AS.get(dtype, (dtype,))[0] for dtype in dtypes))
 
 
 def _delegate_keys(plan: pte.ExecutionPlan) -> list[str]:
