@@ -62,7 +62,7 @@ def damaged(data, count):
 
 def test_a_damaged_trace_is_refused_or_gives_possible_times(models, tmp_path):
     [plan] = pte.read_program(models / "attention.pte").plans
-    read, path = TraceReader(models / "attention.pte", plan, None, elsewhere=True), tmp_path / "damaged"
+    read, path = TraceReader(models / "attention.pte", plan, None, external=True), tmp_path / "damaged"
     right, refused = read(models / "attention.etdump"), 0
     tracemalloc.start()
     for data in damaged((models / "attention.etdump").read_bytes(), 60):

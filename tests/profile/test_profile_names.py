@@ -10,7 +10,7 @@ import traces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairlap.inference import measuring
+from fairlap.benchmark import measuring
 from fairlap.profiling import measuring as tracing
 from fairlap.runtimes.executorch.alignment import align
 from fairlap.runtimes.executorch.formats.xnnpack import XnnGraph, XnnNode, XnnValue
@@ -32,7 +32,7 @@ def traced(fairlap, monkeypatch):
     def untimed(subjects, _device, record, *_):
         record.header.cases += [subject.case for subject in subjects]
 
-    monkeypatch.setattr(measuring, "measure", untimed)
+    monkeypatch.setattr(measuring, "run_rounds", untimed)
     monkeypatch.setattr(tracing, "_plan", lambda *_: (1, 7))
     return lambda path, *options: fairlap("profile", path, "--json", "--threads", 1, *options)
 

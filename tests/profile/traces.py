@@ -99,7 +99,7 @@ def plan(*steps):
 def read(folder, method, blocks):
     path = folder / "made.etdump"
     path.write_bytes(etdump(blocks))
-    return TraceReader(folder / "made.pte", method, None, elsewhere=True)(path)
+    return TraceReader(folder / "made.pte", method, None, external=True)(path)
 
 
 def record_of(*cases):
