@@ -107,6 +107,7 @@ class Comparison(Struct, kw_only=True, omit_defaults=True):
     low: float | None = None
     high: float | None = None
     verdict: Verdict | None = None  # Absent where the data give no interval.
+    resolution: float | None = None  # Where it is `same` only because the measuring itself can cause this much.
     time_to_decide: float | None = None
 
     @property

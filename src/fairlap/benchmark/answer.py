@@ -40,6 +40,8 @@ def gate_result(report: Report) -> Result:
 
 def verdict_word(comparison: Comparison) -> str:
     """Returns the verdict in the metric's own words, such as "faster"."""
+    if comparison.resolution:
+        return f"within {quantity(comparison.resolution, CATALOG[comparison.metric].unit, 1)}"
     words = CATALOG[comparison.metric].words
     own = {"better": words.better, "worse": words.worse} if words else {}
     return own.get(comparison.verdict or "", comparison.verdict or "no verdict")
@@ -78,7 +80,7 @@ def report_answer(report: Report) -> str:
         verdicts = Counter(verdict_word(leading(comparisons)) for _, _, comparisons in found)
         counted = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
         sentences.append(f"Of {count_of(len(found), 'comparison')}: {counted}.")
-    elif len(report.sweeps) == 1 and len(report.sweeps[0].cases) + len(failed) == len(report.cases):
+    elif is_one_sweep(report):
         sentences.append(str(report.sweeps[0]))
     elif measured := [case for case in report.cases if not case.error]:
         singly = len(measured) == 1 or are_few_profiles(measured)
@@ -97,6 +99,11 @@ def report_tone(report: Report) -> Tone:
     if report.gate is not None:
         return tone_of(gate_result(report))
     return tone_of(leading(report.comparisons).verdict) if len(pairs(report)) == 1 else "plain"
+
+
+def is_one_sweep(report: Report) -> bool:
+    """Returns whether every case that was measured is part of one sweep over threads."""
+    return [len(sweep.cases) for sweep in report.sweeps] == [sum(not case.error for case in report.cases)]
 
 
 def are_few_profiles(cases: Sequence[CaseReport]) -> bool:

@@ -60,8 +60,8 @@ def benchmark(spec: Spec, progress: Progress) -> Result:
 def _refuse_what_does_nothing(spec: Spec) -> None:
     if spec.compared and count_sides(spec) > 1:
         return
-    if spec.gate is not None:
-        raise InputError("--gate needs something to compare with. Give a second model or record, or two --runtime.")
+    if spec.gate is not None or (spec.command == "compare" and len(spec.threads) < 2):
+        raise InputError("There is nothing to compare with. Give a second model, or two --runtime.")
     comparing = [name for name in spec.given() if name in ("margin", "layers", "operators")]
     refuse_unused("One model is compared with no other", comparing)
     if spec.tolerance != "auto" and not spec.expect and (spec.inputs or not any(map(_has_examples, spec.models))):

@@ -58,7 +58,7 @@ def _all_sections(report: Report, topics: list[Topic]) -> Iterator[Blocks]:
     """The page opens with overviews. Text has no folds, so there each topic is shown in full instead."""
     yield Extra(comparisons.overview_section(report))
     yield comparisons.gate_section(report)
-    yield threads_section(report)
+    yield Extra(threads_section(report)) if answer.is_one_sweep(report) else threads_section(report)
     yield (scenario.overview(report) for scenario in SCENARIOS)
     yield Extra(cases.overview_section(report.cases))
     opened = answer.are_few_profiles(report.cases)
@@ -75,7 +75,7 @@ def _summary(topic: Topic) -> Text:
     if topic.comparisons:
         lead = answer.leading(topic.comparisons)
         gist = Badge(lead.verdict, f"{answer.verdict_word(lead)}, {answer.amount(lead)}")
-    elif name := answer.headline_metric(case):
+    elif not case.error and (name := answer.headline_metric(case)):
         gist = dim(quantity(case.metrics[name].value, case.metrics[name].unit))
     return joined([strong(_name(topic)), gist, cases.trouble(case), dim(cases.about_sides(topic.sides))], "  ")
 

@@ -9,7 +9,7 @@ from fairlap.cli import options
 @click.argument("sides", nargs=-1, required=True, metavar="BASE NEW...")
 @options.of_spec("compare")
 @options.forms
-def command(sides: tuple[str, ...], form: str | None, **given: Any) -> None:
+def command(sides: tuple[str, ...], form: options.Form, **given: Any) -> None:
     """Say whether NEW is really faster, and still right.
 
     Each side is a model, a saved record, or a folder of records. One model with two --runtime compares the runtimes.

@@ -24,7 +24,7 @@ from fairlap.cli import options
 @click.option("--keep-values", is_flag=True, help="Keep everything in the record, even what reveals values.")
 @options.save
 @options.forms
-def command(form: str | None, **given: Any) -> None:
+def command(form: options.Form, **given: Any) -> None:
     """Describe a table, a text or tensors, and what changed.
 
     FILE is CSV, TSV, JSON, JSON Lines, Parquet, Avro or text; .npy, .npz or .safetensors; a model's weights

@@ -13,8 +13,8 @@ from fairlap.cli import options
 )
 @click.option("--clean", is_flag=True, help="Remove the files and runners that fairlap keeps on each --device.")
 @click.option("--timeout", type=options.SECONDS, help="The longest that --clean waits for a device in use.")
-@options.printed
-def command(names: tuple[str, ...], clean: bool, timeout: float | None, form: str | None) -> None:
+@options.forms
+def command(names: tuple[str, ...], clean: bool, timeout: float | None, form: options.Form) -> None:
     """Say what there is to run on, and whether it is fit to measure."""
     from fairlap.cli import output
     from fairlap.inspecting.devices import list_devices

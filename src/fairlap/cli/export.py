@@ -37,8 +37,8 @@ from fairlap.cli import options
 )
 @click.option("--name", metavar="NAME", help="Of the files. Default: the source's, with the variant.")
 @options.tolerance
-@options.printed
-def command(form: str | None, **given: Any) -> None:
+@options.forms
+def command(form: options.Form, **given: Any) -> None:
     """Turn a PyTorch model into files to measure.
 
     SOURCE is a Hugging Face name or folder, a .pt2, or file.py:function, which returns (model, inputs).

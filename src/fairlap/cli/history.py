@@ -13,7 +13,7 @@ from fairlap.cli import options
 @options.written("--benchmark-json", "Write the latest results for github-action-benchmark.")
 @options.forms
 def command(
-    folders: tuple[str, ...], metrics: tuple[str, ...], match: str, benchmark_json: str | None, form: str | None
+    folders: tuple[str, ...], metrics: tuple[str, ...], match: str, benchmark_json: str | None, form: options.Form
 ) -> None:
     """Show how each case changed over time.
 

@@ -7,7 +7,7 @@ from fairlap.cli import options
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @options.save
 @options.forms
-def command(files: tuple[str, ...], save: str | None, form: str | None) -> None:
+def command(files: tuple[str, ...], save: str | None, form: options.Form) -> None:
     """Read another tool's results into a record.
 
     It knows the output of ExecuTorch's text runners and benchmark apps, FAI-PEP, XCTest, LiteRT's

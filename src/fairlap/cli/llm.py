@@ -9,7 +9,7 @@ from fairlap.cli import options
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
 @options.of_spec("llm")
 @options.forms
-def command(models: tuple[str, ...], form: str | None, **given: Any) -> None:
+def command(models: tuple[str, ...], form: options.Form, **given: Any) -> None:
     """Measure how fast a language model reads and writes text.
 
     With several models, the others are compared with the first. A list of --prompt-tokens is a sweep.

@@ -1,8 +1,9 @@
 """The options that several commands share."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import click
 
@@ -86,39 +87,39 @@ tolerance = _of_spec("tolerance")
 tls = click.option("--tls", metavar="FOLDER", help="For mutual TLS: a folder with ca.pem, cert.pem and key.pem.")
 
 
-def _note_form(ctx: click.Context, param: click.Parameter, value: Any) -> Any:
-    """Each of these says what is printed, so a second one would do nothing."""
-    chosen = ctx.meta.setdefault("forms", [])
-    chosen += [param.name] if value else []
-    if "json" in chosen and len(chosen) > 1:
-        raise click.UsageError(f"--{chosen[0]} and --{chosen[1]} each choose what is printed. Give one of them.")
-    ctx.params["form"] = next((name for name in chosen if name != "by"), None)
-    return value
-
-
-def _note_page(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
-    """Checks the path before anything is measured, and leaves it for `output` to write to."""
-    if value is not None:
-        from fairlap.view.result import PAGE
-
-        _claim(ctx, param, value)
-        ctx.meta["html"] = Path(value)
-        PAGE.check(ctx.meta["html"])
-
-
 by = click.option(
     "--by",
     type=click.Choice(["operator", "module", "type", "backend"]),
     metavar="TABLE",
-    callback=_note_form,
     help="Show the whole of one table of a profile: operator, module, type or backend.",
 )
-json = click.option("--json", is_flag=True, callback=_note_form, expose_value=False, help="Print the report as JSON.")
-markdown = click.option(
-    "--markdown", is_flag=True, callback=_note_form, expose_value=False, help="Print the report as Markdown."
-)
-html = click.option(
-    "--html", metavar="FILE", callback=_note_page, expose_value=False, help="Write the report as one offline page too."
-)
-printed = group(json, markdown)
-forms = group(printed, html)
+json = click.option("--json", is_flag=True, help="Print the report as JSON.")
+
+
+class Form(NamedTuple):
+    """How a result is to be shown."""
+
+    json: bool
+    markdown: bool
+    page: Path | None
+    by: str | None  # The one table of a profile to print.
+
+
+def forms(command: Callable[..., None]) -> Callable[..., None]:
+    """Returns the command with --json, --markdown and --html, which reach it as its one argument `form`."""
+
+    @json
+    @click.option("--markdown", is_flag=True, help="Print the report as Markdown.")
+    @written("--html", "Write the report as one offline page too.")
+    @functools.wraps(command)
+    def with_form(json: bool, markdown: bool, html: str | None, by: str | None = None, **given: Any) -> None:
+        from fairlap.view.result import PAGE
+
+        if json and (markdown or by):
+            other = "--markdown" if markdown else "--by"
+            raise click.UsageError(f"--json and {other} each choose what is printed. Give one of them.")
+        if html is not None:
+            PAGE.check(Path(html))  # Now, and not after the measurement.
+        command(form=Form(json, markdown, None if html is None else Path(html), by), **given)
+
+    return with_form

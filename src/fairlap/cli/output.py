@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-import click
-
 from fairlap.cli.failures import CLOSED_PIPE, drop_stdout
+from fairlap.cli.options import Form
 from fairlap.errors import InputError
 from fairlap.reports import Report, Warning, warning
 from fairlap.view.escaping import plain
@@ -20,62 +19,59 @@ if TYPE_CHECKING:
     from fairlap.benchmark.result import Result
 
 
-def show(result: Shown, form: str | None, by: str | None = None) -> None:
+def show(result: Shown, form: Form) -> None:
     """Shows a result whose own exit code doesn't count, and exits if some of it could not be delivered."""
-    if code := deliver(result, form, by):
+    if code := deliver(result, form):
         sys.exit(code)
 
 
-def finish(result: Shown, form: str | None, by: str | None = None) -> None:
+def finish(result: Shown, form: Form) -> None:
     """Shows what was just measured, and exits with its code."""
-    sys.exit(deliver(result, form, by, measured=True))
+    sys.exit(deliver(result, form, measured=True))
 
 
 def deliver(
     result: Shown,
-    form: str | None,
-    by: str | None = None,
+    form: Form,
     files: Mapping[Path, Callable[[Path], object]] | None = None,
     measured: bool = False,
 ) -> int:
     """Prints the result and writes its files, each whatever became of the others. Returns the exit code.
 
-    `by` chooses one table of a profile. The result's own code counts if it was just `measured`.
+    The result's own code counts if it was just `measured`.
     """
     missing = [each for each in getattr(result, "warnings", []) if each.code == "file-not-written"]
-    page = click.get_current_context().meta.get("html")
     # The files come first, since a reader such as a pager can hold up the printing.
     for path, write in (files or {}).items():
         with delivering(path, missing):
             write(path)
-    if page:
+    if page := form.page:
         with delivering(page, missing):
             result.to_html(page)
             print(f"Page: {plain(str(page))}", file=sys.stderr)
-    read = _print_result(result, form, by, missing)
+    read = _print_result(result, form, missing)
     errors = [each.message for each in missing]
     code = 0
     if measured and isinstance(result, Report):
         code = result.exit_code
-        if form or not read or not sys.stdout.isatty():  # Otherwise the user has just read them.
+        if form.json or form.markdown or not read or not sys.stdout.isatty():  # Otherwise the user has just read them.
             errors += [f"{plain(case.label)}: {case.error}" for case in result.cases if case.error]
     for error in errors:
         print(f"Error: {plain(error, lines=True)}", file=sys.stderr)
     return InputError.exit_code if missing else code or (0 if read else CLOSED_PIPE)
 
 
-def _print_result(result: Shown, form: str | None, by: str | None, missing: list[Warning]) -> bool:
+def _print_result(result: Shown, form: Form, missing: list[Warning]) -> bool:
     """Returns whether it all went out."""
     if sys.stdout is None:
         return False
-    if form == "json":
+    if form.json:
         text = result.to_json()
-    elif by:
-        text = (write_markdown if form else write_terminal)(cast("Result", result).document(by))
     else:
-        text = result.to_markdown() if form else str(result)
+        document = cast("Result", result).document(form.by) if form.by else result.document()
+        text = write_markdown(document) if form.markdown else write_terminal(document)
     try:
-        print_json(text) if form == "json" else print(text, flush=True)
+        print_json(text) if form.json else print(text, flush=True)
     except OSError as error:
         drop_stdout()
         if not isinstance(error, BrokenPipeError):  # A reader may leave early, as `head` does.

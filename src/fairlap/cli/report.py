@@ -7,7 +7,7 @@ from fairlap.cli import options
 @click.argument("records", nargs=-1, required=True, metavar="RECORD...")
 @options.by
 @options.forms
-def command(records: tuple[str, ...], by: str | None, form: str | None) -> None:
+def command(records: tuple[str, ...], form: options.Form) -> None:
     """Show saved records again.
 
     A RECORD may be a folder of records.
@@ -18,6 +18,6 @@ def command(records: tuple[str, ...], by: str | None, form: str | None) -> None:
     from fairlap.spec.options import refuse_unused
 
     found = report(*records)
-    if by and not (isinstance(found, Result) and any(case.operators for case in found.cases)):
+    if form.by and not (isinstance(found, Result) and any(case.operators for case in found.cases)):
         refuse_unused("There is no profile among these records", ["by"])
-    output.show(found, form, by)
+    output.show(found, form)

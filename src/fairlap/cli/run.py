@@ -9,7 +9,7 @@ from fairlap.cli import options
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
 @options.of_spec("run")
 @options.forms
-def command(models: tuple[str, ...], form: str | None, **given: Any) -> None:
+def command(models: tuple[str, ...], form: options.Form, **given: Any) -> None:
     """Measure a model's speed and memory."""
     from fairlap.benchmark.command import run
     from fairlap.cli import output

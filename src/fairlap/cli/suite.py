@@ -18,7 +18,7 @@ from fairlap.cli import options
 @options.tls
 @options.forms
 @options.written("--junit", "Write the report as JUnit XML too.")
-def command(file: str, dry_run: bool, junit: str | None, form: str | None, **given: Any) -> None:
+def command(file: str, dry_run: bool, junit: str | None, form: options.Form, **given: Any) -> None:
     """Measure many models on many devices, against gates and budgets."""
     from fairlap.cli import output
     from fairlap.suites.command import plan_suite, running_suite

@@ -12,9 +12,9 @@ from fairlap.comparing.measuring import measure_like
 from fairlap.comparing.sides import SavedRun
 from fairlap.comparing.unpaired import compare_runs
 from fairlap.errors import InputError
-from fairlap.measure.cases import count_sides
 from fairlap.record.files import check_writable
 from fairlap.record.loading import load_records
+from fairlap.record.observations import Criteria
 from fairlap.record.store import Record, is_record
 from fairlap.reports import Report
 from fairlap.spec.keywords import CompareOptions, Progress, silent
@@ -33,21 +33,21 @@ def compare(*sides: Paths, progress: Progress = silent, **options: Unpack[Compar
     spec = Spec.of("compare", sides, options)
     saved = {i: list(load_records([path])) for i, path in enumerate(spec.models) if path.is_dir() or is_record(path)}
     if saved:
-        return Result.of(_compare_saved(spec, saved, progress))
-    if count_sides(spec) < 2 and (len(spec.threads) < 2 or spec.gate is not None):
-        raise InputError("There is nothing to compare with. Give a second model or record, or two --runtime.")
+        return Result.of(
+            _compare_saved(spec, saved, progress, [name for name, value in options.items() if value is not None])
+        )
     return benchmark(spec, progress)
 
 
-def _compare_saved(spec: Spec, saved: dict[int, list[Record]], progress: Progress) -> Report:
-    """`saved` has the records of each side that isn't a model, by its place among the sides."""
+def _compare_saved(spec: Spec, saved: dict[int, list[Record]], progress: Progress, passed: list[str]) -> Report:
+    """`saved` has the records of each side that isn't a model, by its place. `passed` names the options given."""
     models = {place: path for place, path in enumerate(spec.models) if place not in saved}
     for place, records in saved.items():
         _check_records(spec, spec.models[place], records)
     if not models:
         refuse_unused("Records aren't measured again", (name for name in spec.given() if name not in _FOR_JUDGING))
     if len(spec.models) == 1:
-        return _judge_again(spec, saved[0])
+        return _judge_again(spec, saved[0], passed)
     runs = {
         place: [SavedRun(record, case) for record in records for case in record.header.cases]
         for place, records in saved.items()
@@ -69,8 +69,11 @@ def _check_records(spec: Spec, path: Path, records: list[Record]) -> None:
         raise InputError(f"{path} holds no trace for --operators. Give a record of `fairlap profile`.")
 
 
-def _judge_again(spec: Spec, records: list[Record]) -> Report:
+def _judge_again(spec: Spec, records: list[Record], passed: list[str]) -> Report:
+    """A saved comparison keeps its own margin and tolerance, unless others are given."""
     if len(records) != 1 or not any(case.baseline for case in records[0].header.cases):
         raise InputError(f"There is nothing to compare {spec.models[0]} with. Give a second record, or a model.")
-    records[0].header.criteria = criteria_of(spec)
+    own = records[0].header.criteria or Criteria()
+    kept = {name: getattr(own, name) for name in ("margin", "tolerance") if name not in passed}
+    records[0].header.criteria = criteria_of(replace(spec, **kept))
     return join_reports(records)

@@ -104,7 +104,8 @@ def baseline_for(new: Side, bases: list[Side]) -> Side:
         base for base in bases if (base[-1].case.threads, base[-1].case.settings) == (case.threads, case.settings)
     ]
     by_test = [base for base in bases if base[-1].case.settings.get("test") == case.settings.get("test", "")]
-    for found in (bases, by_label, by_identity, by_settings, by_test):
+    by_threads = [base for base in bases if case.threads and base[-1].case.threads == case.threads]
+    for found in (bases, by_label, by_identity, by_settings, by_test, by_threads):
         if len(found) == 1:
             return found[0]
     raise InputError(

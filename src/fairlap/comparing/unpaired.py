@@ -17,7 +17,7 @@ from fairlap.record.observations import Criteria
 from fairlap.reports import Check, Report, Warning, metric, warning
 from fairlap.stats.intervals import Interval, median_bounds, shared_confidence, t_quantile
 from fairlap.verdicts.conditions import state_warnings
-from fairlap.verdicts.pairs import Judgement, Observed, Pair, comparable
+from fairlap.verdicts.pairs import Judgement, Observed, Pair, comparable, judge_gate
 from fairlap.verdicts.summary import launch_values
 
 _RUNS_FOR_DRIFT = 3
@@ -43,7 +43,7 @@ def compare_runs(arguments: Sequence[Sequence[SavedRun]], criteria: Criteria) ->
     )
     failed = [run for argument in arguments for run in argument if run.case.failure]
     for base, new in pairs:
-        # Only these two cases' runs say how they drift: a steadier model would lend them its calm.
+        # Only these two cases' runs say how they drift: a steadier model's variance would understate theirs.
         identities = {base[0].identity, new[0].identity}
         repeats = [one_a_record([run for run in runs if run.identity == each]) for each in identities]
         repeats = [group for group in repeats if len(group) >= _RUNS_FOR_DRIFT]
@@ -101,10 +101,9 @@ def _allow_for_disturbance(judgement: Judgement, base: Side, new: Side) -> None:
     for check in judgement.checks if slowed_base != slowed_new else []:
         found = comparisons.get(check.check)
         if found and found.low and found.high and check.result == ("pass" if slowed_base else "fail"):
-            lower, allowed = CATALOG[found.metric].better == "lower", check.allowed or 0
-            least, most = (found.low, found.high) if lower else (1 / found.high, 1 / found.low)
-            limit = 1 + allowed if lower else 1 / max(1 - allowed, 1e-9)
-            if most * _DISTURBANCE > limit if slowed_base else least / _DISTURBANCE <= limit:
+            entry = CATALOG[found.metric]
+            undone = _DISTURBANCE if slowed_base == (entry.better == "lower") else 1 / _DISTURBANCE
+            if judge_gate(entry, (found.low * undone, found.high * undone), check.allowed or 0)[0] != check.result:
                 side = check.base if slowed_base else check.new
                 check.result = "undecided"
                 check.reason = f"Load or heat slowed {side} alone, which could explain the result. Measure it again."

@@ -100,10 +100,12 @@ def _supply(session: Session, target: Target, method: Method, base: _Supply | No
         source = choose_source(target.model, method, spec.inputs, spec.expect, seed, borrowers)
         feed = write_feed(source, method, scratch)
         # These are read now, so that a wrong file is refused before the measurement and not after it.
-        expected = [resolve(specs, method.outputs, "output") for specs in source.expected[::-1]][-1:]
+        for specs in source.expected[1:]:
+            resolve(specs, method.outputs, "output")
+        first = resolve(source.expected[0], method.outputs, "output") if source.expected else []
     except InputError as error:
         raise InputError(f"{target.model}: {error}") from error
-    paths = dict.fromkeys(tensor.path for sample in expected for tensor in sample if tensor and tensor.path)
+    paths = dict.fromkeys(tensor.path for tensor in first if tensor and tensor.path)
     return _Supply(method, source, feed, feed.files + [describe_file("expected", path) for path in paths], note)
 
 

@@ -4,16 +4,16 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from fairlap.errors import InputError
 from fairlap.spec import values
 from fairlap.spec.keywords import KEYWORDS, Command
+from fairlap.spec.signatures import Function, spelled_out
 from fairlap.spec.values import NAME, PATH, SECONDS, SHARE, SWITCH, Paths, Reader, Tolerance, as_list, as_paths
 
 DEVICES = "local, ssh:HOST, adb[:SERIAL], adb-app[:SERIAL] or ios[:UDID]"
 _MAX_TOKENS = 1_000_000
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class Spec:
     @property
     def compared(self) -> bool:
         """Whether the first model is the baseline of the others."""
-        return "gate" in KEYWORDS[self.command]
+        return self.command in ("compare", "llm")
 
 
 OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Spec) if each.metadata}
@@ -177,17 +177,11 @@ def refuse_unused(reason: str, names: Iterable[str]) -> None:
 
 
 def with_keywords(command: Command) -> Callable[[Function], Function]:
-    """Returns a decorator that spells out `**options` for `help` and notebooks, as its type does for editors."""
+    """Returns a decorator that gives a command's function its options, each with its help."""
 
     def decorate(function: Function) -> Function:
-        signature = inspect.signature(function)
-        keywords = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=getattr(Spec, name), annotation=accepted)
-            for name, accepted in KEYWORDS[command].items()
-        ]
-        vars(function)["__signature__"] = signature.replace(
-            parameters=[*list(signature.parameters.values())[:-1], *keywords]
-        )
-        return function
+        listing = "".join(f"\n{name}: {OPTIONS[name].help}" for name in KEYWORDS[command])
+        function.__doc__ = f"{inspect.getdoc(function)}\n{listing}"
+        return spelled_out(KEYWORDS[command], lambda name: getattr(Spec, name))(function)
 
     return decorate

@@ -93,10 +93,12 @@ def _judge_metric(entry: Entry, pair: Pair, judgement: Judgement, gated: bool) -
     comparison = _compare(entry, pair, before, after, whole, max(pair.criteria.margin, resolution / whole))
     if pair.across_runners and entry.overhead:
         judgement.warnings += _allow_for_overhead(entry, comparison, pair)
+    if comparison.verdict == "same" and _verdict(entry, _as_ratios(comparison, whole), pair.criteria.margin) != "same":
+        comparison.resolution = resolution
     judgement.comparisons.append(comparison)
     if gate is not None:
         bounds = _as_ratios(comparison, whole)
-        result, reason = _gate(entry, bounds, gate, paired=pair.duration is not None)
+        result, reason = judge_gate(entry, bounds, gate, paired=pair.duration is not None)
         if resolution and result != "pass" and bounds and (bounds[1] - 1) * whole <= resolution:
             result, reason = "pass", within_resolution
         judgement.check(entry.name, result, reason, allowed=gate)
@@ -169,7 +171,10 @@ def _allow_for_overhead(entry: Entry, comparison: Comparison, pair: Pair) -> lis
     return [warning("runner-overhead", symptom, comparison.new)]
 
 
-def _gate(entry: Entry, bounds: tuple[float, float] | None, gate: float, paired: bool) -> tuple[Result, str]:
+def judge_gate(
+    entry: Entry, bounds: tuple[float, float] | None, gate: float, paired: bool = False
+) -> tuple[Result, str]:
+    """Returns the result and its reason, for a change whose interval has these ends, where 1 is no change."""
     if not bounds:
         return "undecided", f"{entry.title} has no interval."
     low, high = bounds[0] - 1, bounds[1] - 1
