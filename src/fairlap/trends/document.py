@@ -116,7 +116,7 @@ def _line_blocks(line: Line) -> Iterator[Blocks]:
             yield Notice(tone_of(step.verdict), title, _about_step(trend, step))
     steady = None if any(trend.steps for trend in line.trends) else note(_without_steps(line.trends[0]))
     yield Extra(Columns(Card(Term(trend.metric), Chart(_plot(trend))) for trend in line.trends))
-    yield Columns([Card(None, [_trends_table(line), steady]), Card(None, _runs_table(line))])
+    yield Card(None, [_trends_table(line), steady, _runs_table(line)])
 
 
 def _trends_table(line: Line) -> Table:
@@ -148,7 +148,9 @@ def _runs_table(line: Line) -> Table:
         commit: Text = (
             [code(run.commit.hash[:8]), " with changes" if run.commit.dirty else None] if run.commit else None
         )
-        return [time, commit, leading, dim(_interval(first, points[0])), *rest]
+        ends = points[0].interval if points[0] else None
+        interval = Figure(dim(span(*ends, first.unit)), ends[1] - ends[0]) if ends else None
+        return [time, commit, leading, interval, *rest]
 
     headers: list[Text] = ["Time (UTC)", "Commit", Term(first.metric), Term("interval")]
     headers += (Extra(Term(trend.metric)) for trend in others)
@@ -174,7 +176,7 @@ def _plot(trend: Trend) -> Plot:
         plot.upright(step.point - 0.5, _step_size(trend, step), tone_of(step.verdict))
     for place in marked:
         point = points[place]
-        bounds = f" ({_interval(trend, point)})" if point.interval else ""
+        bounds = f" ({span(*point.interval, trend.unit)})" if point.interval else ""
         plot.dot(place, point.value, "c0", f"{quantity(point.value, trend.unit)}{bounds}\n{about_point(point)}")
     return plot
 
@@ -218,10 +220,6 @@ def _without_steps(trend: Trend) -> str:
 
 def _by_difference(trend: Trend) -> bool:
     return CATALOG[trend.metric].compared_by == "difference"
-
-
-def _interval(trend: Trend, point: Point | None) -> str | None:
-    return span(*point.interval, trend.unit) if point and point.interval else None
 
 
 def _figure(trend: Trend, point: Point | None) -> Figure:
