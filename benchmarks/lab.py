@@ -22,13 +22,11 @@ from fairlap.suites import measuring
 NAMES = [f"simulated:{number}" for number in range(50)]
 
 
-@contextmanager
-def only_wait(job, device, record, progress):
-    time.sleep(job.seconds)
+def only_wait(spec, device, record, progress):
+    time.sleep(spec.time)
     launches = [Launch(round=index, started=0, values={"latency": 1e6 + index}) for index in range(10)]
     record.header.device = device.describe()
     record.header.cases = [Case(label="model", runtime=Runtime(name="Simulated"), launches=launches)]
-    yield []
 
 
 def connect(address):
@@ -82,7 +80,7 @@ def benchmark(where: str, most: int) -> None:
 
 devices.KINDS.clear()  # Nothing real is touched.
 devices.KINDS["simulated"] = devices.Kind("simulated:N", connect, lambda: NAMES)
-measuring.measured = only_wait
+measuring.measure = only_wait
 if sys.argv[1:2] in (["scheduler"], ["worker"]):
     main()
 for where in sys.argv[1:2] or ("process", "dask"):

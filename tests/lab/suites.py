@@ -25,6 +25,11 @@ def write_suite(text, zoo, *models, folder="nightly", name="suite.toml"):
     return Path(folder, name)
 
 
+def with_tokenizer(model, name):
+    """The copies that `write_suite` makes of a language model and the tokenizer beside it."""
+    return [(model.stem + ending, name + ending) for ending in (".pte", ".tokenizer.json")]
+
+
 def results(outcome):
     return {each["label"]: each["result"] for each in outcome.json["outcomes"]}
 

@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 
 from fairlap.errors import MeasureError
-from fairlap.inference.measuring import Job
 from fairlap.record import store
 from fairlap.record.observations import Criteria
-from fairlap.runtimes.target import Target
+from fairlap.spec.options import Spec
 from fairlap.suites.benches import Bench, devices_for
 from fairlap.suites.dispatch import MAX_LOSSES, dispatch, estimate
 from fairlap.suites.measuring import DeviceLost, HostLost, Lost
@@ -28,7 +27,7 @@ def quick_looks(monkeypatch):
 
 
 def task(label, device):
-    return Task(label, device, Job([Target(Path(label))], seconds=10), {}, {}, Criteria())
+    return Task(label, device, Spec(models=(Path(label),), time=10), {}, {}, Criteria())
 
 
 class Pretend:

@@ -17,7 +17,7 @@ import numpy as np
 import psutil
 import pytest
 from conftest import TESTS
-from suites import Processes, ended, results, runners, unfinished, until, write_suite
+from suites import Processes, ended, results, runners, unfinished, until, with_tokenizer, write_suite
 
 import fairlap as api
 from fairlap.devices.lock import locked
@@ -130,6 +130,17 @@ def test_an_onnx_model_s_external_data_travels_with_it(fairlap, zoo, lab):
     onnx.save(model, "nightly/add.onnx", save_as_external_data=True, location="add.data", size_threshold=0)
     outcome = fairlap("suite", suite, "--scheduler", lab.address, "--json")
     assert outcome.exit_code == 0 and [file["path"] for file in outcome.case["files"]] == ["add.onnx", "add.data"]
+
+
+@pytest.mark.llm
+def test_a_language_model_s_tokenizer_and_prompt_travel_with_it(fairlap, tiny_llama, lab):
+    text = 'command = "llm"\nmodels = "m.pte"\nprompt_file = "story.txt"\nnew_tokens = 4'
+    suite = write_suite(QUICK + text, tiny_llama.parent, *with_tokenizer(tiny_llama, "m"))
+    Path("nightly/story.txt").write_text("Once upon a time")
+    outcome = fairlap("suite", suite, "--scheduler", lab.address, "--json")
+    assert results(outcome) == {"m.pte, llm, 1 thread on local": "pass"}, outcome.stderr
+    assert outcome.json["outcomes"][0]["host"] == "steady" and outcome.case["metrics"]["decode_rate"]["value"] > 0
+    assert {file["role"]: file["path"] for file in outcome.case["files"]}["tokenizer"] == "m.tokenizer.json"
 
 
 def test_a_file_that_is_damaged_or_removed_in_the_cache_is_sent_again(fairlap, zoo, lab):

@@ -14,13 +14,16 @@ from hypothesis import strategies as st
 from suites import Processes, ended, results, runners, unfinished, until, write_suite
 
 import fairlap as api
+from fairlap.catalog.index import CATALOG
 from fairlap.devices import KINDS, Kind
 from fairlap.devices.local import Local
 from fairlap.errors import MeasureError
+from fairlap.measure.cases import targets_of
 from fairlap.record import store
 from fairlap.record.observations import Device
 from fairlap.reports import metric
-from fairlap.suites.file import Matrix, read_suite
+from fairlap.spec.options import OPTIONS
+from fairlap.suites.file import read_suite
 from fairlap.suites.journal import Journal
 from fairlap.suites.tasks import make_tasks
 from fairlap.verdicts.budgets import judge_budget
@@ -62,20 +65,25 @@ def test_one_report_holds_every_kind_of_result(fairlap, zoo):
     junit = ElementTree.parse("out.xml").getroot()
     assert [junit.get(name) for name in ("tests", "failures", "errors")] == ["4", "2", "1"]
     assert [test[0].tag for test in junit.iter("testcase")] == ["error", "system-out", "failure", "failure"]
-    assert "the budget is 0.001 MB" in Path("out.html").read_text()
+    assert "the budget is 1 kB" in Path("out.html").read_text()
     again = fairlap("report", *outcome.json["records"], "--json").json
     assert sorted(again["gate"], key=str) == sorted(outcome.json["gate"], key=str)
     assert "new/mlp.pte" in fairlap("history").stdout
-    heading, reasons, table, *_ = fairlap("suite", suite, "--markdown").stdout.split("\n\n")
-    assert heading == "## ❌ 4 cases: 1 passed, 2 failed, 1 not measured." and len(reasons.splitlines()) == 3
+    blocks = fairlap("suite", suite, "--markdown").stdout.split("\n\n")
+    heading, _, *reasons, _, table = blocks[:7]
+    assert heading == "## ❌ 4 cases: 1 passed, 2 failed, 1 not measured."
+    assert [reason.partition(" `")[0] for reason in reasons] == ["> ❌ Failed"] * 2 + ["> ❌ Not measured"]
     assert "<bad>" not in table and [line.count("|") for line in table.splitlines()] == [6] * 6
+    assert [line.split()[2] for line in table.splitlines()[2:]] == ["fail", "fail", "error", "pass"]
 
 
 def test_the_api_gives_every_form_and_a_finished_suite_is_measured_afresh(fairlap, zoo):
     suite = write_suite(QUICK + 'models = "mlp.pte"\nbudgets.file_size = "1 MB"', zoo, "mlp.pte")
     first, second = api.suite(suite), api.suite(suite)
     assert (
-        first.exit_code == 0 and "1 case: 1 passed." in str(first) and "| ✅ | mlp.pte, 1 thread" in first.to_markdown()
+        first.exit_code == 0
+        and "1 case: 1 passed." in str(first)
+        and "| ✅ pass | mlp.pte, 1 thread" in first.to_markdown()
     )
     assert 'failures="0"' in first.to_junit() and list(first.to_dataframe("outcomes")["result"]) == ["pass"]
     assert list(api.plan_suite(suite).to_dataframe()["device"]) == ["local"]
@@ -107,20 +115,20 @@ def test_wrong_outputs_fail_a_case_that_has_no_gate(fairlap, zoo):
     ("low", "high", "result"), [(28, 30, "pass"), (28, 31, "undecided"), (30.5, 33, "fail"), (None, None, "undecided")]
 )
 def test_only_the_whole_interval_decides_a_budget(low, high, result):
-    assert judge_budget("latency", metric("latency", 29, low, high), 30)[0] == result
+    assert judge_budget(CATALOG["latency"], metric("latency", 29, low, high), 30)[0] == result
 
 
 @pytest.mark.parametrize(
     ("value", "limit", "said"),
     [
-        (12_345.6e6, 2e12, "at most 12,350 ms, and the budget is 2,000,000 ms"),
+        (12_345.6e6, 2e12, "at most 12.35 s, and the budget is 2,000 s"),
         (30.0004e6, 30e6, "at least 30.0004 ms, and the budget is 30 ms"),
         (29.99989e6, 29.9999e6, "at most 29.99989 ms, and the budget is 29.9999 ms"),
-        (12, 10, "at least 0.000012 ms, and the budget is 0.00001 ms"),
+        (12, 10, "at least 12 ns, and the budget is 10 ns"),
     ],
 )
 def test_a_figure_is_written_in_full_and_on_its_side_of_the_budget(value, limit, said):
-    assert said in judge_budget("latency", metric("latency", value, value, value), limit)[1]
+    assert said in judge_budget(CATALOG["latency"], metric("latency", value, value, value), limit)[1]
 
 
 def test_a_budget_is_exact(tmp_path):
@@ -144,7 +152,7 @@ def test_each_model_gets_its_own_weights_and_no_pattern_picks_the_baseline_s(fai
 
     def weights(text):
         tasks = tasks_of(write_suite(text, zoo, *copies))
-        return [[path.parent.name for target in task.job.targets for path in target.weights] for task in tasks]
+        return [[path.parent.name for target in targets_of(task.spec) for path in target.weights] for task in tasks]
 
     assert weights('models = "*/m.pte"\nweights = "*/m.ptd"') == [["new"], ["released"]]
     compared = 'models = "new/m.pte"\nbaseline = "released/m.pte"\nweights = '
@@ -159,7 +167,7 @@ def test_dots_after_a_link_lead_where_the_system_takes_them(fairlap, zoo):
     Path("link").symlink_to("nightly/sub")
     folder, constant = tasks_of(Path("link/../suite.toml"))
     assert list(folder.files) == [str(Path("nightly", name).resolve()) for name in ("mlp.pte", "0.npy")]
-    assert constant.job.inputs == ["2@1x16"]
+    assert constant.spec.inputs == ("2@1x16",)
 
 
 def test_a_case_whose_device_is_lost_runs_on_another_of_its_kind(fairlap, zoo, monkeypatch):
@@ -300,6 +308,15 @@ def test_so_does_one_that_changes_between_its_launches(fairlap, zoo, monkeypatch
         ("M\ninputs = [['ones'], ['zeros']]\nexpect = 'ones'", "one set of outputs for each"),
         ("M\ndevices = 'locl'", "nothing offers locl. The nearest is local"),
         ("M\ndevices = 'adb:*'", "nothing offers adb:*"),
+        ("M\ncommand = 'compare'", "Give 'run' or 'llm' or 'profile'."),
+        ("M\nnew_tokens = 4", "new_tokens is not an option of the command of any case"),
+        ("M\n[[cases]]\ncommand = 'llm'\nmethod = 'forward'", "cases[1].method is not an option of `llm`"),
+        ("M\ncommand = 'llm'\nprompt_file = 'story.txt'", "prompt_file: story.txt is not a file"),
+        ("M\ncommand = 'profile'\ntrace = 'trace.json'", "trace names a file to write"),
+        ("M\ndevice = 'local'", "The nearest is devices."),
+        ("M\naccelerator = ['cpu', 'gpu']", "several runtimes or accelerators need a baseline"),
+        ("M\nruntime = 'a'\nruntimes = 'b'", "runtimes is given twice"),
+        ("M\ncommand = 'llm'\nbudgets.decode_rate = 30", 'such as "30/s"'),
         ("M\ntme = 1\nthread = 1", "The nearest is time.\n  thread is not a key"),
     ],
     ids=lambda value: value[:30],
@@ -327,7 +344,9 @@ VALUES = st.sampled_from(
 
 @given(
     st.dictionaries(
-        st.sampled_from([*Matrix.__annotations__, "cases", "budgets.latency"]),
+        st.sampled_from(
+            [*OPTIONS, "models", "baseline", "devices", "command", "runtime", "budgets", "cases", "budgets.latency"]
+        ),
         st.recursive(VALUES, lambda inner: st.lists(inner, max_size=2).map(lambda some: f"[{', '.join(some)}]")),
         max_size=3,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from importlib import metadata
 from pathlib import Path
 from typing import Protocol
 
@@ -13,13 +14,16 @@ from fairlap.record.observations import Device
 from fairlap.runtimes.environments import find_python
 from fairlap.spec.keywords import Progress
 from fairlap.suites.file import nearest
-from fairlap.suites.measuring import measure_task, software
+from fairlap.suites.measuring import measure_task
 from fairlap.suites.tasks import Task
+from fairlap.version import VERSION
 
-_RUNTIMES = """
+_RUNTIME_PACKAGES = ("executorch", "ai-edge-litert", "onnxruntime")
+_LIST_PACKAGES = """
+import sys
 from importlib.metadata import distributions
 found = (f"{each.name} {each.version}".lower().replace("_", "-") for each in distributions())
-print(*sorted(each for each in found if each.startswith(("executorch", "ai-edge-litert", "onnxruntime"))), sep=", ")
+print(*sorted(each for each in found if each.startswith(tuple(sys.argv[1:]))), sep=", ")
 """
 
 
@@ -38,21 +42,30 @@ class Lab(Protocol):
     patience: float  # Seconds that tasks wait for a lost device to be replaced.
 
     def benches(self) -> list[Bench]:
-        """Those that are there now."""
+        """Returns the benches that are there now."""
 
     def devices_for(self, asked: str) -> list[str]:
-        """Expands a pattern, and refuses a device that isn't there."""
+        """Returns the devices that a name or a pattern stands for, and refuses one that isn't there."""
 
     def measure(self, bench: Bench, task: Task, path: Path, stopping: Callable[[], bool], progress: Progress) -> None:
         """Writes the record, or raises Lost. Called from one thread for each bench, or two if it queues."""
 
 
+def software() -> str:
+    """Returns the versions of fairlap and the runtimes, on which a result on this host depends."""
+    found = [f"fairlap {VERSION}"]
+    for name in _RUNTIME_PACKAGES:
+        found += [f"{name} {each.version}" for each in metadata.distributions(name=name)][:1]
+    return ", ".join(found)
+
+
 def bench_of(device_name: str, versions: str) -> Bench:
-    """This opens the device, so it refuses one that can't be used."""
+    """Returns the device's bench. It opens the device, and so refuses one that can't be used."""
     with open_device(device_name) as device:
         facts, platform = device.describe(), device.platform
         if platform.remote and platform.kind == "computer":  # A board has runtimes of its own.
-            versions += f"; {platform.call([*find_python(None, platform), '-c', _RUNTIMES]).stdout.strip()}"
+            listed = platform.call([*find_python(None, platform), "-c", _LIST_PACKAGES, *_RUNTIME_PACKAGES])
+            versions += f"; {listed.stdout.strip()}"
     model = None if facts.context == "app" else facts.model  # An app's times differ from a shell's.
     unbranded = model.partition(" ")[2] if model and facts.system == "Android" else None  # Google Pixel 8: Pixel 8.
     names = tuple(dict.fromkeys(filter(None, (device_name, device_name.partition(":")[0], model, unbranded))))
@@ -60,12 +73,12 @@ def bench_of(device_name: str, versions: str) -> Bench:
 
 
 def fingerprint(device: Device) -> str:
-    """Differs for another machine of the same name, and after an update of its system."""
+    """Returns a text that differs for another machine of the same name, and after an update of its system."""
     return ascii([device.identity, device.model, device.release])
 
 
 def devices_for(asked: str, benches: Sequence[Bench]) -> list[str]:
-    """A pattern stands for each device that it matches, and any other name for one device that answers to it."""
+    """Returns the name itself if a bench answers to it, and otherwise each bench that it matches as a pattern."""
     if any(asked in bench.answers_to for bench in benches):
         return [asked]
     if found := sorted({b.name for b in benches if any(fnmatchcase(name, asked) for name in b.answers_to)}):
@@ -77,7 +90,7 @@ def devices_for(asked: str, benches: Sequence[Bench]) -> list[str]:
     raise InputError(f"nothing offers {asked}. The nearest is {nearest(asked, names)}, of: {listed}.")
 
 
-class Here:
+class LocalLab:
     """The devices that this process can reach, of those that a suite asks for."""
 
     patience = 0.0

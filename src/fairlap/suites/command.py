@@ -1,56 +1,72 @@
+"""The public functions of suites, and their results."""
+
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from fairlap.benchmark.result import report_tables
 from fairlap.errors import InputError, require_extra
 from fairlap.record import store
 from fairlap.record.destinations import not_written
 from fairlap.record.saving import FOLDER, make_folder, new_record
-from fairlap.render.results import Readable, Viewable
-from fairlap.render.suite import render_plan, render_suite, suite_markdown
 from fairlap.spec.keywords import Progress, silent
-from fairlap.spec.settings import Settings, Share, criteria_of
 from fairlap.spec.values import StrPath
 from fairlap.suites.analysis import PlannedCase, SuitePlan, SuiteReport, report_suite
-from fairlap.suites.benches import Here, Lab
+from fairlap.suites.benches import Lab, LocalLab
 from fairlap.suites.dispatch import dispatch, estimate
-from fairlap.suites.file import Matrix, read_suite
+from fairlap.suites.document import plan_document, suite_document
+from fairlap.suites.file import CaseTable, read_suite
 from fairlap.suites.journal import Journal
 from fairlap.suites.junit import JUNIT, render_junit
 from fairlap.suites.measuring import failed_record
 from fairlap.suites.tasks import make_tasks
+from fairlap.view.document import Document
+from fairlap.view.result import Rows, Shown, flat
 
 
-class SuiteResult(Viewable, SuiteReport):
-    _render = render_suite
+class SuiteResult(Shown, SuiteReport):
+    """What `suite` returns."""
 
-    def to_markdown(self) -> str:
-        return suite_markdown(self)
+    def document(self) -> Document:
+        return suite_document(self)
+
+    def tables(self) -> dict[str, Rows]:
+        return report_tables(self) | {"outcomes": list(map(flat, self.outcomes))}
 
     def to_junit(self, path: StrPath | None = None) -> str:
-        """With a path, it is written there too."""
+        """Returns the report as JUnit XML. With a path, it is written there too."""
         text = render_junit(self)
         if path is not None:
             JUNIT.write(Path(path), text.encode())
         return text
 
 
-class PlanResult(Readable, SuitePlan):
-    _render = render_plan
+class PlanResult(Shown, SuitePlan):
+    """What `plan_suite` returns."""
+
+    def document(self) -> Document:
+        return plan_document(self)
+
+    def tables(self) -> dict[str, Rows]:
+        return {"cases": list(map(flat, self.cases))}
 
 
 def suite(
     file: StrPath,
     *,
-    gate: Share | None = None,
+    gate: float | str | None = None,
     time: float | None = None,
     scheduler: str | None = None,
     tls: StrPath | None = None,
     fresh: bool = False,
     progress: Progress = silent,
 ) -> SuiteResult:
-    """Measures every case of a suite file. `gate`, such as "5%", and `time`, for each case, replace the file's."""
+    """Measures every case of a suite file, and returns one report of them all.
+
+    `gate`, such as "5%", replaces the file's gates, and `time` its seconds for each case. With the address of a lab's
+    `scheduler`, and its `tls` folder if it has one, the cases run there. An interrupted suite resumes, unless `fresh`.
+    """
     with running_suite(file, gate, time, scheduler, tls, fresh, progress) as result:
         return result
 
@@ -58,7 +74,7 @@ def suite(
 @contextmanager
 def running_suite(
     file: StrPath,
-    gate: Share | None,
+    gate: float | str | None,
     time: float | None,
     scheduler: str | None,
     tls: StrPath | None,
@@ -66,13 +82,13 @@ def running_suite(
     progress: Progress,
 ) -> Iterator[SuiteResult]:
     """Yields the result. Until the block has ended, an interrupted suite can still resume."""
-    path, matrices = Path(file), _read(Path(file), gate, time)
+    path, tables = Path(file), _read(Path(file), gate, time)
     commit = new_record("suite", None).header.commit
     journal = Journal(path, FOLDER)
     records: list[store.Record] = []
     with ExitStack() as stack:
-        with _open_lab(matrices, scheduler, tls) as lab:
-            tasks = [replace(task, commit=commit) for task in make_tasks(path, matrices, lab.devices_for)]
+        with _open_lab(tables, scheduler, tls) as lab:
+            tasks = [replace(task, commit=commit) for task in make_tasks(path, tables, lab.devices_for)]
             make_folder()
             stack.enter_context(journal.held())
             entries = journal.entries(tasks, lab.benches(), fresh)
@@ -96,23 +112,23 @@ def running_suite(
 def plan_suite(
     file: StrPath,
     *,
-    gate: Share | None = None,
+    gate: float | str | None = None,
     time: float | None = None,
     scheduler: str | None = None,
     tls: StrPath | None = None,
     fresh: bool = False,
 ) -> PlanResult:
-    """Checks a suite file, and says what `suite` would measure and about how long that would take."""
-    path, matrices = Path(file), _read(Path(file), gate, time)
-    with _open_lab(matrices, scheduler, tls) as lab:
-        tasks, benches = make_tasks(path, matrices, lab.devices_for), lab.benches()
+    """Checks a suite file, and returns what `suite` would measure and about how long that would take."""
+    path, tables = Path(file), _read(Path(file), gate, time)
+    with _open_lab(tables, scheduler, tls) as lab:
+        tasks, benches = make_tasks(path, tables, lab.devices_for), lab.benches()
     entries = Journal(path, FOLDER).entries(tasks, benches, fresh)
     cases = [
         PlannedCase(
             label=task.label,
             device=task.device,
             time=round(task.seconds * 1e9),
-            baseline=task.names[str(task.job.targets[0].model)] if task.job.compared else None,
+            baseline=task.names[str(task.spec.models[0])] if len(task.spec.models) > 1 else None,
             resumed=done,
         )
         for task, _, done in entries
@@ -121,29 +137,26 @@ def plan_suite(
     return PlanResult(cases=cases, time=round(estimate(left, benches) * 1e9))
 
 
-def _read(path: Path, gate: Share | None, time: float | None) -> list[Matrix]:
-    matrices = read_suite(path)
-    if gate is not None:
-        allowed = criteria_of(gate).gate
-        # A case with no baseline is exempt only if the file holds it to something else.
-        matrices = [
-            replace(matrix, gate=allowed if matrix.baseline or not (matrix.budgets or matrix.expect) else matrix.gate)
-            for matrix in matrices
-        ]
-    if time is not None:
-        matrices = [replace(matrix, time=Settings(time=time).time) for matrix in matrices]
-    gated = gate is not None or any(matrix.gate is not None for matrix in matrices)
-    if gated and not any(matrix.baseline for matrix in matrices):
+def _read(path: Path, gate: float | str | None, time: float | None) -> list[CaseTable]:
+    """Returns the file's tables, with the gate and the time that replace their own."""
+    tables = []
+    for table in read_suite(path):
+        spec = table.spec.with_options({"gate": gate, "time": time})
+        if not table.baseline and (table.budgets or table.expect):  # The file holds it to something else.
+            spec = replace(spec, gate=table.spec.gate)
+        tables.append(replace(table, spec=spec))
+    gated = gate is not None or any(table.spec.gate is not None for table in tables)
+    if gated and not any(table.baseline for table in tables):
         raise InputError(f"{path}: there is a gate, and no baseline to compare with. Give one, or use budgets.")
-    return matrices
+    return tables
 
 
 @contextmanager
-def _open_lab(matrices: list[Matrix], scheduler: str | None, tls: StrPath | None) -> Iterator[Lab]:
+def _open_lab(tables: list[CaseTable], scheduler: str | None, tls: StrPath | None) -> Iterator[Lab]:
     if scheduler is None:
         if tls is not None:
             raise InputError("--tls is for a lab. Give --scheduler too.")
-        yield Here(list(dict.fromkeys(name for matrix in matrices for name in matrix.devices)))
+        yield LocalLab(list(dict.fromkeys(name for table in tables for name in table.devices)))
         return
     require_extra("lab", "--scheduler", "distributed")
     from fairlap.suites.lab.cluster import connect

@@ -16,9 +16,9 @@ from fairlap.suites.measuring import DeviceLost, HostLost, Lost, Stopped, failed
 from fairlap.suites.tasks import Task
 
 MAX_LOSSES = 3  # A task that brings down its device or its host must not bring down them all.
-_LOOK_SECONDS = 1.0
+_LOOK_SECONDS = 1.0  # Between looks for benches that have come or gone.
 
-Order = tuple[Task, Path]  # With where its record goes.
+Order = tuple[Task, Path]  # A task, and where its record goes.
 
 
 def dispatch(orders: Sequence[Order], lab: Lab, progress: Progress, already: int = 0) -> None:
@@ -46,7 +46,7 @@ def dispatch(orders: Sequence[Order], lab: Lab, progress: Progress, already: int
 
 
 def estimate(tasks: Sequence[Task], benches: Sequence[Bench]) -> float:
-    """Seconds, if each task takes its time and no more."""
+    """Returns the seconds that the benches need for the tasks, if each task takes its time and no more."""
     ends = dict.fromkeys(benches, 0.0)
     able = {name: [b for b in benches if name in b.answers_to] for name in {task.device for task in tasks}}
     for task in sorted(tasks, key=lambda task: len(able[task.device])):
@@ -127,7 +127,10 @@ class _Dispatcher:
             self.events.put(error)
 
     def _take(self, bench: Bench, ahead: bool) -> Order | None:
-        """First what the fewest others could run. A thread that works `ahead` leaves the last tasks to idle benches."""
+        """Returns the order that the fewest other benches could run, or None once the suite is ending.
+
+        A thread that works `ahead` leaves the last orders to idle benches.
+        """
         with self._changed:
             while not self._stopping.is_set():
                 waiting = {name: len(self._queues.get(name, ())) for name in bench.answers_to}

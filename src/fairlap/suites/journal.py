@@ -16,20 +16,23 @@ from fairlap.suites.benches import Bench, fingerprint
 from fairlap.suites.tasks import Task
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     task: Task
-    path: Path  # Of its record.
+    path: Path  # Where its record goes.
     done: bool
 
 
 class Journal:
+    """The folder of one suite's records, from its first run until it has given its report."""
+
     def __init__(self, suite: Path, records: Path) -> None:
         self._suite = suite
         self._name = _as_name(suite.stem)[:40]
         place = hashlib.sha256(os.fsencode(suite.resolve())).hexdigest()[:8]
         self._folder = records / f"unfinished-suite-{self._name}-{place}"
 
-    def entries(self, tasks: Sequence[Task], benches: Sequence[Bench], fresh: bool) -> list[Entry]:
+    def entries(self, tasks: Sequence[Task], benches: Sequence[Bench], fresh: bool) -> list[JournalEntry]:
+        """Returns the entry of each task. With `fresh`, none counts as done."""
         software, devices = {}, {}
         for name in {task.device for task in tasks}:
             able = [bench for bench in benches if name in bench.answers_to]
@@ -39,11 +42,14 @@ class Journal:
         for task in tasks:
             name = f"{_as_name(task.label)[-80:].lstrip('-')}-{task.key(software[task.device])}"
             path = self._folder / f"{name}{store.SUFFIX}"
-            entries.append(Entry(task, path, not fresh and task.resumable and _is_done(path, devices[task.device])))
+            # A runtime's folder isn't hashed, so it may have been rebuilt since.
+            done = not fresh and not task.installed_runtimes and _is_done(path, devices[task.device])
+            entries.append(JournalEntry(task, path, done))
         return entries
 
     @contextmanager
     def held(self) -> Iterator[None]:
+        """Keeps a second run of the same suite out of the folder until the block ends."""
         self._folder.mkdir(parents=True, exist_ok=True)
         lock = os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
@@ -56,12 +62,13 @@ class Journal:
             os.close(lock)
 
     def keep_only(self, paths: set[Path]) -> None:
+        """Removes every other record from the folder."""
         for stale in set(self._folder.iterdir()) - paths:
             stale.unlink()
 
     @contextmanager
     def closing(self) -> Iterator[Path]:
-        """Gives the folder its lasting name in one step, so that the next run measures afresh.
+        """Yields the folder under its lasting name, which it gets in one step, so that the next run measures afresh.
 
         If the block is cut short, the suite is unfinished again, and the next run has only its report to make.
         """

@@ -17,6 +17,7 @@ _TAGS = {"fail": "failure", "undecided": "failure", "error": "error"}
 
 
 def render_junit(report: SuiteReport) -> str:
+    """Returns the report as JUnit XML."""
     counts = Counter(_TAGS.get(outcome.result) for outcome in report.outcomes)
     totals = {"tests": str(counts.total()), "failures": str(counts["failure"]), "errors": str(counts["error"])}
     root = Element("testsuites", {"name": "fairlap", **totals})

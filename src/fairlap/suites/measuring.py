@@ -1,17 +1,16 @@
-"""One task on one device, in a thread that can be asked to stop."""
+"""Measures one task on one device, in a thread that can be asked to stop."""
 
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from importlib import metadata
 from pathlib import Path
 from typing import Any, cast
 
 from msgspec.structs import replace
 
+from fairlap.benchmark.measuring import measure
 from fairlap.devices import Device, open_device
 from fairlap.errors import FairlapError, InputError, MeasureError
-from fairlap.inference.measuring import measured
 from fairlap.protocol import Channel, Runner
 from fairlap.record import observations
 from fairlap.record.files import describe_file, without_home
@@ -19,10 +18,10 @@ from fairlap.record.labels import relabel
 from fairlap.record.observations import Case, Failure, Runtime
 from fairlap.record.store import Record
 from fairlap.spec.keywords import Progress
+from fairlap.suites.analysis import own_cases
 from fairlap.suites.tasks import Task
-from fairlap.version import VERSION
 
-_PATIENCE = 0.2  # Seconds between looks at whether to stop.
+_POLL_SECONDS = 0.2  # Between checks of whether to stop.
 
 
 class Lost(Exception):
@@ -41,16 +40,8 @@ class Stopped(BaseException):
     """Unwinds a thread as Ctrl-C does the main one."""
 
 
-def software() -> str:
-    """The versions that a result on this host depends on."""
-    found = [f"fairlap {VERSION}"]
-    for name in ("executorch", "ai-edge-litert", "onnxruntime"):
-        found += [f"{name} {each.version}" for each in metadata.distributions(name=name)][:1]
-    return ", ".join(found)
-
-
 def measure_task(task: Task, device_name: str, stopping: Callable[[], bool], progress: Progress) -> Record:
-    """A failure goes in the record, unless the device is gone."""
+    """Returns the task's record, which holds any failure. Raises Lost if the device is gone."""
     record = _new_record(task)
     with ExitStack() as stack:
         try:
@@ -58,11 +49,12 @@ def measure_task(task: Task, device_name: str, stopping: Callable[[], bool], pro
         except FairlapError as error:
             raise Lost(str(error)) from None
         try:
-            with measured(task.job, cast(Device, _StoppableDevice(device, stopping)), record, progress):
-                _check_files(task, record)
-            if any(file.role == "expected" for file in record.header.cases[-1].files):  # They came with the model.
-                record.header.criteria = replace(task.criteria, expected=True)
-            record = relabel(record, [f"baseline of {task.label}", task.label][-len(record.header.cases) :])
+            measure(task.spec, cast(Device, _StoppableDevice(device, stopping)), record, progress)
+            _check_and_name_files(task, record)
+            # The right outputs can come with the model, without a word of them in the suite.
+            expected = any(file.role == "expected" for file in record.header.cases[-1].files)
+            record.header.criteria = replace(task.criteria, expected=task.criteria.expected or expected)
+            record = relabel(record, _labels(task, record))
         except Exception as error:  # Whatever it is, it must not cost the other cases.
             record = failed_record(task, error, device_name)
     failures = [case.failure for case in record.header.cases if case.failure]
@@ -79,7 +71,7 @@ def measure_task(task: Task, device_name: str, stopping: Callable[[], bool], pro
 
 
 def changed_files(task: Task) -> list[str]:
-    """Those that are gone, or no longer have their hash."""
+    """Returns the paths of the task's files that are gone, or no longer have their hash."""
 
     def same(path: str) -> bool:
         try:
@@ -91,6 +83,7 @@ def changed_files(task: Task) -> list[str]:
 
 
 def failed_record(task: Task, error: Exception, device_name: str = "unknown") -> Record:
+    """Returns the record of a task that could not be measured."""
     message = without_home(str(error) if isinstance(error, FairlapError) else f"{type(error).__name__}: {error}")
     failure = Failure(fault="input" if isinstance(error, InputError) else "measure", message=message)
     record = _new_record(task)
@@ -100,13 +93,24 @@ def failed_record(task: Task, error: Exception, device_name: str = "unknown") ->
 
 
 def _new_record(task: Task) -> Record:
-    record = Record.begin("compare" if task.job.compared else "run", task.commit)
+    record = Record.begin(task.spec.command, task.commit)
     record.header.criteria = task.criteria
     return record
 
 
-def _check_files(task: Task, record: Record) -> None:
-    """Also gives each file the suite's name for it, so that history sees one line wherever the task ran."""
+def _labels(task: Task, record: Record) -> list[str]:
+    """Returns the suite's labels for a record's cases. One such as "model.pte, prefill" keeps its step."""
+    labels = {}
+    for case in own_cases(record):
+        step = case.label.rpartition(task.spec.models[-1].name)[2].partition(", ")[2]
+        labels[case.label] = f"{task.label}, {step}" if step else task.label
+        if case.baseline:
+            labels[case.baseline] = f"baseline of {labels[case.label]}"
+    return [labels[case.label] for case in record.header.cases]
+
+
+def _check_and_name_files(task: Task, record: Record) -> None:
+    """Gives each file the suite's name for it, so that history sees one line wherever the task ran."""
     # The measurement has watched its files. This finds those that changed between the suite's start and the task's.
     changed, paths = changed_files(task), {without_home(path): path for path in task.files}
     for file in [file for case in record.header.cases for file in case.files]:
@@ -118,7 +122,7 @@ def _check_files(task: Task, record: Record) -> None:
 
 
 class _Stoppable:
-    """Stands in for a device or a channel."""
+    """Wraps a device or a channel, and raises Stopped in the thread that uses it once the suite is ending."""
 
     def __init__(self, inner: Any, stopping: Callable[[], bool]) -> None:
         self._inner, self._stopping = inner, stopping
@@ -149,7 +153,7 @@ class _StoppableChannel(_Stoppable):
         while True:
             self._check()
             try:
-                return self._inner.receive(min(_PATIENCE, timeout))
+                return self._inner.receive(min(_POLL_SECONDS, timeout))
             except TimeoutError:
                 if time.monotonic() >= deadline:
                     raise

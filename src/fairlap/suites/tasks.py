@@ -1,38 +1,39 @@
-"""From a suite file to tasks. A task is one case, with its baseline if it has one, and makes one record."""
+"""From a suite's tables to tasks. A task is one model, with its baseline if it has one, and makes one record."""
 
-import glob
 import hashlib
 import itertools
-import os
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from fairlap.benchmark.measuring import criteria_of
+from fairlap.catalog.units import count_of
 from fairlap.errors import InputError
-from fairlap.inference.measuring import Job
-from fairlap.measure.inputs.generators import USAGE, is_generator
+from fairlap.measure.cases import count_sides
 from fairlap.measure.rounds import SECONDS_A_CASE
-from fairlap.measure.watch import files_of_examples, files_of_spec, files_of_target
-from fairlap.record.files import describe_file, without_home
+from fairlap.measure.watch import files_read
 from fairlap.record.labels import unique
 from fairlap.record.observations import Commit, Criteria
-from fairlap.runtimes.executorch.model import share_out_weights
-from fairlap.runtimes.target import Target
-from fairlap.suites.file import Matrix, refuse
+from fairlap.runtimes import share_out_weights
+from fairlap.spec.keywords import KEYWORDS
+from fairlap.spec.options import OPTIONS, Spec
+from fairlap.suites.file import CaseTable, refuse
+from fairlap.suites.paths import SuiteFolder, given_paths, with_paths
+from fairlap.sustained.scenario import _USUAL_SECONDS as SUSTAINED_SECONDS
 
 MAX_TASKS = 100_000
-_CONSTANT = re.compile(r"[-+]?[0-9.]+(e[-+]?\d+)?(@\[?[\dx×, ]+\]?)?|(?i:true|false)")
 
 
 @dataclass(frozen=True)
 class Task:
     label: str
     device: str  # The name or the kind that was asked for.
-    job: Job  # Its paths are absolute.
+    spec: Spec  # Its paths are absolute, and its baseline is the first of two models.
     files: dict[str, str]  # The hash of each file that it reads, by path.
     names: dict[str, str]  # What the suite calls each of them.
     criteria: Criteria
@@ -40,177 +41,128 @@ class Task:
 
     @property
     def seconds(self) -> float:
-        return self.job.seconds or SECONDS_A_CASE * len(self.job.targets)
+        """About how long it takes."""
+        return self.spec.time or (SUSTAINED_SECONDS if self.spec.sustain else SECONDS_A_CASE * len(self.spec.models))
 
     @property
-    def resumable(self) -> bool:
-        """A runtime's folder isn't hashed, so it may have been rebuilt since."""
-        return all(target.install is None or str(target.install) in self.files for target in self.job.targets)
+    def installed_runtimes(self) -> list[str]:
+        """Its runtimes that are no file, and so are neither hashed nor sent to a lab."""
+        return [path for path in map(str, self.spec.runtimes) if path not in self.files]
 
     def key(self, software: Sequence[str]) -> str:
-        """Changes with any of its files or settings."""
-        facts = msgspec.to_builtins([replace(self, commit=None), software], enc_hook=_as_text)
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+        """Returns a short hash, which changes with any of the task's files or settings."""
+        return hashlib.sha256(ascii([replace(self, commit=None), software]).encode()).hexdigest()[:16]
 
 
-def _as_text(value: object) -> str | None:
-    return str(value) if isinstance(value, Path) else None  # The others are a platform's functions.
+def make_tasks(path: Path, tables: Sequence[CaseTable], devices_for: Callable[[str], list[str]]) -> list[Task]:
+    """Returns the tasks of a suite, each with a label of its own, or raises an InputError that names every fault.
 
-
-def make_tasks(path: Path, matrices: list[Matrix], devices_for: Callable[[str], list[str]]) -> list[Task]:
-    """`devices_for` expands a pattern, and refuses a device that isn't there."""
-    files, problems = _Files(_without_dots(path.absolute().parent)), list[str]()
+    `devices_for` expands a pattern, and refuses a device that isn't there.
+    """
+    folder, problems = SuiteFolder(path), list[str]()
     tasks: list[Task] = []
-    for matrix in matrices:
-        tasks += itertools.islice(_expand(matrix, files, devices_for, problems), MAX_TASKS + 1 - len(tasks))
+    for table in tables:
+        tasks += itertools.islice(_expand(table, folder, devices_for, problems), MAX_TASKS + 1 - len(tasks))
         if len(tasks) > MAX_TASKS:
             raise InputError(f"{path} is over the limit of {MAX_TASKS:,} cases. Split it into several suites.")
     refuse(path, problems)
-    return [replace(task, label=label) for task, label in zip(tasks, unique([t.label for t in tasks]), strict=True)]
+    labels = unique([task.label for task in tasks])
+    return [replace(task, label=label) for task, label in zip(tasks, labels, strict=True)]
 
 
 def _expand(
-    matrix: Matrix, files: "_Files", devices_for: Callable[[str], list[str]], problems: list[str]
+    table: CaseTable, folder: SuiteFolder, devices_for: Callable[[str], list[str]], problems: list[str]
 ) -> Iterator[Task]:
-    def each(key: str, values: Sequence[str], find: Callable[[str], list[str]]) -> list[str]:
+    def find_all(key: str, values: Iterable[str], find: Callable[[str], list[str]]) -> list[str]:
         found = []
         for value in values:
             try:
                 found += find(value)
             except InputError as error:
-                problems.append(f"{matrix.where}{key}: {error}")
-        return found
+                problems.append(f"{table.where}{key}: {error}")
+        return list(dict.fromkeys(found))
 
-    models = list(dict.fromkeys(each("models", matrix.models, files.matching)))
-    devices = list(dict.fromkeys(each("devices", matrix.devices, devices_for)))
-    weights = list(map(Path, each("weights", matrix.weights, files.matching)))
-    libraries = tuple(map(Path, each("libraries", matrix.libraries, files.matching)))
-    inputs = [each("inputs", specs, files.spec) for specs in matrix.inputs] or [[]]
-    expect = [each("expect", specs, files.spec) for specs in matrix.expect] or [[]] * len(inputs)
+    def find_option(name: str, value: str) -> list[str]:
+        return find_all(name, [value], partial(folder.for_option, name))
+
+    pairs = []
+    for model in find_all("models", table.models, folder.matching):
+        baselines = [table.baseline.replace("{name}", Path(model).name)] if table.baseline else []
+        pairs.append(tuple(map(Path, [*find_all("baseline", baselines, folder.file), model])))
+    devices = find_all("devices", table.devices, devices_for)
+    inputs = table.inputs or [()]
+    expect = table.expect or [()] * len(inputs)
     if len(expect) != len(inputs):
-        problems.append(f"{matrix.where}expect: give one set of outputs for each of the {len(inputs)} sets of inputs.")
-    baselines = {
-        model: each("baseline", [matrix.baseline.replace("{name}", Path(model).name)], files.one)
-        for model in models
-        if matrix.baseline
-    }
-    install = matrix.runtime and files.place(matrix.runtime)
-    install = install if install and Path(install).exists() else matrix.runtime  # Otherwise it is the device's.
-    shared = [*map(str, libraries), *([install] if install and install.endswith(".aar") else [])]
-    target = Target(
-        model=Path(),
-        method=matrix.method,
-        install=Path(install) if install else None,
-        libraries=libraries,
-        keep_state=matrix.keep_state,
-        load_mode=matrix.load_mode,
-        accelerator=matrix.accelerator and matrix.accelerator,
-    )
-    criteria = Criteria(
-        gate=matrix.gate,
-        margin=matrix.margin,
-        tolerance=matrix.tolerance,
-        budgets=matrix.budgets,
-        expected=bool(matrix.expect or baselines),
-    )
-    pairs = [[Path(side) for side in (*baselines.get(model, []), model)] for model in models]
-    try:
-        table = _share_out(pairs, weights, in_order=len(weights) == len(matrix.weights))
-    except InputError as error:
-        problems.append(f"{matrix.where}weights: {error}")
+        problems.append(f"{table.where}expect: give one set of outputs for each of the {len(inputs)} sets of inputs.")
+    specs = [
+        with_paths(replace(table.spec, inputs=given, expect=expected), find_option)
+        for given, expected in zip(inputs, expect, strict=False)
+    ]
     if problems:
         return
-    for model, sides, shares in zip(models, pairs, table, strict=True):
-        targets = [replace(target, model=side, weights=share) for side, share in zip(sides, shares, strict=True)]
-        for number, (given, expected) in enumerate(zip(inputs, expect, strict=True)):
-            read = [*shared, *map(str, itertools.chain(*shares)), *itertools.chain(*map(files.of_model, sides))]
-            read += [path for spec in (*given, *expected) for path in files.of_spec(spec)]
-            hashes = {path: files.hash(path) for path in read if Path(path).is_file()}
-            names = {path: files.name(path) for path in hashes}
-            for threads, device in itertools.product(list(dict.fromkeys(matrix.threads)) or [0], devices):
-                notes = [
-                    matrix.method,
-                    matrix.accelerator,
-                    len(inputs) > 1 and " ".join(Path(spec).name for spec in matrix.inputs[number]),
-                    threads and f"{threads} thread{'s' * (threads != 1)}",
-                ]
-                name = ", ".join([files.name(model), *(note for note in notes if note)])
-                job = Job(
-                    targets=targets,
-                    compared=len(targets) > 1,
-                    inputs=given,
-                    expect=expected,
-                    threads=[threads] if threads else [],
-                    seconds=matrix.time,
-                    timeout=matrix.timeout,
-                    seed=matrix.seed,
-                )
-                yield Task(f"{name} on {device}", device, job, hashes, names, criteria)
+    try:
+        if count_sides(replace(table.spec, models=pairs[0])) > len(pairs[0]):
+            raise InputError("several runtimes or accelerators need a baseline, which takes the first of two.")
+        shares = _weights_of(pairs, specs[0].weights, in_order=len(specs[0].weights) == len(table.spec.weights))
+    except InputError as error:
+        problems.append(f"{table.where}models: {error}")
+        return
+    criteria = _criteria(table)
+    for models, weights in zip(pairs, shares, strict=True):
+        for written, shared in zip(inputs, specs, strict=True):
+            spec = replace(shared, models=models, weights=weights)
+            points = list(itertools.islice(_sweep(spec), MAX_TASKS + 1))
+            hashes = _hashes(points[0][1], folder)  # Every point of a sweep reads the same files.
+            names = {path: folder.name_of(path) for path in hashes}
+            label = [folder.name_of(str(models[-1])), *_notes(spec, written if len(inputs) > 1 else ())]
+            for (counts, point), device in itertools.product(points, devices):
+                yield Task(f"{', '.join(label + counts)} on {device}", device, point, hashes, names, criteria)
 
 
-def _share_out(pairs: list[list[Path]], weights: list[Path], in_order: bool) -> list[list[tuple[Path, ...]]]:
-    """The weights of each side of each task. They are `in_order` if the user listed them, and no pattern did."""
-    if not weights or not pairs:
-        return [[()] * len(sides) for sides in pairs]
-    if all(len(sides) == 1 for sides in pairs):
-        return [[share] for share in share_out_weights([model for [model] in pairs], weights)]
-    table = [share_out_weights(sides, weights) for sides in pairs]
-    for sides, shares in zip(pairs, table, strict=True):
-        if not in_order and set(shares[0]) != set(share_out_weights(sides, weights[::-1])[0]):
+def _criteria(table: CaseTable) -> Criteria:
+    has_outputs = "expect" in KEYWORDS[table.spec.command]
+    expected = has_outputs and bool(table.expect or table.baseline)
+    return msgspec.structs.replace(criteria_of(table.spec), budgets=dict(table.budgets), expected=expected)
+
+
+def _weights_of(pairs: list[tuple[Path, ...]], weights: tuple[Path, ...], in_order: bool) -> list[tuple[Path, ...]]:
+    """Returns the weights for each model with its baseline. They are `in_order` if no pattern has listed them."""
+    if weights and all(len(models) == 1 for models in pairs):
+        return share_out_weights([model for [model] in pairs], weights)
+    for models in pairs if not in_order else []:
+        if set(share_out_weights(models, weights)[0]) != set(share_out_weights(models, weights[::-1])[0]):
             raise InputError(
-                "a pattern doesn't say which checkpoint is the baseline's. List both, with that one first."
+                "a pattern of weights doesn't say which checkpoint is the baseline's. List both, with that one first."
             )
-    return table
+    return [weights] * len(pairs)
 
 
-class _Files:
-    """Finds what a suite names, and reads each file once."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.hash = cache(lambda path: describe_file("", Path(path)).sha256)
-        self.of_model, self.of_spec = cache(_files_of_model), cache(_files_of_spec)
-
-    def place(self, written: str) -> str:
-        path = self.folder / os.path.expanduser(written)  # noqa: PTH111  Path's raises for an unknown user.
-        return str(_without_dots(path))
-
-    def name(self, path: str) -> str:
-        """From the suite's folder, unless that would spell out the home folder."""
-        home = Path.home()
-        into_home = Path(path).is_relative_to(home) and not self.folder.is_relative_to(home)
-        return without_home(path if into_home else os.path.relpath(path, self.folder))
-
-    def one(self, written: str) -> list[str]:
-        if not os.path.isfile(self.place(written)):  # noqa: PTH113  Path's raises for a name that is too long.
-            raise InputError(f"{written} is not a file. Paths are relative to {self.folder}.")
-        return [self.place(written)]
-
-    def matching(self, pattern: str) -> list[str]:
-        if not re.search(r"[*?[]", pattern) or Path(self.place(pattern)).is_file():
-            return self.one(pattern)
-        names = glob.glob(os.path.expanduser(pattern), root_dir=self.folder, recursive=True)  # noqa: PTH111, PTH207
-        if found := [path for path in map(self.place, sorted(names)) if Path(path).is_file()]:
-            return found
-        raise InputError(f"{pattern} matches no file. Paths are relative to {self.folder}.")
-
-    def spec(self, written: str) -> list[str]:
-        if is_generator(written.partition("@")[0]) or _CONSTANT.fullmatch(written):
-            return [written]
-        if not self.of_spec(self.place(written)):
-            raise InputError(f"{written} is neither a file in {self.folder} nor a generator ({USAGE}).")
-        return [self.place(written)]
+def _hashes(spec: Spec, folder: SuiteFolder) -> dict[str, str]:
+    """Returns the hash of each file that the Spec reads, by path."""
+    paths = given_paths(spec)
+    with suppress(InputError):  # Its own case will fail, and say why.
+        paths += files_read(spec)
+    return {str(path): folder.sha256(str(path)) for path in paths if path.is_absolute() and path.is_file()}
 
 
-def _without_dots(path: Path) -> Path:
-    """After a link, ".." is the parent of its target. Links that no ".." follows stay links."""
-    end = max((place for place, part in enumerate(path.parts, 1) if part == ".."), default=1)
-    return Path(os.path.realpath(Path(*path.parts[:end])), *path.parts[end:])
+def _notes(spec: Spec, inputs: Sequence[str]) -> list[str]:
+    """Returns the words of a label that tell a case from others of the same model."""
+    notes = [
+        spec.command if spec.command not in ("run", "compare") else None,
+        "profile" if spec.operators else None,
+        "sustained" if spec.sustain else None,
+        spec.method,
+        *spec.accelerators[-1:],
+        " ".join(Path(each).name for each in inputs),
+    ]
+    return [note for note in notes if note]
 
 
-def _files_of_model(model: Path) -> list[str]:
-    return list(map(str, files_of_target(Target(model=model)) + files_of_examples(model)))
-
-
-def _files_of_spec(spec: str) -> list[str]:
-    return list(map(str, files_of_spec(spec))) if spec.startswith("/") else []
+def _sweep(spec: Spec) -> Iterator[tuple[list[str], Spec]]:
+    """Yields a Spec for each combination of the counts that are swept, with words for them such as "4 threads"."""
+    lists = {name: getattr(spec, name) for name, option in OPTIONS.items() if not option.singular}
+    swept = {name: counts for name, counts in lists.items() if isinstance(counts, tuple) and counts}
+    for counts in itertools.product(*swept.values()):
+        chosen: dict[str, Any] = {name: (count,) for name, count in zip(swept, counts, strict=True)}
+        words = [count_of(count, name.replace("_", " ").removesuffix("s")) for name, [count] in chosen.items()]
+        yield words, replace(spec, **chosen)

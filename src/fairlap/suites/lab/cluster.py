@@ -26,11 +26,12 @@ from fairlap.suites.tasks import Task
 from fairlap.version import VERSION
 
 PIECE_BYTES = 4 << 20  # The most of a file that the scheduler holds for one host.
-_SENDINGS = 3  # Of one task's files, to a host that loses them.
+_SENDINGS = 3  # How often a task's files are sent to a host that loses them.
 
 
 @contextmanager
 def connect(scheduler: Endpoint) -> Iterator["Cluster"]:
+    """Yields the lab of a scheduler, and closes the connection when the block ends."""
     with dask_settings(logging.CRITICAL):
         try:
             client = Client(str(scheduler), security=scheduler.security, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -43,6 +44,8 @@ def connect(scheduler: Endpoint) -> Iterator["Cluster"]:
 
 
 class Cluster:
+    """The `Lab` whose benches are a scheduler's workers."""
+
     patience = 60.0
 
     def __init__(self, client: Client, scheduler: Endpoint) -> None:
@@ -102,8 +105,8 @@ class Cluster:
         raise Lost("Files in its worker's cache keep changing or going. Check that host's disk.")
 
     def _run(self, bench: Bench, task: Task, check: Callable[[], None]) -> bytes | Lost | list[str]:
-        """Tied to one worker, so that Dask never runs it again where its files aren't."""
-        with self._losing():
+        """The task is tied to one worker, so that Dask never runs it again where its files aren't."""
+        with self._errors_as_losses():
             key = f"measure-{os.urandom(16).hex()}"
             future = self._client.submit(hosting.run, task, key=key, workers=[bench.id], resources={task.device: 1})
             try:
@@ -139,19 +142,19 @@ class Cluster:
             raise
 
     def _call(self, bench: Bench, check: Callable[[], None], function: Callable[..., Any], *arguments: object) -> Any:
-        with self._losing():
+        with self._errors_as_losses():
             call = self._client.run(function, *arguments, workers=[bench.id], asynchronous=True)
             return self._wait(call, check)[bench.id]
 
     def _wait(self, call: Coroutine[Any, Any, Any], check: Callable[[], None]) -> Any:
-        """For as long as it takes, but no longer than the suite and the worker last."""
+        """Returns the call's answer, however long it takes, unless the suite or the worker ends first."""
         answer = asyncio.run_coroutine_threadsafe(call, self._client.loop.asyncio_loop)
         while not wait([answer], 0.5).done:
             check()  # The call isn't cancelled: Dask fetches several results in one, and would cancel them all.
         return answer.result()
 
     @contextmanager
-    def _losing(self) -> Iterator[None]:
+    def _errors_as_losses(self) -> Iterator[None]:
         """A task's own faults come back in its record, so any exception is the worker's or the network's."""
         try:
             yield

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from fairlap.devices import attached_devices
 from fairlap.errors import FairlapError, require_extra
 from fairlap.spec.values import StrPath
-from fairlap.suites.benches import bench_of
-from fairlap.suites.measuring import software
+from fairlap.suites.benches import bench_of, software
 
 
 def serve_scheduler(address: str, tls: StrPath | None, say: Callable[[str], None]) -> None:
+    """Runs a scheduler at the address. `say` is told once it listens."""
     require_extra("lab", "A scheduler", "distributed")
     from fairlap.suites.lab import network, services
 
@@ -20,6 +20,7 @@ def serve_scheduler(address: str, tls: StrPath | None, say: Callable[[str], None
 def serve_devices(
     scheduler: str, devices: Sequence[str], host: str | None, tls: StrPath | None, say: Callable[[str], None]
 ) -> None:
+    """Runs a worker for each device, or for each that is attached if none is named."""
     require_extra("lab", "A worker", "distributed")
     from fairlap.suites.lab import network, services
 

@@ -17,6 +17,7 @@ from fairlap.record import store
 from fairlap.record.files import describe_file, without_home
 from fairlap.suites.benches import Bench
 from fairlap.suites.measuring import Lost, Stopped, changed_files, measure_task
+from fairlap.suites.paths import with_paths
 from fairlap.suites.tasks import Task
 from fairlap.version import VERSION
 
@@ -29,6 +30,7 @@ LOCKED_OUT: set[str] = set()  # The Dask workers that wait for a device's lock, 
 
 
 def offer(dask_worker: Worker) -> Bench:
+    """Returns the bench that a worker offers."""
     return OFFERS[dask_worker.id]
 
 
@@ -39,7 +41,7 @@ def _folder() -> Path:
 
 
 def lacks(hashes: list[str]) -> list[str]:
-    """The others count as used now."""
+    """Returns the hashes of the files that this host doesn't have. The others count as used now."""
     missing = []
     for sha256 in hashes:
         try:
@@ -51,7 +53,7 @@ def lacks(hashes: list[str]) -> list[str]:
 
 
 async def receive(sha256: str, transfer: str, piece: bytes) -> bool:
-    """An empty piece ends the file. False if the whole doesn't have that hash."""
+    """Appends a piece to a file. An empty one ends the file, and returns False if the whole has another hash."""
 
     def write() -> bool:
         partial = _folder() / f"{transfer}.partial"
@@ -70,6 +72,7 @@ async def receive(sha256: str, transfer: str, piece: bytes) -> bool:
 
 
 def abandon(transfer: str) -> None:
+    """Removes what has arrived of a file."""
     (_folder() / f"{transfer}.partial").unlink(missing_ok=True)
 
 
@@ -83,7 +86,7 @@ def prune() -> None:
 
 
 def run(task: Task) -> bytes | Lost | list[str]:
-    """The record's bytes, or why the device is lost, or the hashes of files that must be sent again."""
+    """Returns the record's bytes, or why the device is lost, or the hashes of files that must be sent again."""
     worker = get_worker()
     state = worker.state.tasks[worker.get_current_task()]
 
@@ -121,31 +124,22 @@ def run(task: Task) -> bytes | Lost | list[str]:
 
 
 def _laid_out(task: Task, root: Path) -> Task:
-    """Links the files under `root` as they lie on the suite's host, since a model finds others by their names."""
+    """Returns the task with its paths under `root`, where its files are linked as they lie on the suite's host.
 
-    def moved(path: str | Path) -> Path:
-        return Path(f"{root}{path}")
+    They keep their names and places, since a model's companions, such as its tokenizer, are found by them.
+    """
+
+    def moved(path: str) -> str:
+        return f"{root}{path}" if path.startswith("/") and path not in task.installed_runtimes else path
 
     for path, sha256 in task.files.items():
-        moved(path).parent.mkdir(parents=True, exist_ok=True)
-        moved(path).hardlink_to(_folder() / sha256)
-    targets = [
-        replace(
-            target,
-            model=moved(target.model),
-            weights=tuple(map(moved, target.weights)),
-            libraries=tuple(map(moved, target.spec.libraries)),
-            install=moved(target.install) if target.install and str(target.install) in task.files else target.install,
-        )
-        for target in task.job.targets
-    ]
-    inputs, expect = (
-        [str(moved(spec)) if spec.startswith("/") else spec for spec in specs]
-        for specs in (task.job.inputs, task.job.expect)
-    )
+        link = Path(moved(path))
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.hardlink_to(_folder() / sha256)
+    spec = with_paths(task.spec, lambda name, value: [moved(value)])
     return replace(
         task,
-        job=replace(task.job, targets=targets, inputs=inputs, expect=expect),
-        files={str(moved(path)): sha256 for path, sha256 in task.files.items()},
-        names={str(moved(path)): name for path, name in task.names.items()},
+        spec=replace(spec, models=tuple(Path(moved(str(model))) for model in spec.models)),
+        files={moved(path): sha256 for path, sha256 in task.files.items()},
+        names={moved(path): name for path, name in task.names.items()},
     )

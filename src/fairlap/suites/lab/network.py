@@ -48,6 +48,7 @@ class Endpoint:
         return f"{self.protocol}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
     def unreachable(self) -> MeasureError:
+        """Returns the error for a scheduler that doesn't answer."""
         advice = "one authority signed its certificate and this one" if self.protocol == "tls" else "it needs no --tls"
         return MeasureError(
             f"The scheduler at {self} doesn't answer, or refused the connection. "
@@ -56,6 +57,7 @@ class Endpoint:
 
 
 def endpoint(address: str, tls: str | os.PathLike[str] | None) -> Endpoint:
+    """Returns the endpoint at an address. Without `tls`, it refuses any address but loopback."""
     parts = _ADDRESS.fullmatch(address.strip().lower())
     if not parts or int(parts["port"] or 0) > 65535:
         raise InputError(f"{address} is not a scheduler's address. Write HOST:PORT, such as 127.0.0.1:8786.")
@@ -75,6 +77,7 @@ def endpoint(address: str, tls: str | os.PathLike[str] | None) -> Endpoint:
 
 
 def is_loopback(host: str) -> bool:
+    """Returns whether the host is a loopback address, written in numbers."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:  # A name can come to mean anything.
@@ -102,7 +105,7 @@ def _security(folder: Path) -> Security:
 
 @contextmanager
 def dask_settings(level: int) -> Iterator[None]:
-    """`level` is the least that Dask may log."""
+    """Sets Dask up for a lab until the block ends. `level` is the least that Dask may log."""
     before = {log: log.level for log in map(logging.getLogger, ("distributed", "distributed.client"))}
     for log in before:
         log.setLevel(level)

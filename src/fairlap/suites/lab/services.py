@@ -21,6 +21,8 @@ from fairlap.suites.lab.network import CONNECT_SECONDS, HTTP, Endpoint, dask_set
 
 
 def run_scheduler(at: Endpoint, say: Callable[[str], None]) -> None:
+    """Runs the scheduler until it is interrupted."""
+
     async def serve() -> None:
         scheduler = Scheduler(
             host=at.host,
@@ -43,6 +45,8 @@ def run_scheduler(at: Endpoint, say: Callable[[str], None]) -> None:
 
 
 def run_workers(scheduler: Endpoint, benches: Sequence[Bench], host: str, say: Callable[[str], None]) -> None:
+    """Runs a worker for each bench, until it is interrupted or the scheduler has gone."""
+
     async def serve(scratch: str) -> None:
         try:  # Dask's worker would try for ever.
             link = await connect(str(scheduler), CONNECT_SECONDS, **scheduler.security.get_connection_args("worker"))
@@ -95,7 +99,7 @@ async def _keep_pruning() -> None:
 
 
 async def _interrupted(servers: Sequence[Any]) -> bool:
-    """Waits for a signal, or for one of the servers to end."""
+    """Waits for a signal or for one of the servers to end, and returns whether it was a signal."""
     signalled = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
