@@ -105,8 +105,8 @@ def test_wrong_outputs_fail_a_case_that_has_no_gate(fairlap, zoo):
     suite = write_suite(
         QUICK + 'models = "log.pte"\ninputs = [["full:2"], ["x.npy"]]\nexpect = [["y.npy"], ["y.npy"]]', zoo, "log.pte"
     )
-    np.save("nightly/x.npy", np.full(64, 3, np.float32))
-    np.save("nightly/y.npy", np.log(np.full(64, 3, np.float32)))
+    np.save("nightly/x.npy", np.linspace(3, 4, 64, dtype=np.float32))
+    np.save("nightly/y.npy", np.log(np.load("nightly/x.npy")))
     outcome = fairlap("suite", suite, "--json")
     assert list(results(outcome).values()) == ["fail", "pass"] and outcome.exit_code == 1
 

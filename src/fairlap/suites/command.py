@@ -139,9 +139,10 @@ def plan_suite(
 
 def _read(path: Path, gate: float | str | None, time: float | None) -> list[CaseTable]:
     """Returns the file's tables, with the gate and the time that replace their own."""
+    given = {name: value for name, value in {"gate": gate, "time": time}.items() if value is not None}
     tables = []
     for table in read_suite(path):
-        spec = table.spec.with_options({"gate": gate, "time": time})
+        spec = table.spec.with_options(given)
         if not table.baseline and (table.budgets or table.expect):  # The file holds it to something else.
             spec = replace(spec, gate=table.spec.gate)
         tables.append(replace(table, spec=spec))
