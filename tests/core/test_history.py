@@ -190,3 +190,13 @@ def test_a_new_metric_needs_only_its_entry(fairlap, monkeypatch, declared, befor
         assert outcome.exit_code == 0 and all(words in outcome.stdout for words in said)
     [entry] = json.loads(Path("out.json").read_text())
     assert (entry["unit"], entry["value"]) == pytest.approx(written)
+
+
+@pytest.mark.parametrize("name", ["prefill_rate", "decode_rate", "generation_rate", "combined_rate"])
+def test_a_rate_of_tokens_is_written_as_the_time_for_one(fairlap, name):
+    record = record_of({"model.pte": MS}, seconds=0.1)
+    record.header.cases[0].summaries[name] = Summary(value=50)
+    store.save(record, Path(".fairlap", "one.fairlap"))
+    fairlap("history", "--metric", name, "--benchmark-json", "out.json")
+    [entry] = json.loads(Path("out.json").read_text())
+    assert (entry["unit"], entry["value"]) == ("ns/token", 20 * MS)

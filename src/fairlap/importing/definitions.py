@@ -88,7 +88,8 @@ ENTRIES: list[Entry] = [
         "generation_rate",
         "metric",
         "Generation rate",
-        "Pieces of text delivered per second of a whole generation, in ExecuTorch's Apple benchmark app.",
+        "Pieces of text delivered per second of a whole generation, in ExecuTorch's Apple benchmark app, which "
+        "counts each as a token.",
         caveat="Its time includes prefill, so it is not a decode rate.",
         unit="1/s",
         better="higher",
