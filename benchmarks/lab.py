@@ -79,7 +79,7 @@ def benchmark(where: str, most: int) -> None:
 
 
 devices.KINDS.clear()  # Nothing real is touched.
-devices.KINDS["simulated"] = devices.Kind("simulated:N", connect, lambda: NAMES)
+devices.KINDS["simulated"] = devices.DeviceKind("simulated:N", connect, lambda: NAMES)
 measuring.measure = only_wait
 if sys.argv[1:2] in (["scheduler"], ["worker"]):
     main()

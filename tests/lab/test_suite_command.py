@@ -15,7 +15,7 @@ from suites import Processes, ended, results, runners, unfinished, until, write_
 
 import fairlap as api
 from fairlap.catalog.index import CATALOG
-from fairlap.devices import KINDS, Kind
+from fairlap.devices import KINDS, DeviceKind
 from fairlap.devices.local import Local
 from fairlap.errors import MeasureError
 from fairlap.measure.cases import targets_of
@@ -191,7 +191,7 @@ def test_a_case_whose_device_is_lost_runs_on_another_of_its_kind(fairlap, zoo, m
             raise MeasureError("It is offline.")
         return nullcontext(phone)
 
-    monkeypatch.setitem(KINDS, "phone", Kind("phone:N", connect))
+    monkeypatch.setitem(KINDS, "phone", DeviceKind("phone:N", connect))
     monkeypatch.setattr("fairlap.suites.benches.attached_devices", lambda: ["phone:1", "phone:2"])
     result = api.suite(write_suite(QUICK + 'models = "mlp.pte"\ndevices = "Pixel 8"', zoo, "mlp.pte"))
     [case] = result.cases
