@@ -116,7 +116,7 @@ def _observe(finished: list[tuple[Case, _Supply, Results]], record: Record) -> N
         if len(supply.method.outputs) == len(supply.source.method.outputs):
             check_expected(case, results, supply.source, supply.feed.inputs.transposed)
         if case.baseline in by_label and not supply.note:
-            check_baseline(case, results, by_label[case.baseline], supply.feed.inputs.transposed)
+            check_baseline(case, results, by_label[case.baseline], supply.feed.inputs.transposed, supply.source)
 
 
 def _check_outputs_path(path: Path, targets: list[Target], method: Method) -> None:

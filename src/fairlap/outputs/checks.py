@@ -64,7 +64,7 @@ def _compare_outputs(pair: Pair) -> list[OutputReport]:
     def between(right: Output, actual: Output) -> Difference | None:
         if right.values and actual.values:
             pairs = zip(base.record.array(right.values), new.record.array(actual.values), strict=True)
-            return difference(pairs, transposed)
+            return difference(pairs, transposed, base.record.array(right.tokens) if right.tokens else ())
         same = (right.sha256, right.dtype, right.shape) == (actual.sha256, actual.dtype, actual.shape)
         return Difference(identical=True, max_abs_error=0) if same else None
 
