@@ -21,7 +21,7 @@ def test_a_table_in_80_columns(fairlap, write, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     outcome = fairlap("data", write("t.csv", TABLE).name)
     shown = lines(outcome)
-    assert "20 rows, 7 columns, 0 duplicate rows, 100.0% of rows with a null" in shown
+    assert "20 rows of 7 columns, with 0 duplicates. 100.0% of the rows have a null." in shown
     assert "ms 0 22.6 90.2 29.1 █▃▃▃▂▂▂▂▃▂" in shown
     assert {"backend string 2 cpu (13), npu (7)", "mail email 20 withheld"} < set(shown)
     assert "[red]\\x1b[2J" in outcome.stdout and max(map(len, outcome.stdout.splitlines())) <= 80
@@ -29,7 +29,7 @@ def test_a_table_in_80_columns(fairlap, write, monkeypatch):
 
 def test_a_lone_column_is_shown_in_full(fairlap, write):
     np.save("x.npy", np.arange(12.0).reshape(3, 4))
-    assert {"mean 5.50, stddev 3.61", "Kurtosis -1.20"} < set(lines(fairlap("data", "x.npy")))
+    assert {"Mean 5.50", "Standard deviation 3.61", "Kurtosis -1.20"} < set(lines(fairlap("data", "x.npy")))
     assert "Commonest words a (2), b (1)" in lines(fairlap("data", write("t.txt", "A b\na\n")))
 
 
@@ -42,7 +42,7 @@ def test_the_smallest_tables(fairlap, write, text):
 
 def test_drift(fairlap, write):
     new, old = write("new.csv", "x,y\n" + "5,1\n" * 50), write("old.csv", "x,z\n" + "1,1\n" * 50)
-    assert {"x 9.12 large median 1 → 5", "Added: y", "Removed: z"} < set(lines(fairlap("data", new, "--against", old)))
+    assert {"x 9.12 large median 1 → 5", "Added y", "Removed z"} < set(lines(fairlap("data", new, "--against", old)))
 
 
 def test_a_saved_profile_is_shown_again(fairlap, write):
@@ -50,7 +50,7 @@ def test_a_saved_profile_is_shown_again(fairlap, write):
     live = fairlap("data", path, "--against", path, "--keep-values", "--save", "kept.fairlap", "--json").json
     assert fairlap("report", "kept.fairlap", "--json").json == live
     fairlap("data", path, "--save", "bare.fairlap")
-    assert {"backend string 2 not in the record", "ms ≈20 ≈29"} < set(lines(fairlap("report", "bare.fairlap")))
+    assert {"backend string 2 not in the record", "ms ≈20 ≈29 rounded"} < set(lines(fairlap("report", "bare.fairlap")))
 
 
 def test_no_record_that_is_read_is_written_over(fairlap, write):

@@ -60,4 +60,4 @@ def _summary(report: DataReport) -> str:
         return f"{size}, {totals.empty_line_count:,} of them empty."
     size = f"{count_of(totals.samples_used, 'row')} of {count_of(totals.column_count, 'column')}"
     nulls = f"{share_text(totals.row_has_null_ratio)} of the rows have" if totals.row_has_null_ratio else "No row has"
-    return f"{size}, with {count_of(totals.duplicate_row_count or 0, 'duplicate row')}. {nulls} a null."
+    return f"{size}, with {count_of(totals.duplicate_row_count or 0, 'duplicate')}. {nulls} a null."

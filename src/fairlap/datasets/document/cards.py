@@ -41,10 +41,11 @@ def _card(column: ColumnReport, alone: bool) -> Card:
     blocks: Blocks = [
         Extra(_charts(column)),
         Facts([*main, *bars, *more]) if alone else [Facts(main), Fold(dim("More statistics"), Facts(more))],
+        None if found.sample_size else note("It is empty."),
         note("It holds personal data, whose values are withheld.") if column.withheld else None,
         note("The record has only its counts, and the rounded figures marked ≈.") if column.rounded else None,
     ]
-    return Card([column.name, " ", dim(kind)], blocks)
+    return Card([column.name, " ", dim(f"({kind})")], blocks)
 
 
 def _charts(column: ColumnReport) -> Iterator[Blocks]:
@@ -96,4 +97,4 @@ def _statistics(column: ColumnReport, names: Sequence[str], in_text: bool) -> It
 def _term(column: ColumnReport, name: str, title: str | None = None) -> Term:
     """Returns a statistic's name, which says so if it is of the lengths of strings."""
     of_lengths = column.type in STRINGS and name in (*_CENTRE_AND_SPREAD, "quantiles", "sum", "variance")
-    return Term(name, (title or CATALOG[name].title) + (" of lengths" if of_lengths else ""))
+    return Term(name, (title or CATALOG[name].title) + (" length" if of_lengths else ""))

@@ -77,8 +77,10 @@ def _what_moved(drift: Drift) -> Iterator[str]:
                 statistic_text(name, side or 0) if name in _MISSING_VALUES else value_text(side) or "none"
                 for side in (change.base, change.new)
             )
+            # Two numbers have no difference in the report if a record rounded either of them.
+            rounded = change.difference is None and {type(change.base), type(change.new)} <= {int, float}
             if old != new:
-                yield f"{title} {old} → {new}"
+                yield f"{title} {'about ' if rounded else ''}{old} → {new}"
     if drift.new_categories or drift.lost_categories:
         yield f"categories: {drift.new_categories:,} new, {drift.lost_categories:,} lost"
 

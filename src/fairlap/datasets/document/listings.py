@@ -40,7 +40,7 @@ def tensors_section(tensors: Sequence[ColumnReport]) -> list[Section]:
     about = "dB kept, with one scale or one for each channel (/ch)"
     return [
         Section("Worst to quantize", card(lossy, list(map(Extra, values))), about),
-        Section("Exact tensors", card(others, values), "integers, and others that int8 would not change"),
+        Section("Other tensors", card(others, values), "integers, and those that int8 would not change"),
     ]
 
 
