@@ -35,7 +35,7 @@ class ExportReport(Struct, kw_only=True, omit_defaults=True):
 
 
 def find_fault(trials: list[list[OutputReport]], done: Done) -> str | None:
-    """An output that is wrong, and that quantization doesn't account for."""
+    """Returns why an output is random, or wrong in a way that quantization doesn't account for, if one is."""
     for trial, outputs in enumerate(trials):
         for index, output in enumerate(outputs):
             words = in_words(index, output) + (" That is with its dynamic axes at their bounds." if trial else "")

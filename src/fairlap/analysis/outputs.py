@@ -25,6 +25,7 @@ _LOOSE_EQUAL_SHARE = 0.9
 _REPEAT_MARGIN_DB = 6  # A model whose own runs differ by nearly the tolerance would pass or fail by chance.
 _BEYOND_CHANCE_DB = 20  # An error so far over what a random model's own runs show is not its randomness.
 _ANSWERS_FROM_DB = 10
+_FEW_FLAGS = 16
 _FEW_SAMPLES, _FEW_VALUES = 20, 200
 _CONSTANT = {
     "empty": "it is empty",
@@ -59,8 +60,10 @@ def judge(
     if difference:
         report.against = against
     report.constant = output.constant or report.constant
-    # A count or a table of anchors may rightly stay as it is, beside outputs that vary.
-    if report.constant == "fixed" and any(not other.constant for other in sides[-1].outputs):
+    # A table of anchors, or a few counts or flags, may rightly stay as they are beside real numbers that vary.
+    flags = "float" not in output.dtype and 0 < math.prod(output.shape) < _FEW_FLAGS
+    varied = any(not other.constant and "float" in other.dtype for other in sides[-1].outputs)
+    if varied and (report.constant == "fixed" or flags):
         report.constant = None
     if difference and criteria.tolerance != "off":
         usual = min(_TOLERANCE_DB[side.method.precision if side.method else "full"] for side in sides)

@@ -126,6 +126,7 @@ ENTRIES: list[Entry] = [
         "Constant outputs",
         "An output is empty or holds one value throughout, or no output changes from sample to sample. A broken "
         "model could give the same, so agreement proves nothing.",
+        "Beside an output of real numbers that varies, a fixed table or fewer than 16 whole numbers may be constant.",
         advice="Give real samples with --input FOLDER, on which the model finds something.",
     ),
     Entry(
