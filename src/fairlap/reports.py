@@ -14,7 +14,7 @@ from fairlap.record.observations import Device, File, Inputs, Runtime
 from fairlap.sustained.report import Stage
 
 Verdict = Literal["better", "worse", "same", "unclear"]
-Result = Literal["pass", "fail", "undecided"]
+CheckResult = Literal["pass", "fail", "undecided"]
 WORST_FIRST = ("fail", "undecided", "pass")
 _EXIT_CODES = {"refused": 2, "fail": 1, "failed": 3, "undecided": 4}
 
@@ -56,7 +56,7 @@ class OutputReport(Difference, kw_only=True, omit_defaults=True):
     non_finite: int = 0
     against: str | None = None
     tolerance_db: float | None = None
-    result: Result | None = None
+    result: CheckResult | None = None
     broken: tuple[str, ...] = ()  # The samples, parts and answers that broke, in words.
     random: bool = False  # The same inputs gave other outputs twice, on a side that the result depends on.
     expected: "OutputReport | None" = None  # Where there are both a baseline and expected values.
@@ -120,7 +120,7 @@ class Check(Struct, kw_only=True, omit_defaults=True):
     check: str  # A metric, or "outputs".
     base: str
     new: str
-    result: Result
+    result: CheckResult
     reason: str
     allowed: float | None = None  # For a metric: the largest worsening that passes, as a share.
 

@@ -106,7 +106,7 @@ def test_files_travel_once_by_hash_and_records_come_back(fairlap, zoo, lab):
     outcome = fairlap("suite", suite, "--scheduler", lab.address, "--json")
     assert results(outcome) == {
         "new/mlp.pte, 1 thread on local": "pass",
-        "split.pte, 1 thread on local@steady": "pass",
+        "split.pte, 1 thread on local@steady": "measured",
         "bad.pte, 1 thread on local": "error",
     }
     assert {each["host"] for each in outcome.json["outcomes"]} == {"steady"}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fairlap.benchmark.scenarios import SCENARIOS
 from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import change, count_of, number, quantity, signed
-from fairlap.reports import WORST_FIRST, CaseReport, Comparison, Report, Result
+from fairlap.reports import WORST_FIRST, CaseReport, CheckResult, Comparison, Report
 from fairlap.verdicts.summary import first_ranked, main_metric
 from fairlap.view.document import Tone, tone_of
 
@@ -33,7 +33,7 @@ def headline_metric(case: CaseReport) -> str | None:
     return main_metric(case) or next(iter(case.metrics), None)
 
 
-def gate_result(report: Report) -> Result:
+def gate_result(report: Report) -> CheckResult:
     """Returns the worst result among the gate's checks."""
     return min((check.result for check in report.gate or []), key=WORST_FIRST.index, default="pass")
 

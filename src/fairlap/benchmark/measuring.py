@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from fairlap.benchmark.scenarios import SCENARIOS
-from fairlap.devices import Device, open_device
+from fairlap.devices import OpenDevice, open_device
 from fairlap.measure.cases import targets_of
 from fairlap.measure.inputs.feed import Lender
 from fairlap.measure.rounds import Schedule, run_rounds
@@ -36,7 +36,7 @@ def measure_and_save(spec: Spec, progress: Progress, lender: Lender | None = Non
     return record, files
 
 
-def measure(spec: Spec, device: Device, record: Record, progress: Progress, lender: Lender | None = None) -> Files:
+def measure(spec: Spec, device: OpenDevice, record: Record, progress: Progress, lender: Lender | None = None) -> Files:
     """Adds the Spec's cases to the record, and returns the files that are still to be written."""
     files: Files = {}
     for step, each in _steps(spec).items():

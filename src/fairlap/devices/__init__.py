@@ -18,7 +18,7 @@ from fairlap.protocol import Channel, Runner
 from fairlap.record import observations
 
 
-class Device(Protocol):
+class OpenDevice(Protocol):
     """A device that is lost raises MeasureError from any of these, within a bounded time."""
 
     @property
@@ -58,7 +58,7 @@ class Device(Protocol):
 @dataclass(frozen=True)
 class DeviceKind:
     form: str  # As --device takes it.
-    connect: Callable[[str], AbstractContextManager[Device]]  # Takes what follows the colon.
+    connect: Callable[[str], AbstractContextManager[OpenDevice]]  # Takes what follows the colon.
     attached: Callable[[], list[str]] = list  # The names of those that are found without being named.
 
 
@@ -71,7 +71,7 @@ KINDS = {
 }
 
 
-def open_device(name: str) -> AbstractContextManager[Device]:
+def open_device(name: str) -> AbstractContextManager[OpenDevice]:
     """Returns the connection to a device, which is named as --device names it."""
     kind, _, address = name.partition(":")
     if kind not in KINDS:

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from fairlap.errors import InputError
-from fairlap.formats.companions import Kind, companion, find_companion
+from fairlap.formats.companions import CompanionKind, companion, find_companion
 from fairlap.formats.tensors import read_tensors
 from fairlap.layers.stored import Layers
 from fairlap.outputs.agreement import difference
@@ -45,7 +45,7 @@ def layers_against(base: Path, new: Path) -> Layers:
     return table
 
 
-def _same(base: Path, new: Path, kind: Kind) -> bool:
+def _same(base: Path, new: Path, kind: CompanionKind) -> bool:
     if not find_companion(base, kind) or not find_companion(new, kind):
         return False
     ours, theirs = (dict(read_tensors(companion(model, kind))) for model in (base, new))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fairlap.devices import Device
+from fairlap.devices import OpenDevice
 from fairlap.record.observations import State
 
 SECONDS_A_WAIT = 60
@@ -15,7 +15,7 @@ _SECONDS_A_LOOK = 2
 class Cooling:
     """Some devices never cool, as on a charger, so the waits are bounded. The record then shows the heat."""
 
-    device: Device
+    device: OpenDevice
     waited: float = 0
 
     def watch(self, on_wait: Callable[[], None], at_once: bool = False) -> Callable[[], State]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from fairlap import protocol
-from fairlap.devices import Device
+from fairlap.devices import OpenDevice
 from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.measure.layout import nameless, with_random_layout
 from fairlap.measure.series import Block, SeriesWriter
@@ -75,7 +75,7 @@ class Opened:
 
 
 @contextmanager
-def launch(subject: Subject, device: Device, **load: protocol.Value) -> Iterator[Opened]:
+def launch(subject: Subject, device: OpenDevice, **load: protocol.Value) -> Iterator[Opened]:
     case, runner = subject.case, subject.runner
     with (
         # A launch that verifies is not recorded, and its errors should name the user's own files.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from fairlap import protocol
-from fairlap.devices import Device
+from fairlap.devices import OpenDevice
 from fairlap.errors import FairlapError, InputError
 from fairlap.measure.heat import Cooling
 from fairlap.measure.launches import Opened, Subject, failures_kept, launch
@@ -30,7 +30,9 @@ class Schedule:
     cooling: bool = True  # Whether a hot device may cool before each round after the first.
 
 
-def run_rounds(subjects: list[Subject], device: Device, record: Record, schedule: Schedule, progress: Progress) -> None:
+def run_rounds(
+    subjects: list[Subject], device: OpenDevice, record: Record, schedule: Schedule, progress: Progress
+) -> None:
     """Adds the subjects' cases to the record, with all their launches. The caller holds the device's lock."""
     for subject in subjects:  # Copying is no part of the budget.
         with failures_kept(subject.case):
@@ -83,7 +85,7 @@ def _without_failed(subjects: list[Subject]) -> list[Subject]:
     return [subject for subject in subjects if not subject.case.failure]
 
 
-def _pilot_or_fall_back(subject: Subject, device: Device, alone: bool) -> None:
+def _pilot_or_fall_back(subject: Subject, device: OpenDevice, alone: bool) -> None:
     try:
         _pilot(subject, device, alone)
     except (InputError, protocol.RunnerEnded):
@@ -94,7 +96,7 @@ def _pilot_or_fall_back(subject: Subject, device: Device, alone: bool) -> None:
         subject.case.runtime = subject.runner.runtime
 
 
-def _pilot(subject: Subject, device: Device, alone: bool) -> None:
+def _pilot(subject: Subject, device: OpenDevice, alone: bool) -> None:
     """Not recorded: it checks the file more closely than an app would, and brings it into the file cache."""
     began = device.now()
     with launch(subject, device, verify=True) as opened:
@@ -125,7 +127,7 @@ def _plan(subjects: list[Subject], seconds: float | None, spent: float) -> tuple
 
 @dataclass
 class _Rounds:
-    device: Device
+    device: OpenDevice
     shuffler: random.Random
     rounds: int
     samples_a_launch: int

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fairlap.devices import Device
+from fairlap.devices import OpenDevice
 from fairlap.measure.inputs.feed import Lender
 from fairlap.measure.launches import Subject
 from fairlap.measure.rounds import Schedule
@@ -20,7 +20,7 @@ from fairlap.spec.options import Spec
 class Session:
     spec: Spec
     targets: list[Target]
-    device: Device
+    device: OpenDevice
     record: Record
     progress: Progress
     schedule: Schedule

@@ -2,13 +2,13 @@
 
 from contextlib import AbstractContextManager
 
-from fairlap.devices import Device
+from fairlap.devices import OpenDevice
 from fairlap.errors import MeasureError
 from fairlap.measure.rounds import WAITING
 from fairlap.spec.keywords import Progress
 
 
-def take_turn(device: Device, progress: Progress, timeout: float | None) -> AbstractContextManager[None]:
+def take_turn(device: OpenDevice, progress: Progress, timeout: float | None) -> AbstractContextManager[None]:
     """Returns a context that holds the device. Without a `timeout`, entering it waits for as long as it takes."""
     began, named = device.now(), None
 

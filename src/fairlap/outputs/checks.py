@@ -11,8 +11,8 @@ from fairlap.reports import (
     WORST_FIRST,
     CaseReport,
     Check,
+    CheckResult,
     OutputReport,
-    Result,
     warning,
     with_expected,
 )
@@ -48,7 +48,7 @@ def check_alone(case: CaseReport, criteria: Criteria) -> Iterator[Check]:
         for index, each in with_expected(case.outputs)
         if each.result
     ]
-    unchecked: tuple[Result, str] = "undecided", "Its outputs could not be compared with the right ones."
+    unchecked: tuple[CheckResult, str] = "undecided", "Its outputs could not be compared with the right ones."
     result, reason = min(found, key=lambda each: WORST_FIRST.index(each[0]), default=unchecked)
     base = case.outputs[0].against if compared else None
     yield Check(check="outputs", base=base or "expected", new=case.label, result=result, reason=reason)

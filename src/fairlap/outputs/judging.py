@@ -10,7 +10,7 @@ from fairlap.outputs.agreement import OTHER_SHAPE
 from fairlap.outputs.rule import breaches
 from fairlap.outputs.stored import Difference, Output
 from fairlap.record.observations import Case, Criteria
-from fairlap.reports import CaseReport, OutputReport, Result, Warning, warning, with_expected
+from fairlap.reports import CaseReport, CheckResult, OutputReport, Warning, warning, with_expected
 
 _TOLERANCE_DB = {"full": 80.0, "half": 30.0, "quantized": 15.0}
 _BORDER_BELOW_DB, _BORDER_ABOVE_DB = 10, 3
@@ -110,7 +110,7 @@ def _allow_for_randomness(report: OutputReport, output: Output, sides: Sequence[
         report.random, report.result = True, "undecided"
 
 
-def _result(difference: Difference, tolerance: float, generated: bool) -> Result:
+def _result(difference: Difference, tolerance: float, generated: bool) -> CheckResult:
     if difference.identical:
         return "pass"
     if difference.equal_share is not None:
@@ -185,7 +185,7 @@ def outputs_compared(case: CaseReport) -> bool:
     return bool(case.outputs) and all(output.against not in (None, "expected") for output in case.outputs)
 
 
-def check_outputs(new: CaseReport) -> tuple[Result, str]:
+def check_outputs(new: CaseReport) -> tuple[CheckResult, str]:
     checked = with_expected(new.outputs)
     if reasons := [in_words(index, output) for index, output in checked if output.result == "fail"]:
         return "fail", reasons[0]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fairlap import protocol
-from fairlap.devices import Device
+from fairlap.devices import OpenDevice
 from fairlap.errors import MeasureError
 from fairlap.measure.launches import Opened, Subject, failures_kept, launch
 from fairlap.measure.rounds import MIN_ROUNDS
@@ -22,7 +22,7 @@ MAX_RUNS_A_LAUNCH = 50  # The runner holds every event in memory.
 
 
 def trace_subjects(
-    subjects: list[Subject], device: Device, record: Record, seconds: float | None, progress: Progress
+    subjects: list[Subject], device: OpenDevice, record: Record, seconds: float | None, progress: Progress
 ) -> None:
     """Gives each sound case its trace. The caller holds the device's lock."""
     subjects = [subject for subject in subjects if not subject.case.failure]

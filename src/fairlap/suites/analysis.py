@@ -18,7 +18,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     """What became of one case of a suite, together with its baseline."""
 
     label: str
-    result: Literal["pass", "fail", "undecided", "error"]
+    result: Literal["pass", "fail", "undecided", "error", "measured"]  # Measured: there was nothing to check.
     reasons: list[str] = []  # Why it didn't pass.
     host: str | None = None
     duration: int | None = None
@@ -76,7 +76,7 @@ def _outcome(record: Record, sides: list[CaseReport], checks: list[Check], resum
     plan, path = record.header.plan, record.path
     outcome = Outcome(
         label=sides[-1].label,
-        result="pass",
+        result="pass" if checks else "measured",
         host=record.header.host,
         duration=plan.duration if plan else None,
         record=str(path) if path else None,

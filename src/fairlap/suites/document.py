@@ -27,8 +27,14 @@ from fairlap.view.document import (
 )
 from fairlap.view.words import metric_figure
 
-_COUNTED_AS = {"pass": "passed", "fail": "failed", "undecided": "undecided", "error": "not measured"}
-_WORST_FIRST = ("fail", "error", "undecided", "pass")
+_COUNTED_AS = {
+    "pass": "passed",
+    "measured": "only measured",
+    "fail": "failed",
+    "undecided": "undecided",
+    "error": "not measured",
+}
+_WORST_FIRST = ("fail", "error", "undecided", "pass", "measured")
 
 
 def suite_document(report: SuiteReport) -> Document:

@@ -30,6 +30,8 @@ def render_junit(report: SuiteReport) -> str:
             reasons = _text("\n".join(outcome.reasons))
             first = reasons.partition("\n")[0]
             SubElement(test, _TAGS[outcome.result], type=outcome.result, message=first).text = reasons
+        elif outcome.result == "measured":
+            SubElement(test, "skipped", message="It was measured, and had nothing to be checked against.")
         metrics = cases[outcome.label].metrics.items()
         SubElement(test, "system-out").text = "\n".join(
             f"{CATALOG[name].title}: {quantity(metric.value, metric.unit)}" for name, metric in metrics

@@ -9,7 +9,7 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from fairlap.benchmark.measuring import measure
-from fairlap.devices import Device, open_device
+from fairlap.devices import OpenDevice, open_device
 from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.protocol import Channel, Runner
 from fairlap.record import observations
@@ -49,7 +49,7 @@ def measure_task(task: Task, device_name: str, stopping: Callable[[], bool], pro
         except FairlapError as error:
             raise Lost(str(error)) from None
         try:
-            measure(task.spec, cast(Device, _StoppableDevice(device, stopping)), record, progress)
+            measure(task.spec, cast(OpenDevice, _StoppableDevice(device, stopping)), record, progress)
             _check_and_name_files(task, record)
             # The right outputs can come with the model, without a word of them in the suite.
             expected = any(file.role == "expected" for file in record.header.cases[-1].files)

@@ -6,7 +6,7 @@ from fairlap.catalog.entry import Entry
 from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import quantity_beside
 from fairlap.record.observations import Criteria
-from fairlap.reports import CaseReport, Check, Metric, Result
+from fairlap.reports import CaseReport, Check, CheckResult, Metric
 
 
 def check_budgets(case: CaseReport, criteria: Criteria) -> Iterator[Check]:
@@ -16,7 +16,7 @@ def check_budgets(case: CaseReport, criteria: Criteria) -> Iterator[Check]:
         yield Check(check=name, base="budget", new=case.label, result=result, reason=reason)
 
 
-def judge_budget(entry: Entry, metric: Metric | None, limit: float) -> tuple[Result, str]:
+def judge_budget(entry: Entry, metric: Metric | None, limit: float) -> tuple[CheckResult, str]:
     """Returns the result and its reason. As for a gate, only the whole interval decides."""
     budget = f"and the budget is {quantity_beside(limit, limit, entry.unit)}."
 

@@ -10,7 +10,7 @@ from fairlap.catalog.units import beside, quantity_beside
 from fairlap.profiling.report import Changes
 from fairlap.record.observations import Case, Criteria
 from fairlap.record.store import Record
-from fairlap.reports import CaseReport, Check, Comparison, Result, Verdict, Warning, warning
+from fairlap.reports import CaseReport, Check, CheckResult, Comparison, Verdict, Warning, warning
 from fairlap.stats.intervals import Interval, direction, effort_to_decide
 
 
@@ -50,7 +50,7 @@ class Judgement:
     warnings: list[Warning] = field(default_factory=list)
     changes: list[Changes] = field(default_factory=list)
 
-    def check(self, name: str, result: Result, reason: str, allowed: float | None = None) -> None:
+    def check(self, name: str, result: CheckResult, reason: str, allowed: float | None = None) -> None:
         self.checks.append(
             Check(check=name, base=self.base, new=self.new, result=result, reason=reason, allowed=allowed)
         )
@@ -173,7 +173,7 @@ def _allow_for_overhead(entry: Entry, comparison: Comparison, pair: Pair) -> lis
 
 def judge_gate(
     entry: Entry, bounds: tuple[float, float] | None, gate: float, paired: bool = False
-) -> tuple[Result, str]:
+) -> tuple[CheckResult, str]:
     """Returns the result and its reason, for a change whose interval has these ends, where 1 is no change."""
     if not bounds:
         return "undecided", f"{entry.title} has no interval."
