@@ -52,7 +52,7 @@ def decimal_mark(columns: list[pl.Series]) -> str | None:
 
 
 def significant_digits(plain: pl.Series) -> pl.Series:
-    """Returns how many digits each finite number has. Zeros at either end don't count, and zero itself has one digit."""
+    """Returns how many digits each finite number has. Zeros at either end don't count, and 0 has one digit."""
     if has_any(plain, "eEiI"):
         plain = plain.filter(~plain.str.contains("[nN]")).str.replace("[eE].*", "")
     digits = plain.str.strip_chars("+-0.")
