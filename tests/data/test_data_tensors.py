@@ -9,8 +9,9 @@ from conftest import exported
 from safetensors.numpy import load_file, save_file
 
 from fairlap.errors import InputError
+from fairlap.runtimes import read_weights
 from fairlap.runtimes.executorch.formats import xnnpack
-from fairlap.runtimes.executorch.formats.weights import _xnnpack_array, read_ptd
+from fairlap.runtimes.executorch.formats.weights import _xnnpack_array
 
 pytestmark = [pytest.mark.data, pytest.mark.filterwarnings("error::RuntimeWarning")]
 RNG = np.random.default_rng(0)
@@ -85,7 +86,7 @@ def summary(report):
 
 
 def test_weights_are_the_same_however_they_were_exported(profile, zoo, tmp_path):
-    weights = {item.name: item.values for item in read_ptd(zoo / "split_portable.ptd")}
+    weights = {item.name: item.values for item in read_weights(zoo / "split_portable.ptd", [])[1]}
     x, y = (load_file(zoo / f"mlp.{side}.safetensors")["0"] for side in ("in", "out"))
     hidden = np.maximum(x @ weights["0.weight"].T + weights["0.bias"], 0)
     assert hidden @ weights["2.weight"].T + weights["2.bias"] == pytest.approx(y, abs=1e-5)  # PyTorch's answer.
