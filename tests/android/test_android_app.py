@@ -12,7 +12,7 @@ from conftest import cached
 from safetensors.numpy import load_file
 
 from fairlap import protocol
-from fairlap.devices.android import APP as PACKAGE
+from fairlap.formats.android import APP as PACKAGE
 from fairlap.runtimes.executorch import android_build
 
 pytestmark = pytest.mark.android

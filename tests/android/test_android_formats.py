@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairlap.devices import android
-from fairlap.devices.android import Battery, read_attached, read_battery, read_properties, read_thermal
+from fairlap.formats import android
+from fairlap.formats.android import Battery, read_attached, read_battery, read_properties, read_thermal
 
 pytestmark = pytest.mark.android
 

@@ -8,11 +8,11 @@ from contextlib import closing, contextmanager
 
 from msgspec.structs import replace
 
-from fairlap.devices import android
 from fairlap.devices.machine import identity_of
 from fairlap.devices.remote import Remote
 from fairlap.devices.shell import Shell
 from fairlap.errors import FairlapError, InputError, MeasureError
+from fairlap.formats import android
 from fairlap.platforms import PlatformKind
 from fairlap.protocol import Channel, Runner, log_ending
 from fairlap.record.observations import Device, State

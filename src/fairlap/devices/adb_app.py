@@ -13,8 +13,8 @@ import msgspec
 from msgspec.structs import replace
 
 from fairlap.devices import adb
-from fairlap.devices.android import APP
 from fairlap.errors import MeasureError
+from fairlap.formats.android import APP
 from fairlap.platforms import PlatformKind
 from fairlap.protocol import Channel, Runner
 from fairlap.record.observations import State

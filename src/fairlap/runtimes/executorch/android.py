@@ -6,8 +6,8 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from fairlap.devices.android import APP, read_app_version, read_properties
 from fairlap.errors import FairlapError, InputError
+from fairlap.formats.android import APP, read_app_version, read_properties
 from fairlap.protocol import Refused, Runner, log_ending
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method, Slot
