@@ -16,11 +16,12 @@ from fairlap.benchmark.reporting import build_report
 from fairlap.errors import MeasureError
 from fairlap.inference.workload import Inference
 from fairlap.measure.inputs.feed import Feed
+from fairlap.measure.inputs.stored import Inputs
 from fairlap.measure.launches import Subject
 from fairlap.measure.rounds import MAX_ROUNDS, Schedule, run_rounds
 from fairlap.platforms import Platform
 from fairlap.protocol import Runner
-from fairlap.record.observations import FORMAT, Case, Criteria, Device, File, Header, Inputs, Runtime, State
+from fairlap.record.observations import FORMAT, Case, Criteria, Device, File, Header, Runtime, State
 from fairlap.record.store import Record
 
 MS = 1_000_000

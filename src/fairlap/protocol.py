@@ -48,6 +48,8 @@ class Loaded(Struct):
 
 class Samples(Struct):
     samples: list[int]
+    cpu: int | None = None  # What all the process's threads used during the command.
+    waits: list[int] = []  # With a period: how long after it was due each inference began.
 
 
 class Memory(Struct):
@@ -80,6 +82,7 @@ class Generated(Struct):
     stats: dict[str, float]  # The text runner's own, by its names.
     times: list[int]  # From the start to each new token. Empty where the runner can't tell tokens apart.
     pieces: list[bytes]
+    cpu: int | None = None
 
 
 class Done(Struct):

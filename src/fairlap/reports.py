@@ -8,9 +8,12 @@ from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import count_of
 from fairlap.generation.report import GenerationReport
 from fairlap.layers.report import LayersReport
+from fairlap.measure.inputs.stored import Inputs
 from fairlap.outputs.stored import Difference
+from fairlap.paced.report import Pacing
 from fairlap.profiling.report import Changes, Finding, OperatorReport, Portion, Profile
-from fairlap.record.observations import Device, File, Inputs, Runtime
+from fairlap.quality.report import QualityReport
+from fairlap.record.observations import Device, File, Runtime
 from fairlap.sustained.report import Stage
 
 Verdict = Literal["better", "worse", "same", "unclear"]
@@ -86,6 +89,8 @@ class CaseReport(Struct, kw_only=True, omit_defaults=True):
     sustained: list[Stage] = []
     generation: GenerationReport | None = None
     layers: LayersReport | None = None
+    pacing: Pacing | None = None
+    quality: QualityReport | None = None
     operators: list[OperatorReport] = []  # Slowest first.
     unattributed: Portion | None = None
     traced_runs: int | None = None

@@ -9,11 +9,12 @@ from safetensors.numpy import load_file
 
 from fairlap.inference import outputs
 from fairlap.measure.cases import Contender, make_cases
+from fairlap.measure.inputs.stored import Inputs
 from fairlap.outputs.judging import judge
 from fairlap.outputs.stored import Difference, Output
 from fairlap.protocol import Runner
 from fairlap.record.model import Method
-from fairlap.record.observations import Case, Criteria, Inputs, Runtime
+from fairlap.record.observations import Case, Criteria, Runtime
 from fairlap.runtimes.target import Target
 
 QUICK = ("--time", "0.05", "--threads", "1")

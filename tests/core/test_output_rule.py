@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, log_softmax, softmax
 
+from fairlap.measure.inputs.stored import Inputs
 from fairlap.outputs.agreement import difference
 from fairlap.outputs.judging import in_words, judge
 from fairlap.outputs.stored import Difference, Output
 from fairlap.record.model import Method
-from fairlap.record.observations import Case, Criteria, Inputs, Runtime
+from fairlap.record.observations import Case, Criteria, Runtime
 
 
 def judged(right, actual, precision="quantized", generated=False, tolerance="auto"):

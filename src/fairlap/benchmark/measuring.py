@@ -22,7 +22,7 @@ Files = dict[Path, Callable[[], None]]
 
 def criteria_of(spec: Spec) -> Criteria:
     """Returns what a record keeps of the limits that its cases are held to."""
-    return Criteria(gate=spec.gate, margin=spec.margin, tolerance=spec.tolerance)
+    return Criteria(gate=spec.gate, max_drop=spec.max_drop, margin=spec.margin, tolerance=spec.tolerance)
 
 
 def measure_and_save(spec: Spec, progress: Progress, lender: Lender | None = None) -> tuple[Record, Files]:

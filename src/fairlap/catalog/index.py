@@ -1,7 +1,9 @@
 """Every feature's definitions, gathered. These modules only declare, so they can be imported from down here."""
 
 from fairlap.catalog.entry import Entry
+from fairlap.cold import definitions as cold
 from fairlap.datasets import definitions as datasets
+from fairlap.energy import definitions as energy
 from fairlap.exporting import definitions as exporting
 from fairlap.generation import definitions as generation
 from fairlap.importing import definitions as importing
@@ -9,7 +11,10 @@ from fairlap.inference import definitions as inference
 from fairlap.measure import definitions as measure
 from fairlap.measure.inputs import definitions as inputs
 from fairlap.outputs import definitions as outputs
+from fairlap.paced import definitions as paced
 from fairlap.profiling import definitions as profiling
+from fairlap.quality import definitions as quality
+from fairlap.samples import definitions as samples
 from fairlap.trends import definitions as trends
 from fairlap.verdicts import definitions as verdicts
 
@@ -17,8 +22,13 @@ from fairlap.verdicts import definitions as verdicts
 TOPICS: dict[str, list[Entry]] = {
     "Inference": inference.ENTRIES,
     "Text generation": generation.ENTRIES,
+    "Pacing": paced.ENTRIES,
+    "Cold start": cold.ENTRIES,
+    "Energy": energy.ENTRIES,
+    "Quality": quality.ENTRIES,
     "Measuring": measure.ENTRIES,
     "Inputs": inputs.ENTRIES,
+    "Samples": samples.ENTRIES,
     "Outputs": outputs.ENTRIES,
     "Comparing": verdicts.ENTRIES,
     "History": trends.ENTRIES,

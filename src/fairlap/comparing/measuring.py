@@ -13,6 +13,7 @@ from fairlap.spec.keywords import KEYWORDS, Progress
 from fairlap.spec.options import OPTIONS, Spec
 
 _OPTION_OF = {OPTIONS[name].setting or OPTIONS[name].singular or name: name for name in KEYWORDS["compare"]}
+_OF_ONE_RUNTIME = ("accelerators", "keep_state", "load_mode")  # These may mean nothing to another runtime.
 
 
 def measure_like(saved: list[SavedRun], spec: Spec, progress: Progress) -> list[list[SavedRun]]:
@@ -36,8 +37,7 @@ def _with_settings_of(saved: list[SavedRun], spec: Spec) -> Spec:
     shared = set.intersection(*(set(run.case.settings.items()) for run in saved))
     found: dict[str, object] = {_OPTION_OF[name]: value for name, value in shared if name in _OPTION_OF}
     if not all(_same_kind(run, spec) for run in saved):
-        # Heat is the device's. The rest is a runtime's, and may mean nothing to another.
-        found = {"sustain": found.get("sustain")}
+        found = {name: value for name, value in found.items() if name not in _OF_ONE_RUNTIME}
     if found.get("sustain"):
         found["time"] = statistics.median(plan.duration for plan in plans) / 1e9
     return spec.with_options({name: value for name, value in found.items() if name not in spec.given()})

@@ -14,10 +14,11 @@ from fairlap import protocol
 from fairlap.errors import InputError
 from fairlap.generation.prompts import exact_prompt
 from fairlap.generation.stored import Generation
+from fairlap.measure.inputs.stored import Input, Inputs
 from fairlap.measure.launches import Pace
 from fairlap.measure.series import Block
 from fairlap.protocol import Conversation
-from fairlap.record.observations import Case, Input, Inputs, Summary
+from fairlap.record.observations import Case, Summary
 from fairlap.record.store import Record
 from fairlap.runtimes import TextModel
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from fairlap.measure.inputs.stored import Input
 from fairlap.record.model import Slot
-from fairlap.record.observations import Case, Input
+from fairlap.record.observations import Case
 from fairlap.reports import Warning, warning
 
 _LISTED = 4

@@ -63,7 +63,9 @@ class Inference:
         return {"first_inference": first}, _run(talk, "warming up", self._warm_up) if self._warm_up else []
 
     def block(self, talk: Conversation) -> Block:
-        return {"latency": _run(talk, "timing inferences", self._lead_in + self._timed)[self._lead_in :]}
+        ran = talk.ask("timing inferences", protocol.Samples, "run", {"count": self._lead_in + self._timed})
+        cpu_time = [] if ran.cpu is None else [ran.cpu / len(ran.samples)]
+        return {"latency": ran.samples[self._lead_in :], "cpu_time": cpu_time}
 
     def finish(self, talk: Conversation) -> None:
         outputs = []

@@ -11,7 +11,9 @@ from msgspec import Meta, Struct
 from fairlap.datasets.stored import DataProfile
 from fairlap.generation.stored import Generation
 from fairlap.layers.stored import Layers
+from fairlap.measure.inputs.stored import Inputs
 from fairlap.outputs.stored import Output
+from fairlap.quality.stored import Quality
 from fairlap.record.model import Method
 from fairlap.record.trace import Trace
 
@@ -23,44 +25,6 @@ class File(Struct, kw_only=True, omit_defaults=True):
     path: str
     size: int
     sha256: str
-
-
-class Input(Struct, kw_only=True, omit_defaults=True):
-    source: str  # A file's name or a generator.
-    dtype: str
-    shape: tuple[int, ...]
-    made_up_work: bool = False  # Its values were made up, and they decide how much work the model does.
-    assumed_axes: tuple[int, ...] = ()  # Those whose sizes neither the model nor the user gave.
-
-
-class Skipped(Struct, kw_only=True, omit_defaults=True):
-    """What a folder of samples holds besides."""
-
-    folder: str
-    files: int
-    subfolders: int
-    first: list[str]  # A few of their names.
-
-    def __str__(self) -> str:
-        counts = {"subfolder": self.subfolders, "other file": self.files}
-        counted = " and ".join(
-            f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items() if count
-        )
-        rest = self.files + self.subfolders - len(self.first)
-        return f"{counted} ({', '.join(self.first)}{f' and {rest:,} more' if rest else ''})"
-
-
-class Inputs(Struct, kw_only=True, omit_defaults=True):
-    """Where the inputs came from. Their values are never stored."""
-
-    timed: list[Input]
-    generated: bool
-    sha256: str  # Of the values of every sample.
-    samples: int = 1  # How many sets of inputs the outputs were checked on.
-    transposed: bool = False  # Between NCHW and NHWC, to fit this case.
-    uneven: bool = False  # The samples differ in shape, or in values that decide the work.
-    skipped: list[Skipped] = []  # In the folders of inputs and of expected outputs.
-    unmatched: list[tuple[str, str]] = []  # For two folders whose names don't correspond, files that were paired.
 
 
 class Runtime(Struct, kw_only=True, omit_defaults=True):
@@ -89,6 +53,8 @@ class Summary(Struct, kw_only=True, omit_defaults=True):
     """A metric that has no samples."""
 
     value: float
+    low: float | None = None  # The ends of its 95% interval, where it has one.
+    high: float | None = None
     statistic: Literal["value", "mean", "median"] = "value"
     count: int | None = None
     min: float | None = None
@@ -127,6 +93,7 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     trace: Trace | None = None
     generation: Generation | None = None
     layers: Layers | None = None
+    quality: Quality | None = None
     notes: list[Note] = []
     failure: Failure | None = None
 
@@ -181,6 +148,7 @@ class Criteria(Struct, kw_only=True, omit_defaults=True):
     """What a comparison, or a case of a suite, was asked to hold to."""
 
     gate: float | None = None  # The largest worsening allowed, as a share.
+    max_drop: float | None = None  # The largest loss of score allowed, as a share.
     margin: float = 0.01  # Differences within it are `same`.
     tolerance: float | Literal["auto", "off"] = "auto"  # The least signal-to-noise ratio, in dB.
     budgets: dict[str, float] = {}  # The most that the last case may take, by metric.

@@ -1,11 +1,14 @@
 """The options that each measuring command takes, with the types that its Python function accepts."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal, TypedDict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
 
 from fairlap.spec.values import Paths, StrPath, Tolerance
 
 Command = Literal["run", "compare", "profile", "llm"]
+
+
+Data = StrPath | Iterable[Any] | Mapping[str, Any]
 
 
 class MeasuringOptions(TypedDict, total=False):
@@ -17,6 +20,8 @@ class MeasuringOptions(TypedDict, total=False):
     load_mode: Literal["read", "map"] | None
     time: float | None
     sustain: bool
+    cold: bool
+    energy: bool
     timeout: float | None
     seed: int | None
     device: str
@@ -29,6 +34,11 @@ class InferenceOptions(TypedDict, total=False):
     expect: Paths
     keep_state: bool
     tolerance: Tolerance
+    rate: float | Sequence[float]
+    data: Data | None
+    label: str | None
+    preprocess: StrPath | Callable[..., Any] | None
+    limit: int | None
 
 
 class GateOptions(TypedDict, total=False):
@@ -41,6 +51,9 @@ class RunOptions(InferenceOptions, MeasuringOptions, total=False):
 
 
 class CompareOptions(GateOptions, InferenceOptions, MeasuringOptions, total=False):
+    max_drop: float | str | None
+    metric: StrPath | Callable[..., Any] | None
+    save_predictions: StrPath | None
     layers: bool
     operators: bool
 

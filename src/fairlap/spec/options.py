@@ -39,6 +39,11 @@ class Spec:
     gate: float | None = _option(
         None, SHARE, "The largest worsening allowed. Exits 1 if it is exceeded, 4 if undecided."
     )
+    max_drop: float | None = _option(
+        None,
+        SHARE,
+        "The largest loss of score allowed: in points for a share, such as accuracy, and otherwise relative.",
+    )
     margin: float = _option(0.01, SHARE, "Differences within it count as the same. Default: 1%.")
     tolerance: Tolerance = _option(
         "auto", values.TOLERANCE, "The least signal-to-noise ratio for outputs. Default: by precision."
@@ -67,6 +72,28 @@ class Spec:
     )
     new_tokens: int | None = _option(None, values.whole(1, _MAX_TOKENS), "Tokens to make. Default: 64.")
     temperature: float = _option(0, values.TEMPERATURE, "From 0 to 1. Default: 0, greedy.", setting="temperature")
+
+    data: object = _option(
+        None,
+        values.SOURCE,
+        "Real samples: a folder of pictures or sounds, a table, a text or stacked tensors.",
+        files="read",
+    )
+    label: str | None = _option(None, NAME, "The column or array that holds the labels. Default: the evident one.")
+    preprocess: object = _option(
+        None,
+        replace(values.SOURCE, metavar="SPEC"),
+        "A Hugging Face name or folder, or file.py:function. Default: what `export` saved beside the model.",
+        files="read",
+    )
+    limit: int | None = _option(None, values.whole(1, 10**9), "Use this many samples. Default: all.")
+    metric: object = _option(
+        None,
+        replace(values.SOURCE, metavar="NAME"),
+        "A built-in score, or file.py:function. Default: accuracy for a classifier.",
+        files="read",
+    )
+    save_predictions: Path | None = _option(None, PATH, "Write each sample's predictions as CSV.", files="written")
 
     method: str | None = _option(None, NAME, "Default: forward, or the only method that takes inputs.")
     inputs: tuple[str, ...] = _option(
@@ -117,6 +144,11 @@ class Spec:
     sustain: bool = _option(
         False, SWITCH, "Let the device heat up, and show each round. Default --time: 300.", setting="sustained"
     )
+    rate: tuple[float, ...] = _option(
+        (), values.RATES, "Start an inference this many times a second, as a camera would. A list is a sweep."
+    )
+    cold: bool = _option(False, SWITCH, "Load from storage, not from the file cache.", setting="cold")
+    energy: bool = _option(False, SWITCH, "Read the device's power sensors.", setting="energy")
     timeout: float | None = _option(
         None,
         SECONDS,
@@ -144,15 +176,20 @@ class Spec:
 
     def given(self) -> list[str]:
         """Returns the names of the options that don't have their default values."""
-        return [name for name in OPTIONS if getattr(self, name) != getattr(Spec, name)]
+        return [name for name in OPTIONS if _differs(getattr(self, name), getattr(Spec, name))]
 
     @property
     def compared(self) -> bool:
         """Whether the first model is the baseline of the others."""
-        return self.command in ("compare", "llm")
+        return self.command in ("compare", "llm", "eval")
 
 
 OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Spec) if each.metadata}
+
+
+def _differs(value: object, default: object) -> bool:
+    """An array, which Python can give as data, has no answer to `!= None`."""
+    return value is not None if default is None else value != default
 
 
 def read(name: str, value: object) -> Any:

@@ -114,6 +114,17 @@ def _share(value: object) -> float:
     return _within(percent, 0, 1e6) / 100
 
 
+def _rates(value: object) -> tuple[float, ...]:
+    listed = value.lower().split(",") if isinstance(value, str) else as_list(value)
+    rates = (_number(each.strip().removesuffix("hz") if isinstance(each, str) else each, 0.001, 1e6) for each in listed)
+    return tuple(sorted(set(rates)))
+
+
+def _name_or_object(value: object) -> object:
+    """Python can give the thing itself, such as an array or a function, where a command line gives its name."""
+    return _text(value) if isinstance(value, str | os.PathLike) else value
+
+
 def _tolerance(value: object) -> float | str:
     word = value.strip().lower().removesuffix("db") if isinstance(value, str) else value
     return str(word) if word in ("auto", "off") else _number(word, 0, 400)
@@ -125,6 +136,8 @@ SWITCH = Reader("", "true or false", _switch)
 SECONDS = Reader("SECONDS", "a positive number of seconds", _seconds)
 SHARE = Reader("P%", 'a percentage, such as "5%"', _share)
 TOLERANCE = Reader("DB|off", 'a signal-to-noise ratio in dB, "auto" or "off"', _tolerance)
+RATES = Reader("HZ[,HZ...]", "positive numbers of inferences a second, such as 30", _rates)
+SOURCE = Reader("SOURCE", "a name or a path", _name_or_object)
 TEMPERATURE = Reader("T", "a number from 0 to 1", lambda value: _number(value, 0, 1))
 TEXT = Reader("TEXT", "a text", _any_text)
 TENSOR = Reader("SPEC", "a file, a folder or a generator", _text)

@@ -13,10 +13,11 @@ from fairlap.formats.tensors import Array, to_memory_order
 from fairlap.measure.inputs.folders import folders_among, skipped_in, unmatched
 from fairlap.measure.inputs.notation import Tensor, describe, misfit, resolve, samples_of
 from fairlap.measure.inputs.pairing import shared_generators
+from fairlap.measure.inputs.stored import Input, Inputs
 from fairlap.protocol import Value
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method, Slot, counterparts, layouts
-from fairlap.record.observations import File, Input, Inputs
+from fairlap.record.observations import File
 
 Sample = list[Tensor | None]
 

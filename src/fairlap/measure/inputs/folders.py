@@ -9,7 +9,7 @@ from pathlib import Path
 from fairlap.errors import InputError
 from fairlap.formats.tensors import SUFFIXES
 from fairlap.measure.inputs.generators import is_generator
-from fairlap.record.observations import Skipped
+from fairlap.measure.inputs.stored import Skipped
 
 RAW_SUFFIXES = (".bin", ".raw", ".dat")
 _NAMED = 5  # Of the entries that a folder has left over.

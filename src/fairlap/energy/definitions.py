@@ -1,0 +1,3 @@
+from fairlap.catalog.entry import Entry
+
+ENTRIES: list[Entry] = []

@@ -1,0 +1,1 @@
+"""`--rate`: inferences on a schedule, as an app makes them."""

@@ -1,0 +1,5 @@
+from msgspec import Struct
+
+
+class QualityReport(Struct, kw_only=True, omit_defaults=True):
+    pass

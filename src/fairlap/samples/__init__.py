@@ -1,0 +1,1 @@
+"""`--data`: samples as users keep them, turned into a model's inputs."""
