@@ -99,6 +99,50 @@ class Conformance:
         assert (len(by_count), len(at_once)) == (3, 1)
         assert by_time and sum(by_time[:-1]) < 20_000_000
 
+    def test_cpu_is_the_loops_own(self, runner, opening):
+        """A block far shorter than the kernel's tick still has its time, and sleeping isn't counted."""
+        runs = [{"duration": 50_000_000}, *[{"duration": 500_000}] * 20, {"count": 2, "period": 100_000_000}]
+        _, *short, paced = play(runner, opening + [("run", fields) for fields in runs])[-len(runs) :]
+        assert 0.7 < np.median([ran["cpu"] / sum(ran["samples"]) for ran in short]) < 10
+        assert 0 < paced["cpu"] < 100_000_000
+
+    def test_a_period_is_an_absolute_schedule(self, runner, opening):
+        period = 20_000_000
+        runs = [{"count": 4, "period": period}, {"duration": 3 * period, "period": period}, {"count": 5, "period": 1}]
+        greeting, *_, paced, timed, late, plain = play(runner, [*opening, *(("run", f) for f in runs), ("run", {})])
+        assert "pace" in greeting["abilities"] and "waits" not in plain
+        assert len(paced["samples"]) == len(paced["waits"]) == 4 and min(paced["waits"]) >= 0
+        assert min(paced["samples"]) < period / 2 and 1 <= len(timed["samples"]) <= 3
+        # A late frame doesn't move the schedule, so each waits for all those before it.
+        assert all(wait >= sum(late["samples"][:i]) - i for i, wait in enumerate(late["waits"]))
+
+    def test_a_paced_run_lasts_to_the_end_of_its_last_period(self, runner, opening):
+        environment = os.environ | dict(runner.environment)
+        with subprocess.Popen(runner.program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment) as child:
+            child.stdout.readline()
+            for command in [*opening, ("run", {"count": 2, "period": 100_000_000})]:
+                sent = time.monotonic()
+                child.stdin.write(protocol.encode(*command))
+                child.stdin.flush()
+                assert "error" not in json.loads(child.stdout.readline())
+            assert time.monotonic() - sent >= 0.2
+
+    def test_each_gives_what_single_runs_give(self, runner, opening, specimen, tmp_path):
+        samples = np.stack([specimen.input, specimen.input * -2, specimen.input / 2 + 1, specimen.input])
+        samples.tofile(tmp_path / "all")
+        singly = []
+        for index, sample in enumerate(samples):
+            sample.tofile(tmp_path / f"in{index}")
+            given = ("input", {**opening[-1][1], "file": tmp_path / f"in{index}"})
+            singly += [given, ("run", {}), ("outputs", {"prefix": tmp_path / f"one{index}-"})]
+        each = [("each", {"count": n, "file": tmp_path / "all", "prefix": tmp_path / "each"}) for n in (0, 3, 5, 4)]
+        greeting, *answers = play(runner, opening + each + singly)
+        *refusals, wrote = answers[len(opening) :][:4]
+        assert "each" in greeting["abilities"] and wrote == answers[-1]
+        assert [refusal["error"] for refusal in refusals] == ["InvalidArgument"] * 3
+        expected = [(tmp_path / f"one{index}-0").read_bytes() for index in range(4)]
+        assert len(set(expected)) == 3 and (tmp_path / "each0").read_bytes() == b"".join(expected)
+
     def test_a_refused_command_leaves_it_alive(self, runner, opening, tmp_path):
         short = tmp_path / "short"
         short.write_bytes(b"abcd")

@@ -8,7 +8,9 @@
 #include <chrono>
 #include <cstring>
 #include <limits>
+#include <thread>
 
+#include "outputs.h"
 #include "protocol.h"
 #include "system.h"
 #include "tensors.h"
@@ -61,16 +63,6 @@ struct State {
   size_t size;
   std::vector<uint8_t> initial;  // Empty for zeros, so that a large cache isn't held twice.
 };
-
-std::string describe_tensor(const executorch::aten::Tensor& tensor) {
-  return json_object({{"shape", json_each(tensor.sizes())}, {"dim_order", json_each(tensor.dim_order())}});
-}
-
-template <typename T>
-std::string write_scalar(const std::string& path, T value, const char* dtype) {
-  write_file(path, &value, sizeof value);
-  return json_object({{"shape", "[]"}, {"dtype", json(dtype)}});
-}
 
 OpenModule::LoadMode load_mode(const Command& command) {
   return command.number("map") ? OpenModule::LoadMode::Mmap : OpenModule::LoadMode::File;
@@ -155,47 +147,69 @@ class Engine {
     return "{}";
   }
 
-  // Stops at `count` inferences or after `duration`, whichever comes first.
+  // Stops at `count` inferences or after `duration`, whichever comes first. With a `period`, each waits its turn.
   std::string run(const Command& command) {
     const int64_t never = std::numeric_limits<int64_t>::max();
     const int64_t duration = command.number("duration", never);
     const int64_t count = command.number("count", duration == never ? 1 : never);
+    const std::chrono::nanoseconds period(command.number("period"));
+    if (period.count() < 0) throw Refusal("InvalidArgument", "a period can't be negative");
+    const bool paced = period.count() > 0;
     rt::Method& loaded = method();
-    std::vector<int64_t> samples;
+    std::vector<int64_t> samples, waits;
+    restore();
+    const CpuTimer cpu;
     const auto began = Clock::now();
-    for (int64_t i = 0; i < count; ++i) {
-      prepare_inference();
+    auto due = began;
+    for (int64_t taken = 0;;) {
+      set_inputs();
       const auto start = Clock::now();
       const rt::Error error = loaded.execute();
       const auto end = Clock::now();
       check(error, "running the method");
       samples.push_back(nanoseconds(end - start));
+      if (paced) waits.push_back(nanoseconds(start - due));
       has_run_ = true;
-      if (nanoseconds(end - began) >= duration) break;
+      due += period;
+      const bool last = ++taken >= count || nanoseconds(std::max(end, due) - began) >= duration;
+      if (!last) restore();
+      if (paced) std::this_thread::sleep_until(due);
+      if (last) break;
     }
-    return json_object({{"samples", json_each(samples)}});
+    const int64_t used = cpu.used();
+    std::vector<std::pair<std::string, std::string>> answer = {{"samples", json_each(samples)}, {"cpu", json(used)}};
+    if (paced) answer.emplace_back("waits", json_each(waits));
+    return json_object(answer);
   }
 
   std::string outputs(const Command& command) {
     if (!has_run_) throw Refusal("InvalidState", "outputs come after run");
-    std::vector<std::string> outputs;
-    for (size_t i = 0; i < method().outputs_size(); ++i) {
-      const std::string path = command.text("prefix") + std::to_string(i);
-      const rt::EValue& value = method().get_output(i);
-      if (value.isTensor()) {
-        write_file(path, value.toTensor().const_data_ptr(), value.toTensor().nbytes());
-        outputs.push_back(describe_tensor(value.toTensor()));
-      } else if (value.isInt()) {
-        outputs.push_back(write_scalar(path, value.toInt(), "int64"));
-      } else if (value.isDouble()) {
-        outputs.push_back(write_scalar(path, value.toDouble(), "float64"));
-      } else if (value.isBool()) {
-        outputs.push_back(write_scalar(path, value.toBool(), "bool"));
-      } else {
-        outputs.push_back("null");
+    OutputFiles files(method(), command.text("prefix"));
+    files.append();
+    return files.finish();
+  }
+
+  // Runs each sample of a file once, and writes all their outputs.
+  std::string each(const Command& command) {
+    rt::Method& loaded = method();
+    const int64_t count = command.number("count");
+    if (count < 1) throw Refusal("InvalidArgument", "each needs at least one sample");
+    const std::string path = command.text("file");
+    const File samples = open_file(path, "rb");
+    const Refusal wrong_size("InvalidArgument", path + " doesn't hold exactly " + std::to_string(count) + " samples");
+    std::optional<OutputFiles> files;
+    for (int64_t i = 0; i < count; ++i) {
+      restore_state();
+      for (const auto& input : tensors_) {
+        if (input && !input->take(samples.get())) throw wrong_size;
       }
+      set_inputs();
+      check(loaded.execute(), "running the method");
+      if (!files) files.emplace(loaded, command.text("prefix"));
+      files->append();
     }
-    return json_object({{"outputs", json_list(outputs)}});
+    if (std::fgetc(samples.get()) != EOF) throw wrong_size;
+    return files->finish();
   }
 
   std::string steady() const {
@@ -278,8 +292,7 @@ class Engine {
     }
   }
 
-  // The memory plan reuses the inputs' bytes for other tensors, so each inference needs them set anew.
-  void prepare_inference() {
+  void restore_state() {
     for (const auto& state : state_) {
       if (state.initial.empty()) {
         std::memset(state.start, 0, state.size);
@@ -287,10 +300,19 @@ class Engine {
         std::memcpy(state.start, state.initial.data(), state.size);
       }
     }
-    for (size_t i = 0; i < values_.size(); ++i) {
-      if (tensors_[i] && tensors_[i]->rewritten) tensors_[i]->fill();
-      check(method_->set_input(values_[i], i), "setting an input");
+  }
+
+  // Undoes what the last inference changed.
+  void restore() {
+    restore_state();
+    for (const auto& input : tensors_) {
+      if (input && input->rewritten) input->fill();
     }
+  }
+
+  // The memory plan reuses the inputs' bytes for other tensors, so each inference needs them set anew.
+  void set_inputs() {
+    for (size_t i = 0; i < values_.size(); ++i) check(method_->set_input(values_[i], i), "setting an input");
   }
 
   // Declared before the module, so that they outlive it.
@@ -311,7 +333,7 @@ Runner::Runner() : engine_(std::make_unique<Engine>()) { rt::runtime_init(); }
 Runner::~Runner() = default;
 
 std::string Runner::greeting() const {
-  std::vector<std::string> abilities = {"run", "overhead", "steady"};
+  std::vector<std::string> abilities = {"run", "overhead", "steady", "pace", "each"};
 #ifdef FAIRLAP_ETDUMP
   abilities.push_back("trace");
 #endif
@@ -325,6 +347,7 @@ std::string Runner::answer(const std::string& line) {
     if (command.verb == "load") return engine_->load(command);
     if (command.verb == "input") return engine_->input(command);
     if (command.verb == "run") return engine_->run(command);
+    if (command.verb == "each") return engine_->each(command);
     if (command.verb == "trace") return engine_->trace(command);
     if (command.verb == "outputs") return engine_->outputs(command);
     if (command.verb == "overhead") return clock_overhead();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cinttypes>
 #include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <map>
 #include <set>
@@ -15,6 +16,7 @@
 #include <mach/mach.h>
 #include <malloc/malloc.h>
 #else
+#include <dirent.h>
 #include <malloc.h>
 #endif
 
@@ -37,6 +39,8 @@ Held settled_memory() {
   malloc_zone_pressure_relief(nullptr, 0);
   return {process_memory().current, 0};
 }
+
+CpuTimer::CpuTimer() : start_(total()) {}
 
 #else
 
@@ -82,7 +86,26 @@ Held settled_memory() {
   return held;
 }
 
+CpuTimer::CpuTimer() {
+  DIR* tasks = opendir("/proc/self/task");
+  if (!tasks) throw Refusal("AccessFailed", "can't read /proc/self/task");
+  while (const dirent* task = readdir(tasks)) {
+    // This is how the kernel numbers the CPU clock of a thread.
+    if (const int thread = std::atoi(task->d_name)) threads_.push_back(~thread * 8 + 6);
+  }
+  closedir(tasks);
+  start_ = total();
+}
+
 #endif
+
+// Linux adds another running thread's time to the process's only at a tick, or when that thread's own clock is read.
+int64_t CpuTimer::total() const {
+  timespec time{};
+  for (const clockid_t thread : threads_) clock_gettime(thread, &time);
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
+}
 
 void load_library(const std::string& path) {
   if (!dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL)) throw Refusal("BadLibrary", dlerror());

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <string>
+#include <vector>
 
 namespace fairlap {
 
@@ -20,6 +22,19 @@ struct Held {
 
 // What the process holds once the allocator has given back what is free.
 Held settled_memory();
+
+// Counts the CPU time of all the process's threads, from when it is made.
+class CpuTimer {
+ public:
+  CpuTimer();
+  int64_t used() const { return total() - start_; }
+
+ private:
+  int64_t total() const;
+
+  std::vector<clockid_t> threads_;
+  int64_t start_;
+};
 
 // Kernel and backend libraries register themselves as they load.
 void load_library(const std::string& path);

@@ -26,11 +26,26 @@ inline void read_file(const std::string& path, void* data, size_t size) {
   }
 }
 
-inline void write_file(const std::string& path, const void* data, size_t size) {
-  const File file = open_file(path, "wb");
-  if ((size && std::fwrite(data, 1, size, file.get()) != size) || std::fflush(file.get()) != 0) {
-    throw Refusal("AccessFailed", "can't write " + path);
+class Writer {
+ public:
+  explicit Writer(const std::string& path) : path_(path), file_(open_file(path, "wb")) {}
+
+  void append(const void* data, size_t size) { check(!size || std::fwrite(data, 1, size, file_.get()) == size); }
+  void flush() { check(std::fflush(file_.get()) == 0); }
+
+ private:
+  void check(bool written) const {
+    if (!written) throw Refusal("AccessFailed", "can't write " + path_);
   }
+
+  std::string path_;
+  File file_;
+};
+
+inline void write_file(const std::string& path, const void* data, size_t size) {
+  Writer file(path);
+  file.append(data, size);
+  file.flush();
 }
 
 // XNNPACK's kernels read a little past the end of a tensor.
@@ -57,6 +72,9 @@ struct InputTensor {
   }
 
   void fill() { read_file(path, bytes.data(), tensor->nbytes()); }
+
+  // Takes the next bytes of a file, and returns whether there were enough.
+  bool take(std::FILE* file) { return std::fread(bytes.data(), 1, tensor->nbytes(), file) == tensor->nbytes(); }
 
   std::string path;
   bool rewritten;  // The method writes into these very bytes.

@@ -1,6 +1,6 @@
 """ExecuTorch's Python bindings, for models whose operators load only beside torch. Others get the native runner."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,9 +8,10 @@ from typing import Any
 import torch
 
 from .executorch_bindings import load_libraries, own_threads, runtime, start_runtime
-from .inference import Call, InferenceWorker, InputFile, Output
+from .inference import InferenceWorker, InputFile
 from .protocol import Answer, Command, Refusal
-from .timing import time_calls
+from .samples import Output, SampleCall
+from .timing import Call, time_calls
 
 
 class ExecuTorchEngine:
@@ -63,17 +64,33 @@ class ExecuTorchEngine:
 
         return infer
 
+    def sample_call(self) -> SampleCall:
+        memories = [memoryview(_bytes_of(tensor)) for tensor in self._inputs if tensor is not None]
+        infer = self.inference()
+
+        def run(inputs: Sequence[bytes]) -> list[Output | None]:
+            for memory, values in zip(memories, inputs, strict=True):
+                memory[:] = values
+            infer()
+            return list(self.outputs())
+
+        return run
+
     def empty_call(self) -> Call:
         return partial(self._method.set_inputs, self._inputs)
 
     def outputs(self) -> Iterator[Output | None]:
         for output in self._method.get_outputs():
-            yield {"shape": list(output.shape)}, output.reshape(-1).view(torch.uint8).numpy().tobytes()
+            yield {"shape": list(output.shape)}, _bytes_of(output).tobytes()
 
     def trace(self, command: Command, file: Path) -> list[int]:
         samples = time_calls(command, self.inference())
         self._program.write_etdump_result_to_file(str(file))
         return samples
+
+
+def _bytes_of(tensor: torch.Tensor) -> Any:
+    return tensor.reshape(-1).view(torch.uint8).numpy()
 
 
 class ExecuTorchWorker(InferenceWorker):

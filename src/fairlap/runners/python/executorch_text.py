@@ -13,7 +13,7 @@ from typing import Any
 from .executorch_bindings import load_libraries, own_threads, start_runtime, text_runner_module
 from .executorch_tokenizer import load_tokenizer
 from .protocol import Answer, Command, Refusal, chosen_threads
-from .system import Baseline
+from .system import Baseline, CpuTimer
 
 
 class TextWorker:
@@ -89,13 +89,14 @@ class TextWorker:
 
         config = self._module.GenerationConfig(**settings)
         self._runner.reset()
-        start = _undisturbed(
+        start, cpu = _undisturbed(
             lambda: self._runner.generate(prompt, config, on_token, lambda found: stats.update(_fields(found)))
         )
         return {
             "stats": stats,
             "times": [time - start for time in times],
             "pieces": [base64.b64encode(piece.encode(errors="surrogateescape")).decode() for piece in pieces],
+            "cpu": cpu,
         }
 
 
@@ -103,21 +104,22 @@ def _utf8(command: Command, key: str) -> str:
     return os.fsencode(command.text(key)).decode()
 
 
-def _undisturbed(generate: Callable[[], None]) -> int:
-    """Runs a generation, and returns when it began."""
+def _undisturbed(generate: Callable[[], None]) -> tuple[int, int]:
+    """Runs a generation, and returns when it began and the CPU time that it took."""
     # The bindings decode each token strictly, so one that holds part of a character would end the generation.
     strict = codecs.lookup_error("strict")
     codecs.register_error("strict", codecs.lookup_error("surrogateescape"))
     gc.disable()
     try:
+        cpu = CpuTimer()
         start = perf_counter_ns()
         generate()
+        return start, cpu.used()
     except RuntimeError as error:
         raise Refusal("RunnerFailed", str(error)) from None
     finally:
         gc.enable()
         codecs.register_error("strict", strict)
-    return start
 
 
 def _fields(stats: Any) -> dict[str, float]:

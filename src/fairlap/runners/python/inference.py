@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +10,9 @@ from time import perf_counter_ns
 from typing import Protocol
 
 from .protocol import Answer, Command, Refusal, chosen_threads
+from .samples import Output, SampleCall, run_each
 from .system import Baseline
-from .timing import time_calls
-
-Call = Callable[[], object]
-Output = tuple[Answer, bytes]  # Its shape, and its dtype unless the file always declares that; then its values.
+from .timing import Call, time_calls, time_run
 
 
 @dataclass(frozen=True)
@@ -49,6 +47,9 @@ class Engine(Protocol):
     def inference(self) -> Call:
         """Returns a call that runs the set inputs once. After it, the outputs are there for the CPU to read."""
 
+    def sample_call(self) -> SampleCall:
+        """Returns a call that runs other values in the set inputs' shapes, from a fresh state, and gives the outputs."""
+
     def empty_call(self) -> Call:
         """Returns a call like that of `inference`, with no work to do."""
 
@@ -67,13 +68,14 @@ def counted_as_put_off(engine: Engine) -> Iterator[None]:
 
 
 class InferenceWorker:
-    verbs: tuple[str, ...] = ("setup", "load", "input", "run", "trace", "outputs", "overhead", "steady")
+    verbs: tuple[str, ...] = ("setup", "load", "input", "run", "each", "trace", "outputs", "overhead", "steady")
 
     def __init__(self, engine: Engine) -> None:
-        self.abilities = ["run", "overhead", "trace", "steady"]
+        self.abilities = ["run", "overhead", "trace", "steady", "pace", "each"]
         self._engine = engine
         self._accelerator = "cpu"
         self._done: set[str] = set()
+        self._sizes: dict[int, int] = {}  # Of the inputs, by index.
 
     def setup(self, command: Command) -> Answer:
         if "load" in self._done:
@@ -109,16 +111,22 @@ class InferenceWorker:
         if file.stat().st_size != size:
             raise Refusal("InvalidArgument", f"{file} doesn't hold exactly {size} bytes")
         self._engine.set_input(command.number("index"), InputFile(dtype, shape, file, size))
+        self._sizes[command.number("index")] = size
         self._done.discard("run")
         return {}
 
     def run(self, command: Command) -> Answer:
         self._after("load")
-        samples = time_calls(command, self._engine.inference())
-        samples[0] += self._engine.put_off
+        answer = time_run(command, self._engine.inference())
+        answer["samples"][0] += self._engine.put_off
         self._engine.put_off = 0
         self._done.add("run")
-        return {"samples": samples}
+        return answer
+
+    def each(self, command: Command) -> Answer:
+        self._after("load")
+        self._done.discard("run")
+        return run_each(command, [size for _, size in sorted(self._sizes.items())], self._engine.sample_call())
 
     def trace(self, command: Command) -> Answer:
         self._after("load with trace=1")

@@ -5,18 +5,19 @@ import json
 import mmap
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from ctypes import c_int, c_int32, c_size_t, c_void_p
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from . import litert_api as api
-from .inference import Call, InferenceWorker, InputFile, Output, counted_as_put_off
+from .inference import InferenceWorker, InputFile, counted_as_put_off
 from .litert_api import call, get
 from .litert_empty import empty_model
 from .protocol import Command, Refusal
-from .timing import time_calls
+from .samples import Output, SampleCall, shape_changed
+from .timing import Call, time_calls
 
 _CPU = api.ACCELERATORS["cpu"]
 _OPERATOR_EVENTS = 2 | 4 | 8  # A node, and the two kinds of operator inside a delegate.
@@ -148,18 +149,70 @@ class LiteRtEngine:
 
         return infer if self._accelerator == _CPU else infer_and_wait
 
+    def sample_call(self) -> SampleCall:
+        if self._accelerator == _CPU and not self._command.number("fresh_state"):
+            return self._direct_sample_call()
+
+        def run(inputs: Sequence[bytes]) -> list[Output | None]:
+            self._reset_state()
+            infer = self.inference()
+            for place, values in zip(self._input_places, inputs, strict=True):
+                with api.locked(self._inputs[place], api.WRITE) as memory:
+                    memory[: len(values)] = values
+            infer()
+            self._check_sample_shapes()
+            return list(self._read_outputs())
+
+        return run
+
+    def _direct_sample_call(self) -> SampleCall:
+        """The CPU's buffers never move, so one lock finds each for good. Locking takes longer than a small model."""
+        infer = self.inference()
+        assert self._outputs is not None
+        memories = [_memory(self._inputs[place]) for place in self._input_places]
+        outputs = [({"shape": self._planned[at].shape}, _memory(self._outputs[at])) for at in self._output_places]
+        layouts = (api.TensorLayout * len(outputs))()
+        where = self._compiled, c_size_t(self._index), c_size_t(len(layouts))
+        find_layouts = partial(api.LIBRARY.LiteRtGetCompiledModelOutputTensorLayouts, *where, layouts, False)
+        find_layouts()
+        planned = bytes(layouts)
+
+        def run(inputs: Sequence[bytes]) -> list[Output | None]:
+            for memory, values in zip(memories, inputs, strict=True):
+                memory[: len(values)] = values
+            infer()
+            if find_layouts() or bytes(layouts) != planned:
+                self._check_sample_shapes()
+            return [(described, memory.tobytes()) for described, memory in outputs]
+
+        return run
+
+    def _check_sample_shapes(self) -> None:
+        layouts = self._output_layouts()
+        for index, place in enumerate(self._output_places):
+            if layouts[place].shape != self._planned[place].shape:
+                raise shape_changed(index)
+
     def empty_call(self) -> Call:
         return _checked(ctypes.CDLL(None).labs, c_void_p(), 0, [], [])
 
     def outputs(self) -> Iterator[Output | None]:
-        if self._command.number("fresh_state"):  # Nothing else puts variables back.
+        if self._reset_state():
+            self.inference()()
+        self._check_shapes()
+        return self._read_outputs()
+
+    def _reset_state(self) -> bool:
+        """Returns whether the model has variables. Only compiling it again puts them back."""
+        if stateful := bool(self._command.number("fresh_state")):
             api.LIBRARY.LiteRtDestroyCompiledModel(self._compiled)
             self._compile()
             for index, given in list(self._given.items()):
                 self.set_input(index, given)
-            self.inference()()
+        return stateful
+
+    def _read_outputs(self) -> Iterator[Output | None]:
         assert self._outputs is not None
-        self._check_shapes()
         for place in self._output_places:
             with api.locked(self._outputs[place], api.READ) as memory:
                 data = bytes(memory)
@@ -193,6 +246,11 @@ class LiteRtEngine:
         shapes = [self._given[self._input_places.index(place)].shape for place in sorted(self._inputs)]
         file.write_text(json.dumps({"shapes": shapes, "totals": samples, "runs": runs[1:]}))
         return samples
+
+
+def _memory(buffer: c_void_p) -> memoryview:
+    with api.locked(buffer, api.READ) as memory:
+        return memory
 
 
 def _checked(function: Any, model: c_void_p, index: int, inputs: list[c_void_p], outputs: list[c_void_p]) -> Call:

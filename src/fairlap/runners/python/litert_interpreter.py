@@ -1,6 +1,6 @@
 """LiteRT's Interpreter, for the models that its compiled model refuses. It runs on the CPU, with XNNPACK."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from .inference import Call, InferenceWorker, InputFile, Output, counted_as_put_off
+from .inference import InferenceWorker, InputFile, counted_as_put_off
 from .litert_empty import empty_model
 from .protocol import Command, Refusal
+from .samples import Output, SampleCall
+from .timing import Call
 
 
 @contextmanager
@@ -72,6 +74,21 @@ class InterpreterEngine:
             for tensor, values in self._values.items():
                 self._native.ResizeInputTensor(tensor, np.array(values.shape, np.int32), False, self._graph)
             self._native.AllocateTensors(self._graph)
+
+    def sample_call(self) -> SampleCall:
+        infer, fresh = self.inference(), self._command.number("fresh_state")
+        tensors = self._inputs
+
+        def run(inputs: Sequence[bytes]) -> list[Output | None]:
+            for tensor, data in zip(tensors, inputs, strict=True):
+                last = self._values[tensor]
+                self._values[tensor] = np.ndarray(last.shape, last.dtype, data)
+                self._native.SetTensor(tensor, self._values[tensor], self._graph)
+            if not fresh:  # Otherwise `outputs` runs it.
+                infer()
+            return list(self.outputs())
+
+        return run
 
     def empty_call(self) -> Call:
         return _checked(self._native.NumTensors, self._graph)

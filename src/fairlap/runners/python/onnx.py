@@ -5,7 +5,7 @@ import mmap
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,9 +14,10 @@ from typing import Any
 import onnxruntime as ort
 
 from . import system
-from .inference import Call, InferenceWorker, InputFile, Output
+from .inference import InferenceWorker, InputFile
 from .protocol import Command, Refusal
-from .timing import time_calls
+from .samples import Output, SampleCall
+from .timing import Call, time_calls
 
 _CPU, _SUFFIX = "CPUExecutionProvider", "ExecutionProvider"
 # onnx.proto's numbers, from 1.
@@ -128,6 +129,22 @@ class OnnxEngine:
 
         return infer if self._reusable else infer_afresh
 
+    def sample_call(self) -> SampleCall:
+        memories = [memory for _, memory in sorted(self._inputs.items())]
+        infer, read = self.inference(), self._output_reader()
+
+        def run(inputs: Sequence[bytes]) -> list[Output | None]:
+            for memory, values in zip(memories, inputs, strict=True):
+                memory[: len(values)] = values
+            try:
+                infer()
+            except Refusal:  # It may only be that an output no longer fits the last one's buffer.
+                self._bind_outputs()
+                infer()
+            return read()
+
+        return run
+
     def empty_call(self) -> Call:
         session = ort.InferenceSession(_empty_model(), _options(1), [_CPU])
         binding, self._empty_input = session.io_binding(), mmap.mmap(-1, 4)
@@ -136,8 +153,17 @@ class OnnxEngine:
         return _checked(session, binding)
 
     def outputs(self) -> Iterator[Output | None]:
-        values = dict(zip(self._numeric, self._binding.get_outputs(), strict=False))
-        return (_output(values[each.name]) if each.name in values else None for each in self._session.get_outputs())
+        return iter(self._output_reader()())
+
+    def _output_reader(self) -> Callable[[], list[Output | None]]:
+        bound = {name: place for place, name in enumerate(self._numeric)}
+        places = [bound.get(each.name) for each in self._session.get_outputs()]
+
+        def read() -> list[Output | None]:
+            values = self._binding.get_outputs_as_ortvaluevector()  # Wrapping each in Python would take longer.
+            return [None if place is None else _output(values[place]) for place in places]
+
+        return read
 
     def trace(self, command: Command, file: Path) -> list[int]:
         samples = time_calls(command, self.inference())

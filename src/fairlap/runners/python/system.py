@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,6 +34,9 @@ if sys.platform == "darwin":
 
     def forbid_locking() -> None:
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
+
+    def _thread_clocks() -> list[int]:
+        return []
 
 else:
     PR_SET_PDEATHSIG = 1
@@ -83,6 +87,30 @@ else:
             capabilities[0] ^= 1 << CAP_IPC_LOCK
             if libc.capset(header, capabilities):
                 raise OSError("can't give up the right to lock memory")
+
+    def _thread_clocks() -> list[int]:
+        """The kernel makes the number of a thread's CPU clock from the thread's own."""
+        return [~int(thread) * 8 + 6 for thread in os.listdir("/proc/self/task")]  # noqa: PTH208
+
+
+class CpuTimer:
+    """Counts the CPU time of all the process's threads, from when it is made."""
+
+    def __init__(self) -> None:
+        self._threads = _thread_clocks()
+        self._start = self._total()
+
+    def used(self) -> int:
+        return self._total() - self._start
+
+    def _total(self) -> int:
+        """Linux adds another running thread's time only at a tick, or when that thread's own clock is read."""
+        for thread in self._threads:
+            try:  # noqa: SIM105
+                time.clock_gettime_ns(thread)
+            except OSError:  # The thread has ended.
+                pass
+        return time.process_time_ns()
 
 
 @contextlib.contextmanager

@@ -8,12 +8,14 @@
 #include <fstream>
 #include <iterator>
 
+#include "../../../../native/system.h"
 #include "session.h"
 
 struct FairlapTokens {
   std::chrono::steady_clock::time_point start;
   std::vector<int64_t> times;
   std::vector<std::string> pieces;
+  int64_t cpu;
 };
 
 namespace fairlap {
@@ -97,14 +99,19 @@ std::string Text::generate(const Command& command) {
   const int count = static_cast<int>(command.number("tokens", 1));
   const auto stats = statistics(command.text("prompt"), count, std::stod(command.text("temperature")), tokens);
   for (auto& piece : tokens.pieces) piece = base64(piece);
-  return json_object({{"stats", stats}, {"times", json_each(tokens.times)}, {"pieces", json_each(tokens.pieces)}});
+  return json_object({{"stats", stats},
+                      {"times", json_each(tokens.times)},
+                      {"pieces", json_each(tokens.pieces)},
+                      {"cpu", json(tokens.cpu)}});
 }
 
 std::string Text::statistics(const std::string& prompt, int count, double temperature, FairlapTokens& tokens) {
   if (!loaded_) throw Refusal("InvalidState", "no model is loaded");
   const Printed printed;
+  const CpuTimer cpu;
   tokens.start = Clock::now();
   const int error = runner_.generate(runner_.context, prompt.c_str(), count, temperature, &tokens);
+  tokens.cpu = cpu.used();
   if (error) throw Refusal("NotGenerated", "error " + std::to_string(error));
   // The last such line is the runner's, whatever the model wrote. It leads with rates, which follow from the rest.
   const std::string text = printed.text();
