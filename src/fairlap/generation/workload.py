@@ -99,7 +99,9 @@ class Generating:
             self._metrics.append(metrics)
             self._pieces = generated.pieces
         gaps = {"token_latency": _gaps(generated.times)} if generated.times else {}
-        return {**{name: [value] for name, value in metrics.samples.items()}, **gaps}
+        # Prefill makes one new token, and each step of decoding another.
+        cpu = {"cpu_time": [generated.cpu / (metrics.counts["decoded_tokens"] + 1)]} if generated.cpu else {}
+        return {**{name: [value] for name, value in metrics.samples.items()}, **gaps, **cpu}
 
     def finish(self, talk: Conversation) -> None:
         pass

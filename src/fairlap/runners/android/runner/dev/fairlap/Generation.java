@@ -2,6 +2,7 @@ package dev.fairlap;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Base64;
 import java.util.HashMap;
@@ -52,12 +53,14 @@ final class Generation implements AutoCloseable {
     return tokens == Long.MAX_VALUE ? new Answer() : new Answer().with("tokens", tokens);
   }
 
-  Answer generate(Command command) throws Refusal {
+  Answer generate(Command command) throws IOException, Refusal {
     String prompt = command.text("prompt");
     // maxNewTokens never reaches native code. seqLen does, and counts the prompt for some exports only.
     if (limitHoldsPrompt == null) limitHoldsPrompt = probe("a", fittingLength("a") + 1).generatedTokens == 0;
     long limit = command.number("tokens", 1) + (limitHoldsPrompt ? fittingLength(prompt) : 0);
+    CpuTimer cpu = new CpuTimer(Runtime.getRuntime().availableProcessors());
     Listener heard = generate(prompt, limit, Float.parseFloat(command.text("temperature")), false);
+    Answer answer = cpu.addTo(new Answer());
 
     Answer stats = new Answer();
     stats.fields.putAll(heard.stats.fields);
@@ -66,7 +69,7 @@ final class Generation implements AutoCloseable {
         .map(piece -> Base64.getEncoder().encodeToString(piece.getBytes(UTF_8)))
         .collect(Collectors.toList());
     // No times: the library holds a token back until it ends a character, so a callback is not a token.
-    return new Answer().with("stats", stats).with("times", new long[0]).with("pieces", pieces);
+    return answer.with("stats", stats).with("times", new long[0]).with("pieces", pieces);
   }
 
   private long fittingLength(String text) throws Refusal {

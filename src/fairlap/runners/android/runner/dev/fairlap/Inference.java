@@ -1,9 +1,12 @@
 package dev.fairlap;
 
+import java.io.FileInputStream;
 import java.io.IOException;
-import java.util.ArrayList;
+import java.nio.channels.FileChannel;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.locks.LockSupport;
 import org.pytorch.executorch.EValue;
 import org.pytorch.executorch.ExecuTorchRuntime;
 import org.pytorch.executorch.Module;
@@ -15,6 +18,7 @@ final class Inference implements AutoCloseable {
   final Answer loaded;
   private final Module module;
   private final String method;
+  private final int threads;
   private final List<String> outputOrders;
   private final EValue[] values;
   private final Tensors.Input[] tensors;
@@ -25,6 +29,7 @@ final class Inference implements AutoCloseable {
     if (command.has("state")) throw new Refusal("NotInJava", "putting state back");
     if (command.has("weights")) throw new Refusal("NotInJava", "separate weights");
     method = command.text("method");
+    this.threads = threads;
     outputOrders = command.all("gives");
     values = command.all("takes").stream().map(Inference::scalar).toArray(EValue[]::new);
     tensors = new Tensors.Input[values.length];
@@ -78,37 +83,78 @@ final class Inference implements AutoCloseable {
     return samples;
   }
 
-  /** Stops at `count` inferences or after `duration`, whichever comes first. */
+  /** Stops at `count` inferences or after `duration`, whichever comes first. With a `period`, each waits its turn. */
   private Answer time(Command command) throws IOException, Refusal {
-    if (Arrays.asList(values).contains(null)) throw new Refusal("InvalidState", "an input is not set");
+    requireInputs();
     long duration = command.number("duration", Long.MAX_VALUE);
     long count = command.number("count", command.has("duration") ? Long.MAX_VALUE : 1);
+    long period = command.number("period", 0);
+    if (period < 0) throw new Refusal("InvalidArgument", "a period can't be negative");
     long[] samples = new long[512];
+    long[] waits = new long[512];
     int taken = 0;
+    refill();
+    CpuTimer cpu = new CpuTimer(threads);
     long began = System.nanoTime();
-    long end;
-    do {
-      for (Tensors.Input input : tensors) {
-        if (input != null && input.rewritten) input.fill();
-      }
+    long due = began;
+    for (boolean last = false; !last; ) {
       long start = System.nanoTime();
       outputs = module.execute(method, values);
-      end = System.nanoTime();
-      if (taken == samples.length) samples = Arrays.copyOf(samples, 2 * taken);
+      long end = System.nanoTime();
+      if (taken == samples.length) {
+        samples = Arrays.copyOf(samples, 2 * taken);
+        waits = Arrays.copyOf(waits, 2 * taken);
+      }
+      waits[taken] = start - due;
       samples[taken++] = end - start;
-    } while (taken < count && end - began < duration);
-    return new Answer().with("samples", Arrays.copyOf(samples, taken));
+      due += period;
+      last = taken >= count || Math.max(end - began, due - began) >= duration;
+      if (!last) refill();
+      for (long left; period > 0 && (left = due - System.nanoTime()) > 0; ) LockSupport.parkNanos(left);
+    }
+    Answer answer = cpu.addTo(new Answer()).with("samples", Arrays.copyOf(samples, taken));
+    return period > 0 ? answer.with("waits", Arrays.copyOf(waits, taken)) : answer;
+  }
+
+  private void requireInputs() throws Refusal {
+    if (Arrays.asList(values).contains(null)) throw new Refusal("InvalidState", "an input is not set");
+  }
+
+  private void refill() throws IOException, Refusal {
+    for (Tensors.Input input : tensors) {
+      if (input != null && input.rewritten) input.fill();
+    }
   }
 
   Answer outputs(Command command) throws IOException, Refusal {
     if (outputs == null) throw new Refusal("InvalidState", "outputs come after run");
-    List<Answer> described = new ArrayList<>();
-    for (int i = 0; i < outputs.length; i++) {
-      Answer written = Tensors.write(outputs[i], command.text("prefix") + i);
-      if (!outputOrders.get(i).isEmpty()) written.with("dim_order", Command.numbers(outputOrders.get(i)));
-      described.add(written);
+    try (OutputFiles files = new OutputFiles(command.text("prefix"), outputOrders)) {
+      files.append(outputs);
+      return files.answer();
     }
-    return new Answer().with("outputs", described);
+  }
+
+  /** Runs each sample of a file once, and writes all their outputs. */
+  Answer each(Command command) throws IOException, Refusal {
+    requireInputs();
+    long count = command.number("count", 0);
+    long size = Arrays.stream(tensors).filter(Objects::nonNull).mapToLong(Tensors.Input::size).sum();
+    String path = command.text("file");
+    try (FileChannel samples = new FileInputStream(path).getChannel();
+        OutputFiles files = new OutputFiles(command.text("prefix"), outputOrders)) {
+      if (count < 1 || samples.size() != count * size) {
+        throw new Refusal("InvalidArgument", path + " doesn't hold exactly " + count + " samples, and at least one");
+      }
+      for (long sample = 0; sample < count; sample++) {
+        for (Tensors.Input input : tensors) {
+          if (input != null) input.take(samples);
+        }
+        outputs = module.execute(method, values);
+        files.append(outputs);
+        if (traced) module.etdump(NOWHERE);
+      }
+      return files.answer();
+    }
   }
 
   @Override

@@ -24,7 +24,7 @@ final class Runner implements AutoCloseable {
     BufferedReader lines = new BufferedReader(new InputStreamReader(commands, UTF_8));
     // Without `overhead`: most of it is JNI's, which can't be timed apart from a model.
     Answer answer = new Answer().with("protocol", 1).with("runner", "java")
-        .with("abilities", Arrays.asList("run", "trace", "generate", "steady"));
+        .with("abilities", Arrays.asList("run", "trace", "generate", "steady", "pace", "each"));
     while (true) {
       answers.write((answer + "\n").getBytes(UTF_8));
       answers.flush();
@@ -59,6 +59,7 @@ final class Runner implements AutoCloseable {
       case "load": return load(command);
       case "input": return loaded(inference).input(command);
       case "run": return loaded(inference).run(command);
+      case "each": return loaded(inference).each(command);
       case "trace": return loaded(inference).trace(command);
       case "outputs": return loaded(inference).outputs(command);
       case "construction": return loaded(generation).construction;

@@ -1,7 +1,6 @@
 package dev.fairlap;
 
 import java.io.FileInputStream;
-import java.io.FileOutputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -40,10 +39,19 @@ final class Tensors {
         if (file.size() != bytes.capacity()) {
           throw new Refusal("InvalidArgument", path + " doesn't hold exactly " + bytes.capacity() + " bytes");
         }
-        for (ByteBuffer rest = bytes.duplicate(); rest.hasRemaining(); ) {
-          if (file.read(rest) < 0) throw new IOException(path + " ended early");
-        }
+        take(file);
       }
+    }
+
+    /** Takes the next bytes of a file. */
+    void take(FileChannel file) throws IOException {
+      for (ByteBuffer rest = bytes.duplicate(); rest.hasRemaining(); ) {
+        if (file.read(rest) < 0) throw new IOException("a file of inputs ended early");
+      }
+    }
+
+    int size() {
+      return bytes.capacity();
     }
   }
 
@@ -69,28 +77,12 @@ final class Tensors {
     }
   }
 
-  /** Writes an output's bytes as they lie in memory, and describes it. Null where it isn't numbers. */
-  static Answer write(EValue value, String path) throws IOException, Refusal {
-    Answer written = new Answer().with("shape", value.isTensor() ? value.toTensor().shape() : new long[0]);
-    ByteBuffer bytes;
-    if (value.isTensor()) {
-      bytes = bytesOf(value.toTensor());
-    } else if (value.isInt()) {
-      bytes = room(8).putLong(value.toInt());
-      written.with("dtype", "int64");
-    } else if (value.isDouble()) {
-      bytes = room(8).putDouble(value.toDouble());
-      written.with("dtype", "float64");
-    } else if (value.isBool()) {
-      bytes = room(1).put((byte) (value.toBool() ? 1 : 0));
-      written.with("dtype", "bool");
-    } else {
-      return null;
-    }
-    try (FileOutputStream file = new FileOutputStream(path)) {
-      file.write(bytes.array());
-    }
-    return written;
+  /** Returns an output's bytes as they lie in memory, or null where it isn't numbers. */
+  static ByteBuffer bytesOf(EValue value) throws Refusal {
+    if (value.isTensor()) return bytesOf(value.toTensor());
+    if (value.isInt()) return room(8).putLong(value.toInt());
+    if (value.isDouble()) return room(8).putDouble(value.toDouble());
+    return value.isBool() ? room(1).put((byte) (value.toBool() ? 1 : 0)) : null;
   }
 
   private static ByteBuffer bytesOf(Tensor tensor) throws Refusal {
