@@ -8,13 +8,14 @@ from fairlap.version import VERSION
 
 __version__ = VERSION
 __all__ = [
-    "FairlapError", "InputError", "MeasureError", "compare", "data", "explain", "export", "history", "import_results",
-    "inspect", "list_devices", "llm", "plan_suite", "profile", "report", "run", "suite",
+    "FairlapError", "InputError", "MeasureError", "compare", "data", "eval", "explain", "export", "history",
+    "import_results", "inspect", "list_devices", "llm", "plan_suite", "profile", "report", "run", "suite",
 ]  # fmt: skip
 
 # The module of each function. A feature's package never has its function's name, which importing it would rebind.
 _HOMES = {
     "run": "benchmark.command",
+    "eval": "benchmark.command",
     "profile": "benchmark.command",
     "llm": "benchmark.command",
     "compare": "comparing.command",
@@ -31,7 +32,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from fairlap.benchmark.command import llm, profile, run
+    from fairlap.benchmark.command import eval, llm, profile, run
     from fairlap.comparing.command import compare
     from fairlap.datasets.command import data
     from fairlap.exporting.command import export

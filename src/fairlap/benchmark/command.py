@@ -1,16 +1,16 @@
-"""The functions behind `run`, `llm` and `profile`."""
+"""The functions behind `run`, `eval`, `llm` and `profile`."""
 
 from pathlib import Path
 from typing import Unpack
 
-from fairlap.benchmark.measuring import measure_and_save
+from fairlap.benchmark.measuring import criteria_of, measure_and_save
 from fairlap.benchmark.reporting import build_report
 from fairlap.benchmark.result import Result
 from fairlap.errors import InputError
 from fairlap.formats.companions import find_companion
 from fairlap.measure.cases import count_sides
 from fairlap.profiling.files import CSV, TRACE, render_chrome_trace, render_csv
-from fairlap.spec.keywords import LlmOptions, ProfileOptions, Progress, RunOptions, silent
+from fairlap.spec.keywords import EvalOptions, LlmOptions, ProfileOptions, Progress, RunOptions, silent
 from fairlap.spec.options import Spec, refuse_unused, with_keywords
 from fairlap.spec.values import Paths, StrPath
 from fairlap.view.result import delivering
@@ -20,6 +20,12 @@ from fairlap.view.result import delivering
 def run(*models: Paths, progress: Progress = silent, **options: Unpack[RunOptions]) -> Result:
     """Returns how fast each model is, and how much memory it takes."""
     return benchmark(Spec.of("run", models, options), progress)
+
+
+@with_keywords("eval")
+def eval(*models: Paths, progress: Progress = silent, **options: Unpack[EvalOptions]) -> Result:
+    """Returns how good each model is at its task on the labelled `data`, and what each loses against the first."""
+    return benchmark(Spec.of("eval", models, options), progress)
 
 
 @with_keywords("llm")
@@ -60,11 +66,12 @@ def benchmark(spec: Spec, progress: Progress) -> Result:
 def _refuse_what_does_nothing(spec: Spec) -> None:
     if spec.compared and count_sides(spec) > 1:
         return
-    if spec.gate is not None or (spec.command == "compare" and len(spec.threads) < 2):
+    if criteria_of(spec).gated or (spec.command == "compare" and len(spec.threads) < 2):
         raise InputError("There is nothing to compare with. Give a second model, or two --runtime.")
     comparing = [name for name in spec.given() if name in ("margin", "layers", "operators")]
     refuse_unused("One model is compared with no other", comparing)
-    if spec.tolerance != "auto" and not spec.expect and (spec.inputs or not any(map(_has_examples, spec.models))):
+    given = bool(spec.inputs) or spec.data is not None
+    if spec.tolerance != "auto" and not spec.expect and (given or not any(map(_has_examples, spec.models))):
         refuse_unused("Without --expect the outputs are compared with nothing", ["tolerance"])
 
 

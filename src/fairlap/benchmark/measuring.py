@@ -38,6 +38,7 @@ def measure_and_save(spec: Spec, progress: Progress, lender: Lender | None = Non
 
 def measure(spec: Spec, device: OpenDevice, record: Record, progress: Progress, lender: Lender | None = None) -> Files:
     """Adds the Spec's cases to the record, and returns the files that are still to be written."""
+    spec.check_data()
     files: Files = {}
     for step, each in _steps(spec).items():
         with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:

@@ -29,14 +29,15 @@ def build_report(record: Record) -> Report:
         cases=[each.report for each in cases.values()],
         comparisons=[],
         warnings=[found for each in cases.values() for found in warnings_of(each)],
-        gate=None if criteria.gate is None else [],
+        gate=[] if criteria.gated else None,
         devices=identity.devices([header]),
         records=[str(record.path)] if record.path else [],
     )
     pairs = [(cases[case.baseline], cases[case.label]) for case in header.cases if case.baseline]
+    confidence, duration = shared_confidence(len(pairs)), header.plan.duration if header.plan else None
     for base, new in pairs:
-        estimate = partial(paired_change, record, base.case, new.case, shared_confidence(len(pairs)))
-        add_judgement(report, judge(Pair(base, new, criteria, estimate, header.plan.duration if header.plan else None)))
+        estimate = partial(paired_change, record, base.case, new.case, confidence)
+        add_judgement(report, judge(Pair(base, new, criteria, estimate, duration, confidence)))
     for case in report.cases[-1:]:  # Only a suite's records have budgets, and their baseline comes first.
         own = [*check_budgets(case, criteria), *(check for each in SCENARIOS for check in each.checks(case, criteria))]
         report.gate = [*(report.gate or []), *own] if own else report.gate

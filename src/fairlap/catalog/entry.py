@@ -57,6 +57,7 @@ class Entry:
     compared_by: Literal["ratio", "difference"] = "ratio"
     exact: bool = False  # It has no noise, and so needs no interval.
     drift: float = TIME_DRIFT  # Its standard deviation between separate runs, as a share, until records show it.
+    score: bool = False  # It says how good a model is at its task. Samples give its interval, and rounds don't.
     gated: bool = False  # Whether `--gate` checks it.
     rank: int | None = None  # A case is headlined, swept and watched for drift by its metric of the lowest rank.
     headline: str = ""  # What follows a case's name in its answer, with {} for the value or {number} for it bare.

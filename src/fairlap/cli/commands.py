@@ -14,6 +14,7 @@ from fairlap.errors import InputError
 COMMANDS = {
     "run": "run",
     "compare": "compare",
+    "eval": "eval",
     "profile": "profile",
     "inspect": "inspect",
     "llm": "llm",

@@ -21,7 +21,7 @@ from fairlap.spec.keywords import CompareOptions, Progress, silent
 from fairlap.spec.options import Spec, refuse_unused, with_keywords
 from fairlap.spec.values import Paths
 
-_FOR_JUDGING = ("gate", "margin", "tolerance", "operators")  # The other options are for measuring.
+_FOR_JUDGING = ("gate", "max_drop", "margin", "tolerance", "operators")  # The other options are for measuring.
 
 
 @with_keywords("compare")
@@ -44,6 +44,7 @@ def _compare_saved(spec: Spec, saved: dict[int, list[Record]], progress: Progres
     models = {place: path for place, path in enumerate(spec.models) if place not in saved}
     for place, records in saved.items():
         _check_records(spec, spec.models[place], records)
+    refuse_unused("A record holds no predictions", ["save_predictions"] if spec.save_predictions else [])
     if not models:
         refuse_unused("Records aren't measured again", (name for name in spec.given() if name not in _FOR_JUDGING))
     if len(spec.models) == 1:
@@ -65,6 +66,8 @@ def _check_records(spec: Spec, path: Path, records: list[Record]) -> None:
         raise InputError("--layers compares two exported models, not records. Give the .pte files.")
     if not all(record.header.cases for record in records):
         raise InputError(f"{path} holds a data profile. Compare those with `fairlap data --against`.")
+    if spec.max_drop is not None and not any(case.quality for record in records for case in record.header.cases):
+        raise InputError(f"{path} holds no score for --max-drop. Give a record of `fairlap eval`.")
     if spec.operators and not all(case.trace for record in records for case in record.header.cases):
         raise InputError(f"{path} holds no trace for --operators. Give a record of `fairlap profile`.")
 

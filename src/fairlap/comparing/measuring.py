@@ -19,9 +19,14 @@ _OF_ONE_RUNTIME = ("accelerators", "keep_state", "load_mode")  # These may mean 
 def measure_like(saved: list[SavedRun], spec: Spec, progress: Progress) -> list[list[SavedRun]]:
     """Returns the runs of each of the Spec's models, which are saved as a record of `run`."""
     spec, lender = _with_settings_of(saved, spec), None
-    if len({(str(run.case.method and run.case.method.name), str(run.case.inputs)) for run in saved}) == 1:
+    if (
+        spec.data is None
+        and len({(str(run.case.method and run.case.method.name), str(run.case.inputs)) for run in saved}) == 1
+    ):
         spec, lender = _with_inputs_of(saved[0], spec)
     threads = spec.threads or tuple(sorted({run.case.threads for run in saved if run.case.threads}))
+    if spec.data is not None and spec.metric is None:  # Naming a score is what makes `run` take it.
+        spec = replace(spec, metric=next((run.case.quality.score for run in saved if run.case.quality), None))
     spec = replace(spec, command="run", threads=threads, gate=None, margin=Spec.margin)
     record, _ = measure_and_save(spec, progress, lender)
     runs = [SavedRun(record, case) for case in record.header.cases]

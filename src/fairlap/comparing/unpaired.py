@@ -37,19 +37,20 @@ def compare_runs(arguments: Sequence[Sequence[SavedRun]], criteria: Criteria) ->
         cases=[each.report for each in shown.values()],
         comparisons=[],
         warnings=[],
-        gate=None if criteria.gate is None else [],
+        gate=[] if criteria.gated else None,
         devices=identity.devices(run.record.header for run in runs),
         records=list(dict.fromkeys(str(run.record.path) for run in runs if run.record.path)),
     )
     failed = [run for argument in arguments for run in argument if run.case.failure]
+    confidence = shared_confidence(len(pairs))
     for base, new in pairs:
         # Only these two cases' runs say how they drift: a steadier model's variance would understate theirs.
         identities = {base[0].identity, new[0].identity}
         repeats = [one_a_record([run for run in runs if run.identity == each]) for each in identities]
         repeats = [group for group in repeats if len(group) >= _RUNS_FOR_DRIFT]
-        estimate = partial(_unpaired_change, base, new, repeats, shared_confidence(len(pairs)))
-        judgement = judge(Pair(shown[id(base)], shown[id(new)], criteria, estimate))
-        _allow_for_separate_runs(judgement, base, new, repeats)
+        estimate = partial(_unpaired_change, base, new, repeats, confidence)
+        judgement = judge(Pair(shown[id(base)], shown[id(new)], criteria, estimate, confidence=confidence))
+        _allow_for_separate_runs(judgement, base, new, repeats, criteria)
         # A side shows its sound runs, and a model that crashes only at times must not pass on those.
         crashed = next((run for run in failed if run.side == new[-1].side), None)
         if crashed and not new[-1].case.failure and new[-1].side != base[-1].side:
@@ -66,16 +67,23 @@ def compare_runs(arguments: Sequence[Sequence[SavedRun]], criteria: Criteria) ->
     return report
 
 
-def _allow_for_separate_runs(judgement: Judgement, base: Side, new: Side, repeats: list[Side]) -> None:
+def _allow_for_separate_runs(
+    judgement: Judgement, base: Side, new: Side, repeats: list[Side], criteria: Criteria
+) -> None:
     if any(each.verdict and not CATALOG[each.metric].exact for each in judgement.comparisons):
         judgement.warnings.append(warning("separate-runs", _how_drift_is_known(repeats), judgement.new))
     if unlike := _differences(base[-1].conditions(), new[-1].conditions()):
         judgement.warnings.append(warning("unlike", f"The sides differ in {unlike}.", judgement.new))
-    if refusal := _cannot_gate(base[-1], new[-1]):
-        outputs, judgement.checks = [check for check in judgement.checks if check.check == "outputs"], []
+    if criteria.gate is not None and (refusal := _cannot_gate(base[-1], new[-1])):
+        answers, judgement.checks = list(filter(_is_of_answers, judgement.checks)), []
         judgement.check(refusal[0], "undecided", refusal[1])
-        judgement.checks += outputs
+        judgement.checks += answers
     _allow_for_disturbance(judgement, base, new)
+
+
+def _is_of_answers(check: Check) -> bool:
+    """Outputs and scores can be compared wherever and however the sides ran."""
+    return check.check in ("outputs", "score") or (check.check in CATALOG and CATALOG[check.check].score)
 
 
 def _cannot_gate(base: SavedRun, new: SavedRun) -> tuple[str, str] | None:

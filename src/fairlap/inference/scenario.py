@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from fairlap.inference.input_warnings import input_warnings
 from fairlap.inference.measuring import measure_inference
 from fairlap.outputs import document
-from fairlap.outputs.checks import check_alone, check_pair
+from fairlap.outputs.checks import check_alone, check_pair, for_outputs
 from fairlap.outputs.judging import output_warnings, report_outputs
 from fairlap.record.observations import Criteria
 from fairlap.reports import CaseReport, Warning
@@ -14,6 +14,7 @@ from fairlap.verdicts.pairs import Judgement, Observed, Pair
 
 
 def _report(observed: Observed, criteria: Criteria) -> CaseReport:
+    criteria = for_outputs(criteria, observed.record.header.command)
     return replace(observed.report, outputs=report_outputs(observed.record.header.cases, observed.case, criteria))
 
 

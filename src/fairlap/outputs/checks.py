@@ -1,6 +1,9 @@
 """Holds outputs to a gate or to a suite's expected values."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+
+from msgspec import structs
 
 from fairlap.outputs.agreement import difference
 from fairlap.outputs.judging import check_outputs, in_words, judge, outputs_compared
@@ -19,8 +22,15 @@ from fairlap.reports import (
 from fairlap.verdicts.pairs import Judgement, Pair
 
 
+def for_outputs(criteria: Criteria, command: str | None = None) -> Criteria:
+    """Returns what outputs are held to. Where a score says whether a model is good enough, they need a --tolerance."""
+    by_score = criteria.max_drop is not None or (command == "eval" and criteria.gate is None)
+    return structs.replace(criteria, tolerance="off") if by_score and criteria.tolerance == "auto" else criteria
+
+
 def check_pair(pair: Pair, judgement: Judgement) -> None:
     """Adds the gate's check that the new side's outputs are the baseline's."""
+    pair = replace(pair, criteria=for_outputs(pair.criteria, pair.new.record.header.command))
     new = pair.new.report
     for index, output in enumerate(_compare_outputs(pair) if pair.duration is None else []):
         if output.against:
@@ -39,8 +49,8 @@ def check_alone(case: CaseReport, criteria: Criteria) -> Iterator[Check]:
     if (
         not criteria.expected
         or case.status != "ok"
-        or criteria.tolerance == "off"
-        or (compared and criteria.gate is not None)
+        or for_outputs(criteria).tolerance == "off"
+        or (compared and criteria.gated)
     ):
         return
     found = [

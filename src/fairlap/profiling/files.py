@@ -11,7 +11,7 @@ import msgspec
 from fairlap.profiling.report import OperatorReport
 from fairlap.record.destinations import FileKind, start_of, starting_with
 from fairlap.reports import CaseReport, Report
-from fairlap.view.escaping import plain
+from fairlap.view.spreadsheet import for_spreadsheet
 
 _COLUMNS = (
     "index", "module", "op", "kernel", "name", "backend", "time", "q1", "q3", "share", "dtype", "input_shapes",
@@ -48,9 +48,7 @@ def render_chrome_trace(report: Report) -> bytes:
 def _field(value: object) -> object:
     if isinstance(value, list):
         return " ".join(f"[{','.join(map(str, shape))}]" for shape in value)
-    if isinstance(value, str):  # A spreadsheet would run it as a formula.
-        return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + plain(value)
-    return value
+    return for_spreadsheet(value) if isinstance(value, str) else value
 
 
 def _events(case: CaseReport) -> Iterator[dict[str, Any]]:

@@ -154,6 +154,11 @@ class Criteria(Struct, kw_only=True, omit_defaults=True):
     budgets: dict[str, float] = {}  # The most that the last case may take, by metric.
     expected: bool = False  # It fails if it misses its expected outputs, also without a gate.
 
+    @property
+    def gated(self) -> bool:
+        """Whether a comparison has to pass or fail."""
+        return self.gate is not None or self.max_drop is not None
+
 
 class Commit(Struct, kw_only=True, omit_defaults=True):
     hash: str

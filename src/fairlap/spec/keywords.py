@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict
 
 from fairlap.spec.values import Paths, StrPath, Tolerance
 
-Command = Literal["run", "compare", "profile", "llm"]
+Command = Literal["run", "compare", "profile", "llm", "eval"]
 
 
 Data = StrPath | Iterable[Any] | Mapping[str, Any]
@@ -28,17 +28,20 @@ class MeasuringOptions(TypedDict, total=False):
     save: StrPath | None
 
 
-class InferenceOptions(TypedDict, total=False):
+class SampleOptions(TypedDict, total=False):
     method: str | None
-    inputs: Paths
-    expect: Paths
-    keep_state: bool
     tolerance: Tolerance
-    rate: float | Sequence[float]
     data: Data | None
     label: str | None
     preprocess: StrPath | Callable[..., Any] | None
     limit: int | None
+
+
+class InferenceOptions(SampleOptions, total=False):
+    inputs: Paths
+    expect: Paths
+    keep_state: bool
+    rate: float | Sequence[float]
 
 
 class GateOptions(TypedDict, total=False):
@@ -50,10 +53,13 @@ class RunOptions(InferenceOptions, MeasuringOptions, total=False):
     save_outputs: StrPath | None
 
 
-class CompareOptions(GateOptions, InferenceOptions, MeasuringOptions, total=False):
+class EvalOptions(GateOptions, SampleOptions, MeasuringOptions, total=False):
     max_drop: float | str | None
     metric: StrPath | Callable[..., Any] | None
     save_predictions: StrPath | None
+
+
+class CompareOptions(EvalOptions, InferenceOptions, total=False):
     layers: bool
     operators: bool
 
@@ -79,6 +85,7 @@ KEYWORDS: dict[Command, dict[str, object]] = {
     "run": RunOptions.__annotations__,
     "compare": CompareOptions.__annotations__,
     "profile": ProfileOptions.__annotations__,
+    "eval": EvalOptions.__annotations__,
     "llm": LlmOptions.__annotations__,
 }
 

@@ -14,6 +14,7 @@ from fairlap.spec.values import NAME, PATH, SECONDS, SHARE, SWITCH, Paths, Reade
 
 DEVICES = "local, ssh:HOST, adb[:SERIAL], adb-app[:SERIAL] or ios[:UDID]"
 _MAX_TOKENS = 1_000_000
+_NEEDING_DATA = ("label", "preprocess", "limit", "metric", "max_drop", "save_predictions")
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,8 @@ class Spec:
     metric: object = _option(
         None,
         replace(values.SOURCE, metavar="NAME"),
-        "A built-in score, or file.py:function. Default: accuracy for a classifier.",
+        "The main score: accuracy, top5, f1, roc_auc, mae, rmse, correlation, mean_iou, or file.py:function. "
+        "Default: accuracy for a classifier.",
         files="read",
     )
     save_predictions: Path | None = _option(None, PATH, "Write each sample's predictions as CSV.", files="written")
@@ -177,6 +179,15 @@ class Spec:
     def given(self) -> list[str]:
         """Returns the names of the options that don't have their default values."""
         return [name for name in OPTIONS if _differs(getattr(self, name), getattr(Spec, name))]
+
+    def check_data(self) -> None:
+        """Raises InputError for an option that needs `data` and lacks it, or that `data` takes the place of."""
+        if self.data is not None:
+            refuse_unused("--data gives the inputs", (name for name in self.given() if name in ("inputs", "expect")))
+        elif self.command == "eval":
+            raise InputError("`eval` scores a model on labelled samples. Give them with --data.")
+        elif needing := [flag(name) for name in self.given() if name in _NEEDING_DATA]:
+            raise InputError(f"There are no samples for {', '.join(needing)}. Give them with --data.")
 
     @property
     def compared(self) -> bool:

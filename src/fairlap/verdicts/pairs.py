@@ -11,7 +11,7 @@ from fairlap.profiling.report import Changes
 from fairlap.record.observations import Case, Criteria
 from fairlap.record.store import Record
 from fairlap.reports import CaseReport, Check, CheckResult, Comparison, Verdict, Warning, warning
-from fairlap.stats.intervals import Interval, direction, effort_to_decide
+from fairlap.stats.intervals import CONFIDENCE, Interval, direction, effort_to_decide
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Pair:
     # It returns the interval of a metric's change, on the scale of `comparable`, where the data allow one.
     estimate: Callable[[Entry], Interval | None]
     duration: int | None = None  # Of the measurement, where both sides ran in the same rounds.
+    confidence: float = CONFIDENCE  # Of each interval. It is higher where a report has several pairs.
 
     @property
     def across_runners(self) -> bool:
@@ -67,12 +68,19 @@ def judge_metrics(pair: Pair, judgement: Judgement) -> None:
     # A text runner holds hundreds of MB that no app has. They would hide a model that grew, and differ by install.
     heavy = new.generation is not None
     unlike_runners = pair.across_runners or (heavy and base.runtime != new.runtime)
+    has_gate = pair.criteria.gate is not None
     for entry in (CATALOG[name] for name in new.metrics if name in base.metrics):
-        if entry.better and not (entry.includes_runner and unlike_runners):
+        if entry.better and not entry.score and not (entry.includes_runner and unlike_runners):
             stands_in = entry.resolution is not None and (heavy or unlike_runners)
-            _judge_metric(entry, pair, judgement, gated=entry.gated or stands_in)
-    if not any(CATALOG[each.metric].gated and CATALOG[each.metric].words == SPEED for each in judgement.comparisons):
+            _judge_metric(entry, pair, judgement, gated=has_gate and (entry.gated or stands_in))
+    compared = [CATALOG[each.metric] for each in judgement.comparisons]
+    if has_gate and not any(entry.gated and entry.words == SPEED for entry in compared):
         judgement.check("speed", "undecided", "The sides have no measure of speed in common.")
+
+
+def whole_of(entry: Entry, before: float) -> float:
+    """Returns what margins and gates are shares of. For a difference of shares, that makes them percentage points."""
+    return 1 if entry.compared_by == "difference" and entry.unit == "share" else abs(before)
 
 
 def _judge_metric(entry: Entry, pair: Pair, judgement: Judgement, gated: bool) -> None:
@@ -82,8 +90,7 @@ def _judge_metric(entry: Entry, pair: Pair, judgement: Judgement, gated: bool) -
         f"{entry.title} is at most {quantity_beside(resolution, resolution, entry.unit)} more, "
         "which the runners alone can cause."
     )
-    # Margins and gates are shares of this. For a difference of shares, that makes them percentage points.
-    whole = 1 if entry.compared_by == "difference" and entry.unit == "share" else abs(before)
+    whole = whole_of(entry, before)
     if not whole or len(comparable(entry, (before, after))) < 2:
         if gated and resolution and after - before <= resolution:
             judgement.check(entry.name, "pass", within_resolution)
@@ -93,12 +100,14 @@ def _judge_metric(entry: Entry, pair: Pair, judgement: Judgement, gated: bool) -
     comparison = _compare(entry, pair, before, after, whole, max(pair.criteria.margin, resolution / whole))
     if pair.across_runners and entry.overhead:
         judgement.warnings += _allow_for_overhead(entry, comparison, pair)
-    if comparison.verdict == "same" and _verdict(entry, _as_ratios(comparison, whole), pair.criteria.margin) != "same":
+    if comparison.verdict == "same" and verdict_of(entry, as_ratios(comparison, whole), pair.criteria.margin) != "same":
         comparison.resolution = resolution
     judgement.comparisons.append(comparison)
     if gate is not None:
-        bounds = _as_ratios(comparison, whole)
-        result, reason = judge_gate(entry, bounds, gate, paired=pair.duration is not None)
+        bounds = as_ratios(comparison, whole)
+        # Between separate runs, more time in either leaves the drift as wide as it was.
+        advice = "Give more records, or both models." if pair.duration is None else "Give more --time."
+        result, reason = judge_gate(entry, bounds, gate, advice)
         if resolution and result != "pass" and bounds and (bounds[1] - 1) * whole <= resolution:
             result, reason = "pass", within_resolution
         judgement.check(entry.name, result, reason, allowed=gate)
@@ -126,21 +135,22 @@ def _compare(entry: Entry, pair: Pair, before: float, after: float, whole: float
         found.difference = after - before
     if entry.exact:
         found.low = found.high = found.change
-    found.verdict = _verdict(entry, _as_ratios(found, whole), margin)
+    found.verdict = verdict_of(entry, as_ratios(found, whole), margin)
     if interval and pair.duration and found.verdict == "unclear":
         found.time_to_decide = pair.duration * effort_to_decide(interval, margin)
     return found
 
 
-def _as_ratios(comparison: Comparison, whole: float) -> tuple[float, float] | None:
-    """These are the ends of its interval, where 1 is no change."""
+def as_ratios(comparison: Comparison, whole: float) -> tuple[float, float] | None:
+    """Returns the ends of its interval, where 1 is no change."""
     low, high = comparison.low, comparison.high
     if low is None or high is None:
         return None
     return (low, high) if comparison.difference is None else (1 + low / whole, 1 + high / whole)
 
 
-def _verdict(entry: Entry, bounds: tuple[float, float] | None, margin: float) -> Verdict | None:
+def verdict_of(entry: Entry, bounds: tuple[float, float] | None, margin: float) -> Verdict | None:
+    """Returns the verdict on a change whose interval has these ends, where 1 is no change."""
     if not bounds:
         return None
     found = direction(*bounds, margin)
@@ -160,7 +170,7 @@ def _allow_for_overhead(entry: Entry, comparison: Comparison, pair: Pair) -> lis
     comparison.low, comparison.high = comparison.low * (1 - new_share), comparison.high / (1 - base_share)
     narrow, comparison.verdict = (
         comparison.verdict,
-        _verdict(entry, (comparison.low, comparison.high), pair.criteria.margin),
+        verdict_of(entry, (comparison.low, comparison.high), pair.criteria.margin),
     )
     if comparison.verdict == narrow:
         return []
@@ -172,7 +182,7 @@ def _allow_for_overhead(entry: Entry, comparison: Comparison, pair: Pair) -> lis
 
 
 def judge_gate(
-    entry: Entry, bounds: tuple[float, float] | None, gate: float, paired: bool = False
+    entry: Entry, bounds: tuple[float, float] | None, gate: float, advice: str = ""
 ) -> tuple[CheckResult, str]:
     """Returns the result and its reason, for a change whose interval has these ends, where 1 is no change."""
     if not bounds:
@@ -184,10 +194,9 @@ def judge_gate(
         " points" if (entry.compared_by, entry.unit) == ("difference", "share") else "%",
     )
     best, worst = (f"{beside(bound * 100, allowed)}{sign} worse" for bound in (least, most))
+    limit = f"{allowed:g}{sign.removesuffix('s') if allowed == 1 else sign}"
     if most <= gate:
         return "pass", f"{entry.title} is {f'at most {worst}' if most > 0 else 'no worse'}."
     if least > gate:
-        return "fail", f"{entry.title} is at least {best}, and {allowed:g}{sign} is allowed."
-    # Between separate runs, more time in either leaves the drift as wide as it was.
-    advice = "Give more --time." if paired else "Give more records, or both models."
-    return "undecided", f"{entry.title} may be up to {worst}, and {allowed:g}{sign} is allowed. {advice}"
+        return "fail", f"{entry.title} is at least {best}, and {limit} is allowed."
+    return "undecided", f"{entry.title} may be up to {worst}, and {limit} is allowed. {advice}"
