@@ -19,6 +19,7 @@ from fairlap.measure.inputs.feed import Feed
 from fairlap.measure.inputs.stored import Inputs
 from fairlap.measure.launches import Subject
 from fairlap.measure.rounds import MAX_ROUNDS, Schedule, run_rounds
+from fairlap.paced.measuring import pacing
 from fairlap.platforms import Platform
 from fairlap.protocol import Runner
 from fairlap.record.observations import FORMAT, Case, Criteria, Device, File, Header, Runtime, State
@@ -36,6 +37,8 @@ class Call:
     in_launch: int
     launch: int  # Launches of this case so far. The pilot is 0.
     threads: int
+    idle: int = 0  # The ns for which the runner has slept since its last inference. Only a schedule makes it sleep.
+    displaced: bool = False  # The device's last inference was another launch's.
 
 
 @dataclass
@@ -50,6 +53,9 @@ class Script:
     threads: int = 1
     launches: int = 0
     fallback: "Script | None" = None
+    cores: float | None = None  # The CPUs that an inference keeps busy. Without it, the runner gives no CPU time.
+    spin: int = 0  # The ns for which one more CPU stays busy while the runner sleeps.
+    paces: bool = True
 
 
 @dataclass
@@ -60,6 +66,7 @@ class ScriptedDevice:
     memory: int = 10**10
     clock: float = 0
     calls: int = 0
+    last: object = None  # The launch that ran the last inference.
     channels: list = field(default_factory=list)
     blocks: list = field(default_factory=list)  # The launch behind each `run`, and those that were awake beside it.
 
@@ -93,7 +100,7 @@ class ScriptedChannel:
     def __init__(self, device, label, script):
         self.device, self.label, self.script = device, label, script
         self.launch, self.calls, self.loaded, self.paused, self.closed = script.launches, 0, False, False, False
-        self.line = None
+        self.line, self.idle = None, 0
         script.launches += 1
 
     def send(self, line):
@@ -103,6 +110,7 @@ class ScriptedChannel:
         assert not self.paused, "a paused runner can't answer"
         if self.line is None:
             abilities = ["run", "overhead", *([] if self.script.steady is None else ["steady"])]
+            abilities += ["pace"] if self.script.paces else []
             return encode({"protocol": 1, "runner": "scripted", "abilities": abilities})
         verb, *words = self.line.split()
         fields = {key: unquote(value) for key, _, value in (word.partition("=") for word in words)}
@@ -124,16 +132,26 @@ class ScriptedChannel:
     def on_steady(self):
         return {"private": self.script.steady, "code": self.script.code}
 
-    def on_run(self, count, duration="inf"):
+    def on_run(self, count, duration="inf", period=0):
         awake = [other for other in self.device.channels if other is not self and not (other.paused or other.closed)]
         self.device.blocks.append((self, awake))
-        samples, total, latency, count, duration = [], 0, self.script.latency, int(count), float(duration)
-        while len(samples) < count and total < duration:
-            call = callable(latency) and Call(self.device.calls, self.calls, self.launch, self.threads)
-            samples.append(round(latency(call) if call else latency))
-            total, self.calls, self.device.calls = total + samples[-1], self.calls + 1, self.device.calls + 1
-        self.device.clock += total / 1e9
-        return {"samples": samples}
+        count, duration, period = int(count), float(duration), int(period) if self.script.paces else 0
+        samples, waits, now, spun = [], [], 0, 0
+        while len(samples) < count and now < duration:
+            waits.append(now - len(samples) * period)
+            samples.append(self.infer())
+            self.idle = max(0, len(samples) * period - now - samples[-1])
+            now, spun = now + samples[-1] + self.idle, spun + min(self.idle, self.script.spin)
+        self.device.clock += now / 1e9
+        cpu = {"cpu": round(self.script.cores * sum(samples)) + spun} if self.script.cores else {}
+        return {"samples": samples, **cpu, **({"waits": waits} if period else {})}
+
+    def infer(self):
+        device, latency = self.device, self.script.latency
+        if callable(latency):
+            latency = latency(Call(device.calls, self.calls, self.launch, self.threads, self.idle, device.last != self))
+        self.calls, device.calls, device.last = self.calls + 1, device.calls + 1, self
+        return round(latency)
 
     def on_overhead(self):
         return {"time": self.script.overhead}
@@ -171,6 +189,7 @@ def record_of(
     sweep=None,
     sustain=False,
     most_rounds=MAX_ROUNDS,
+    rate=None,
     **criteria,
 ):
     """Measures scripts by their labels, with the first as the others' baseline."""
@@ -201,7 +220,8 @@ def record_of(
     )
     for subject in subjects if sustain else []:
         subject.case.settings["sustained"] = True
-    run_rounds(subjects, device, record, schedule, lambda doing, done: None)
+    with pacing(subjects, record, rate, seconds) if rate else nullcontext():
+        run_rounds(subjects, device, record, schedule, lambda doing, done: None)
     return record
 
 

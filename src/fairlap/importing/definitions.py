@@ -33,15 +33,6 @@ ENTRIES: list[Entry] = [
         unit="ns",
     ),
     Entry(
-        "cpu_time",
-        "metric",
-        "CPU time",
-        "The processor time of all threads over one pass of an XCTest measurement.",
-        unit="ns",
-        better="lower",
-        words=SPEED,
-    ),
-    Entry(
         "delegation_time",
         "metric",
         "Delegation time",

@@ -1,5 +1,17 @@
-from contextlib import nullcontext
+"""A paced run: the same rounds, whose inferences keep a schedule."""
 
+from fairlap.paced import document
+from fairlap.paced.analysis import frame_warnings, report_pacing
+from fairlap.paced.measuring import measure_paced, split_rates
 from fairlap.scenario import Scenario
 
-PACED = Scenario(wanted=lambda spec: bool(spec.rate), measure=lambda session: nullcontext())
+PACED = Scenario(
+    wanted=lambda spec: bool(spec.rate),
+    steps=split_rates,
+    measure=measure_paced,
+    report=report_pacing,
+    warnings=frame_warnings,
+    remarks=document.remarks,
+    sections=document.section,
+    overview=document.overview,
+)

@@ -7,6 +7,7 @@ from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import quantity_beside
 from fairlap.record.observations import Criteria
 from fairlap.reports import CaseReport, Check, CheckResult, Metric
+from fairlap.stats.intervals import samples_needed
 
 
 def check_budgets(case: CaseReport, criteria: Criteria) -> Iterator[Check]:
@@ -24,7 +25,8 @@ def judge_budget(entry: Entry, metric: Metric | None, limit: float) -> tuple[Che
         return f"{entry.title} {verb} {quantity_beside(value, limit, entry.unit)}, {budget}"
 
     if metric is None:
-        return "undecided", f"{entry.title} was not measured, {budget}"
+        needs = f" It takes {samples_needed(entry.tail.quantile)} samples." if entry.tail else ""
+        return "undecided", f"{entry.title} was not measured, {budget}{needs}"
     low, high = (metric.value, metric.value) if entry.exact else (metric.low, metric.high)
     if low is None or high is None:
         return "undecided", f"{entry.title} has no interval, {budget}"

@@ -12,7 +12,8 @@ from fairlap.record.observations import Case
 from fairlap.record.store import Record
 from fairlap.reports import CaseReport, Histogram, Metric, metric
 from fairlap.stats.intervals import median_bounds, samples_needed
-from fairlap.verdicts.timeline import report_timeline
+from fairlap.stats.shares import quantile_of
+from fairlap.verdicts.timeline import launch_samples, report_timeline
 
 _BINS = 24
 
@@ -30,10 +31,9 @@ def summarise_case(record: Record, case: Case) -> CaseReport:
             found.mean = float(samples.mean())
     for entry in CATALOG.values():
         if entry.tail and entry.tail.metric in case.series:
-            samples = record.array(case.series[entry.tail.metric].samples)
-            if len(samples) >= samples_needed(entry.tail.quantile):
-                value = np.quantile(samples, entry.tail.quantile, method="inverted_cdf")
-                metrics[entry.name] = metric(entry.name, float(value))
+            launches = launch_samples(record, case.series[entry.tail.metric])
+            if sum(map(len, launches.values())) >= samples_needed(entry.tail.quantile):
+                metrics[entry.name] = metric(entry.name, *quantile_of([*launches.values()], entry.tail.quantile))
     drawn = case.series.get(distributed_metric(case.series) or "")
     device, failure = case.device or record.header.device, case.failure
     return CaseReport(

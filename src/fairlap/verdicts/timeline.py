@@ -10,15 +10,20 @@ from fairlap.reports import LaunchSamples
 _POINTS = 400
 
 
-def report_timeline(record: Record, series: Series) -> list[LaunchSamples]:
+def report_timeline(record: Record, series: Series, points: int = _POINTS) -> list[LaunchSamples]:
+    """Returns each launch's samples, thinned to about `points` for all the launches together."""
+    launches = launch_samples(record, series)
+    return [_thinned(index, own, max(1, points // len(launches))) for index, own in launches.items()]
+
+
+def launch_samples(record: Record, series: Series) -> dict[int | None, Array]:
+    """Returns each launch's samples by its round. Another tool's samples have no round, and count as one launch."""
     samples = record.array(series.samples)
     if not series.blocks:
-        return [_thinned(None, samples, _POINTS)]
+        return {None: samples}
     rounds, _, counts = record.array(series.blocks).T
     indices, starts = np.unique(np.repeat(rounds, counts), return_index=True)
-    points = max(1, _POINTS // len(indices))
-    launches = zip(indices.tolist(), np.split(samples, starts[1:]), strict=True)
-    return [_thinned(index, own, points) for index, own in launches]
+    return dict(zip(indices.tolist(), np.split(samples, starts[1:]), strict=True))
 
 
 def _thinned(index: int | None, samples: Array, points: int) -> LaunchSamples:

@@ -1,0 +1,95 @@
+"""A paced run in words, as a table of rates, and as a chart of its frames."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import count_of, quantity
+from fairlap.paced.analysis import hertz
+from fairlap.paced.report import Pacing
+from fairlap.reports import CaseReport, Report
+from fairlap.scenario import Topic
+from fairlap.view.charts import Axis, Plot, axis, colour
+from fairlap.view.document import Badge, Card, Chart, Extra, Figure, Key, Section, Table, Term, Text, joined, named
+from fairlap.view.words import metric_figure
+
+_DEADLINES_DRAWN = 4  # A longer stall stops at the chart's top, or it would flatten all the rest.
+
+
+def remarks(case: CaseReport) -> Iterator[str]:
+    """Yields whether the rate holds, and what the warm loop would have said."""
+    if pacing := case.pacing:
+        late = f"{pacing.late:,} of {count_of(pacing.frames, 'frame')} late"
+        reached = case.metrics["achieved_rate"].value
+        short = f", and reaches {quantity(reached, 'Hz')}" if reached < 0.99 * pacing.rate else ""
+        yield f"It {'holds' if pacing.holds else 'does not hold'} {hertz(pacing.rate)}, with {late}{short}."
+        yield f"Back to back it takes {quantity(case.metrics['warm_latency'].value, 'ns')}."
+
+
+def conclusions(report: Report) -> Iterator[str]:
+    """Yields the highest rate that holds, for each sweep."""
+    sweeps = {case.pacing.sweep: case.pacing.highest_rate for case in report.cases if case.pacing and case.pacing.sweep}
+    for label, rate in sweeps.items():
+        yield f"The highest rate that {label} holds is {hertz(rate)}." if rate else f"{label} holds none of the rates."
+
+
+def overview(report: Report) -> Section | None:
+    """Returns a row for each paced case."""
+    return Section("Rates", Card(None, _table(report.cases))) if any(case.pacing for case in report.cases) else None
+
+
+def section(topic: Topic) -> Section:
+    """Returns each side's frames against their deadline. A pair also gets the figures that aren't compared."""
+    several = len(topic.sides) > 1
+    paced = [(index, case, case.pacing) for index, case in enumerate(topic.sides) if case.pacing]
+    charts = (Card(case.label if several else None, _chart(pacing, colour(index))) for index, case, pacing in paced)
+    return Section("Frames", [Card(None, _table(topic.sides)) if several and paced else None, Extra(charts)])
+
+
+def _table(cases: Sequence[CaseReport]) -> Table:
+    tails = {name: f"p{entry.tail.quantile * 100:g}" for name, entry in CATALOG.items() if entry.tail}
+    # Text has room for one tail, and for none of the figures that a case's own table repeats.
+    columns: dict[str, Text] = {"latency": Term("latency"), "warm_latency": Term("warm_latency", "Warm loop")}
+    columns |= {
+        name: Extra(Term(name, text)) if index else Term(name, text) for index, (name, text) in enumerate(tails.items())
+    }
+    columns |= {"cpu_time": Extra(Term("cpu_time")), "achieved_rate": Term("achieved_rate", "Reached")}
+
+    def row(case: CaseReport, pacing: Pacing) -> list[Text]:
+        return [
+            named(case.label),
+            Badge("pass", "yes") if pacing.holds else Badge("fail", "no"),
+            Figure(f"{pacing.late:,} of {pacing.frames:,}", pacing.late / pacing.frames),
+            *(metric_figure(case.metrics.get(name)) for name in columns),
+        ]
+
+    headers: list[Text] = ["Case", Term("holds"), Term("late_share", "Late"), *columns.values()]
+    return Table(headers, [row(case, case.pacing) for case in cases if case.pacing])
+
+
+def _chart(pacing: Pacing, style: str) -> Chart:
+    launches, deadline = pacing.response_times, pacing.deadline
+    times = [time for launch in launches for time in launch]
+    edges = [0]
+    for launch in launches:
+        edges.append(edges[-1] + len(launch))
+    spans = list(pairwise(edges))
+    ticks = {sum(spans[index]) / 2: str(index + 1) for index in range(0, len(spans), math.ceil(len(spans) / 12))}
+    top = max(deadline, min(max(times), _DEADLINES_DRAWN * deadline))
+    across = Axis(0, len(times), ticks, "Launch, with its frames in order")
+    plot = Plot("Each frame against its deadline", across, axis([0, top], "ns", pad=0.12))
+    for index, (span, launch) in enumerate(zip(spans, launches, strict=True)):
+        tip = f"Launch {index + 1}\nslowest frame {quantity(max(launch), 'ns')}"
+        plot.box(span, None, "band" if index % 2 else "clear", tip)
+    plot.level(deadline, f"deadline {quantity(deadline, 'ns')}", "bad")
+    plot.dots(((index + 0.5, time) for index, time in enumerate(times) if time <= deadline), style)
+    plot.dots(((index + 0.5, time) for index, time in enumerate(times) if time > deadline), "bad")
+    caption = [
+        "A dot is the slowest of a stretch of frames." if len(times) < pacing.frames else None,
+        f"Slower frames stop at the top; the slowest took {quantity(max(times), 'ns')}."
+        if max(times) > plot.y.high
+        else None,
+    ]
+    legend = [Key(style, [Term("response_time"), " of a frame"]), Key("bad", "late")]
+    return Chart(plot, legend, joined(caption))
