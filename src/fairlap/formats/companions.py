@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Literal
 
-CompanionKind = Literal["etrecord", "inputs", "expected", "tokenizer", "layers"]
+CompanionKind = Literal["etrecord", "inputs", "expected", "tokenizer", "layers", "preprocessing"]
 _ENDINGS = {
     "etrecord": ".etrecord",
     "inputs": ".inputs.safetensors",
     "expected": ".expected.safetensors",
     "tokenizer": ".tokenizer.json",
     "layers": ".layers.json",
+    "preprocessing": ".preprocessing.json",
 }
 
 

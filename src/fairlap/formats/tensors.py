@@ -7,6 +7,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -55,16 +56,23 @@ def read_tensors(path: Path) -> Iterator[tuple[str, Array]]:
 
 
 def _read_numpy(path: Path) -> Iterator[tuple[str, Array]]:
-    try:
+    with reading_numpy(path):
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
-            yield path.stem, _numeric(loaded)
+            yield path.stem, numeric(loaded)
             return
         with loaded:
             if any(member.file_size > MAX_TENSOR_BYTES for member in loaded.zip.infolist()):
                 raise ValueError(f"a tensor in it is over the limit of {MAX_TENSOR_BYTES >> 30} GiB")
             for name in loaded.files:
-                yield name, _numeric(loaded[name])
+                yield name, numeric(loaded[name])
+
+
+@contextmanager
+def reading_numpy(path: Path) -> Iterator[None]:
+    """Turns all that numpy and zipfile raise for a damaged file into an InputError."""
+    try:
+        yield
     except (
         *(ValueError, TypeError, SyntaxError, tokenize.TokenError, EOFError, MemoryError, OverflowError),
         *(zipfile.BadZipFile, zlib.error, RuntimeError, OSError),
@@ -74,7 +82,8 @@ def _read_numpy(path: Path) -> Iterator[tuple[str, Array]]:
         raise InputError(f"{path} can't be read as tensors: {cause}. {_ADVICE}") from error
 
 
-def _numeric(array: object) -> Array:
+def numeric(array: object) -> Array:
+    """Returns the array in this machine's byte order. Raises ValueError unless it holds numbers."""
     if not isinstance(array, np.ndarray):
         raise ValueError("it is a zip of something other than arrays, perhaps a PyTorch checkpoint")
     # numpy saves bfloat16 as nameless pairs of bytes.

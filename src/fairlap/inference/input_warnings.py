@@ -6,6 +6,7 @@ from fairlap.measure.inputs.stored import Input
 from fairlap.record.model import Slot
 from fairlap.record.observations import Case
 from fairlap.reports import Warning, warning
+from fairlap.samples.notes import sample_warnings
 
 _LISTED = 4
 
@@ -19,7 +20,7 @@ def input_warnings(case: Case) -> list[Warning]:
         (slot.name or f"input {place}", slot, each)
         for (place, slot), each in zip(slots, case.inputs.timed, strict=False)
     ]
-    found = []
+    found = sample_warnings(case.inputs.data, case.label) if case.inputs.data else []
     if deciding := _listed(f"{name} ({each.source})" for name, _, each in fed if each.made_up_work):
         symptom = f"How much work the model does depends on the values of {deciding}, which were made up."
         found.append(warning("made-up-work", f"{symptom} These figures may be far from those of real use.", case.label))

@@ -11,6 +11,7 @@ from fairlap.formats.tensors import OUTPUTS, SUFFIXES, Array, write_tensors
 from fairlap.inference.outputs import Results, check_baseline, check_expected, observe_outputs
 from fairlap.inference.workload import REMOTE_STRETCH, Inference
 from fairlap.measure.cases import Contender, default_timeout, make_cases
+from fairlap.measure.inputs.data import feed_from_data, samples_to_check
 from fairlap.measure.inputs.feed import Feed, Source, choose_source, write_feed
 from fairlap.measure.inputs.notation import resolve
 from fairlap.measure.launches import Subject
@@ -23,6 +24,7 @@ from fairlap.record.store import Record
 from fairlap.runtimes import choose_method, runner_for, runtime_for
 from fairlap.runtimes.graphs import check_inputs
 from fairlap.runtimes.target import Target
+from fairlap.samples.preprocessing import saved_beside, with_input_names
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,7 @@ def measure_inference(session: Session) -> Iterator[None]:
     methods = list(map(_method, targets))
     if spec.save_outputs:
         _check_outputs_path(spec.save_outputs, targets, methods[0])
-    supplies = [_supply(session, targets[0], methods[0], None, methods[1:] if spec.compared else [])]
-    for target, method in zip(targets[1:], methods[1:], strict=True):
-        supplies.append(_supply(session, target, method, supplies[0] if spec.compared else None, []))
+    supplies = _from_inputs(session, methods) if spec.data is None else _from_data(session, methods)
 
     session.hold_device()
     contenders = [Contender(t, method, runner_for(t, method)) for t, method in zip(targets, methods, strict=True)]
@@ -79,6 +79,26 @@ def _method(target: Target) -> Method:
     return method
 
 
+def _from_inputs(session: Session, methods: list[Method]) -> list[_Supply]:
+    targets, compared = session.targets, session.spec.compared
+    supplies = [_supply(session, targets[0], methods[0], None, methods[1:] if compared else [])]
+    for target, method in zip(targets[1:], methods[1:], strict=True):
+        supplies.append(_supply(session, target, method, supplies[0] if compared else None, []))
+    return supplies
+
+
+def _from_data(session: Session, methods: list[Method]) -> list[_Supply]:
+    supplies: list[_Supply] = []
+    most = samples_to_check(session.spec, methods)
+    for target, method in zip(session.targets, methods, strict=True):
+        source, feed = feed_from_data(session.spec, target.model, method, session.scratch, most)
+        if supplies and session.spec.compared:
+            base, own = ({each.shape for each in side.inputs.timed} for side in (supplies[0].feed, feed))
+            feed.inputs.transposed = base != own and sorted(map(sorted, base)) == sorted(map(sorted, own))
+        supplies.append(_Supply(method, source, feed, feed.files))
+    return supplies
+
+
 def _supply(session: Session, target: Target, method: Method, base: _Supply | None, borrowers: list[Method]) -> _Supply:
     """The `borrowers` are to take the same inputs. A model with a `base` takes that one's, where they fit."""
     spec, scratch, seed, note = session.spec, session.scratch, session.schedule.seed, None
@@ -97,7 +117,8 @@ def _supply(session: Session, target: Target, method: Method, base: _Supply | No
             note = Note(code="inputs-differ", message=f"It {how}, so each is timed on its own inputs.")
             spec = replace(spec, inputs=(), expect=())
     try:
-        source = choose_source(target.model, method, spec.inputs, spec.expect, seed, borrowers)
+        named = with_input_names(method, saved_beside(target.model).inputs) if spec.inputs else method
+        source = choose_source(target.model, named, spec.inputs, spec.expect, seed, borrowers)
         feed = write_feed(source, method, scratch)
         # These are read now, so that a wrong file is refused before the measurement and not after it.
         for specs in source.expected[1:]:
@@ -127,7 +148,7 @@ def _check_outputs_path(path: Path, targets: list[Target], method: Method) -> No
         raise InputError(f"--save-outputs {path}: give a name that ends in .npy, .npz or .safetensors.")
     examples = [] if spec.inputs else [companion(target.model, "inputs")]  # The next run would take it for its input.
     OUTPUTS.check(path, [*files_of_side(target), *examples, spec.save])
-    for given in (*spec.inputs, *spec.expect):
+    for given in (*spec.inputs, *spec.expect, *([spec.data] if isinstance(spec.data, str) else [])):
         if Path(given).resolve() in (path.resolve().parent, path.parent.resolve()):
             raise InputError(f"--save-outputs {path} would become one of the samples in {given}. Give another folder.")
     if path.suffix.lower() == ".npy" and len(method.outputs) != 1:

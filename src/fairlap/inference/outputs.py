@@ -1,7 +1,7 @@
 """What a case put out, and how far that is from what it should have."""
 
 import hashlib
-import os
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +19,10 @@ from fairlap.outputs.stored import Difference, Output
 from fairlap.record.model import Method, Slot, counterparts
 from fairlap.record.observations import Case
 from fairlap.record.store import Record
+from fairlap.samples.collection import printable
 
 MAX_STORED_BYTES = 4 << 20  # Of one case's outputs, in its record.
+_MAX_SCORES = 4096
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Results:
         assert written
         data = Path(f"{self.workload.prefix(sample)}{place}").read_bytes()
         values = from_memory_order(data, written.dtype or slot.dtype or "", written.shape, written.dim_order)
-        return _dequantized(values, slot)
+        return dequantized(values, slot)
 
 
 def observe_outputs(case: Case, results: Results, record: Record) -> None:
@@ -77,7 +79,7 @@ def observe_outputs(case: Case, results: Results, record: Record) -> None:
         output.constant = constancy.found(unlike_samples)
         # A state that carries over changes the outputs without any randomness.
         output.from_repeat = None if case.settings.get("keep_state") else results.from_repeat(place)
-        if room >= 0 and all(values.shape == first.shape for values in kept):
+        if room >= 0 and all(values.shape == first.shape for values in kept) and not _may_show_samples(case, first):
             stacked = np.stack(kept)
             # .npy has no bfloat16 or float8, and float32 holds them exactly.
             plain = (
@@ -91,13 +93,21 @@ def observe_outputs(case: Case, results: Results, record: Record) -> None:
         case.outputs.append(output)
 
 
+def _may_show_samples(case: Case, output: Array) -> bool:
+    """A record holds nothing of `--data`. An output may be a sample made over, unless it is a short row of scores."""
+    if not case.inputs or not case.inputs.data:
+        return False
+    sizes = {math.prod(each.shape) for each in case.inputs.timed}
+    return output.squeeze().ndim > 1 or output.size > _MAX_SCORES or output.size in sizes
+
+
 def check_expected(case: Case, results: Results, source: Source, transposed: bool = False) -> None:
     slots = source.method.outputs
     order = counterparts(results.method.outputs, slots)
     for output, place in zip(case.outputs, results.places, strict=True):
         if any(resolve(specs, slots, "output")[order[place]] for specs in source.expected[:1]):
             tensors = (resolve(specs, slots, "output")[order[place]] for specs in source.expected)
-            right = (_dequantized(tensor.values, slots[order[place]]) for tensor in tensors if tensor)
+            right = (dequantized(tensor.values, slots[order[place]]) for tensor in tensors if tensor)
             output.from_expected = difference(
                 zip(right, results.values(place), strict=True), transposed, results.tokens()
             )
@@ -138,13 +148,15 @@ def _attention_mask(sample: list[dict[str, protocol.Value]], method: Method) -> 
 
 
 def _name_samples(found: Difference, source: Source) -> None:
-    """Gives the worst samples the names of their files, where they came from a folder."""
-    files = [place for place, spec in enumerate(source.inputs[0]) if spec != source.inputs[-1][place]]
-    for piece in (piece for pieces in found.pieces if files and pieces.by == "sample" for piece in pieces.worst):
-        piece.name = os.fsencode(Path(source.inputs[piece.index][files[0]]).name).decode(errors="replace")
+    """Gives the worst samples their names, where they came from a folder or from `--data`."""
+    names = list(source.names)
+    if not names and (files := [i for i, spec in enumerate(source.inputs[0]) if spec != source.inputs[-1][i]]):
+        names = [printable(Path(specs[files[0]]).name) for specs in source.inputs]
+    for piece in (piece for pieces in found.pieces if names and pieces.by == "sample" for piece in pieces.worst):
+        piece.name = names[piece.index]
 
 
-def _dequantized(values: Array, slot: Slot) -> Array:
+def dequantized(values: Array, slot: Slot) -> Array:
     if not slot.scale or values.dtype.name != slot.dtype:
         return values
     return np.asarray((values.astype(np.float32) - slot.zero_point) * slot.scale)

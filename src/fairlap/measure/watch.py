@@ -13,6 +13,9 @@ from fairlap.platforms import cache_folder
 from fairlap.record.files import Stamp
 from fairlap.runtimes import side_files
 from fairlap.runtimes.target import Target
+from fairlap.samples.functions import file_of_function
+from fairlap.samples.recipes import files_of_recipe
+from fairlap.samples.sources import files_of_data
 from fairlap.spec.options import Spec
 
 
@@ -58,6 +61,10 @@ def files_of_side(target: Target) -> list[Path]:
         return found + list(
             filter(None, [spec.prompt_file, *(spec.tokenizers or [find_companion(target.model, "tokenizer")])])
         )
+    if spec.data is not None:
+        recipes = [path for model in (target.model, *spec.models) for path in files_of_recipe(spec.preprocess, model)]
+        return [*found, *files_of_data(spec.data), *recipes, *filter(None, [file_of_function(spec.metric)])]
+    found += files_of_recipe(None, target.model) if spec.inputs else []  # It names the inputs.
     found += [path for given in (*spec.inputs, *spec.expect) for path in files_of_spec(given)]
     with_examples = [] if spec.inputs else [target.model, *(spec.models[:1] if spec.compared else [])]
     return found + [path for model in with_examples for path in files_of_examples(model)]

@@ -13,7 +13,7 @@ from fairlap.devices import OpenDevice
 from fairlap.errors import MeasureError
 from fairlap.formats.dtypes import dtype_of
 from fairlap.formats.tensors import Array, to_memory_order
-from fairlap.inference.outputs import _dequantized as dequantized
+from fairlap.inference.outputs import dequantized as dequantized
 from fairlap.measure.launches import Subject, launch
 from fairlap.quality.tasks import Answered
 from fairlap.record.model import Method, Slot

@@ -1,7 +1,7 @@
 """The inputs of a case: chosen, checked against the method, and written as the bytes that a runner reads."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from fairlap.protocol import Value
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method, Slot, counterparts, layouts
 from fairlap.record.observations import File
+from fairlap.samples.fitting import quantized
 
 Sample = list[Tensor | None]
 
@@ -33,6 +34,7 @@ class Source:
     examples: bool = False  # They came with the model, and may be random.
     defaults: bool = False  # Nobody gave any, so fairlap chose them.
     folders: tuple[Path, ...] = ()  # Of inputs and of expected outputs.
+    names: tuple[str, ...] = ()  # Of the samples, where `--data` gave them in place of specs.
 
     def samples(self) -> Iterator[Sample]:
         return (resolve(specs, self.method.inputs, "input", self.seed) for specs in self.inputs)
@@ -80,6 +82,13 @@ def choose_source(
 
 def write_feed(source: Source, method: Method, folder: Path, lent: bool = False) -> Feed:
     """`lent` inputs are another method's, and are put in this one's order and layout."""
+    return write_samples(source.samples(), source, method, folder, lent)
+
+
+def write_samples(
+    given: Iterable[Sequence[Tensor | None]], source: Source, method: Method, folder: Path, lent: bool = False
+) -> Feed:
+    """Returns the feed of samples that are in the order of the source's method."""
     places = [index for index, slot in enumerate(method.inputs) if slot.kind == "tensor"]
     lenders = [slot for slot in source.method.inputs if slot.kind == "tensor"]
     order = counterparts([method.inputs[index] for index in places], lenders)
@@ -88,7 +97,7 @@ def write_feed(source: Source, method: Method, folder: Path, lent: bool = False)
     timed: list[Input] = []
     paths: dict[Path, None] = {}
     works: set[tuple[object, ...]] = set()
-    for sample in source.samples():
+    for sample in given:
         tensors = [tensor for tensor in sample if tensor]
         if len(tensors) != len(places):
             raise InputError(f"it takes {len(places)} tensors, not {len(tensors)}.")
@@ -102,7 +111,7 @@ def write_feed(source: Source, method: Method, folder: Path, lent: bool = False)
             if problem := misfit(values, slot):
                 raise InputError(f"input {index} is {slot}, and {tensor.source} is {describe(values)}: {problem}")
             transposed |= values.shape != tensor.values.shape
-            data = to_memory_order(_quantized(values, slot), slot.dim_order)
+            data = to_memory_order(quantized(values, slot), slot.dim_order)
             path = folder / hashlib.sha256(data).hexdigest()
             path.write_bytes(data)
             commands.append({"index": index, "dtype": slot.dtype, "shape": values.shape, "file": path})
@@ -150,10 +159,3 @@ def _other_layout(values: Array, slot: Slot) -> Array:
     """NCHW as NHWC or the reverse, where that and nothing else makes the values fit."""
     turned = map(values.transpose, layouts(values.ndim))
     return next((candidate for candidate in turned if not misfit(candidate, slot)), values)
-
-
-def _quantized(values: Array, slot: Slot) -> Array:
-    if not slot.scale or not slot.dtype or values.dtype.name == slot.dtype:
-        return values
-    span = np.iinfo(slot.dtype)
-    return np.asarray(np.clip(np.rint(values / slot.scale) + slot.zero_point, span.min, span.max), slot.dtype)

@@ -1,6 +1,5 @@
 """Folders of samples: which files count, what is left over, and whether several folders belong together."""
 
-import os
 import re
 from collections.abc import Sequence
 from itertools import takewhile
@@ -10,6 +9,8 @@ from fairlap.errors import InputError
 from fairlap.formats.tensors import SUFFIXES
 from fairlap.measure.inputs.generators import is_generator
 from fairlap.measure.inputs.stored import Skipped
+from fairlap.samples.collection import printable
+from fairlap.samples.folders import natural
 
 RAW_SUFFIXES = (".bin", ".raw", ".dat")
 _NAMED = 5  # Of the entries that a folder has left over.
@@ -35,7 +36,7 @@ def files_in(folder: Path) -> list[Path]:
 def skipped_in(folder: Path) -> Skipped | None:
     """Returns what the folder holds besides samples and hidden files such as .DS_Store, if anything."""
     rest = [path for path in folder.iterdir() if not _is_sample(path) and not _is_litter(path)]
-    names = sorted((_text(path.name + "/" if path.is_dir() else path.name) for path in rest), key=natural)
+    names = sorted((printable(path.name + "/" if path.is_dir() else path.name) for path in rest), key=natural)
     subfolders = sum(name.endswith("/") for name in names)
     found = Skipped(folder=_name(folder), files=len(names) - subfolders, subfolders=subfolders, first=names[:_NAMED])
     return found if names else None
@@ -52,14 +53,9 @@ def unmatched(folders: Sequence[Path]) -> list[tuple[str, str]]:
         odd = [[place for place, (a, b) in enumerate(zip(*form, strict=True)) if a != b] for form in forms]
         if all(odd):
             place = min(odd, key=len)[0]
-            first, second = (f"{_name(side[place].parent)}/{_text(side[place].name)}" for side in sides)
+            first, second = (f"{_name(side[place].parent)}/{printable(side[place].name)}" for side in sides)
             found.append((first, second))
     return found
-
-
-def natural(name: str) -> list[int | str]:
-    """Returns a key by which 2 comes before 10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def _is_sample(path: Path) -> bool:
@@ -87,8 +83,4 @@ def _shared(names: list[list[str]]) -> int:
 
 
 def _name(folder: Path) -> str:
-    return _text(folder.absolute().name)
-
-
-def _text(name: str) -> str:
-    return os.fsencode(name).decode(errors="replace")
+    return printable(folder.absolute().name)

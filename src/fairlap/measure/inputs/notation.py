@@ -14,11 +14,13 @@ from fairlap.errors import InputError
 from fairlap.formats.dtypes import dtype_of
 from fairlap.formats.sniff import read_start
 from fairlap.formats.tensors import MAX_TENSOR_BYTES, Array, is_tensor_file, read_tensors
-from fairlap.measure.inputs.folders import RAW_SUFFIXES, files_in, folders_among, natural
+from fairlap.measure.inputs.folders import RAW_SUFFIXES, files_in, folders_among
 from fairlap.measure.inputs.generators import USAGE, default_generator, generate, is_generator, is_spelled_out
 from fairlap.record.model import Slot
 from fairlap.runtimes.axes import UNNAMED_AXIS, assumed_axes, resized
 from fairlap.runtimes.graphs import holds_numbers
+from fairlap.samples.fitting import index_problem, shape_problem
+from fairlap.samples.folders import natural
 
 _SHAPE = re.compile(r"(.+)@\[?(\d+(?:\s*[x×,]\s*\d+)*)\]?", re.I | re.S)
 
@@ -84,7 +86,7 @@ def _check_followed(slots: Sequence[Slot], place: int, found: Mapping[int, Tenso
     """A length can't be read from a tensor of the wrong shape."""
     other = slots[place].follows
     if other is not None and (tensor := found.get(other)) and tensor.values.shape != slots[other].shape:
-        problem = _shape_problem(tensor.values.shape, slots[other])
+        problem = shape_problem(tensor.values.shape, slots[other])
         raise InputError(
             f"input {other} is {slots[other]}, and {tensor.source} is {describe(tensor.values)}: {problem}"
         )
@@ -94,7 +96,7 @@ def sized_slots(slots: Sequence[Slot], shapes: Mapping[int, tuple[int, ...]]) ->
     """Returns the slots in the shapes that they get. A shape given for one also sets the like axes of the others."""
     sized = resized(slots, _named_sizes(slots, shapes))
     for place, shape in shapes.items():
-        if not _shape_problem(shape, slots[place]):
+        if not shape_problem(shape, slots[place]):
             sized[place] = replace(slots[place], shape=shape)
     for place, slot in enumerate(sized):
         if slot.follows is not None and slot.follows in shapes and place not in shapes:
@@ -174,7 +176,7 @@ def _tensor(item: Tensor | str | None, slot: Slot, what: str, seed: tuple[int, i
     shape = written or slot.shape or ()
     declared = None if slot.dtype == "unknown" else slot.dtype
     dtype = declared or {"int": "int64", "bool": "bool"}.get(slot.kind, "float64")
-    if written and (problem := _shape_problem(shape, slot)):
+    if written and (problem := shape_problem(shape, slot)):
         raise InputError(f"{what} {seed[1]} is {slot}, and {item} is {dtype}{list(shape)}: {problem}")
     if math.prod(shape) * 8 > MAX_TENSOR_BYTES:
         raise InputError(f"{what} {seed[1]} is over the limit of 2^31 values. Give a smaller shape: normal@1x8.")
@@ -223,30 +225,10 @@ def describe(values: Array) -> str:
 
 def misfit(values: Array, slot: Slot) -> str | None:
     """Why these values can't fill the slot, and what to try."""
-    if problem := _shape_problem(values.shape, slot):
+    if problem := shape_problem(values.shape, slot):
         return problem
     if (values.dtype.name, slot.dtype) == ("int64", "int32") and (values.astype("int32") != values).any():
         return f"its values run from {values.min()} to {values.max()}, which int32 can't hold. Make them smaller."
     if values.dtype.name != slot.dtype and not (slot.scale and values.dtype.name == "float32"):
         return f"the dtype differs. Save it as {slot.dtype}."
-    if slot.index_limit and values.size and not 0 <= values.min() <= values.max() < slot.index_limit:
-        return (
-            f"its values run from {values.min()} to {values.max()}, and they index an embedding of "
-            f"{slot.index_limit:,} rows. Keep them from 0 to {slot.index_limit - 1}."
-        )
-    return None
-
-
-def _shape_problem(shape: tuple[int, ...], slot: Slot) -> str | None:
-    declared = slot.shape or ()
-    fixed = [
-        (size, bound)
-        for axis, (size, bound) in enumerate(zip(shape, declared, strict=False))
-        if axis not in slot.free_axes
-    ]
-    if len(shape) == len(declared) and slot.bounded:
-        over = any(size > bound for size, bound in fixed)
-        return "the shape is past the bounds. Make it smaller, or export with higher ones." if over else None
-    if len(shape) != len(declared) or any(size != bound for size, bound in fixed):
-        return "the shape differs. Reshape it, or export the model for that shape."
-    return None
+    return index_problem(values, slot)

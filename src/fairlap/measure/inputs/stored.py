@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from fairlap.samples.stored import SampleSet
+
 
 class Input(Struct, kw_only=True, omit_defaults=True):
     source: str  # A file's name or a generator.
@@ -39,3 +41,4 @@ class Inputs(Struct, kw_only=True, omit_defaults=True):
     uneven: bool = False  # The samples differ in shape, or in values that decide the work.
     skipped: list[Skipped] = []  # In the folders of inputs and of expected outputs.
     unmatched: list[tuple[str, str]] = []  # For two folders whose names don't correspond, files that were paired.
+    data: SampleSet | None = None  # What `--data` gave.
