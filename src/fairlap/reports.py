@@ -33,6 +33,7 @@ class Metric(Struct, kw_only=True, omit_defaults=True):
     min: float | None = None
     max: float | None = None
     stddev: float | None = None
+    budget: float | None = None
 
 
 class Histogram(Struct, kw_only=True, omit_defaults=True):
@@ -103,6 +104,16 @@ class CaseReport(Struct, kw_only=True, omit_defaults=True):
         return any(each.result == "fail" for _, each in with_expected(self.outputs))
 
 
+class SetAside(Struct, kw_only=True):
+    """How many pairs of blocks a ratio leaves out, because the system kept a runner from its CPUs."""
+
+    pairs: int
+    of: int
+
+    def __str__(self) -> str:
+        return f"{self.pairs:,} of {self.of:,} pairs of blocks were set aside, as a runner had to wait for a CPU."
+
+
 class Comparison(Struct, kw_only=True, omit_defaults=True):
     metric: str
     base: str
@@ -114,6 +125,8 @@ class Comparison(Struct, kw_only=True, omit_defaults=True):
     verdict: Verdict | None = None  # Absent where the data give no interval.
     resolution: float | None = None  # Where it is `same` only because the measuring itself can cause this much.
     time_to_decide: float | None = None
+    set_aside: SetAside | None = None  # Absent where the system gave no evidence.
+    limit: float | None = None  # The worst ratio or difference that the gate allows.
 
     @property
     def change(self) -> float:
@@ -137,10 +150,25 @@ class Sweep(Struct, kw_only=True, omit_defaults=True):
     as_good: list[int]  # Thread counts that can't be told from the best.
     cliffs: list[int]
     cases: list[str]  # Their labels, from the fewest threads to the most.
+    set_aside: SetAside | None = None  # In all its comparisons together.
 
     def __str__(self) -> str:
         ties = f", and can't be told from {' or '.join(map(str, self.as_good))}" if self.as_good else ""
         return f"{self.label} is fastest on {count_of(self.best, 'thread')}{ties}."
+
+
+class Place(Struct, kw_only=True, omit_defaults=True):
+    label: str
+    result: CheckResult | None = None  # Of its worst check. Without a gate, only a case that is wrong has one.
+    front: bool = False
+
+
+class Ranking(Struct, kw_only=True, omit_defaults=True):
+    metric: str
+    places: list[Place]  # Fastest first.
+    score: str | None = None
+    best: str | None = None  # The fastest that passes.
+    as_good: list[str] = []  # Others that pass, and whose speed can't be told from its own.
 
 
 class Warning(Struct, kw_only=True, omit_defaults=True):
@@ -154,6 +182,7 @@ class Report(Struct, kw_only=True, omit_defaults=True):
     comparisons: list[Comparison]
     warnings: list[Warning]
     gate: list[Check] | None = None
+    ranking: Ranking | None = None
     sweeps: list[Sweep] = []
     changes: list[Changes] = []
     devices: list[Device] = []

@@ -4,14 +4,15 @@ import os
 import platform
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from fairlap.devices.lock import holder_of, locked
 from fairlap.devices.mac import Mac
-from fairlap.devices.machine import Machine
+from fairlap.devices.machine import Files, Machine, read_here
 from fairlap.devices.process import ProcessChannel
+from fairlap.devices.waits import watch_waits
 from fairlap.errors import InputError
 from fairlap.platforms import HERE, cache_folder
 from fairlap.protocol import Channel, Runner
@@ -23,6 +24,13 @@ def connect(address: str) -> AbstractContextManager["Local"]:
     if address:
         raise InputError(f"--device local:{address}: there is only one. Write `local`.")
     return nullcontext(Local())
+
+
+class _WatchedChannel(ProcessChannel):
+    """Here the child is the runner itself, where for a remote device it is only the connection."""
+
+    def watch_waits(self) -> Callable[[], int | None]:
+        return watch_waits(self.pid)
 
 
 class Local:
@@ -50,11 +58,16 @@ class Local:
     def watch(self) -> Callable[[], State]:
         return self._machine.watch()
 
+    def read_files(self, patterns: Sequence[str]) -> Files:
+        return read_here(patterns)
+
     def free_memory(self) -> int:
         return self._machine.free_memory()
 
     def start(self, runner: Runner, threads: int | None) -> Channel:
-        channel = ProcessChannel([os.fspath(word) for word in runner.program], runner.environment)
+        channel = (_WatchedChannel if sys.platform == "linux" else ProcessChannel)(
+            [os.fspath(word) for word in runner.program], runner.environment
+        )
         if sys.platform == "linux" and threads and self._cpus:
             # The thread pool is made later, and inherits this.
             with suppress(ProcessLookupError):

@@ -10,7 +10,7 @@ ENTRIES = [
         "Load time",
         "From opening the model file until the method is ready to run, packing of weights included. The "
         "median of the launches.",
-        "The file is already in the system's cache, so this is not a cold start from storage. Leaves out "
+        "Without `--cold`, the file is already in the system's cache. Leaves out "
         "starting the process, and what the runtime sets up once. Threads count where the runtime starts them "
         "for each model: in LiteRT, ONNX Runtime and Android's library.",
         unit="ns",
@@ -47,6 +47,7 @@ ENTRIES = [
         "code that came in since; at least steady_memory",
         words=SIZE,
         drift=MEMORY_DRIFT,
+        in_ranking=True,
         resolution=_ADDED_MEMORY,
     ),
     Entry(
@@ -78,6 +79,7 @@ ENTRIES = [
         words=SIZE,
         exact=True,
         size_of=("model", "weights"),
+        in_ranking=True,
     ),
     Entry(
         "base_memory",

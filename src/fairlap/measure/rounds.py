@@ -1,17 +1,20 @@
 """The measuring method: rounds of fresh launches, whose blocks take turns. docs/method.md gives the reasons."""
 
+import math
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol, runtime_checkable
 
 from fairlap import protocol
 from fairlap.devices import OpenDevice
 from fairlap.errors import FairlapError, InputError
 from fairlap.measure.heat import Cooling
-from fairlap.measure.launches import Opened, Subject, failures_kept, launch
-from fairlap.measure.series import MAX_SAMPLES, Block, Reservoir, medians
+from fairlap.measure.launches import Opened, Pace, Subject, failures_kept, launch
+from fairlap.measure.series import MAX_SAMPLES, Reservoir, Taken, Turn, medians, quiet_changes
+from fairlap.measure.timetable import Spent, Timetable
 from fairlap.record.observations import Launch, Plan, Summary
 from fairlap.record.store import Record
 from fairlap.spec.keywords import Progress
@@ -28,6 +31,22 @@ class Schedule:
     seed: int = 0
     most_rounds: int = MAX_ROUNDS
     cooling: bool = True  # Whether a hot device may cool before each round after the first.
+    overlap: bool = True  # Whether one case's launch may be alive during another's.
+
+
+@runtime_checkable
+class Matching(Protocol):
+    """A workload of short blocks, which are all alike. One that a neighbour disturbed can be left out of a ratio."""
+
+    def match(self, peers: Sequence[object], seconds: float) -> Pace:
+        """Takes the pace that it shares with the peers of about its speed. A block may last that many seconds."""
+
+
+@runtime_checkable
+class _Watched(Protocol):
+    """A channel whose system says how long the runner waits for a CPU."""
+
+    def watch_waits(self) -> Callable[[], int | None]: ...
 
 
 def run_rounds(
@@ -51,33 +70,39 @@ def run_rounds(
     ready = _without_failed(subjects)
     if not ready:
         return
+    _match(ready, math.inf)
     rounds, budget = _plan(ready, schedule.seconds, device.now() - began)
-    rounds = min(rounds, schedule.most_rounds)
     together = len(ready) == 1
-    if not together and record.header.device.context != "app":  # Only one app is in the foreground.
+    # Only one app is in the foreground.
+    if not together and schedule.overlap and record.header.device.context != "app":
         with failures_kept(*(subject.case for subject in ready)):
             together = sum(subject.peak_memory for subject in ready) < 0.8 * device.free_memory()
     cooling = Cooling(device)
     shuffler = random.Random(schedule.seed)
-    run = _Rounds(device, shuffler, rounds, MAX_SAMPLES // rounds // len(ready), device.now())
-    for index in range(rounds):
-        progress(f"Round {index + 1} of {rounds}", index / rounds)
+    most = schedule.most_rounds
+    table = Timetable(device.now, device.now() + budget, min(rounds, most), MIN_ROUNDS, most, _shortest_round(ready))
+    run = _Rounds(device, shuffler, table, MAX_SAMPLES // len(ready), device.now())
+    while table.left:
+        index = len(table.past)
+        progress(table.announcement(), index / table.rounds)
         ready = _without_failed(ready[::-1] if index % 2 else shuffler.sample(ready, len(ready)))
         if not ready:
             break
-        groups = [ready] if together else [[subject] for subject in ready]
+        spent = Spent()
         with failures_kept(*(subject.case for subject in ready)):  # The device may be lost.
+            waited = cooling.waited
             state = cooling.watch(
                 partial(progress, "Waiting for the device to cool", None), not schedule.cooling and index > 0
             )
-            for done, group in enumerate(groups, 1):
-                run.round(index, group, run.began + cooling.waited + budget * (index + done / len(groups)) / rounds)
+            table.end += cooling.waited - waited
+            spent = run.round([ready] if together else [[subject] for subject in ready])
             record.header.states.append(state())
+        table.add(spent)
     for subject in subjects:
         subject.samples.store(subject.case, record)
     duration = round((device.now() - began) * 1e9)
     record.header.plan = Plan(
-        rounds=rounds, seed=schedule.seed, interleaved=together, duration=duration, sustained=not schedule.cooling
+        rounds=table.rounds, seed=schedule.seed, interleaved=together, duration=duration, sustained=not schedule.cooling
     )
 
 
@@ -112,16 +137,30 @@ def _pilot(subject: Subject, device: OpenDevice, alone: bool) -> None:
     subject.timeout = max(subject.timeout, 10 * (subject.launch_cost + subject.pace.block))
 
 
+def _match(subjects: list[Subject], seconds: float) -> None:
+    """Like sides get like warm-ups and blocks, or each pilot's luck would favour one for the whole run."""
+    for subject in subjects:
+        if isinstance(subject.workload, Matching):
+            pace = subject.workload.match([each.workload for each in subjects], seconds)
+            subject.launch_cost += pace.warm_up - subject.pace.warm_up
+            subject.pace = pace
+
+
+def _shortest_round(subjects: list[Subject]) -> float:
+    return sum(subject.launch_cost + 2 * subject.pace.block for subject in subjects)
+
+
 def _plan(subjects: list[Subject], seconds: float | None, spent: float) -> tuple[int, float]:
-    """The rounds and their seconds, fixed beforehand: stopping when a result looks good gives false alarms."""
-    launching = sum(subject.launch_cost for subject in subjects)
-    least = launching + 2 * sum(subject.pace.block for subject in subjects)
+    """Returns the number of rounds to begin with, and the seconds for them all."""
+    launching, least = sum(subject.launch_cost for subject in subjects), _shortest_round(subjects)
     if seconds is None:
         usual = SECONDS_A_CASE * len(subjects)
         seconds = max(usual, min(spent + 10 * least, 6 * usual))
     budget = seconds - spent
-    # No number of blocks averages out a launch's luck, so many short rounds beat a few long ones.
-    rounds = int(budget / max(least, 2.5 * launching, 0.1)) // 2 * 2
+    # No number of blocks averages out a launch's luck, so rounds are short. Where the timetable can measure that
+    # luck and add rounds for it, they begin longer.
+    measured = any(subject.case.baseline and isinstance(subject.workload, Matching) for subject in subjects)
+    rounds = int(budget / max(least, (4 if measured else 2.5) * launching, 0.1)) // 2 * 2
     return max(rounds, MIN_ROUNDS), budget
 
 
@@ -129,13 +168,25 @@ def _plan(subjects: list[Subject], seconds: float | None, spent: float) -> tuple
 class _Rounds:
     device: OpenDevice
     shuffler: random.Random
-    rounds: int
-    samples_a_launch: int
+    table: Timetable
+    samples_left: int  # How many more the record may keep of each case.
     began: float
     closing_time: float = 0
 
-    def round(self, index: int, subjects: list[Subject], deadline: float) -> None:
-        started = round((self.device.now() - self.began) * 1e9)
+    def round(self, groups: list[list[Subject]]) -> Spent:
+        """Launches each group's cases together, and returns what that took."""
+        subjects, spent = [subject for group in groups for subject in group], Spent()
+        began, seconds = self.device.now(), self.table.seconds_a_round()
+        _match(subjects, (seconds - sum(subject.launch_cost for subject in subjects)) / (2 * len(subjects)))
+        samples = self.samples_left // self.table.left
+        self.samples_left -= samples
+        for done, group in enumerate(groups, 1):
+            self._launch(group, began + seconds * done / len(groups), samples, spent)
+        spent.launching = self.device.now() - began - spent.turns
+        return spent
+
+    def _launch(self, subjects: list[Subject], deadline: float, samples: int, spent: Spent) -> None:
+        index, started = len(self.table.past), round((self.device.now() - self.began) * 1e9)
         with ExitStack() as stack:
             live: list[tuple[Subject, Opened]] = []
             for subject in subjects:
@@ -146,42 +197,59 @@ class _Rounds:
                     opened.values |= values
                     subject.samples.add_warm_up(index, warm_up)
                     live.append((subject, opened))
-            turns = self._take_turns(live, deadline - self.closing_time)
+            turns = self._take_turns(live, deadline - self.closing_time, samples, spent)
             ending = self.device.now()
+            kept = {}
             for place, (subject, opened) in enumerate(live):
                 if not subject.case.failure:
                     with failures_kept(subject.case), _awake(subject, opened, 1):
                         opened.values |= _memory(opened)
-                        blocks = turns.blocks(place)
+                        blocks = kept[subject.case.label] = turns.blocks(place)
                         subject.samples.add_blocks(index, blocks, turns.taken[place])
                         values = opened.values | medians(blocks)
                         subject.case.launches.append(Launch(round=index, started=started, values=values))
-                        if index == self.rounds - 1:
+                        if self.table.left == 1:
                             subject.workload.finish(opened.talk)
                         opened.talk.ask("quitting", protocol.Done, "quit")
+        for case in (subject.case for subject in subjects if isinstance(subject.workload, Matching)):
+            if index < MIN_ROUNDS and case.label in kept and case.baseline in kept:
+                spent.changes[case.label] = quiet_changes(kept[case.baseline], kept[case.label])
         self.closing_time = self.device.now() - ending
 
-    def _take_turns(self, live: list[tuple[Subject, Opened]], deadline: float) -> Reservoir:
+    def _take_turns(self, live: list[tuple[Subject, Opened]], deadline: float, samples: int, spent: Spent) -> Reservoir:
         largest = max((subject.pace.block_samples for subject, _ in live), default=1)
-        turns = Reservoir(max(1, self.samples_a_launch // (2 * largest)), random.Random(self.shuffler.random()))
+        turns = Reservoir(max(1, samples // (2 * largest)), random.Random(self.shuffler.random()))
+        first = now = self.device.now()
+        count = 0
         while places := [place for place, (subject, _) in enumerate(live) if not subject.case.failure]:
-            began = self.device.now()
             self.shuffler.shuffle(places)
             # Each order is followed by its mirror, so that a steady drift favours nobody.
             turns.add([self._turn(live, places), self._turn(live, places[::-1])])
-            now = self.device.now()
-            if now + (now - began) / 2 >= deadline:
+            now, count = self.device.now(), count + 1
+            if now + (now - first) / count / 2 >= deadline:
                 break
+        spent.turns += now - first
+        spent.one_turn += (now - first) / max(1, count)
         return turns
 
-    def _turn(self, live: list[tuple[Subject, Opened]], places: list[int]) -> dict[int, Block]:
+    def _turn(self, live: list[tuple[Subject, Opened]], places: list[int]) -> Turn:
         blocks = {}
         for place in places:
             subject, opened = live[place]
             if not subject.case.failure:
-                with failures_kept(subject.case), _awake(subject, opened, len(live)):
-                    blocks[place] = subject.workload.block(opened.talk)
+                with failures_kept(subject.case):
+                    blocks[place] = self._block(subject, opened, len(live))
         return blocks
+
+    def _block(self, subject: Subject, opened: Opened, launches: int) -> Taken:
+        channel, watch = opened.talk.channel, None
+        if launches > 1 and isinstance(subject.workload, Matching) and isinstance(channel, _Watched):
+            watch = channel.watch_waits()
+        began = self.device.now()
+        with _awake(subject, opened, launches):
+            block = subject.workload.block(opened.talk)
+            elapsed, waited = round((self.device.now() - began) * 1e9), watch() if watch else None
+        return Taken(block, None if waited is None else (waited, elapsed))
 
 
 def _memory(opened: Opened) -> dict[str, float]:

@@ -20,6 +20,7 @@ def check_timings(header: Header, read: Read) -> None:
         for series in case.series.values():
             _check_series(series, read)
         _check_trace(case, read)
+        _check_quality(case, read)
         if case.generation:
             _require(read(case.generation.statistics).ndim == 2, case.generation.statistics)
 
@@ -39,6 +40,20 @@ def _check_series(series: Series, read: Read) -> None:
         rounds, _, counts = blocks.T
         _require(blocks.dtype.kind == "i" and (rounds[:-1] <= rounds[1:]).all(), series.blocks)
         _require(0 < counts.min() <= counts.max() <= count == counts.sum(), series.blocks)
+        if series.waits:
+            _require(_times(series.waits, read, len(blocks), 2).min() >= 0, series.waits)
+
+
+def _check_quality(case: Case, read: Read) -> None:
+    if not (quality := case.quality):
+        return
+    _require(quality.score in quality.values and quality.values.keys() <= case.summaries.keys(), quality.names)
+    _require(read(quality.names).ndim == 1 and (read(quality.names) == 0).sum() == quality.samples, quality.names)
+    for name in filter(None, (*quality.values.values(), quality.errors)):
+        values = read(name)
+        _require(values.dtype.kind in "bf" and values.ndim == 1 and (abs(values) < math.inf).all(), name)
+        # Some scores have a value for each group of samples.
+        _require((quality.samples if name == quality.errors else 2) <= len(values) <= quality.samples, name)
 
 
 def _check_trace(case: Case, read: Read) -> None:

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from fairlap.datasets.stored import DataProfile
+from fairlap.energy.stored import Energy
 from fairlap.generation.stored import Generation
 from fairlap.layers.stored import Layers
 from fairlap.measure.inputs.stored import Inputs
@@ -47,6 +48,8 @@ class Series(Struct, kw_only=True, omit_defaults=True):
     samples: str  # The name of a flat array, in time order.
     blocks: str | None = None  # The name of an array with a row for each block: round, turn, sample count.
     taken: int | None = None  # How many samples there were, where only some blocks are kept.
+    # The name of an array with a row for each block: how long the system kept the runner from a CPU, and of how long.
+    waits: str | None = None
 
 
 class Summary(Struct, kw_only=True, omit_defaults=True):
@@ -94,6 +97,7 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     generation: Generation | None = None
     layers: Layers | None = None
     quality: Quality | None = None
+    energy: Energy | None = None
     notes: list[Note] = []
     failure: Failure | None = None
 

@@ -37,11 +37,10 @@ def case_warnings(observed: Observed) -> list[Warning]:
     if cpus and case.threads and case.threads > max(cpus, 1):
         symptom = f"{case.threads} threads share {cpus:g} {'CPU' if cpus == 1 else 'CPUs'} and wait on one another."
         found.append(warning("too-many-threads", symptom, case.label))
-    for series in case.series.values():
-        if series.taken:
-            kept = len(record.array(series.samples))
-            symptom = f"The record keeps {kept:,} of {series.taken:,} samples, chosen at random."
-            found.append(warning("sampled", symptom, case.label))
+    if (series := max(case.series.values(), key=lambda each: each.taken or 0, default=None)) and series.taken:
+        kept = len(record.array(series.samples))
+        symptom = f"The record keeps {kept:,} of {series.taken:,} samples, chosen at random."
+        found.append(warning("sampled", symptom, case.label))
     if main := main_metric(report):
         found += _drift(record, case, main)
     return found
@@ -115,7 +114,7 @@ def _drift(record: Record, case: Case, name: str) -> list[Warning]:
         logs = [math.log(launch.values[name]) for launch in launches]
         changes["from the first launch to the last"] = trend([x.started for x in launches], logs, _DRIFT_CONFIDENCE)
     rounds = [list(turns.values()) for turns in block_medians(record, case, name).values()]
-    thirds = [(blocks[: len(blocks) // 3], blocks[-(len(blocks) // 3) :]) for blocks in rounds if len(blocks) >= 3]
+    thirds = [(blocks[:n], blocks[-n:]) for blocks in rounds if len(blocks) >= 2 and (n := max(1, len(blocks) // 3))]
     within = [
         math.log(statistics.median(late) / statistics.median(early)) for early, late in thirds if min(early + late) > 0
     ]

@@ -5,13 +5,40 @@ ENTRIES = [
         "ratio",
         "statistic",
         "Ratio",
-        "New over base, shown as a change. Each round gives one ratio; for latency, the median over pairs of blocks "
-        "that ran back to back. The result is the geometric mean of the rounds (from ten on, of their middle 60%), "
+        "New over base, shown as a change. Each round gives one ratio; for latency, from pairs of blocks "
+        "that ran back to back, less those that were set aside. The result is the geometric mean of the rounds (from ten on, of their middle 60%), "
         "with a t interval over them. With "
         "several comparisons the intervals widen, so that together they still hold 95% of the time.",
         "It comes from pairs, so it can differ a little from the ratio of the two medians.",
         unit="ratio",
         shown_as=("change",),
+    ),
+    Entry(
+        "set_aside",
+        "statistic",
+        "Set aside",
+        "The pairs of blocks that a ratio leaves out, because Linux says that a runner was ready to run and had no CPU "
+        "for over 0.5 ms plus 2% of its block. How long the inferences took plays no part. Nothing is set aside if "
+        "under four rounds would remain, or if one side suffers more than the other.",
+        "The record, the medians and the tails keep every sample. Only inferences in a loop on this machine have the "
+        "evidence, and it doesn't show a neighbour that only competes for caches or memory.",
+        unit="count",
+    ),
+    Entry(
+        "unlike-under-load",
+        "warning",
+        "Unlike under load",
+        "One side loses over 5% more than the other in the blocks in which a runner had to wait for a CPU. That is the "
+        "model's own doing, so no block is set aside.",
+        advice="If your app shares its CPUs, go by the first figure, and try fewer --threads.",
+    ),
+    Entry(
+        "uneven-calls",
+        "warning",
+        "Uneven calls",
+        "The ratio is that of the usual call, and the ratio of the means differs from it by over 5%. One side is much "
+        "slower on some of its calls.",
+        advice="Compare the tails too.",
     ),
     Entry(
         "verdict",
@@ -39,6 +66,21 @@ ENTRIES = [
         "The largest worsening allowed. A check passes when the whole interval is within it, fails when the "
         "whole interval is past it, and is otherwise undecided. Speed, memory and outputs are all checked.",
         shown_as=("undecided",),
+    ),
+    Entry(
+        "ranking",
+        "term",
+        "Ranking",
+        "The cases of one run from the fastest to the slowest. The best is the fastest that passes every check of the "
+        "gate, which a baseline does by itself. Without a gate, it is the fastest whose outputs don't differ.",
+        caveat="Cases whose speed can't be told from the best one's are named with it.",
+    ),
+    Entry(
+        "front",
+        "term",
+        "Front",
+        "The cases that no other beats in both speed and score. It is also called the Pareto front.",
+        caveat="It goes by the measured values, so a case that is close to the front may belong on it.",
     ),
     Entry(
         "budget",

@@ -1,42 +1,139 @@
 """Ratios between cases that were measured in the same rounds."""
 
 import math
-import statistics
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
+from typing import NamedTuple
 
 from fairlap.catalog.entry import Entry
 from fairlap.catalog.index import CATALOG
 from fairlap.record.observations import Case
 from fairlap.record.store import Record
-from fairlap.reports import CaseReport, Sweep, Warning, warning
-from fairlap.stats.intervals import Interval, shared_confidence, trimmed_interval
-from fairlap.verdicts.summary import block_medians, main_metric
+from fairlap.reports import CaseReport, SetAside, Sweep, Warning, warning
+from fairlap.stats.blocks import PAIR_REACH, SAMPLE_REACH, capped_mean, is_disturbed
+from fairlap.stats.intervals import CONFIDENCE, Interval, shared_confidence, trimmed_interval
+from fairlap.verdicts.pairs import Judgement, Pair
+from fairlap.verdicts.summary import main_metric
 
 _CLIFF = 1.5
+_FEWEST_QUIET_ROUNDS = 4
+# A second look at the same blocks speaks up only when it is sure of a large difference.
+_SECOND_LOOK_CONFIDENCE, _SECOND_LOOK_GAP = 0.99, 0.05
+
+
+class _Block(NamedTuple):
+    level: float
+    mean: float
+    disturbed: bool = False
+
+
+_Rounds = list[list[tuple[_Block, _Block]]]  # Each round's pairs: the baseline's block, and the other side's.
+
+
+@dataclass(frozen=True)
+class _Pairing:
+    """Two cases' blocks of one metric, and which of them count."""
+
+    entry: Entry
+    rounds: _Rounds
+    watched: bool  # Whether the system said how long the runners waited.
+
+    def where(self, disturbed: bool) -> _Rounds:
+        chosen = ([(a, b) for a, b in pairs if (a.disturbed or b.disturbed) == disturbed] for pairs in self.rounds)
+        return [pairs for pairs in chosen if pairs]
+
+    @cached_property
+    def under_load(self) -> tuple[Interval, Interval] | None:
+        """The change in the quiet pairs and that in the disturbed ones, if the sides suffer unequally."""
+        quiet = self.change(self.where(disturbed=False))
+        found = quiet and _departure(self.where(disturbed=True), quiet)
+        return (quiet, found) if quiet and found else None
+
+    @cached_property
+    def counted(self) -> _Rounds:
+        quiet = self.where(disturbed=False)
+        return self.rounds if len(quiet) < _FEWEST_QUIET_ROUNDS or self.under_load else quiet
+
+    def set_aside(self) -> SetAside | None:
+        total = sum(map(len, self.rounds))
+        return SetAside(pairs=total - sum(map(len, self.counted)), of=total) if self.watched else None
+
+    def change(self, rounds: _Rounds, confidence: float = CONFIDENCE) -> Interval | None:
+        """Each round counts once, however many inferences it holds."""
+        by_ratio, reach = self.entry.compared_by == "ratio", PAIR_REACH if self.watched else 0
+        changes = [
+            capped_mean((math.log(b.level / a.level) if by_ratio else b.level - a.level for a, b in pairs), reach)
+            for pairs in rounds
+        ]
+        return trimmed_interval(changes, confidence) if len(changes) >= 2 else None
 
 
 def paired_change(record: Record, base: Case, new: Case, confidence: float, entry: Entry) -> Interval | None:
-    """Returns the interval of a metric's change. Each round counts once, however many inferences it holds."""
-    interleaved = record.header.plan and record.header.plan.interleaved
-    before, after = (
-        (interleaved and block_medians(record, case, entry.name)) or _by_launch(case, entry.name)
-        for case in (base, new)
-    )
+    """Returns the interval of a metric's change, from the pairs of blocks that count."""
+    pairing = _pair_up(record, base, new, entry)
+    return pairing.change(pairing.counted, confidence)
+
+
+def account_for_blocks(pair: Pair, judgement: Judgement) -> None:
+    """Adds to a pair of one record how many blocks its ratios set aside, and warns of what the main one misses."""
+    record, label, main = pair.base.record, pair.new.case.label, main_metric(pair.new.report)
+    for comparison in judgement.comparisons:
+        entry, series = CATALOG[comparison.metric], pair.new.case.series.get(comparison.metric)
+        if not series or entry.compared_by != "ratio" or not (series.waits or entry.name == main):
+            continue
+        pairing = _pair_up(record, pair.base.case, pair.new.case, entry)
+        comparison.set_aside = pairing.set_aside()
+        if entry.name != main:
+            continue
+        if pairing.under_load:
+            quiet, loaded = (f"{math.expm1(each.center):+.1%}" for each in pairing.under_load)
+            symptom = f"{entry.title} changed by {loaded} where a runner had to wait for a CPU, and {quiet} elsewhere."
+            judgement.warnings.append(warning("unlike-under-load", symptom, label))
+        elif (usual := pairing.change(pairing.counted)) and (mean := _departure(pairing.counted, usual)):
+            symptom = (
+                f"{entry.title} changed by {math.expm1(mean.center):+.1%} on average, "
+                f"though by {math.expm1(usual.center):+.1%} for the usual call."
+            )
+            judgement.warnings.append(warning("uneven-calls", symptom, label))
+
+
+def _departure(rounds: _Rounds, usual: Interval) -> Interval | None:
+    """Returns the change in the plain mean, where that is clearly not the usual change."""
+    sums = [(sum(a.mean for a, _ in pairs), sum(b.mean for _, b in pairs)) for pairs in rounds]
+    if len(changes := [math.log(b / a) for a, b in sums if a > 0 and b > 0]) < 2:
+        return None
+    found = trimmed_interval(changes, _SECOND_LOOK_CONFIDENCE)
+    gap = abs(found.center - usual.center) - math.hypot(found.half_width, usual.half_width)
+    return found if gap > _SECOND_LOOK_GAP else None
+
+
+def _pair_up(record: Record, base: Case, new: Case, entry: Entry) -> _Pairing:
+    series = [case.series.get(entry.name) for case in (base, new)]
+    watched = entry.compared_by == "ratio" and all(each and each.waits for each in series)
+    before, after = (_blocks(record, case, entry.name, watched) for case in (base, new))
     rounds = []
-    for index in before.keys() & after.keys():
-        turns = before[index].keys() & after[index].keys()
-        pairs = [(before[index][turn], after[index][turn]) for turn in turns]
-        if entry.compared_by == "ratio":
-            changes = [math.log(b / a) for a, b in pairs if a > 0 and b > 0]
-        else:
-            changes = [b - a for a, b in pairs]
-        if changes:
-            rounds.append(statistics.median(changes))
-    return trimmed_interval(rounds, confidence) if len(rounds) >= 2 else None
+    for index in sorted(before.keys() & after.keys()):
+        pairs = [(block, after[index][turn]) for turn, block in before[index].items() if turn in after[index]]
+        rounds.append([(a, b) for a, b in pairs if entry.compared_by != "ratio" or min(a.level, b.level) > 0])
+    return _Pairing(entry, [pairs for pairs in rounds if pairs], watched)
 
 
-def _by_launch(case: Case, name: str) -> dict[int, dict[int, float]]:
-    return {launch.round: {0: launch.values[name]} for launch in case.launches if name in launch.values}
+def _blocks(record: Record, case: Case, name: str, watched: bool) -> dict[int, dict[int, _Block]]:
+    """Returns the blocks by round and then by turn. Where there were no turns, a launch stands for one."""
+    series, plan = case.series.get(name), record.header.plan
+    if not (series and series.blocks and plan and plan.interleaved):
+        values = {launch.round: launch.values[name] for launch in case.launches if name in launch.values}
+        return {index: {0: _Block(value, value)} for index, value in values.items()}
+    samples, table = record.array(series.samples).tolist(), record.array(series.blocks).tolist()
+    waits = record.array(series.waits).tolist() if watched and series.waits else [(0, 0)] * len(table)
+    blocks, start = dict[int, dict[int, _Block]](), 0
+    for (index, turn, count), wait in zip(table, waits, strict=True):
+        own, start = samples[start : start + count], start + count
+        # With no reach it is the median, which is safer where disturbed blocks can't be told from the others.
+        level = capped_mean(own, share=SAMPLE_REACH if watched else 0)
+        blocks.setdefault(index, {})[turn] = _Block(level, sum(own) / count, is_disturbed(*wait))
+    return blocks
 
 
 def report_sweeps(record: Record, reports: dict[str, CaseReport]) -> tuple[list[Sweep], list[Warning]]:
@@ -53,12 +150,11 @@ def report_sweeps(record: Record, reports: dict[str, CaseReport]) -> tuple[list[
         confidence = shared_confidence(math.comb(len(cases), 2))
         # How much worse the second is than the first, as a logarithm.
         worse: dict[tuple[int, int], Interval] = {}
+        counts_aside: list[SetAside] = []
         for fewer, more in combinations(cases, 2):
-            if (
-                (found := paired_change(record, fewer, more, confidence, CATALOG[name]))
-                and fewer.threads
-                and more.threads
-            ):
+            pairing = _pair_up(record, fewer, more, CATALOG[name])
+            counts_aside += filter(None, [pairing.set_aside()])
+            if (found := pairing.change(pairing.counted, confidence)) and fewer.threads and more.threads:
                 worse[fewer.threads, more.threads] = Interval(sign * found.center, found.half_width)
                 worse[more.threads, fewer.threads] = Interval(-sign * found.center, found.half_width)
         if not worse:
@@ -75,6 +171,9 @@ def report_sweeps(record: Record, reports: dict[str, CaseReport]) -> tuple[list[
         sweeps.append(
             Sweep(label=label, metric=name, best=best, as_good=sorted(as_good), cliffs=sorted(cliffs), cases=labels)
         )
+        if counts_aside:
+            pairs, total = sum(each.pairs for each in counts_aside), sum(each.of for each in counts_aside)
+            sweeps[-1].set_aside = SetAside(pairs=pairs, of=total)
         for count, (before, drop) in sorted(cliffs.items()):
             symptom = f"On {count} threads it is {math.exp(drop.center):.1f} times as slow as on {before}."
             warnings.append(warning("thread-cliff", symptom, label))
