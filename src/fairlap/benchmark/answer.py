@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 
 from fairlap.benchmark.scenarios import SCENARIOS
 from fairlap.catalog.index import CATALOG
-from fairlap.catalog.units import change, count_of, number, quantity, signed
-from fairlap.reports import WORST_FIRST, CaseReport, CheckResult, Comparison, Report
+from fairlap.catalog.units import apart_from, change, count_of, number, quantity, signed
+from fairlap.reports import WORST_FIRST, CaseReport, CheckResult, Comparison, Ranking, Report
 from fairlap.verdicts.summary import first_ranked, main_metric
 from fairlap.view.document import Tone, tone_of
+from fairlap.view.words import metric_text
 
 GATE_WORDS = {"pass": "Gate passed", "fail": "Gate failed", "undecided": "Gate undecided"}
 
@@ -26,6 +28,11 @@ def leading(comparisons: Sequence[Comparison]) -> Comparison:
     """Returns the comparison that a pair is judged by."""
     by_metric = {comparison.metric: comparison for comparison in comparisons}
     return by_metric.get(first_ranked(by_metric) or "", comparisons[0])
+
+
+def of_score(new: CaseReport, comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """Returns the comparison of the case's main score, if it has one."""
+    return [each for each in comparisons if new.quality and (each.new, each.metric) == (new.label, new.quality.score)]
 
 
 def headline_metric(case: CaseReport) -> str | None:
@@ -48,16 +55,17 @@ def verdict_word(comparison: Comparison) -> str:
 
 
 def amount(comparison: Comparison, value: float | None = None) -> str:
-    """Returns the comparison's change as text, or that of one end of its interval."""
-    value = comparison.change if value is None else value
-    return change(value) if comparison.difference is None else signed(value, CATALOG[comparison.metric].unit)
+    """Returns the comparison's change as text, or that of one end of its interval. Neither is rounded to its limit."""
+    unit = CATALOG[comparison.metric].unit
+    write = change if comparison.difference is None else lambda x, digits: signed(x, unit, digits)
+    return apart_from(comparison.limit, comparison.change if value is None else value, write)
 
 
 def interval(comparison: Comparison) -> str:
     """Returns the interval of the change, or nothing where it has none or is exact."""
     if comparison.low is None or comparison.high is None or CATALOG[comparison.metric].exact:
         return ""
-    return f"{amount(comparison, comparison.low)} to {amount(comparison, comparison.high)}"
+    return f"{amount(comparison, comparison.low).removesuffix(' points')} to {amount(comparison, comparison.high)}"
 
 
 def time_option(comparison: Comparison) -> str:
@@ -67,14 +75,17 @@ def time_option(comparison: Comparison) -> str:
 
 def about_pair(new: CaseReport, comparisons: Sequence[Comparison]) -> str:
     """Returns a pair's answer. A faster model that is wrong must not read as good news."""
-    return _about_change(leading(comparisons)) + (" Its outputs differ." if new.wrong else "")
+    sentences = [*map(_about_score, of_score(new, comparisons)), _about_change(leading(comparisons))]
+    return " ".join(sentences) + (" Its outputs differ." if new.wrong else "")
 
 
 def report_answer(report: Report) -> str:
     """Returns the answer that a report leads with."""
     found, failed = pairs(report), [case for case in report.cases if case.error]
     sentences = [f"{GATE_WORDS[gate_result(report)]}."] if report.gate is not None else []
-    if len(found) == 1:
+    if ranking := leading_ranking(report):
+        sentences.append(_about_ranking(report, ranking))
+    elif len(found) == 1:
         sentences.append(about_pair(*found[0][1:]))
     elif found:
         verdicts = Counter(verdict_word(leading(comparisons)) for _, _, comparisons in found)
@@ -98,7 +109,14 @@ def report_tone(report: Report) -> Tone:
         return "bad"
     if report.gate is not None:
         return tone_of(gate_result(report))
-    return tone_of(leading(report.comparisons).verdict) if len(pairs(report)) == 1 else "plain"
+    lost = any(CATALOG[each.metric].score and each.verdict in ("worse", "unclear") for each in report.comparisons)
+    return tone_of(leading(report.comparisons).verdict) if len(pairs(report)) == 1 and not lost else "plain"
+
+
+def leading_ranking(report: Report) -> Ranking | None:
+    """Returns the ranking, unless a lone pair, a sweep or a profile has an answer of its own."""
+    own = len(pairs(report)) == 1 or is_one_sweep(report) or are_few_profiles(report.cases)
+    return None if own else report.ranking
 
 
 def is_one_sweep(report: Report) -> bool:
@@ -109,6 +127,39 @@ def is_one_sweep(report: Report) -> bool:
 def are_few_profiles(cases: Sequence[CaseReport]) -> bool:
     """Returns whether each case is part of the answer, as a language model's prefill and decoding are."""
     return len(cases) <= 2 and all(case.profile for case in cases)
+
+
+def _about_ranking(report: Report, ranking: Ranking) -> str:
+    if not ranking.best:
+        return "No case passes."
+    best = next(case for case in report.cases if case.label == ranking.best)
+    faster = list(takewhile(lambda place: place.label != best.label, ranking.places))
+    which = " that passes" if report.gate is not None or faster else ""
+    figures = (f"{_noun(name)} {metric_text(best.metrics[name])}" for name in (ranking.metric, ranking.score) if name)
+    sentences = [f"The fastest{which} is {best.label}: {', '.join(figures)}."]
+    scored = of_score(best, report.comparisons)
+    sentences += (_about_score(each) for each in scored if each.limit is None)  # No gate vouches for it.
+    if ranking.as_good:
+        sentences.append(f"Its speed can't be told from that of {_listed(ranking.as_good)}.")
+    if doubtful := [place.label for place in faster if place.result == "undecided"]:
+        sentences.append(f"The gate is undecided on {_listed(doubtful)}, which ran faster.")
+    return " ".join(sentences)
+
+
+def _listed(labels: list[str]) -> str:
+    return " and ".join(labels) if len(labels) <= 2 else count_of(len(labels), "other case")
+
+
+def _noun(name: str) -> str:
+    """An abbreviation, such as F1, keeps its capitals."""
+    title = CATALOG[name].title
+    return title[0].lower() + title[1:] if title[1:2].islower() else title
+
+
+def _about_score(comparison: Comparison) -> str:
+    verdict = {"better": "is better", "worse": "is worse", "same": "is the same"}.get(comparison.verdict or "")
+    moved = f"{amount(comparison)} ({interval(comparison) or 'no interval'})"
+    return f"{CATALOG[comparison.metric].title} {verdict or 'may have changed'}: {moved}."
 
 
 def _about_change(comparison: Comparison) -> str:
@@ -129,7 +180,7 @@ def _about_change(comparison: Comparison) -> str:
 
 
 def _about_one(case: CaseReport) -> str:
-    shown = {name: quantity(metric.value, metric.unit) for name, metric in case.metrics.items()}
+    shown = {name: metric_text(metric) for name, metric in case.metrics.items()}
     remarks = [remark for scenario in SCENARIOS for remark in scenario.remarks(case)]
     if not (name := headline_metric(case)):
         return " ".join([f"{case.label} has {count_of(len(case.operators), 'traced operator')}.", *remarks])

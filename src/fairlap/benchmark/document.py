@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from fairlap.benchmark import answer
 from fairlap.benchmark.scenarios import SCENARIOS
-from fairlap.benchmark.sections import cases, comparisons
+from fairlap.benchmark.sections import cases, comparisons, ranking
 from fairlap.benchmark.sections.samples import samples_section
-from fairlap.catalog.units import count_of, quantity
+from fairlap.catalog.units import count_of
 from fairlap.reports import Report
 from fairlap.scenario import Topic
 from fairlap.verdicts.sweep_chart import threads_section
@@ -26,7 +26,7 @@ from fairlap.view.document import (
     lines,
     strong,
 )
-from fairlap.view.words import about_device
+from fairlap.view.words import about_device, metric_text
 
 _RECORDS_NAMED = 8
 
@@ -40,7 +40,7 @@ def report_document(report: Report, by: str | None = None) -> Document:
         subject=count_of(len(report.cases), "case"),
         answer=answer.report_answer(report),
         tone=answer.report_tone(report),
-        lead=Extra(comparisons.gate_reasons(report)),
+        lead=[_ranked(report), Extra(comparisons.gate_reasons(report))],
         warnings=report.warnings,
         sections=_all_sections(report, topics),
         origin=[("Device", about_device(device)) for device in report.devices]
@@ -49,9 +49,16 @@ def report_document(report: Report, by: str | None = None) -> Document:
     if len(topics) == 1:
         [only] = topics
         document.subject, document.about = _name(only), cases.about_sides(only.sides)
-        document.lead = [document.lead, _lead(only)]
+        front = Extra(ranking.front_chart(report, report.ranking)) if report.ranking else None
+        document.lead = [document.lead, _lead(only), front]
         document.sections = _sections(only, comparisons.gate_section(report))
     return document
+
+
+def _ranked(report: Report) -> Iterator[Blocks]:
+    if found := answer.leading_ranking(report):
+        yield ranking.ranked_table(report, found)
+        yield Extra(ranking.front_chart(report, found))
 
 
 def _all_sections(report: Report, topics: list[Topic]) -> Iterator[Blocks]:
@@ -60,7 +67,8 @@ def _all_sections(report: Report, topics: list[Topic]) -> Iterator[Blocks]:
     yield comparisons.gate_section(report)
     yield Extra(threads_section(report)) if answer.is_one_sweep(report) else threads_section(report)
     yield (scenario.overview(report) for scenario in SCENARIOS)
-    yield Extra(cases.overview_section(report.cases))
+    if not answer.leading_ranking(report):
+        yield Extra(cases.overview_section(report.cases))
     opened = answer.are_few_profiles(report.cases)
     yield Section("One by one", (Fold(_summary(topic), _folded(topic), opened) for topic in topics))
 
@@ -73,10 +81,10 @@ def _summary(topic: Topic) -> Text:
     case = topic.case
     gist: Text = None
     if topic.comparisons:
-        lead = answer.leading(topic.comparisons)
-        gist = Badge(lead.verdict, f"{answer.verdict_word(lead)}, {answer.amount(lead)}")
+        leads = [answer.leading(topic.comparisons), *answer.of_score(case, topic.comparisons)]
+        gist = joined(Badge(each.verdict, f"{answer.verdict_word(each)}, {answer.amount(each)}") for each in leads)
     elif not case.error and (name := answer.headline_metric(case)):
-        gist = dim(quantity(case.metrics[name].value, case.metrics[name].unit))
+        gist = dim(metric_text(case.metrics[name]))
     return joined([strong(_name(topic)), gist, cases.trouble(case), dim(cases.about_sides(topic.sides))], "  ")
 
 

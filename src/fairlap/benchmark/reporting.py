@@ -1,5 +1,6 @@
 """The one way from records to a report."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +17,8 @@ from fairlap.stats.intervals import shared_confidence
 from fairlap.verdicts.budgets import check_budgets
 from fairlap.verdicts.conditions import case_warnings, machine_warnings
 from fairlap.verdicts.paired import paired_change, report_sweeps
-from fairlap.verdicts.pairs import Judgement, Observed, Pair, judge_metrics
+from fairlap.verdicts.pairs import Judgement, Observed, Pair, judge_metrics, limit_of
+from fairlap.verdicts.ranking import rank_cases
 from fairlap.verdicts.summary import summarise_case
 
 
@@ -41,6 +43,8 @@ def build_report(record: Record) -> Report:
     for case in report.cases[-1:]:  # Only a suite's records have budgets, and their baseline comes first.
         own = [*check_budgets(case, criteria), *(check for each in SCENARIOS for check in each.checks(case, criteria))]
         report.gate = [*(report.gate or []), *own] if own else report.gate
+    if header.plan:
+        report.ranking = rank_cases(report, partial(_is_slower, cases, criteria))
     report.sweeps, cliffs = report_sweeps(record, {label: each.report for label, each in cases.items()})
     warnings = report.warnings + cliffs + machine_warnings(record, report.cases)
     report.warnings = leading_first(_said_once(warnings, len(cases)))
@@ -80,6 +84,10 @@ def add_judgement(report: Report, judgement: Judgement) -> None:
     report.changes += judgement.changes
     if report.gate is not None:
         report.gate += judgement.checks
+        base = next(case for case in report.cases if case.label == judgement.base)
+        allowed = {check.check: check.allowed for check in judgement.checks}
+        for each in judgement.comparisons:
+            each.limit = limit_of(CATALOG[each.metric], base.metrics[each.metric].value, allowed.get(each.metric))
 
 
 def leading_first(warnings: list[Warning]) -> list[Warning]:
@@ -97,10 +105,20 @@ def join_reports(records: Sequence[Record]) -> Report:
         warnings=parts[0].warnings if len(parts) == 1 else _joined_warnings(parts),
         gate=[check for part in parts for check in part.gate or []] or None,
         changes=[changes for part in parts for changes in part.changes],
+        ranking=parts[0].ranking if len(parts) == 1 else None,
         sweeps=[sweep for part in parts for sweep in part.sweeps],
         devices=identity.devices(record.header for record in records),
         records=[path for part in parts for path in part.records],
     )
+
+
+def _is_slower(cases: dict[str, Observed], criteria: Criteria, name: str, first: str, second: str) -> bool:
+    """The first was chosen for being fastest, so the confidence covers every pair that could have been chosen."""
+    base, new = cases[first], cases[second]
+    confidence, judgement = shared_confidence(math.comb(len(cases), 2)), Judgement(first, second)
+    estimate = partial(paired_change, base.record, base.case, new.case, confidence)
+    judge_metrics(Pair(base, new, criteria, lambda entry: estimate(entry) if entry.name == name else None), judgement)
+    return any((each.metric, each.verdict) == (name, "worse") for each in judgement.comparisons)
 
 
 def _said_once(warnings: list[Warning], cases: int) -> list[Warning]:

@@ -60,6 +60,7 @@ class Entry:
     score: bool = False  # It says how good a model is at its task. Samples give its interval, and rounds don't.
     gated: bool = False  # Whether `--gate` checks it.
     rank: int | None = None  # A case is headlined, swept and watched for drift by its metric of the lowest rank.
+    in_ranking: bool = False  # The ranked table of several cases has a column for it.
     headline: str = ""  # What follows a case's name in its answer, with {} for the value or {number} for it bare.
     aside: str = ""  # What follows another metric's headline, with {} for the value.
 

@@ -5,6 +5,7 @@ A unit that isn't named here, such as J, takes the metric system's prefixes. So 
 
 import math
 import re
+from collections.abc import Callable
 from decimal import Decimal
 
 _PREFIXES = {"G": 1e9, "M": 1e6, "k": 1e3, "": 1, "m": 1e-3, "µ": 1e-6, "n": 1e-9}
@@ -34,7 +35,7 @@ def number(value: float, digits: int = 3) -> str:
 def quantity(value: float, unit: str, digits: int = 3) -> str:
     """Returns the value in the multiple of its unit that suits it, such as "1.25 ms"."""
     if unit == "share":
-        return "<0.1%" if 0 < value < 0.0005 else percentage(value)
+        return "<0.1%" if 0 < value < 0.0005 and digits <= 3 else percentage(value, max(1, digits - 2))
     if unit == "count":
         return f"{value:,.0f}" if value == int(value) else f"{value:,.1f}"
     name, scale = _multiple_for(float(f"{value:.{digits}g}"), unit)
@@ -60,25 +61,32 @@ def percentage(share: float, digits: int = 1) -> str:
     return f"{share if share >= 1 else min(share, 1 - 0.01 / 10**digits):.{digits}%}"
 
 
-def span(low: float, high: float, unit: str) -> str:
-    """Returns both ends of an interval, with the digits that tell them apart."""
+def apart_from(limit: float | None, value: float, write: Callable[[float, int], str], digits: int = 3) -> str:
+    """Returns the value as `write` gives it, with as many more digits as tell it from the limit."""
+    if limit is not None and not math.isclose(value, limit, rel_tol=1e-12):
+        digits = next((n for n in range(digits, 14) if write(value, n) != write(limit, n)), digits)
+    return write(value, digits)
+
+
+def span(low: float, high: float, unit: str, limit: float | None = None) -> str:
+    """Returns both ends of an interval, with the digits that tell them from each other and from the limit."""
     digits = next((n for n in range(3, 7) if quantity(low, unit, n) != quantity(high, unit, n)), 3)
-    first, last = quantity(low, unit, digits), quantity(high, unit, digits)
+    first, last = (apart_from(limit, end, lambda x, n: quantity(x, unit, n), digits) for end in (low, high))
     return f"{first.removesuffix(' ' + last.partition(' ')[2])} to {last}"
 
 
-def change(ratio: float) -> str:
+def change(ratio: float, digits: int = 3) -> str:
     """Returns a ratio as a signed percentage, or as a factor where it is far from 1."""
     if ratio >= 2 or 0 < ratio < 0.01:  # As a percentage, 2,500 times faster would be -100.0%.
-        return f"{number(ratio)}×"
-    return f"{ratio - 1:+.1%}".replace("-0.0%", "+0.0%")
+        return f"{number(ratio, digits)}×"
+    return f"{ratio - 1:+z.{digits - 2}%}"
 
 
-def signed(difference: float, unit: str) -> str:
+def signed(difference: float, unit: str, digits: int = 3) -> str:
     """Returns a difference with its sign. That of two shares is in percentage points."""
     if unit == "share":
-        return f"{100 * difference:+.1f} points".replace("-0.0 ", "+0.0 ")
-    return f"{'+' if difference > 0 else ''}{quantity(difference, unit)}"
+        return f"{100 * difference:+z.{digits - 2}f} points"
+    return f"{'+' if difference > 0 else ''}{quantity(difference, unit, digits)}"
 
 
 def count_of(count: int, noun: str) -> str:

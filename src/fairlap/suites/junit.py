@@ -5,10 +5,10 @@ from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from fairlap.catalog.index import CATALOG
-from fairlap.catalog.units import quantity
 from fairlap.record.destinations import FileKind, starting_with
 from fairlap.suites.analysis import SuiteReport
 from fairlap.view.escaping import plain
+from fairlap.view.words import metric_text
 
 _START = '<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="fairlap"'
 JUNIT = FileKind("--junit", "a JUnit report that fairlap wrote", starting_with(_START))
@@ -34,7 +34,7 @@ def render_junit(report: SuiteReport) -> str:
             SubElement(test, "skipped", message="It was measured, and had nothing to be checked against.")
         metrics = cases[outcome.label].metrics.items()
         SubElement(test, "system-out").text = "\n".join(
-            f"{CATALOG[name].title}: {quantity(metric.value, metric.unit)}" for name, metric in metrics
+            f"{CATALOG[name].title}: {metric_text(metric)}" for name, metric in metrics
         )
     indent(root)
     return f"{_START.splitlines()[0]}\n{tostring(root, 'unicode')}\n"

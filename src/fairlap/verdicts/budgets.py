@@ -11,9 +11,12 @@ from fairlap.stats.intervals import samples_needed
 
 
 def check_budgets(case: CaseReport, criteria: Criteria) -> Iterator[Check]:
-    """Yields a check for each budget."""
+    """Yields a check for each budget, and notes the budget on its metric."""
     for name, limit in criteria.budgets.items():
-        result, reason = judge_budget(CATALOG[name], case.metrics.get(name) if case.status == "ok" else None, limit)
+        metric = case.metrics.get(name) if case.status == "ok" else None
+        if metric:
+            metric.budget = limit
+        result, reason = judge_budget(CATALOG[name], metric, limit)
         yield Check(check=name, base="budget", new=case.label, result=result, reason=reason)
 
 
@@ -36,4 +39,4 @@ def judge_budget(entry: Entry, metric: Metric | None, limit: float) -> tuple[Che
     if high < limit if floor else low > limit:
         return "fail", sentence("is at most", high) if floor else sentence("is at least", low)
     doubt = sentence("may be as low as", low) if floor else sentence("may be up to", high)
-    return "undecided", f"{doubt} Give more --time."
+    return "undecided", f"{doubt} Give more {'samples' if entry.score else '--time'}."

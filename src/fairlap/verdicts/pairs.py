@@ -83,6 +83,16 @@ def whole_of(entry: Entry, before: float) -> float:
     return 1 if entry.compared_by == "difference" and entry.unit == "share" else abs(before)
 
 
+def limit_of(entry: Entry, before: float, allowed: float | None) -> float | None:
+    """Returns the worst ratio or difference that a gate allows, or None where it allows any."""
+    if allowed is None:
+        return None
+    worsening = allowed if entry.better == "lower" else -allowed
+    if entry.compared_by == "difference":
+        return worsening * whole_of(entry, before)
+    return 1 + worsening if worsening > -1 else None
+
+
 def _judge_metric(entry: Entry, pair: Pair, judgement: Judgement, gated: bool) -> None:
     before, after = (side.report.metrics[entry.name].value for side in (pair.base, pair.new))
     gate, resolution = pair.criteria.gate if gated else None, _resolution(entry, pair)

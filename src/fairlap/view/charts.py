@@ -78,7 +78,7 @@ class Box(NamedTuple):
 
 
 class Remark(NamedTuple):
-    """Text over the top of the chart at `x`, or at its right edge at `y`."""
+    """Text over the top of the chart at `x`, at its right edge at `y`, or over the point that has both."""
 
     text: str
     x: float | None = None

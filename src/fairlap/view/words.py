@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from fairlap.catalog.index import CATALOG
-from fairlap.catalog.units import count_of, quantity, span
+from fairlap.catalog.units import apart_from, count_of, quantity, span
 from fairlap.record.observations import Device
 from fairlap.reports import Metric, Warning
 from fairlap.view.document import Figure, Notice, Styled, Term, Text
@@ -32,15 +32,20 @@ def about_device(device: Device) -> str:
     return f"{device.name} ({known})" if known else device.name
 
 
+def metric_text(metric: Metric) -> str:
+    """Returns the metric's value with its unit. It is never rounded onto its budget, or across it."""
+    return apart_from(metric.budget, metric.value, lambda value, digits: quantity(value, metric.unit, digits))
+
+
 def metric_figure(metric: Metric | None) -> Figure:
     """Returns a table's cell for the metric's value, which is empty where it wasn't measured."""
-    return Figure(quantity(metric.value, metric.unit), metric.value) if metric else Figure(None)
+    return Figure(metric_text(metric), metric.value) if metric else Figure(None)
 
 
 def about_metric(metric: Metric) -> str:
     """Returns the metric's interval or, where it has none, what another tool said about its samples."""
     if metric.low is not None and metric.high is not None:
-        return span(metric.low, metric.high, metric.unit)
+        return span(metric.low, metric.high, metric.unit, metric.budget)
     facts = []
     if metric.statistic:
         facts.append(metric.statistic + (f" of {metric.count:,}" if metric.count else ""))

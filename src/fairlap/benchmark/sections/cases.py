@@ -28,7 +28,7 @@ from fairlap.view.document import (
     joined,
     named,
 )
-from fairlap.view.words import about_metric, metric_figure
+from fairlap.view.words import about_metric, metric_figure, metric_text
 
 _OVERVIEW_METRICS = 5
 _SETTINGS_SHOWN = 4  # llama-bench has dozens. The page's details and the JSON list them all.
@@ -48,7 +48,7 @@ def trouble(case: CaseReport) -> Text:
 def metric_tiles(case: CaseReport) -> Tiles:
     """Returns a case's main numbers. Tails stand with the samples, and what describes the runner in the details."""
     tiles = (
-        Tile(Term(name), quantity(metric.value, metric.unit), about_metric(metric))
+        Tile(Term(name), metric_text(metric), about_metric(metric))
         for name, metric in case.metrics.items()
         if not CATALOG[name].tail and not (CATALOG[name].of_runner and case.launches)
     )
@@ -59,7 +59,7 @@ def facts(case: CaseReport, with_samples: bool) -> Iterator[tuple[Text, Text]]:
     """Yields what the numbers come from: the samples and the inputs."""
     sampled = case.metrics.get(distributed_metric(case.metrics) or "") if with_samples else None
     tails = [
-        f"p{tail.quantile * 100:g} {quantity(metric.value, metric.unit)}"
+        f"p{tail.quantile * 100:g} {metric_text(metric)}"
         for name, metric in case.metrics.items()
         if (tail := CATALOG[name].tail)
     ]

@@ -73,7 +73,7 @@ def pair_tiles(topic: Topic) -> Tiles:
 def pair_table(topic: Topic) -> Card:
     """Returns a row for each metric of a pair, and what it would take to decide the unclear ones."""
     base, new = topic.sides
-    table, legend = _forest(None, [_Change(Term(c.metric), base, new, c) for c in topic.comparisons], topic.report)
+    table, legend = _forest(None, [_Change(Term(c.metric), base, new, c) for c in topic.comparisons])
     if not any(CATALOG[each.metric].includes_runner for each in topic.comparisons):  # The runners differ.
         shared = [name for name in new.metrics if CATALOG[name].of_runner and name in base.metrics]
         own = ([dim(Term(n)), *(metric_figure(side.metrics[n]) for side in topic.sides), *[None] * 4] for n in shared)
@@ -91,7 +91,7 @@ def overview_section(report: Report) -> Iterator[Section]:
         lead = answer.leading(comparisons)
         rows.append(_Change(named(new.label, [Term(lead.metric), f" against {base.label}"]), base, new, lead))
     if rows:
-        table, legend = _forest("Case", rows, report)
+        table, legend = _forest("Case", rows)
         table.sortable, table.search = True, "cases"
         yield Section("Ratios", Card(None, [table, note(legend)]), "new over base")
 
@@ -100,15 +100,12 @@ def _check_name(check: Check) -> Text:
     return Term(check.check) if check.check in CATALOG else check.check.capitalize()
 
 
-def _forest(title: Text, changes: Sequence[_Change], report: Report) -> tuple[Table, Text]:
+def _forest(title: Text, changes: Sequence[_Change]) -> tuple[Table, Text]:
     """Returns a table whose rows have whiskers on one scale, and its legend."""
-    allowed = {(check.base, check.new, check.check): check.allowed for check in report.gate or []}
-    found = [each.comparison for each in changes]
-    limits = [_worst_passing(each, allowed.get((each.base, each.new, each.metric))) for each in found]
-    ratios = [x for each in found if each.ratio for x in (each.ratio, each.low, each.high)]
-    scale = _ratio_axis([x for x in (*ratios, *limits) if x])
+    ratios = [change.comparison for change in changes if change.comparison.ratio]
+    scale = _ratio_axis([x for each in ratios for x in (each.ratio, each.low, each.high, each.limit) if x])
 
-    def row(change: _Change, limit: float | None) -> list[Text]:
+    def row(change: _Change) -> list[Text]:
         each = change.comparison
         return [
             change.name,
@@ -116,31 +113,25 @@ def _forest(title: Text, changes: Sequence[_Change], report: Report) -> tuple[Ta
             Figure(strong(answer.amount(each)), each.change),
             Figure(answer.interval(each), each.high),
             Badge(each.verdict, answer.verdict_word(each)),
-            _whisker(each, scale, limit),
+            _whisker(each, scale),
         ]
 
-    gates = " or ".join(f"{share * 100:g}%" for share in sorted({x for x in allowed.values() if x is not None}))
+    gates = " or ".join(f"{x:g}%" for x in sorted({round(100 * abs(e.limit - 1), 9) for e in ratios if e.limit}))
     legend = [
         Key("thick.plain", [Term("ratio"), " with its ", Term("interval")]),
         Key("dashed.bad", [Term("gate"), f": {gates} worse"]) if gates else None,
     ]
     headers = [title, "Base", "New", Term("ratio", "Change"), Term("interval"), Term("verdict"), scale]
-    return Table(headers, list(map(row, changes, limits))), joined(legend, "\u2003")
+    return Table(headers, list(map(row, changes))), joined(legend, "\u2003")
 
 
-def _whisker(comparison: Comparison, scale: Axis, limit: float | None) -> Whisker | None:
+def _whisker(comparison: Comparison, scale: Axis) -> Whisker | None:
     if not comparison.ratio:  # A difference has no place on a scale of ratios.
         return None
     ends = (math.log(comparison.low), math.log(comparison.high)) if comparison.low and comparison.high else None
+    limit = comparison.limit
     rules = dict.fromkeys(scale.ticks, "grid") | {0: "frame"} | ({math.log(limit): "dashed.bad"} if limit else {})
     return Whisker(scale, math.log(comparison.ratio), ends, tone_of(comparison.verdict), rules)
-
-
-def _worst_passing(comparison: Comparison, allowed: float | None) -> float | None:
-    if allowed is None:
-        return None
-    limit = 1 + allowed if CATALOG[comparison.metric].better == "lower" else 1 - allowed
-    return limit if limit > 0 else None
 
 
 def _ratio_axis(ratios: list[float]) -> Axis:

@@ -73,7 +73,7 @@ def _without_crowded_remarks(plot: Plot) -> list[Strokes | Dot | Box | Remark]:
     """Of remarks that would overlap, the last is kept."""
     kept, taken = [], list[tuple[float, float]]()
     for mark in reversed(plot.marks):
-        if isinstance(mark, Remark) and mark.x is not None:
+        if isinstance(mark, Remark) and mark.x is not None and mark.y is None:
             place, width = plot.x.at(mark.x), 100 * _LETTER_WIDTH * (len(mark.text) + 1) / _NARROWEST_PLOT
             left = place - width * {"start": 0, "middle": 0.5, "end": 1}[_text_anchor(place)]
             if any(left < end and start < left + width for start, end in taken):
@@ -110,7 +110,7 @@ def _mark(plot: Plot, mark: Strokes | Dot | Box | Remark) -> Markup:
         case Remark(text, across, level):
             place = 100 if across is None else plot.x.at(across)
             height = None if level is None else _percent(down(level))
-            return tag("text.remark", text, x=_percent(place), y=height, dy=-5, text_anchor=_text_anchor(place))
+            return tag("text.remark", text, x=_percent(place), y=height, dy=-7, text_anchor=_text_anchor(place))
 
 
 def _heat_map(figure: HeatMap) -> Markup:
