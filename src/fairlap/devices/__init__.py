@@ -6,12 +6,13 @@ remote.py, which drives any device that has a shell. machine.py, mac.py, android
 says about itself.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
 from fairlap.devices import adb, adb_app, ios, local, ssh
+from fairlap.devices.machine import Files
 from fairlap.errors import InputError
 from fairlap.platforms import Platform
 from fairlap.protocol import Channel, Runner
@@ -40,6 +41,9 @@ class OpenDevice(Protocol):
 
     def watch(self) -> Callable[[], observations.State]:
         """Returns a function that gives a reading, with the load and throttling since this call."""
+
+    def read_files(self, patterns: Sequence[str]) -> Files:
+        """Returns the text of those of its files in /sys and /proc that match, and that can be read."""
 
     def free_memory(self) -> int: ...
 

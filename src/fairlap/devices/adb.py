@@ -1,6 +1,7 @@
 """An Android phone, through the user's own adb. Runners start from its shell, and no setting of it is changed."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
@@ -64,6 +65,14 @@ class AndroidPhone(Remote):
     def start(self, runner: Runner, threads: int | None) -> Channel:
         """Returns a launch that is not pinned, since a phone turns cores off and on, and doesn't pin apps."""
         return super().start(runner, None)
+
+    def power_rails(self) -> dict[str, float]:
+        """Returns the joules that each power rail has counted. Most phones have none."""
+        dump = self.shell.attempt("dumpsys android.hardware.power.stats.IPowerStats/default")[1]
+        # The section of energy consumers has the same unit, and adds these rails up in its own way.
+        section = dump.partition("PowerStats HAL 2.0 energy meter")[2].partition("End of")[0]
+        rails = re.findall(r"^ *\[(.+?)\]:.* (\d+\.\d+) mWs\s*$", section, re.M)
+        return {name: float(millijoules) / 1000 for name, millijoules in rails}
 
     def _with_services(self, state: State) -> State:
         """On a phone, the first thermal zone can be anything. Android's services say which sensor is which."""

@@ -66,7 +66,7 @@ class _AndroidAppLaunch:
             stack.callback(self._let_go, phone.serial, path)
             self._said = self._shell.run(f"am start -S -W -n {APP}/.MainActivity --es socket {name}")
             self._socket = stack.enter_context(self._connect(path))
-            self._answers = stack.enter_context(self._socket.makefile("rb"))
+            self._unread = bytearray()  # A socket's own file can't be read again after a timeout.
             self._ending = stack.pop_all()
 
     def send(self, line: bytes) -> None:
@@ -78,13 +78,16 @@ class _AndroidAppLaunch:
 
     def receive(self, timeout: float) -> bytes:
         self._socket.settimeout(timeout)
-        try:
-            line = self._answers.readline()
-        except ConnectionError:
-            line = b""
-        if not line.endswith(b"\n"):
-            self._shell.run("true")  # Raises if it is the phone that is gone.
-            raise EOFError("ended with the app (which happens on a crash, without memory, or off the screen)")
+        while (end := self._unread.find(b"\n")) < 0:
+            try:
+                more = self._socket.recv(1 << 20)
+            except ConnectionError:
+                more = b""
+            if not more:
+                self._shell.run("true")  # Raises if it is the phone that is gone.
+                raise EOFError("ended with the app (which happens on a crash, without memory, or off the screen)")
+            self._unread += more
+        line, self._unread = bytes(self._unread[: end + 1]), self._unread[end + 1 :]
         return line
 
     @contextmanager

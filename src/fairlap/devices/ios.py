@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from fairlap.devices import xcode
 from fairlap.devices.apple import IosFacts, Listed, read_listed
 from fairlap.devices.ios_launch import FOLDER, App, IosLaunch
 from fairlap.devices.lock import holder_of, locked
-from fairlap.devices.machine import identity_of
+from fairlap.devices.machine import Files, identity_of
 from fairlap.devices.staging import telling_end
 from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.platforms import Bundle, Platform
@@ -81,6 +81,9 @@ class IPhone:
 
     def watch(self) -> Callable[[], State]:
         return self.reading
+
+    def read_files(self, patterns: Sequence[str]) -> Files:
+        return {}
 
     def free_memory(self) -> int:
         """Returns no free memory, because there is never room for a second launch."""

@@ -29,7 +29,7 @@ class Remote:
         self.shell, self.staging, self._lock = shell, Staging(shell, folder), quote(lock)
         self.platform = Platform(kind, shell.name, folder, self.staging.stage, self._call)
         # The server that started the shell also starts the runners, and is credited with their time as they end.
-        self._machine = Machine(self._read, own=(shell.pid, shell.parent))
+        self._machine = Machine(self.read_files, own=(shell.pid, shell.parent))
         self._facts = self._machine.describe(shell.name, shell.run("uname -m").strip())
         self._cpus: list[int] = []
         self._one_parent = True
@@ -67,6 +67,15 @@ class Remote:
         # A runner on a connection of its own would count as another program.
         return lambda: watching() if self._one_parent else replace(watching(), other_load=None)
 
+    def read_files(self, patterns: Sequence[str]) -> Files:
+        words = ("*".join(quote(part) for part in f"/{pattern}".split("*")) for pattern in patterns)
+        lines: dict[str, list[str]] = {}
+        found = self.shell.attempt(f"grep -aHs '' {' '.join(words)}")[1]
+        # The only paths with colons in them are those of a Raspberry Pi's firmware and of RAPL's zones.
+        for path, line in re.findall(r"^/((?:intel-rapl[:\d]+/|[^:\n]|:(?=firmware/))+):(.*)", found, re.M):
+            lines.setdefault(path, []).append(line.encode(errors="replace").decode())
+        return {path: "\n".join(text).strip("\0\n ") for path, text in lines.items()}
+
     def free_memory(self) -> int:
         return self._machine.free_memory()
 
@@ -101,15 +110,6 @@ class Remote:
         with closing(self._start(words)) as process:
             output = process.output(_CALL_SECONDS)
             return Called(words, process.status or 0, output, process.pipes.log())
-
-    def _read(self, patterns: Sequence[str]) -> Files:
-        words = ("*".join(quote(part) for part in f"/{pattern}".split("*")) for pattern in patterns)
-        lines: dict[str, list[str]] = {}
-        found = self.shell.attempt(f"grep -aHs '' {' '.join(words)}")[1]
-        # The one path with a colon in it is that of a Raspberry Pi's firmware.
-        for path, line in re.findall(r"^/((?:[^:\n]|:(?=firmware/))+):(.*)", found, re.M):
-            lines.setdefault(path, []).append(line.encode(errors="replace").decode())
-        return {path: "\n".join(text).strip("\0\n ") for path, text in lines.items()}
 
 
 class _RemoteLaunch:
