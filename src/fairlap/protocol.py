@@ -85,6 +85,18 @@ class Generated(Struct):
     cpu: int | None = None
 
 
+class Evicted(Struct):
+    cached: int  # The bytes that stayed in the file cache.
+
+
+class Started(Struct):
+    """The parts of a cold start."""
+
+    start: int
+    result: int
+    read: int | None = None  # The bytes that came from storage, where the kernel counts them.
+
+
 class Done(Struct):
     done: bool
 

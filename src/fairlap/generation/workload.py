@@ -126,9 +126,12 @@ class Generating:
             if (total := sum(each.coarse_times.get(name, 0) for each in self._metrics)) >= _LEAST_COARSE_TOTAL:
                 case.summaries[name] = Summary(value=total / generations, statistic="mean", count=generations)
 
+    def prompt_field(self) -> str:
+        """Returns the prompt as a command takes it. It is empty until the pilot has run."""
+        return _as_utf8(self._text)
+
     def _generate(self, talk: Conversation, phase: str, tokens: int) -> protocol.Generated:
-        prompt = _as_utf8(self._text)
-        fields: protocol.Fields = {"prompt": prompt, "tokens": tokens, "temperature": self.temperature}
+        fields: protocol.Fields = {"prompt": self.prompt_field(), "tokens": tokens, "temperature": self.temperature}
         return talk.ask(phase, protocol.Generated, "generate", fields)
 
 

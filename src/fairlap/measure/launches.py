@@ -1,6 +1,6 @@
 """One launch of a case: what it is given, what it does, and where its failure goes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -49,6 +49,8 @@ class Subject:
     workload: Workload
     timeout: float
     watch: Watch = field(default_factory=Watch)
+    # It is given the runner's abilities just before each `load`, and returns more fields for that command.
+    before_load: Callable[[Conversation, list[str]], protocol.Fields] | None = None
     pace: Pace = Pace(0, 0, 1)
     launch_cost: float = 0
     peak_memory: int = 0
@@ -88,7 +90,8 @@ def launch(subject: Subject, device: OpenDevice, **load: protocol.Value) -> Iter
         setup = {"threads": case.threads, "cpus": cpus and max(1, int(cpus)), **runner.setup}
         case.threads = talk.ask("setting up", protocol.Ready, "setup", setup).threads
         base = talk.ask("setting up", protocol.Memory, "memory")
-        loaded = talk.ask("loading the model", protocol.Loaded, "load", {**fields, **load})
+        more = subject.before_load(talk, abilities) if subject.before_load else {}
+        loaded = talk.ask("loading the model", protocol.Loaded, "load", {**fields, **load, **more})
         subject.watch.check()  # A folder can be swapped for one launch alone.
         if loaded.left_to_cpu and all(note.code != "partly-accelerated" for note in case.notes):
             symptom = f"The accelerator left {loaded.left_to_cpu} of the operators to the CPU."

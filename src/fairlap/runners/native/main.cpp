@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <string>
 
+#include "cold.h"
 #include "layout.h"
 #include "runner.h"
 
@@ -24,7 +25,8 @@ bool read_line(std::string& line) {
 
 }  // namespace
 
-int main() {
+int main(int, char** arguments) {
+  fairlap::ColdStart::restart_if_asked(arguments);
 #ifdef __linux__
   // A paused or hung runner never sees its input end.
   prctl(PR_SET_PDEATHSIG, SIGKILL);

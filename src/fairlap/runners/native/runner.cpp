@@ -10,6 +10,7 @@
 #include <limits>
 #include <thread>
 
+#include "cold.h"
 #include "outputs.h"
 #include "protocol.h"
 #include "system.h"
@@ -90,9 +91,12 @@ std::string clock_overhead() {
 
 class Engine {
  public:
+  ColdStart cold;
+
   std::string setup(const Command& command) {
     // A delegate keeps a pointer to the pool, so replacing the pool after loading crashes or hangs.
     if (module_) throw Refusal("InvalidState", "setup comes before load");
+    const auto start = Clock::now();
     auto* pool = executorch::extension::threadpool::get_threadpool();
     if (!pool) throw Refusal("Internal", "the runtime has no thread pool on this processor");
     const auto own_choice = static_cast<int64_t>(pool->get_thread_count());
@@ -101,6 +105,7 @@ class Engine {
     pool->_unsafe_reset_threadpool(static_cast<uint32_t>(threads));
     for (const auto& path : command.all("library")) load_library(path);
     use_weight_cache();
+    cold.add_start(nanoseconds(Clock::now() - start));
     before_ = settled_memory();  // For the iOS app's text runner, which has a `load` of its own.
     return json_object({{"threads", json(pool->get_thread_count())}});
   }
@@ -124,6 +129,7 @@ class Engine {
     if (!state.empty()) plan_memory(meta);
     check(module_->load_method(name, planned_.get()), "loading the method");
     const int64_t time = nanoseconds(Clock::now() - start);
+    cold.add_load(time);
 
     method_ = module_->loaded(name);
     for (const auto& region : state) remember_state(split_numbers(region));
@@ -177,6 +183,7 @@ class Engine {
       if (last) break;
     }
     const int64_t used = cpu.used();
+    cold.add_inference(samples.front());
     std::vector<std::pair<std::string, std::string>> answer = {{"samples", json_each(samples)}, {"cpu", json(used)}};
     if (paced) answer.emplace_back("waits", json_each(waits));
     return json_object(answer);
@@ -334,6 +341,7 @@ Runner::~Runner() = default;
 
 std::string Runner::greeting() const {
   std::vector<std::string> abilities = {"run", "overhead", "steady", "pace", "each"};
+  if (engine_->cold.timed()) abilities.push_back("cold");
 #ifdef FAIRLAP_ETDUMP
   abilities.push_back("trace");
 #endif
@@ -352,6 +360,8 @@ std::string Runner::answer(const std::string& line) {
     if (command.verb == "outputs") return engine_->outputs(command);
     if (command.verb == "overhead") return clock_overhead();
     if (command.verb == "steady") return engine_->steady();
+    if (command.verb == "evict") return engine_->cold.evict(command);
+    if (command.verb == "cold") return engine_->cold.answer();
     if (command.verb == "memory") {
       const Memory memory = process_memory();
       return json_object({{"current", json(memory.current)}, {"peak", json(memory.peak)}});

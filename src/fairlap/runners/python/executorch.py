@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from .cold import COLD_START
 from .executorch_bindings import load_libraries, own_threads, runtime, start_runtime
 from .inference import InferenceWorker, InputFile
 from .protocol import Answer, Command, Refusal
@@ -98,7 +99,8 @@ class ExecuTorchWorker(InferenceWorker):
         super().__init__(ExecuTorchEngine())
 
     def setup(self, command: Command) -> Answer:
-        load_libraries(command.all("library"))
+        with COLD_START.starting():
+            load_libraries(command.all("library"))
         return super().setup(command)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from time import perf_counter_ns
 from typing import Any
 
+from .cold import COLD_START
 from .executorch_bindings import load_libraries, own_threads, start_runtime, text_runner_module
 from .executorch_tokenizer import load_tokenizer
 from .protocol import Answer, Command, Refusal, chosen_threads
@@ -30,9 +31,10 @@ class TextWorker:
         if self._runner:
             raise Refusal("InvalidState", "setup comes before load")
         threads = chosen_threads(command, own_threads())
-        start_runtime(threads)
-        load_libraries(command.all("library"))
-        self._module = self._module or text_runner_module()
+        with COLD_START.starting():
+            start_runtime(threads)
+            load_libraries(command.all("library"))
+            self._module = self._module or text_runner_module()
         self._baseline = Baseline()  # So that `memory` gives neither the set-up's peak nor what it has freed.
         return {"threads": threads}
 
@@ -54,7 +56,11 @@ class TextWorker:
             raise Refusal("RunnerFailed", str(error)) from None
         self._runner, self._construction = runner, perf_counter_ns() - start
         # It loads the model in its first generation, and echoes the prompt once it has.
-        return {"time": self._generate("a", echo=True, max_new_tokens=1, temperature=0)["times"][0]}
+        prompt = _utf8(command, "prompt") if command.all("prompt") else "a"
+        times = self._generate(prompt, echo=True, max_new_tokens=1, temperature=0)["times"]
+        COLD_START.add_load(self._construction)
+        COLD_START.add_inference(times[-1])
+        return {"time": times[0]}
 
     def construction(self, command: Command) -> Answer:
         return {"time": self._construction}

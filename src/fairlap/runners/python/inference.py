@@ -9,6 +9,7 @@ from pathlib import Path
 from time import perf_counter_ns
 from typing import Protocol
 
+from .cold import COLD_START
 from .protocol import Answer, Command, Refusal, chosen_threads
 from .samples import Output, SampleCall, run_each
 from .system import Baseline
@@ -82,7 +83,8 @@ class InferenceWorker:
             raise Refusal("InvalidState", "setup comes before load")
         threads = chosen_threads(command, self._engine.own_threads())
         self._accelerator = (command.all("accelerator") or ["cpu"])[-1]
-        self._engine.start(threads, self._accelerator)
+        with COLD_START.starting():
+            self._engine.start(threads, self._accelerator)
         self._done.add("setup")
         self._baseline = Baseline()  # So that `memory` gives neither the set-up's peak nor what it has freed.
         return {"threads": threads}
@@ -95,6 +97,7 @@ class InferenceWorker:
         start = perf_counter_ns()
         self._engine.load(command)
         answer = {"time": perf_counter_ns() - start}
+        COLD_START.add_load(answer["time"])
         if self._accelerator != "cpu":
             taken, operators = self._engine.placement()
             if not taken:  # The runtimes fall back on the CPU, and say so only in their logs.
@@ -120,6 +123,7 @@ class InferenceWorker:
         answer = time_run(command, self._engine.inference())
         answer["samples"][0] += self._engine.put_off
         self._engine.put_off = 0
+        COLD_START.add_inference(answer["samples"][0])
         self._done.add("run")
         return answer
 

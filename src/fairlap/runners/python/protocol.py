@@ -8,6 +8,7 @@ from typing import Any, NoReturn, Protocol
 from urllib.parse import unquote_to_bytes
 
 from . import system
+from .cold import COLD_START
 from .layout import scatter_heap
 
 Answer = dict[str, Any]
@@ -47,7 +48,7 @@ class Command:
 
 
 class Worker(Protocol):
-    """Answers each command with its method of that name. `memory` and `quit` are answered for it."""
+    """Answers each command with its method of that name. `memory`, `evict`, `cold` and `quit` are answered for it."""
 
     abilities: list[str]  # For the greeting.
     verbs: tuple[str, ...]
@@ -72,7 +73,8 @@ def serve(make_worker: Callable[[], Worker]) -> NoReturn:
         answers.write(json.dumps(answer, separators=(",", ":")) + "\n")
 
     worker = make_worker()
-    say({"protocol": 1, "runner": "python", "abilities": worker.abilities})
+    COLD_START.ready()
+    say({"protocol": 1, "runner": "python", "abilities": worker.abilities + (["cold"] if COLD_START.timed else [])})
     for line in sys.stdin.buffer:
         answer = _answer(worker, line)
         say(answer)
@@ -88,6 +90,12 @@ def _answer(worker: Worker, line: bytes) -> Answer:
             return {"done": True}
         if command.verb == "memory":
             return dict(zip(("current", "peak"), system.process_memory(), strict=True))
+        if command.verb == "evict" and COLD_START.timed:
+            return COLD_START.evict(command.text("file"))
+        if command.verb == "cold" and COLD_START.timed:
+            if not (parts := COLD_START.answer()):
+                raise Refusal("InvalidState", "cold comes after the first result")
+            return parts
         if command.verb not in worker.verbs:
             raise Refusal("BadCommand", f"unknown command {command.verb}")
         if command.verb == "load":
