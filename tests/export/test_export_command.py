@@ -30,7 +30,7 @@ def outcome(made, label):
 
 def test_a_function_gives_files_that_run_finds_by_itself(made, fairlap):
     done = outcome(made, "fp32")
-    endings = (".pte", ".etrecord", ".expected.safetensors", ".inputs.safetensors")
+    endings = (".pte", ".etrecord", ".expected.safetensors", ".inputs.safetensors", ".preprocessing.json")
     assert list(done.json["files"]) == [f"out/cnn{ending}" for ending in endings]
     assert done.json["outputs"][0]["sqnr_db"] > 100
     assert done.json["next"][0] == "fairlap profile out/cnn.pte"
@@ -237,3 +237,16 @@ def test_the_export_ends_with_its_host(tmp_path, while_loading, number):
         host.send_signal(number)
     assert gone(child)
     assert list((tmp_path / "out").iterdir()) == []
+
+
+def test_a_hub_model_takes_pictures_or_text_with_nothing_but_what_export_saved(made, fairlap):
+    from PIL import Image
+
+    Path("pictures").mkdir()
+    Image.new("RGB", (50, 40), "red").save("pictures/red.jpg")
+    Path("lines.txt").write_text("the ferry left\ntwo children stood at the rail\n")
+    for label, data, samples in (("picture", "pictures", 1), ("text", "lines.txt", 2)):
+        model = made / outcome(made, label).json["model"]
+        inputs = fairlap("run", model, "--data", data, "--time", "0.1", "--json").case["inputs"]
+        assert inputs["data"]["preprocessing"] == f"{model.stem}.preprocessing.json"
+        assert inputs.get("samples", 1) == samples

@@ -16,11 +16,19 @@ from fairlap.cli import options
     help="none, int8, int8-dynamic or 8da4w. Default: 8da4w for a Llama-style language model, otherwise none.",
 )
 @click.option(
+    "--data",
     "--calibration",
-    metavar="PATH",
+    "calibration",
+    metavar="SOURCE",
     multiple=True,
-    help="Samples for int8: a file or folder of tensors or, for a Hugging Face model, of pictures or lines of text. "
-    "Repeatable.",
+    help="Samples that calibrate int8: a folder of pictures or sounds, a table, a text or stacked tensors. Repeatable.",
+)
+@click.option("--label", metavar="NAME", help="The column or array of --data that holds labels, and so is no input.")
+@click.option("--limit", type=options.whole(1, 10**9), help="Use this many samples of each --data. Default: all.")
+@click.option(
+    "--preprocess",
+    metavar="SPEC",
+    help="A Hugging Face name or folder, whose preprocessing is saved beside the model, or file.py:function.",
 )
 @click.option("--no-delegate", "delegate", flag_value=False, default=True, help="Leave XNNPACK out.")
 @click.option(
@@ -29,7 +37,7 @@ from fairlap.cli import options
     multiple=True,
     help="Let an axis of every input, or of one, take any size up to MAX. Both count from 0. Repeatable.",
 )
-@click.option("--example", metavar="PATH", help="The example input, in any form that --calibration takes.")
+@click.option("--example", metavar="PATH", help="The example input, in any form that --data takes.")
 @click.option(
     "--tokens",
     type=options.whole(1, 2**24),

@@ -1,6 +1,7 @@
 """The function behind `fairlap export`."""
 
 import contextlib
+import os
 import re
 import shlex
 import tempfile
@@ -12,6 +13,7 @@ import msgspec
 
 from fairlap.errors import FairlapError, InputError, require_extra
 from fairlap.exporting.analysis import export_warnings, find_fault
+from fairlap.exporting.calibration import write_objects
 from fairlap.exporting.checking import run_once
 from fairlap.exporting.document import ExportResult
 from fairlap.exporting.exporter import run_exporter
@@ -26,8 +28,8 @@ from fairlap.record.files import check_writable
 from fairlap.record.observations import Case, Criteria, Runtime
 from fairlap.record.saving import new_record
 from fairlap.runtimes import choose_method, runtime_for
-from fairlap.spec.keywords import Progress, silent
-from fairlap.spec.options import read
+from fairlap.spec.keywords import Data, Progress, silent
+from fairlap.spec.options import read, refuse_unused
 from fairlap.spec.values import StrPath, Tolerance, as_list
 
 _SOURCES = "Give file.py:function, a .pt2 from torch.export.save, or a Hugging Face name or folder."
@@ -40,6 +42,10 @@ def export(
     folder: StrPath,
     *,
     quantize: Quantization | Literal["none"] | None = None,
+    data: Data | None = None,
+    label: str | None = None,
+    limit: int | None = None,
+    preprocess: StrPath | None = None,
     calibration: StrPath | Sequence[StrPath] = (),
     delegate: bool = True,
     dynamic: str | Sequence[str | DynamicAxis] = (),
@@ -51,12 +57,16 @@ def export(
     notify: Callable[[str], None] = lambda text: None,
 ) -> ExportResult:
     """Returns the report of exporting a PyTorch model. Its files appear only once the runtime's outputs are right."""
+    paths = _paths_in(data)
+    if callable(preprocess):
+        raise InputError("The export runs in a process of its own. Give preprocess as file.py:function.")
     job = msgspec.structs.replace(
         _job_for(str(source)), name=name and name.removesuffix(".pte"), quantize=quantize, delegate=delegate,
         dynamic=list(map(_axis, as_list(dynamic))), tokens=tokens, example=None if example is None else str(example),
-        calibration=list(map(str, as_list(calibration))),
+        calibration=[*paths, *map(str, as_list(calibration))], label=read("label", label), limit=read("limit", limit),
+        preprocess=read("preprocess", preprocess),
     )  # fmt: skip
-    _check_options(job)
+    _check_options(job, calibrated=data is not None or bool(job.calibration))
     criteria = Criteria(tolerance=read("tolerance", tolerance))
     require_extra("export", "Exporting", "torch", "torchao", "transformers", "PIL")
     folder = Path(folder)
@@ -65,6 +75,9 @@ def export(
         check_names(folder / f"{job.name_for(None if job.quantize == 'none' else job.quantize)}.pte")
     with _staging(folder) as staging:
         job.folder = str(staging.absolute())
+        if data is not None and not paths:
+            (staging / "data").mkdir()
+            job.calibration.append(str(write_objects(data, staging / "data", job.limit)))
         done = run_exporter(job, progress, notify)
         staged = staging / f"{done.name}.pte"
         progress("Checking against PyTorch", None)
@@ -91,6 +104,14 @@ def export(
         warnings=export_warnings(trials, done, method if delegate else None),
         next=_next_commands(job, done, model),
     )
+
+
+def _paths_in(data: object) -> list[str]:
+    """A list of strings is one of texts, so several paths are given as Path objects."""
+    if isinstance(data, str | os.PathLike):
+        return [os.fspath(data)]
+    listed = isinstance(data, list | tuple) and data and isinstance(data[0], os.PathLike)
+    return list(map(str, as_list(data))) if listed else []
 
 
 def _job_for(source: str) -> ExportJob:
@@ -125,13 +146,15 @@ def _axis(given: str | DynamicAxis) -> DynamicAxis:
     return DynamicAxis(int(match[1]) if match[1] else None, int(match[2]), int(match[3]))
 
 
-def _check_options(job: ExportJob) -> None:
+def _check_options(job: ExportJob, calibrated: bool) -> None:
     if job.quantize not in (None, "none", *get_args(Quantization)):
         raise InputError(f"--quantize {job.quantize!r} is not one of none, {', '.join(get_args(Quantization))}.")
     if job.name is not None and not re.fullmatch(r"\w[^/\0]{0,199}", job.name):
         raise InputError(f"--name {job.name!r} is not a plain file name. Give the folder with -o.")
-    if job.calibration and job.quantize != "int8":
-        raise InputError("Only static int8 is calibrated. Add --quantize int8, or leave out --calibration.")
+    if calibrated and job.quantize != "int8":
+        raise InputError("Only static int8 is calibrated. Add --quantize int8, or leave out --data and --calibration.")
+    if not calibrated:
+        refuse_unused("Without --data nothing is calibrated", [key for key in ("label", "limit") if getattr(job, key)])
     if job.tokens and job.kind != "hub":
         raise InputError("--tokens is for Hugging Face text models. For other shapes, give --example.")
     for path in map(Path, [*job.calibration, *filter(None, [job.example])]):

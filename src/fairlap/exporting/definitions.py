@@ -40,7 +40,7 @@ ENTRIES = [
         "Not calibrated",
         "Static int8 fixes the range of each activation from samples. With only the example, the model's speed "
         "is right, but other inputs are clipped, and its agreement on that same example flatters it.",
-        advice="Before you judge its accuracy, export it with --calibration and a few dozen real samples.",
+        advice="Before you judge its accuracy, export it with --data and a few dozen real samples.",
     ),
     Entry(
         "quantization-hurt",

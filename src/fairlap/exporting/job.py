@@ -30,6 +30,9 @@ class ExportJob(Struct, kw_only=True):
     tokens: int | None = None
     example: str | None = None
     calibration: list[str] = []
+    label: str | None = None
+    limit: int | None = None
+    preprocess: str | None = None
 
     def name_for(self, quantize: Quantization | None) -> str:
         """Returns the name of the files. Each variant has its own, so that they can share a folder."""

@@ -14,7 +14,7 @@ from fairlap.formats.tensors import Array
 from fairlap.quality import scores
 from fairlap.quality.scores import Score
 from fairlap.quality.stored import ClassScore
-from fairlap.samples.reader import LabelKind
+from fairlap.samples.labels import LabelKind
 
 SampleColumns = dict[str, Array]
 # The scores of a regression, each with the least and the most that it can be.

@@ -85,14 +85,17 @@ def assign(arrays: Mapping[str, Array | Stack], slots: Sequence[Slot], source: o
     numbers = range(len(slots))
     choices = [[slot.name or "" for slot in slots], list(map(bare_name, slots))]
     choices += [[f"{start}{number}" for number in numbers] for start in ("", "arr_", "input_", "input")]
-    if names := next((names for names in choices if set(names) <= set(arrays)), None):
-        return names
+    named = next((names for names in choices if set(names) <= set(arrays)), None)
+    if named and (len(arrays) == len(slots) or all(map(_could_fill, (arrays[name] for name in named), slots))):
+        return named
     if len(arrays) == len(slots) == 1:
         return list(arrays)
     orders = permutations(arrays, len(slots)) if len(arrays) <= _MAX_TRIED else []
     fitting = [order for order in orders if all(map(_could_fill, (arrays[name] for name in order), slots))]
     if len(fitting) == 1:
         return list(fitting[0])
+    if named:  # What is wrong with them is told when they are fitted.
+        return named
     held = listed(f"{name} {each.dtype.name}{list(each.shape)}" for name, each in arrays.items())
     wanted = [bare_name(slot) or str(number) for number, slot in enumerate(slots)]
     raise InputError(

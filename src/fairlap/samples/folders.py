@@ -16,10 +16,8 @@ from fairlap.samples.media import kind_of, read_mask, read_sample
 from fairlap.samples.notes import LEFT_OUT, listed
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
-_LABEL_TABLES = ("labels.txt", "labels.json")
 _CLUTTER = re.compile(r"\..*|__MACOSX|thumbs\.db|desktop\.ini|(readme|licen[sc]e)(\.(md|txt))?|.*\.md", re.I)
 _MASK_FOLDERS = ("masks", "annotations", "labels")
-_SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
 
 
 def natural(name: str) -> list[int | str]:
@@ -45,10 +43,9 @@ def files_under(folder: Path) -> list[str]:
 
 
 def table_in(folder: Path, names: Sequence[str]) -> Path | None:
-    """Returns the folder's table of labels, if it has one."""
+    """Returns the file that may be the folder's table of labels."""
     tables = [name for name in names if "/" not in name and name.lower().endswith(TABLE_SUFFIXES)]
-    if not any(kind_of(name) and "/" in name for name in names):  # Beside class folders, it would list the classes.
-        tables = tables or [name for name in _LABEL_TABLES if name in names]
+    tables = tables or [name for name in names if name == "labels.txt"]
     if len(tables) > 1:
         raise InputError(f"{folder} holds several tables: {listed(tables)}. Give --data the one that you mean.")
     return folder / tables[0] if tables else None
@@ -113,8 +110,6 @@ def _add_labels(found: Collection, folder: Path, names: Sequence[str], tops: set
         return _labels_from_files(found, folder, names, key)
     if wanted.label:
         raise InputError(f"{folder} has no table, so --label names nothing. Leave it out.")
-    if tops and {top.lower() for top in tops} <= _SPLITS:
-        raise InputError(f"{folder} holds the splits {listed(sorted(tops))}. Give one, as in {folder / max(tops)}.")
     if tops:
         found.labels = np.array([printable(name.partition("/")[0]) if "/" in name else "" for name in names], object)
         found.by_folder = True

@@ -103,7 +103,8 @@ def _picture_steps(config: Mapping[str, Any]) -> PictureSteps:
     family = _family(config)
     if family not in PROCESSORS:
         raise ValueError(f"its processor is {family}, and fairlap knows {', '.join(PROCESSORS)} and timm's")
-    given = _USUAL | PROCESSORS[family] | {key: value for key, value in config.items() if value is not None}
+    given: dict[str, Any] = _USUAL | PROCESSORS[family]
+    given |= {key: value for key, value in config.items() if value is not None}
     steps = {key.removeprefix("do_") for key, value in given.items() if key.startswith("do_") and value}
     if unknown := steps - _KNOWN_STEPS | ({"reduce_labels"} if given.get("reduce_labels") else set()):
         raise ValueError(f"it has the step {', '.join(sorted(unknown))}")
@@ -123,7 +124,13 @@ def _picture_steps(config: Mapping[str, Any]) -> PictureSteps:
         found["channels"] = "bgr" if "flip_channel_order" in steps else "rgb"
     elif "normalize" in steps:
         found |= {name: _levels(given[f"image_{name}"]) for name in ("mean", "std")}
-    return msgspec.convert(found, PictureSteps)
+    return _as_steps(found)
+
+
+def _as_steps(fields: dict[str, Any]) -> PictureSteps:
+    if isinstance(fields.get("resize"), int):
+        fields["shorter_side"] = fields.pop("resize")
+    return msgspec.convert(fields, PictureSteps)
 
 
 def _levels(value: Any) -> Any:
@@ -147,7 +154,7 @@ def _timm_steps(config: Mapping[str, Any]) -> PictureSteps:
     sides = math.floor(height / share), math.floor(width / share)
     found = {"resize": sides if mode == "squash" else sides[0], "filter": config.get("interpolation", "bicubic")}
     found |= {"crop": (height, width), "crop_rounds": True, "scale": 1 / 255}
-    return msgspec.convert(found | {"mean": config["mean"], "std": config["std"]}, PictureSteps)
+    return _as_steps(found | {"mean": config["mean"], "std": config["std"]})
 
 
 def _sound_steps(config: Mapping[str, Any]) -> SoundSteps:

@@ -170,7 +170,7 @@ def _spool(items: Iterator[tuple[int | None, Any]], wanted: Wanted, path: Path) 
                 spool.places.append(len(spool.starts) if place is None or len(samples) > 1 else place)
                 spool.starts.append(stream.tell())
                 spool.labels.append("" if target is None else str(np.asarray(target).flat[0]))
-                spool.arrays_as_labels |= np.size(target) > 1
+                spool.arrays_as_labels |= target is not None and target.size > 1
                 for each in (*values, np.asarray(() if target is None else target)):
                     np.save(stream, each, allow_pickle=False)
         stream.seek(0)

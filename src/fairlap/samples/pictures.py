@@ -32,12 +32,9 @@ def prepare_mask(mask: Array, steps: PictureSteps) -> Array:
 def _framed(picture: Any, steps: PictureSteps, resample: Filter) -> Any:
     from PIL import Image
 
-    if steps.resize:
-        if isinstance(steps.resize, int):
-            shorter = min(picture.size)
-            width, height = (int(steps.resize * side / shorter) for side in picture.size)
-        else:
-            height, width = steps.resize
+    if steps.resize or steps.shorter_side:
+        width, height = (int((steps.shorter_side or 0) * side / min(picture.size)) for side in picture.size)
+        height, width = steps.resize or (height, width)
         if width * height > _MAX_PIXELS:
             raise UnusableSample("Pictures that are too long and thin to resize")
         picture = picture.resize((width, height), Image.Resampling[resample.upper()])

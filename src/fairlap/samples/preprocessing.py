@@ -21,7 +21,9 @@ class PictureSteps(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fiel
     """They are taken in the order of these fields."""
 
     channels: Literal["rgb", "bgr", "grey"] = "rgb"
-    resize: _Size | tuple[_Size, _Size] | None = None  # The shorter side, or the height and the width.
+    # These two are apart because msgspec 0.23 crashes on a union of a bounded number and a tuple.
+    shorter_side: _Size | None = None
+    resize: tuple[_Size, _Size] | None = None  # Height and width.
     filter: Filter = "bilinear"
     crop: tuple[_Size, _Size] | None = None  # Around the centre.
     crop_rounds: bool = False  # An odd margin's half is rounded to even, as by torchvision, and not down.
@@ -30,6 +32,8 @@ class PictureSteps(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fiel
     std: _Levels = (1,)
 
     def __post_init__(self) -> None:
+        if self.shorter_side and self.resize:
+            raise ValueError("shorter_side and resize can't both be given")
         if not all(self.std) or {len(self.mean), len(self.std)} - {1, 1 if self.channels == "grey" else 3}:
             raise ValueError("mean and std take one number, or one for each channel, and std no 0")
 

@@ -156,7 +156,7 @@ class SampleStream:
 
     def _leave_out(self, usable: Array, unfit: Array, text: str) -> None:
         rows = np.flatnonzero(usable & unfit)
-        self.collection.notes.add(LEFT_OUT, text, map(self.name, rows), len(rows))
+        self.collection.notes.add(LEFT_OUT, text, (self.name(int(row)) for row in rows), len(rows))
         usable[rows] = False
 
     def _fit(self, arrays: Sequence[Array], source: str) -> list[Array]:

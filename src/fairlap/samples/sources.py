@@ -1,6 +1,7 @@
 """Tells what kind of thing `--data` names, and hands it to that reader."""
 
 from pathlib import Path
+from types import ModuleType
 
 from fairlap.errors import InputError, require_extra
 from fairlap.formats.sniff import read_start
@@ -21,7 +22,10 @@ def open_collection(data: object, wanted: Wanted, scratch: Path) -> Collection:
     if path.is_dir():
         names = files_under(path)
         table = table_in(path, names)
-        return _open_table(table, wanted, whole_folder=True) if table else open_folder(path, names, wanted)
+        alone = not any(kind_of(name) not in (None, "texts") for name in names)
+        if table and (alone or _tables().files_listed_in(table)):
+            return _open_table(table, wanted, whole_folder=True)
+        return open_folder(path, names, wanted)
     read_start(path)
     if is_tensor_file(path):
         found = open_stacked(open_stacks(path), wanted, path)
@@ -35,10 +39,15 @@ def open_collection(data: object, wanted: Wanted, scratch: Path) -> Collection:
 
 
 def _open_table(path: Path, wanted: Wanted, whole_folder: bool) -> Collection:
-    require_extra("data", "Reading a table or a text", "polars", "charset_normalizer")
-    from fairlap.samples.tables import open_table  # Slow to load.
+    found: Collection = _tables().open_table(path, wanted, whole_folder)
+    return found
 
-    return open_table(path, wanted, whole_folder)
+
+def _tables() -> ModuleType:
+    require_extra("data", "Reading a table or a text", "polars", "charset_normalizer")
+    from fairlap.samples import tables  # Slow to load.
+
+    return tables
 
 
 def class_list_of(data: str | Path) -> Path:
@@ -54,10 +63,7 @@ def files_of_data(data: object) -> list[Path]:
     if path.is_dir():
         found = [path / name for name in files_under(path)]
     elif path.is_file() and not is_tensor_file(path) and kind_of(path) in (None, "texts"):
-        require_extra("data", "Reading a table or a text", "polars", "charset_normalizer")
-        from fairlap.samples.tables import files_listed_in
-
-        found = [path, *files_listed_in(path)]
+        found = [path, *_tables().files_listed_in(path)]
     else:
         found = [path]
     return [each for each in (*found, class_list_of(path)) if each.is_file()]

@@ -1,5 +1,6 @@
 """A table with a row for each sample: its text, the name of its file, or its numbers, and perhaps its label."""
 
+import glob
 import io
 import re
 from collections import Counter
@@ -73,7 +74,24 @@ def _read(path: Path, wanted: Wanted) -> RawTable:
         raise InputError(_ADVICE.sub("", str(error))) from error
     if any(_is_known(column.name, wanted) for column in table.columns):
         table.notes = [note for note in table.notes if note[0] != "header-guessed"]
+    if table.file_type != "text" and not any(map(_names_files, table.columns)):
+        table.columns = _with_endings(table.columns, path.parent, wanted)
     return table
+
+
+def _with_endings(columns: list[pl.Series], folder: Path, wanted: Wanted) -> list[pl.Series]:
+    """A table of just an id and a label may name its files without their endings, beside it or one folder down."""
+    ids = [column for column in columns if not _is_known(column.name, wanted) and column.is_unique().all()]
+    if len(columns) != 2 or not ids or not len(ids[0]):
+        return columns
+    first = _text(ids[0])[0]
+    near = (path for place in ("", "*/") for path in folder.glob(f"{place}{glob.escape(first)}.*"))
+    if not re.fullmatch(r"[\w.-]{1,200}", first) or not any(kind_of(path) in ("pictures", "sounds") for path in near):
+        return columns
+    names = {
+        Path(name).stem: Path(name).name for name in files_under(folder) if kind_of(name) in ("pictures", "sounds")
+    }
+    return [_text(column).replace(names) if column is ids[0] else column for column in columns]
 
 
 def _is_known(name: str, wanted: Wanted) -> bool:
@@ -230,7 +248,8 @@ def _samples(
 
 
 def _text_among(columns: _Columns, source: object) -> str:
-    """Labels are short and few, so a text stands out by being much longer."""
+    """Labels are short and few, so a text stands out by having several words, or by being much longer."""
+    columns = {name: each for name, each in columns.items() if each.str.contains(" ").any()} or columns
     lengths = {name: float(column.str.len_chars().to_numpy().mean()) for name, column in columns.items()}
     longest, *others = sorted(lengths, key=lambda name: -lengths[name])
     if any(

@@ -52,7 +52,8 @@ class TextEncoder:
             self._tokenizer.enable_truncation(self._most, direction="left" if steps.cut_left else "right")
         if length := fixed or (at_least if "attention_mask" in self._roles else None):
             side = "left" if steps.pad_left else "right"
-            self._tokenizer.enable_padding(side, pad_id=steps.pad_id, length=min(length, self._most or length))
+            length = min(length, self._most or length)
+            self._tokenizer.enable_padding(direction=side, pad_id=steps.pad_id, length=length)
 
     def encode(self, texts: Sequence[str], altered: Callable[[str], None]) -> list[Array]:
         """Returns a row for each input. `altered` is told if the text was cut."""

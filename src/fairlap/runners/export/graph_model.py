@@ -13,8 +13,10 @@ from fairlap.record.files import describe_file
 from fairlap.runners.export.layers import compare_layers, sqnr_db
 from fairlap.runners.export.lower import lower
 from fairlap.runners.export.quantize import quantize
-from fairlap.runners.export.samples import read_samples, write_sample
+from fairlap.runners.export.samples import read_samples, recipe_for, write_sample
 from fairlap.runners.export.subject import Sample, SourceModel
+from fairlap.samples.preprocessing import Preprocessing
+from fairlap.samples.recipes import Recipe
 
 
 def export(job: ExportJob, subject: SourceModel, send: Send) -> ExportDone:
@@ -24,8 +26,13 @@ def export(job: ExportJob, subject: SourceModel, send: Send) -> ExportDone:
     scheme = None if job.quantize == "none" else job.quantize
     done = ExportDone(name=job.name_for(scheme), quantize=scheme)
     path = Path(job.folder, f"{done.name}.pte")
+    recipe = recipe_for(job, subject)
+    # A function is the user's code, which no later command runs unless it is named again.
+    again = f"It was exported with --preprocess {recipe.origin}. Give that again."
+    saved = Preprocessing(inputs=recipe.steps.inputs, class_names=recipe.steps.class_names, refused=again)
+    companion(path, "preprocessing").write_bytes(msgspec.json.encode(saved if recipe.function else recipe.steps))
     if job.example:
-        first = next(read_samples(Path(job.example), subject, any_shape=True))
+        first = next(read_samples(Path(job.example), job, subject, recipe, send, any_shape=True))
         subject.args, subject.kwargs = subject.arguments(first)
     saved_axes = set(subject.bounds)
     subject.make_dynamic(job.dynamic)
@@ -48,7 +55,9 @@ def export(job: ExportJob, subject: SourceModel, send: Send) -> ExportDone:
         return done
 
     send(ExportStep("Quantizing"))
-    original, quantized = quantize(subject, program, _calibration(job, subject, done), dynamic=scheme != "int8")
+    original, quantized = quantize(
+        subject, program, _calibration(job, subject, recipe, done, send), dynamic=scheme != "int8"
+    )
     layers = compare_layers(subject, original, quantized)
     for model, sample in trials.items():
         pairs = zip(expected[model], subject.call(quantized, sample), strict=True)
@@ -73,10 +82,12 @@ def _write_example(subject: SourceModel, sample: Sample, model: Path) -> Sample:
     return expected
 
 
-def _calibration(job: ExportJob, subject: SourceModel, done: ExportDone) -> Iterator[Sample]:
+def _calibration(
+    job: ExportJob, subject: SourceModel, recipe: Recipe, done: ExportDone, send: Send
+) -> Iterator[Sample]:
     if not job.calibration:
         yield subject.example
     for path in job.calibration:
-        for sample in read_samples(Path(path), subject):
+        for sample in read_samples(Path(path), job, subject, recipe, send):
             done.calibration_samples = (done.calibration_samples or 0) + 1
             yield sample

@@ -1,6 +1,8 @@
 """Hugging Face models: weights from safetensors, code from transformers alone."""
 
 import inspect
+import json
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,9 @@ from fairlap.errors import InputError
 from fairlap.exporting.job import ExportNotice, Send
 from fairlap.runners.export.subject import SourceModel
 from fairlap.runners.export.whole import OWN_FUNCTION, check_side_files, check_weights
+from fairlap.samples.hub import OWN_STEPS, class_names, describe_hub_model, token_limit
+from fairlap.samples.pictures import prepare_picture
+from fairlap.samples.preprocessing import PictureSteps, Preprocessing, TextSteps
 
 DEFAULT_TOKENS = 128
 TEXT = (
@@ -106,7 +111,7 @@ def load(source: str, config: Any, tokens: int | None, send: Send) -> SourceMode
     if model.main_input_name == "pixel_values" and not model.can_generate():
         if tokens:
             raise InputError(f"{source} takes pictures, so --tokens doesn't apply. Leave it out.")
-        return _picture_model(source, model)
+        return _picture_model(source, model, send)
     if model.main_input_name == "input_ids" and not config.is_encoder_decoder and not config.sub_configs:
         if model.can_generate():
             send(
@@ -119,7 +124,7 @@ def load(source: str, config: Any, tokens: int | None, send: Send) -> SourceMode
     )
 
 
-def _picture_model(source: str, model: Any) -> SourceModel:
+def _picture_model(source: str, model: Any, send: Send) -> SourceModel:
     try:
         processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
     except (OSError, ValueError) as error:
@@ -130,19 +135,43 @@ def _picture_model(source: str, model: Any) -> SourceModel:
     def encode(picture: Any) -> list[Any]:
         return [processor(images=picture, return_tensors="pt")["pixel_values"].contiguous()]
 
-    return SourceModel(model, (), {"pixel_values": encode(_clouds())[0]}, from_picture=encode)
+    saved = Preprocessing(class_names=class_names(model.config.id2label or {}))
+    try:
+        saved.picture = _checked_steps(source, encode)
+    except InputError as error:
+        saved.refused = str(error)
+        send(ExportNotice(f"Its preprocessing isn't saved, which matters only for --data with pictures. {error}"))
+    return SourceModel(model, (), {"pixel_values": encode(_clouds())[0]}, from_picture=encode, preprocessing=saved)
+
+
+def _checked_steps(source: str, encode: Callable[[Any], list[Any]]) -> PictureSteps:
+    """Returns fairlap's description of the processor, if the two agree on a picture that is not square."""
+    steps, picture = describe_hub_model(source).picture, _clouds(400).crop((0, 0, 397, 290))
+    if steps:
+        own, theirs = prepare_picture(picture, steps), encode(picture)[0][0].numpy()
+        # Pillow and torchvision round a few pixels to neighbouring levels.
+        if own.shape == theirs.shape and np.abs(own - theirs).mean() < 0.01 * theirs.std():
+            return steps
+    raise InputError(f"fairlap can't reproduce the preprocessing of {source}: its result differs. {OWN_STEPS}")
 
 
 def _text_model(source: str, model: Any, tokens: int) -> SourceModel:
     tokenizer = load_tokenizer(source, model.config)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     names = [name for name in inspect.signature(model.forward).parameters if name in tokenizer.model_input_names]
-
-    def encode(text: str) -> list[Any]:
-        encoded = tokenizer(text, padding="max_length", truncation=True, max_length=tokens, return_tensors="pt")
-        return [encoded[name] for name in names]
-
-    return SourceModel(model, (), dict(zip(names, encode(TEXT * tokens), strict=True)), from_text=encode)
+    encoded = tokenizer(TEXT * tokens, padding="max_length", truncation=True, max_length=tokens, return_tensors="pt")
+    saved = Preprocessing(class_names=class_names(model.config.id2label or {}))
+    if backend := getattr(tokenizer, "backend_tokenizer", None):
+        saved.text = TextSteps(
+            tokenizer=json.loads(backend.to_str()),
+            pad_id=tokenizer.pad_token_id,
+            pad_left=tokenizer.padding_side == "left",
+            cut_left=tokenizer.truncation_side == "left",
+            max_tokens=token_limit(tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", None)),
+        )
+    else:
+        saved.refused = f"The tokenizer of {source} is written in Python, so it can't be saved. {OWN_STEPS}"
+    return SourceModel(model, (), {name: encoded[name] for name in names}, preprocessing=saved)
 
 
 def _clouds(size: int = 256) -> Any:

@@ -1,5 +1,6 @@
 """A model with example inputs, whatever it came from."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from torch.utils import _pytree as pytree
 
 from fairlap.errors import InputError
 from fairlap.exporting.job import DynamicAxis
+from fairlap.samples.preprocessing import Preprocessing
 
 Sample = list[torch.Tensor]  # The tensors among a call's arguments, in order.
 
@@ -20,12 +22,20 @@ class SourceModel:
     args: tuple[Any, ...]
     kwargs: dict[str, Any] = field(default_factory=dict)
     bounds: dict[tuple[int, int], int | None] = field(default_factory=dict)  # By tensor and dynamic axis.
-    from_picture: Callable[[Any], Sample] | None = None
-    from_text: Callable[[str], Sample] | None = None
+    from_picture: Callable[[Any], Sample] | None = None  # For steps that `preprocessing` can't describe.
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
 
     @property
     def example(self) -> Sample:
         return _tensors((self.args, self.kwargs))
+
+    def input_names(self) -> list[str]:
+        """Returns the keyword or the parameter of each tensor, or nothing unless every one has its own."""
+        parameters = inspect.signature(self.module.forward).parameters.values() if self.args and self.module else []
+        places = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+        given = dict(zip(places, self.args, strict=False)) | self.kwargs
+        names = [name for name, value in given.items() if torch.is_tensor(value)]
+        return names if len(names) == len(self.example) else []
 
     def arguments(self, sample: Sample) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Returns the example's arguments with copies of these tensors, since a model may write to its inputs."""

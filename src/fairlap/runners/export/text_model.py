@@ -74,10 +74,10 @@ def export(job: ExportJob, config: Any, send: Send) -> ExportDone:
 
 
 def _scheme(job: ExportJob) -> Quantization | None:
-    if job.quantize == "int8" or job.dynamic or job.example:
+    if job.quantize == "int8" or job.dynamic or job.example or job.preprocess:
         raise InputError(
             f"{job.source} is a language model: it takes prompts of any length, and needs no samples. "
-            "Leave out --dynamic and --example, and use --quantize 8da4w, int8-dynamic or none."
+            "Leave out --dynamic, --example and --preprocess, and use --quantize 8da4w, int8-dynamic or none."
         )
     asked = job.quantize or ("8da4w" if job.delegate else "none")
     if asked != "none" and not job.delegate:
