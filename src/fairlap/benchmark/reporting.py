@@ -7,16 +7,17 @@ from dataclasses import replace
 from functools import partial
 
 from fairlap.benchmark.scenarios import SCENARIOS
+from fairlap.catalog.entry import Entry
 from fairlap.catalog.index import CATALOG
 from fairlap.record import identity
 from fairlap.record.labels import relabel, unique
 from fairlap.record.observations import Case, Criteria
 from fairlap.record.store import Record
 from fairlap.reports import Report, Warning
-from fairlap.stats.intervals import shared_confidence
+from fairlap.stats.intervals import Interval, shared_confidence
 from fairlap.verdicts.budgets import check_budgets
 from fairlap.verdicts.conditions import case_warnings, machine_warnings
-from fairlap.verdicts.paired import paired_change, report_sweeps
+from fairlap.verdicts.paired import account_for_blocks, paired_change, report_sweeps
 from fairlap.verdicts.pairs import Judgement, Observed, Pair, judge_metrics, limit_of
 from fairlap.verdicts.ranking import rank_cases
 from fairlap.verdicts.summary import summarise_case
@@ -39,7 +40,10 @@ def build_report(record: Record) -> Report:
     confidence, duration = shared_confidence(len(pairs)), header.plan.duration if header.plan else None
     for base, new in pairs:
         estimate = partial(paired_change, record, base.case, new.case, confidence)
-        add_judgement(report, judge(Pair(base, new, criteria, estimate, duration, confidence)))
+        pair = Pair(base, new, criteria, estimate, duration, confidence)
+        judgement = judge(pair)
+        account_for_blocks(pair, judgement)
+        add_judgement(report, judgement)
     for case in report.cases[-1:]:  # Only a suite's records have budgets, and their baseline comes first.
         own = [*check_budgets(case, criteria), *(check for each in SCENARIOS for check in each.checks(case, criteria))]
         report.gate = [*(report.gate or []), *own] if own else report.gate
@@ -71,7 +75,12 @@ def judge(pair: Pair) -> Judgement:
     if failed := [side.report for side in (pair.base, pair.new) if side.report.status != "ok"]:
         judgement.check("measured", "undecided", f"{failed[0].label} could not be measured.")
         return judgement
-    judge_metrics(pair, judgement)
+    own = {name: estimate for scenario in SCENARIOS for name, estimate in scenario.estimates.items()}
+
+    def estimate(entry: Entry) -> Interval | None:
+        return own[entry.name](pair) if entry.name in own else pair.estimate(entry)
+
+    judge_metrics(replace(pair, estimate=estimate), judgement)
     for scenario in SCENARIOS:
         scenario.judge(pair, judgement)
     return judgement

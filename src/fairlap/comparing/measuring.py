@@ -43,6 +43,8 @@ def _with_settings_of(saved: list[SavedRun], spec: Spec) -> Spec:
     found: dict[str, object] = {_OPTION_OF[name]: value for name, value in shared if name in _OPTION_OF}
     if not all(_same_kind(run, spec) for run in saved):
         found = {name: value for name, value in found.items() if name not in _OF_ONE_RUNTIME}
+    if all("rate" in run.case.settings for run in saved):  # The runs of a sweep share none.
+        found["rate"] = [run.case.settings["rate"] for run in saved]
     if found.get("sustain"):
         found["time"] = statistics.median(plan.duration for plan in plans) / 1e9
     return spec.with_options({name: value for name, value in found.items() if name not in spec.given()})

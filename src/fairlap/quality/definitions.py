@@ -104,6 +104,13 @@ ENTRIES: list[Entry] = [
         advice="If that is wrong, give `--metric file.py:function`, and set `function.lower_is_better` in the file.",
     ),
     Entry(
+        "not-scored",
+        "warning",
+        "The labels were not used",
+        "The samples have labels that don't fit the model, so `compare` took only their inputs.",
+        advice="If the labels aren't meant for this model, there is nothing to do.",
+    ),
+    Entry(
         "scores-unpaired",
         "warning",
         "Scores are not compared",

@@ -7,12 +7,12 @@ a share of right answers these are true and false. For any other score they are 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
 from fairlap.formats.tensors import Array
 from fairlap.stats.intervals import CONFIDENCE, t_quantile
+from fairlap.stats.shares import wilson
 
 Bounds = tuple[float, float]
 _HALVINGS = 60
@@ -31,7 +31,8 @@ class Flips:
 
     def bounds(self, confidence: float = CONFIDENCE, times: float = 1) -> Bounds:
         """Returns Tango's score interval for new minus base, as it would be with `times` as many such samples."""
-        lost, gained, count, z = self.lost * times, self.gained * times, self.samples * times, _z(confidence)
+        lost, gained, count = self.lost * times, self.gained * times, self.samples * times
+        z = t_quantile(math.inf, confidence)
 
         def plausible(difference: float) -> bool:
             # This is the likeliest chance of a lost answer, given the difference.
@@ -57,11 +58,11 @@ class Spread:
     def bounds(self, confidence: float = CONFIDENCE, times: float = 1) -> Bounds:
         """Returns a t interval, as it would be with `times` as many such values.
 
-        It counts one unseen value on each side, as Bonett and Price's interval for paired shares does. Otherwise two
+        It counts two unseen values on each side, as Agresti and Coull's interval for a share does. Otherwise two
         models that differ only on rare samples would get an interval of no width whenever none of those was drawn.
         """
         count = self.count * times
-        error = math.sqrt((self.squares * times + 2 * self.unseen**2) / (count * (count - 1)))
+        error = math.sqrt((self.squares * times + 4 * self.unseen**2) / (count * (count - 1)))
         half_width = t_quantile(count - 1, confidence) * error
         return self.estimate - half_width, self.estimate + half_width
 
@@ -69,9 +70,9 @@ class Spread:
 def score_bounds(score: float, values: Array, samples: int) -> Bounds:
     """Returns the interval of one model's score."""
     if values.dtype == bool:
-        return wilson(int(values.sum()), len(values))
+        return wilson(score, len(values))
     distances = values - values.mean(dtype=np.float64)
-    farthest = float(np.abs(distances).max()) or abs(score) * len(values) / samples
+    farthest = max(float(np.abs(distances).max()), abs(score) * len(values) / samples)
     return Spread(score, float(distances @ distances), farthest, len(values)).bounds()
 
 
@@ -81,17 +82,11 @@ def paired(difference: float, base: Array, new: Array, samples: int) -> Flips | 
         return Flips(int((base & ~new).sum()), int((new & ~base).sum()), len(base))
     changes = new.astype(np.float64) - base
     changes -= changes.mean()
-    # A sample that one model gets wrong alone can move as far as the baseline's own samples lie apart.
-    apart = float(np.ptp(base)) * math.sqrt(len(base) / samples)
+    # A sample that one model gets wrong alone can move as far as the baseline's own samples lie apart or, if those
+    # are all alike, by its whole score. Within a group, it moves the group's value by less.
+    weight = len(base) / samples
+    apart = max(float(np.ptp(base)) * math.sqrt(weight), abs(float(base.mean())) * weight)
     return Spread(difference, float(changes @ changes), max(apart, float(np.abs(changes).max())), len(base))
-
-
-def wilson(right: int, count: int, confidence: float = CONFIDENCE) -> Bounds:
-    """Returns Wilson's score interval for a share."""
-    z = _z(confidence)
-    center, half_width = right + z**2 / 2, z * math.sqrt(right * (count - right) / count + z**2 / 4)
-    low, high = ((center + sign * half_width) / (count + z**2) for sign in (-1, 1))
-    return low if right else 0, high if right < count else 1
 
 
 def samples_to_decide(found: Flips | Spread, samples: int, limit: float, confidence: float) -> int | None:
@@ -109,10 +104,6 @@ def samples_to_decide(found: Flips | Spread, samples: int, limit: float, confide
         return None
     # At exactly the needed number it would be a coin toss.
     return int(float(f"{2 * samples * math.exp(_last_where(undecided, 0, most)):.2g}"))
-
-
-def _z(confidence: float) -> float:
-    return NormalDist().inv_cdf((1 + confidence) / 2)
 
 
 def _last_where(holds: Callable[[float], bool], inside: float, outside: float) -> float:

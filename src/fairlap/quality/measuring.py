@@ -24,6 +24,7 @@ from fairlap.quality.predictions import PREDICTIONS, Predicted, write_prediction
 from fairlap.quality.running import run_samples
 from fairlap.quality.stored import Quality
 from fairlap.quality.tasks import RANGES, Answered, SampleColumns, Scored, Scorer, choose_task
+from fairlap.record.files import without_home
 from fairlap.record.observations import Case, Note, Summary
 from fairlap.runtimes import choose_method, runtime_for
 from fairlap.runtimes.target import Target
@@ -50,17 +51,21 @@ def measure_quality(session: Session) -> Iterator[None]:
     if spec.save_predictions:
         read = [path for target in session.targets for path in files_of_side(target)]
         PREDICTIONS.check(spec.save_predictions, [*read, spec.save])
-    streams = [_open(session, target) for target in session.targets]
-    if not all(stream.label_kind for stream in streams):
-        _refuse_without_labels(spec)
-        yield
-        return
+    streams: list[SampleStream] = []
+    with _noted_unless_asked(spec, session.subjects[0].case):
+        streams = [_open(session, target) for target in session.targets]
+    labelled = bool(streams) and all(stream.label_kind for stream in streams)
+    if not labelled and _asks_for_scores(spec):
+        raise InputError(
+            "A score needs labels, and --data has none that fairlap can find. Name them with --label. Without labels, "
+            "`fairlap compare --data` says how far two models' outputs agree."
+        )
     yield
 
-    scoring, each = _Scoring(session, metric), len(session.subjects) // len(streams)
+    scoring, each = _Scoring(session, metric), len(session.subjects) // len(session.targets)
     for place, subject in enumerate(session.subjects):
-        if not subject.case.failure:
-            with failures_kept(subject.case):
+        if labelled and not subject.case.failure:
+            with failures_kept(subject.case), _noted_unless_asked(spec, subject.case):
                 scoring.score(subject, streams[place // each])
     if (path := spec.save_predictions) and scoring.predicted:
         session.files[path] = partial(write_predictions, path, scoring.predicted, streams[0].name)
@@ -86,13 +91,20 @@ def _open(session: Session, target: Target) -> SampleStream:
     return open_samples(session.spec, target.model, method, session.scratch)
 
 
-def _refuse_without_labels(spec: Spec) -> None:
-    """Only `compare` has something to say without them."""
-    if spec.command == "eval" or any(name in ("metric", "max_drop", "save_predictions") for name in spec.given()):
-        raise InputError(
-            "A score needs labels, and --data has none that fairlap can find. Name them with --label. Without labels, "
-            "`fairlap compare --data` says how far two models' outputs agree."
-        )
+def _asks_for_scores(spec: Spec) -> bool:
+    """Otherwise it is a comparison on real inputs, which gives scores where it can."""
+    return spec.command == "eval" or bool({"label", "metric", "max_drop", "save_predictions"} & set(spec.given()))
+
+
+@contextmanager
+def _noted_unless_asked(spec: Spec, case: Case) -> Iterator[None]:
+    """An encoder can be timed on labelled reviews, although the labels mean nothing to it."""
+    try:
+        yield
+    except InputError as error:
+        if _asks_for_scores(spec):
+            raise
+        case.notes.append(Note(code="not-scored", message=without_home(f"There is no score: {error}")))
 
 
 @dataclass

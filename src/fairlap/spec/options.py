@@ -14,6 +14,7 @@ from fairlap.spec.values import NAME, PATH, SECONDS, SHARE, SWITCH, Paths, Reade
 
 DEVICES = "local, ssh:HOST, adb[:SERIAL], adb-app[:SERIAL] or ios[:UDID]"
 _MAX_TOKENS = 1_000_000
+_REPLACED_BY_DATA = ("inputs", "expect", "prompt_tokens")
 _NEEDING_DATA = ("label", "preprocess", "limit", "metric", "max_drop", "save_predictions")
 
 
@@ -183,7 +184,7 @@ class Spec:
     def check_data(self) -> None:
         """Raises InputError for an option that needs `data` and lacks it, or that `data` takes the place of."""
         if self.data is not None:
-            refuse_unused("--data gives the inputs", (name for name in self.given() if name in ("inputs", "expect")))
+            refuse_unused("--data gives the inputs", (name for name in self.given() if name in _REPLACED_BY_DATA))
         elif self.command == "eval":
             raise InputError("`eval` scores a model on labelled samples. Give them with --data.")
         elif needing := [flag(name) for name in self.given() if name in _NEEDING_DATA]:

@@ -55,7 +55,7 @@ def report_suite(records: Sequence[Record], resumed: Sequence[bool]) -> SuiteRep
         reports = {case.label: next(case_reports) for case in header.cases}
         for case in own_cases(record):
             own = reports[case.label]
-            if header.criteria and header.criteria.gate is not None and not case.baseline and not case.failure:
+            if header.criteria and header.criteria.gated and not case.baseline and not case.failure:
                 unchecked = Check(check="baseline", base="none", new=own.label, result="undecided", reason=_NO_BASELINE)
                 checks.setdefault(own.label, []).append(unchecked)
                 report.gate = [*(report.gate or []), unchecked]

@@ -93,6 +93,7 @@ def _outcomes_table(report: SuiteReport, outcomes: list[Outcome]) -> Table:
 def _metric_columns(report: SuiteReport) -> Iterator[tuple[str, Text]]:
     """Yields the cases' main metrics and the gated ones, with their headers. Text has no room for a second speed."""
     main = {main_metric(case) for case in report.cases}
+    main |= {case.quality.score for case in report.cases if case.quality}
     for name, entry in CATALOG.items():
         if name in main or entry.gated:
             yield name, Term(name) if name in main or entry.rank is None else Extra(Term(name))

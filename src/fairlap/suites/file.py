@@ -55,13 +55,15 @@ def read_suite(path: Path) -> list[CaseTable]:
         unused = {name for name in values if name in OPTIONS and name not in taken}
         unused_defaults &= unused
         problems += [_no_use(where, name, f"`{spec.command}`") for name in own if name in unused]
-        if "gate" in own and "baseline" not in values:
-            problems.append(f"{where}gate has no baseline to compare with. Give one, or use budgets.")
+        for name in own.keys() & {"gate", "max_drop"} if "baseline" not in values else ():
+            problems.append(f"{where}{name} has no baseline to compare with. Give one, or use budgets.")
         if "models" not in values:
             problems.append(f'{where}models is missing. Write models = ["model.pte"].')
             continue
         used = {name: value for name, value in values.items() if name not in unused}
         options = {name: used.pop(name) for name in list(used) if name in OPTIONS and name not in _SUITE_KEYS}
+        if "data" in options and spec.command == "run":  # Naming a score is what makes `run` take it.
+            options["metric"] = next((name for name in used["budgets"] if CATALOG[name].score), None)
         tables.append(CaseTable(where, replace(spec, **options), **used))
     refuse(path, problems + [_no_use("", name, "the command of any case") for name in sorted(unused_defaults)])
     return tables
@@ -142,7 +144,7 @@ def _read_key(key: str, name: str, value: object, other_keys: list[str]) -> Any:
 
 
 def _budgeted() -> list[str]:
-    return [name for name, entry in CATALOG.items() if entry.better]
+    return [name for name, entry in CATALOG.items() if entry.kind == "metric"]
 
 
 def _read_budgets(table: dict[str, Any], where: str, problems: list[str]) -> dict[str, float]:
@@ -176,7 +178,7 @@ def _sets(value: object) -> list[tuple[str, ...]]:
 _SETS = Reader("", 'one for each, in order, as in ["ids.npy", "ones"], or a list of such lists', _sets)
 # These are a suite's own, or are written otherwise than the options of the same name. Every other key is an option.
 _SUITE_KEYS = {
-    "command": choice("run", "llm", "profile"),
+    "command": choice("run", "eval", "llm", "profile"),
     "models": Reader("", 'paths or patterns, such as ["models/*.pte"]', _names),
     "baseline": Reader("", 'one path, such as "released/{name}"', NAME.read),
     "devices": Reader("", 'names or kinds of device, such as ["local", "adb"]', _names),

@@ -70,10 +70,21 @@ class SuiteFolder:
         """Returns what one value of an option stands for. Only an option that can be repeated takes a pattern."""
         if OPTIONS[name].reader is TENSOR:
             return self._tensor(written)
+        if name in ("data", "preprocess", "metric"):
+            return self._source(written, can_be_name=name != "data")
         if name == "runtimes":  # One that isn't here is a version, or a path on the device.
             path = self._absolute(written)
             return [path if os.path.exists(path) else written]  # noqa: PTH110  As above.
         return self.matching(written) if OPTIONS[name].singular else self.file(written)
+
+    def _source(self, written: str, can_be_name: bool) -> list[str]:
+        """This is a file, a folder, `file.py:function`, or the name of a score or of a model on the Hub."""
+        file, _, function = written.rpartition(":")
+        if file.endswith(".py"):
+            return [f"{self.file(file)[0]}:{function}"]
+        if os.path.exists(self._absolute(written)):  # noqa: PTH110  As above.
+            return [self._absolute(written)]
+        return [written] if can_be_name else self.file(written)
 
     def _tensor(self, written: str) -> list[str]:
         if is_generator(written.partition("@")[0]) or _CONSTANT.fullmatch(written):

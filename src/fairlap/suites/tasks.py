@@ -17,6 +17,7 @@ from fairlap.errors import InputError
 from fairlap.measure.cases import count_sides
 from fairlap.measure.rounds import SECONDS_A_CASE
 from fairlap.measure.watch import files_read
+from fairlap.paced.analysis import hertz
 from fairlap.record.labels import unique
 from fairlap.record.observations import Commit, Criteria
 from fairlap.runtimes import share_out_weights
@@ -164,5 +165,8 @@ def _sweep(spec: Spec) -> Iterator[tuple[list[str], Spec]]:
     swept = {name: counts for name, counts in lists.items() if isinstance(counts, tuple) and counts}
     for counts in itertools.product(*swept.values()):
         chosen: dict[str, Any] = {name: (count,) for name, count in zip(swept, counts, strict=True)}
-        words = [count_of(count, name.replace("_", " ").removesuffix("s")) for name, [count] in chosen.items()]
+        words = [
+            hertz(count) if name == "rate" else count_of(count, name.replace("_", " ").removesuffix("s"))
+            for name, [count] in chosen.items()
+        ]
         yield words, replace(spec, **chosen)

@@ -63,6 +63,7 @@ class Line(Struct, kw_only=True, omit_defaults=True):
     runner: str | None = None
     method: str | None = None
     shapes: str | None = None  # These are the inputs' shapes.
+    samples: str | None = None  # Those that it was scored on.
     threads: int | None = None
     settings: dict[str, bool | int | float | str] = {}
     trends: list[Trend]
@@ -70,7 +71,8 @@ class Line(Struct, kw_only=True, omit_defaults=True):
     @property
     def workload(self) -> list[str | None]:
         """Returns words for what ran and how, without the settings."""
-        return [self.method, self.shapes, count_of(self.threads, "thread") if self.threads else None, self.runtime]
+        threads = count_of(self.threads, "thread") if self.threads else None
+        return [self.method, self.shapes, self.samples, threads, self.runtime]
 
 
 class HistoryReport(Struct, kw_only=True, omit_defaults=True):
@@ -116,6 +118,7 @@ def report_history(records: Iterable[Record], metrics: Sequence[str], match: str
                 runner=case.runtime.runner,
                 method=case.method.name if case.method else None,
                 shapes=identity.shapes(case),
+                samples=f"{case.quality.samples:,} of {case.quality.source}" if case.quality else None,
                 threads=case.threads,
                 settings=_settings(case),
                 trends=trends,
@@ -137,7 +140,7 @@ def lasting_device(device: Device | None) -> str:
 
 def _configuration(line: Line) -> dict[str, object]:
     known = {"threads": line.threads, "runtime": line.runtime, "method": line.method, "shapes": line.shapes}
-    return {**known, "device": line.device and line.device.name, **line.settings}
+    return {**known, "samples": line.samples, "device": line.device and line.device.name, **line.settings}
 
 
 def _points(record: Record, case: Case, metrics: Sequence[str]) -> dict[str, Point]:
@@ -150,7 +153,9 @@ def _points(record: Record, case: Case, metrics: Sequence[str]) -> dict[str, Poi
 
 
 def _conditions(case: Case) -> tuple[object, ...]:
-    return case.runtime.name, identity.shapes(case), *sorted((identity.settings(case) | _settings(case)).items())
+    scored = case.quality and (case.quality.sha256, case.quality.function)
+    settings = sorted((identity.settings(case) | _settings(case)).items())
+    return case.runtime.name, identity.shapes(case), scored, *settings
 
 
 def _settings(case: Case) -> dict[str, bool | int | float | str]:
@@ -201,13 +206,14 @@ def _trend(runs: list[_RunSummary], metric: Entry) -> Trend | None:
     levels = [math.log(value) if by_ratio else value / whole for value in values]
     # A 95% interval is about four standard deviations wide.
     within = [(p.interval[1] - p.interval[0]) / 4 / (p.value if by_ratio else whole) for p in points if p.interval]
-    if not metric.exact:
+    exact = metric.exact or metric.score  # On the same samples, a score changes only if the answers do.
+    if not exact:
         if noise := noise_between(levels):
             trend.run_noise = noise.deviation * whole
         elif not within:
             return trend  # These are another tool's results, of whose noise nothing is known yet.
-    allowance = 0 if metric.exact else metric.drift * (1 if by_ratio else max(map(abs, levels)))
-    for index, change in find_steps(levels, statistics.median(within or [0]), allowance):
+    allowance = 0 if exact else metric.drift * (1 if by_ratio else max(map(abs, levels)))
+    for index, change in find_steps(levels, 0 if exact else statistics.median(within or [0]), allowance):
         before, after = runs[index - 1].facts, runs[index].facts
         verdict: Verdict = "better" if (change < 0) == (metric.better == "lower") else "worse"
         step = Step(

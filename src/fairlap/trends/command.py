@@ -14,7 +14,7 @@ from fairlap.trends.document import HistoryResult
 
 
 def history(*folders: Paths, metrics: str | Sequence[str] = (), match: str = "") -> HistoryResult:
-    """Returns how each case in the folders' records changed over time, by default in the metrics that a gate checks."""
+    """Returns how each case in the folders' records changed over time, by default in scores and what a gate checks."""
     metrics = list(dict.fromkeys(as_list(metrics)))
     known = [name for name, entry in CATALOG.items() if entry.better]
     if unknown := [name for name in metrics if name not in known]:
@@ -32,6 +32,6 @@ def history(*folders: Paths, metrics: str | Sequence[str] = (), match: str = "")
 
 
 def _gated_by_rank() -> list[str]:
-    """Returns the metrics that a gate checks. Their order matters, since a line is shown by its first."""
-    gated = [entry for entry in CATALOG.values() if entry.gated]
+    """Returns the scores and the gated metrics. Their order matters, since a line is shown by its first."""
+    gated = [entry for entry in CATALOG.values() if entry.gated or entry.score]
     return [entry.name for entry in sorted(gated, key=lambda entry: math.inf if entry.rank is None else entry.rank)]
