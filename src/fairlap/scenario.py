@@ -4,14 +4,15 @@
 records are called for every case, and do nothing where it holds none of their scenario's observations.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fairlap.measure.session import Session
 from fairlap.record.observations import Criteria
 from fairlap.reports import CaseReport, Check, Comparison, Report, Warning
 from fairlap.spec.options import Spec
+from fairlap.stats.intervals import Interval
 from fairlap.verdicts.pairs import Judgement, Observed, Pair
 from fairlap.view.document import Blocks, Text
 
@@ -46,11 +47,14 @@ class Scenario:
     # These make a report of it.
     report: Callable[[Observed, Criteria], CaseReport] | None = None  # It returns the case's report with its part.
     warnings: Callable[[Observed], Iterable[Warning]] = _nothing
+    # By metric, for those whose change the rounds' own values can't show.
+    estimates: Mapping[str, Callable[[Pair], Interval | None]] = field(default_factory=dict)
     judge: Callable[[Pair, Judgement], object] = _nothing  # It adds what it finds between two cases.
     checks: Callable[[CaseReport, Criteria], Iterable[Check]] = _nothing  # What a suite holds a case to by itself.
 
     # These make the report's document.
     remarks: Callable[[CaseReport], Iterable[str]] = _nothing  # Sentences for the answer.
+    conclusions: Callable[[Report], Iterable[str]] = _nothing  # The same, about several cases together.
     facts: Callable[[CaseReport], Iterable[tuple[Text, Text]]] = _nothing  # They stand under the main numbers.
     sections: Callable[[Topic], Blocks] = _nothing
     overview: Callable[[Report], Blocks] = _nothing  # What it shows across all the cases.

@@ -96,6 +96,7 @@ def report_answer(report: Report) -> str:
     elif measured := [case for case in report.cases if not case.error]:
         singly = len(measured) == 1 or are_few_profiles(measured)
         sentences += map(_about_one, measured) if singly else [_about_many(measured)]
+    sentences += (sentence for scenario in SCENARIOS for sentence in scenario.conclusions(report))
     if wrong := [case for case in report.cases if case.wrong and not (len(found) == 1 and case is found[0][1])]:
         sentences.append("Its outputs differ." if len(report.cases) == 1 else f"The outputs of {_names(wrong)} differ.")
     if failed:

@@ -65,7 +65,7 @@ def _all_sections(report: Report, topics: list[Topic]) -> Iterator[Blocks]:
     """The page opens with overviews. Text has no folds, so there each topic is shown in full instead."""
     yield Extra(comparisons.overview_section(report))
     yield comparisons.gate_section(report)
-    yield Extra(threads_section(report)) if answer.is_one_sweep(report) else threads_section(report)
+    yield threads_section(report, concluded=answer.is_one_sweep(report))
     yield (scenario.overview(report) for scenario in SCENARIOS)
     if not answer.leading_ranking(report):
         yield Extra(cases.overview_section(report.cases))

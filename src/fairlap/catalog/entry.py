@@ -58,6 +58,7 @@ class Entry:
     exact: bool = False  # It has no noise, and so needs no interval.
     drift: float = TIME_DRIFT  # Its standard deviation between separate runs, as a share, until records show it.
     score: bool = False  # It says how good a model is at its task. Samples give its interval, and rounds don't.
+    least_margin: float = 0  # Changes within this share are `same`, whatever margin a user gives.
     gated: bool = False  # Whether `--gate` checks it.
     rank: int | None = None  # A case is headlined, swept and watched for drift by its metric of the lowest rank.
     in_ranking: bool = False  # The ranked table of several cases has a column for it.

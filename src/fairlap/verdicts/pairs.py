@@ -107,10 +107,11 @@ def _judge_metric(entry: Entry, pair: Pair, judgement: Judgement, gated: bool) -
         elif gated:
             judgement.check(entry.name, "undecided", f"{entry.title} is too small to give a ratio.")
         return
-    comparison = _compare(entry, pair, before, after, whole, max(pair.criteria.margin, resolution / whole))
+    margin = max(pair.criteria.margin, entry.least_margin)
+    comparison = _compare(entry, pair, before, after, whole, max(margin, resolution / whole))
     if pair.across_runners and entry.overhead:
         judgement.warnings += _allow_for_overhead(entry, comparison, pair)
-    if comparison.verdict == "same" and verdict_of(entry, as_ratios(comparison, whole), pair.criteria.margin) != "same":
+    if comparison.verdict == "same" and verdict_of(entry, as_ratios(comparison, whole), margin) != "same":
         comparison.resolution = resolution
     judgement.comparisons.append(comparison)
     if gate is not None:

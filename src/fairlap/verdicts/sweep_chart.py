@@ -6,19 +6,33 @@ from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import count_of, quantity
 from fairlap.reports import CaseReport, Report
 from fairlap.view.charts import Axis, Plot, axis, colour
-from fairlap.view.document import Card, Chart, Columns, Extra, Key, Paragraph, Section, Term
-from fairlap.view.words import about_metric
+from fairlap.view.document import Card, Chart, Columns, Extra, Figure, Key, Paragraph, Section, Table, Term
+from fairlap.view.words import about_metric, about_set_aside, metric_figure
+
+_COSTS = ("cpu_time", "energy")
 
 
-def threads_section(report: Report) -> Section:
-    """Returns each sweep over threads, with the count that is fastest."""
+def threads_section(report: Report, concluded: bool = False) -> Section:
+    """Returns each sweep over threads, with what each count costs. If `concluded`, the answer names the fastest."""
     cases = {case.label: case for case in report.cases}
     cards = []
     for sweep in report.sweeps:
         swept = {case.threads or 0: case for case in (cases[label] for label in sweep.cases)}
         chart = sweep_chart(sweep.metric, "thread", {sweep.label: swept}, sweep.best)
-        cards.append(Card(Extra([Term(sweep.metric), " by threads"]), [chart, Paragraph(str(sweep))]))
+        fastest = None if concluded else Paragraph(str(sweep))
+        blocks = [chart, fastest, _costs(sweep.metric, swept), about_set_aside(sweep.set_aside)]
+        cards.append(Card(Extra([Term(sweep.metric), " by threads"]), blocks))
     return Section("Threads", Columns(cards, "many" if len(cards) > 2 else "even"))
+
+
+def _costs(main: str, swept: Mapping[int, CaseReport]) -> Table:
+    """Returns a row for each count of threads, with its speed and what that is paid for with."""
+    names = [main, *(name for name in _COSTS if any(name in case.metrics for case in swept.values()))]
+    rows = (
+        [Figure(str(count), count), *(metric_figure(case.metrics.get(name)) for name in names)]
+        for count, case in swept.items()
+    )
+    return Table(["Threads", *map(Term, names)], rows)
 
 
 def sweep_chart(

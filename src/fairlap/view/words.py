@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import apart_from, count_of, quantity, span
 from fairlap.record.observations import Device
-from fairlap.reports import Metric, Warning
-from fairlap.view.document import Figure, Notice, Styled, Term, Text
+from fairlap.reports import Metric, SetAside, Warning
+from fairlap.view.document import Figure, Notice, Paragraph, Styled, Term, Text, note
 
 
 def notices(warnings: Iterable[Warning], leading: bool = False) -> list[Notice]:
@@ -32,6 +32,11 @@ def about_device(device: Device) -> str:
     return f"{device.name} ({known})" if known else device.name
 
 
+def about_set_aside(set_aside: SetAside | None) -> Paragraph | None:
+    """Returns a note of the blocks that a ratio leaves out, if there are any."""
+    return note(Term("set_aside", str(set_aside))) if set_aside and set_aside.pairs else None
+
+
 def metric_text(metric: Metric) -> str:
     """Returns the metric's value with its unit. It is never rounded onto its budget, or across it."""
     return apart_from(metric.budget, metric.value, lambda value, digits: quantity(value, metric.unit, digits))
@@ -45,7 +50,7 @@ def metric_figure(metric: Metric | None) -> Figure:
 def about_metric(metric: Metric) -> str:
     """Returns the metric's interval or, where it has none, what another tool said about its samples."""
     if metric.low is not None and metric.high is not None:
-        return span(metric.low, metric.high, metric.unit, metric.budget)
+        return span(metric.low, metric.high, metric.unit, metric.budget) if metric.low < metric.high else ""
     facts = []
     if metric.statistic:
         facts.append(metric.statistic + (f" of {metric.count:,}" if metric.count else ""))

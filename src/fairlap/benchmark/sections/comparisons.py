@@ -31,7 +31,7 @@ from fairlap.view.document import (
     strong,
     tone_of,
 )
-from fairlap.view.words import metric_figure
+from fairlap.view.words import about_set_aside, metric_figure
 
 _REASONS, _TILES = 3, 7
 
@@ -81,7 +81,8 @@ def pair_table(topic: Topic) -> Card:
     lead = answer.leading(topic.comparisons)  # The answer says what this one needs.
     unclear = [each for each in topic.comparisons if each.time_to_decide and each is not lead]
     needs = ", ".join(f"{answer.time_option(each)} for {CATALOG[each.metric].title.lower()}" for each in unclear)
-    return Card(None, [table, Extra(note(legend)), note(f"To decide, give about {needs}." if needs else None)])
+    advice = note(f"To decide, give about {needs}." if needs else None)
+    return Card(None, [table, Extra(note(legend)), about_set_aside(lead.set_aside), advice])
 
 
 def overview_section(report: Report) -> Iterator[Section]:
