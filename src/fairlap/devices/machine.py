@@ -13,7 +13,7 @@ from fairlap.record.observations import Device, State
 Files = dict[str, str]  # By path, without the first slash.
 Reader = Callable[[Sequence[str]], Files]  # Takes patterns of paths, all at once, since each call may cross a network.
 
-IDLE_WATCH_SECONDS = 0.05
+IDLE_WATCH_SECONDS = 0.03
 _CPU = "sys/devices/system/cpu/cpu"
 _PI_FLAGS = "sys/devices/platform/soc*/*firmware/get_throttled"
 _PI_LOW_VOLTAGE, _PI_HELD_BACK = 0b0001, 0b1110
