@@ -1,5 +1,7 @@
 """The `fairlap` program."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Any
@@ -18,6 +20,9 @@ class _Log(io.FileIO):
 
 
 def main() -> None:
+    # Imports make many objects and little garbage. Searching them, now and on exit, takes longer than a report.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with reported():
         if sys.platform != "win32":
             unwind_on_signals()

@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fairlap.devices.lock import holder_of, locked
-from fairlap.devices.mac import Mac
 from fairlap.devices.machine import Files, Machine, read_here
 from fairlap.devices.process import ProcessChannel
 from fairlap.devices.waits import watch_waits
@@ -18,12 +18,23 @@ from fairlap.platforms import HERE, cache_folder
 from fairlap.protocol import Channel, Runner
 from fairlap.record.observations import Device, State
 
+if TYPE_CHECKING:
+    from fairlap.devices.mac import Mac
+
 
 def connect(address: str) -> AbstractContextManager["Local"]:
     """Returns this machine as a device."""
     if address:
         raise InputError(f"--device local:{address}: there is only one. Write `local`.")
     return nullcontext(Local())
+
+
+def _this_machine() -> "Mac | Machine":
+    if platform.system() != "Darwin":
+        return Machine()
+    from fairlap.devices.mac import Mac  # It brings psutil, which is slow to import.
+
+    return Mac()
 
 
 class _WatchedChannel(ProcessChannel):
@@ -36,7 +47,7 @@ class _WatchedChannel(ProcessChannel):
 class Local:
     def __init__(self) -> None:
         self.platform = HERE
-        self._machine = Mac() if platform.system() == "Darwin" else Machine()
+        self._machine = _this_machine()
         self._lock = Path(os.environ.get("FAIRLAP_LOCK") or "/tmp/fairlap.lock")
         self._cpus: list[int] = []
 

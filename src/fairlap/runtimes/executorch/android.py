@@ -3,7 +3,6 @@
 import re
 import struct
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 
 from fairlap.errors import FairlapError, InputError
@@ -78,6 +77,8 @@ def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
 
 
 def _runner(target: Target) -> Runner:
+    from importlib.metadata import version  # Slow to import, and only a phone needs it.
+
     if target.spec.libraries:
         raise InputError(f"Android takes no --library. {_OWN_BUILD}")
     if target.platform.kind == "android-app":

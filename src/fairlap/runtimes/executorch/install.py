@@ -1,6 +1,9 @@
 """An ExecuTorch wheel on a device, used as a C++ SDK."""
 
+import hashlib
+import importlib.util
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePath
@@ -8,7 +11,8 @@ from pathlib import Path, PurePath
 import msgspec
 
 from fairlap.errors import InputError
-from fairlap.platforms import HERE, Platform
+from fairlap.platforms import HERE, Platform, cache_folder
+from fairlap.record.files import write_atomically
 from fairlap.runtimes.environments import find_python, how_to_install
 
 REQUIREMENT = "'executorch>=1.5.1,<1.7'"
@@ -36,7 +40,7 @@ class Install:
 def find_install(path: Path | None, platform: Platform = HERE) -> Install:
     """Returns the ExecuTorch at `path`, which is its own folder or a Python environment."""
     install = _probe(platform, None, str(path)) if path else None
-    if install := install or _probe(platform, path):
+    if install := install or (_own_install() if not path and platform == HERE else _probe(platform, path)):
         return install
     where = f"--runtime {path}" if path else "fairlap's environment"
     advice = f"Install one there: pip install {REQUIREMENT}"
@@ -46,6 +50,23 @@ def find_install(path: Path | None, platform: Platform = HERE) -> Install:
         f"{where} has no ExecuTorch with C++ headers and libraries, as the Linux and macOS wheels "
         f"have from 1.5.1 on. {advice}"
     )
+
+
+def _own_install() -> Install | None:
+    """Probing takes 50 ms, so its answer is kept for as long as none of the files that it reads has been touched."""
+    spec = importlib.util.find_spec("executorch")
+    folders = [Path(folder).resolve() for folder in (spec and spec.submodule_search_locations) or []]
+    patterns = ("lib/*", "version.py", "include")
+    files = [_PROBE, *(file for folder in folders for pattern in patterns for file in sorted(folder.glob(pattern)))]
+    states = [(file, status.st_ino, status.st_ctime_ns) for file in files if file.exists() and (status := file.stat())]
+    kept = cache_folder() / f"install-{hashlib.sha256(repr(states).encode()).hexdigest()[:16]}.json"
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode(kept.read_bytes(), type=Install)
+    install = _probe(HERE, None)
+    if install and Path(install.folder) in folders:
+        with suppress(OSError, InputError), write_atomically(kept) as stream:
+            stream.write(msgspec.json.encode(install))
+    return install
 
 
 def _probe(platform: Platform, environment: Path | None, *folder: str) -> Install | None:
