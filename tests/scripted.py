@@ -179,6 +179,19 @@ class ScriptedChannel:
         self.closed = True
 
 
+def stalling(frame, stall, usual=MS):
+    """A script for a lone case at 30 Hz. It stalls once, in this timed frame of its second launch."""
+    slept = []
+
+    def latency(call):
+        if call.launch == 2 and (call.idle or slept):
+            slept.append(call)
+        # Two paced inferences lead in, and only the second of them follows a sleep.
+        return stall if call.launch == 2 and len(slept) == frame + 2 else usual
+
+    return latency
+
+
 def record_of(
     scripts,
     *,

@@ -42,7 +42,7 @@ def test_outliers_are_kept_and_reach_the_tail():
     assert [metrics[name].value for name in ("latency", "latency_p95", "latency_p99")] == [2 * MS, 2 * MS, 25 * MS]
 
 
-@pytest.mark.parametrize(("seconds", "tails"), [(3, set()), (15, {"p95"}), (50, {"p95", "p99"})])
+@pytest.mark.parametrize(("seconds", "tails"), [(3, set()), (15, {"p90", "p95"}), (50, {"p90", "p95", "p99"})])
 def test_a_tail_needs_enough_samples(seconds, tails):
     names = metrics_of(100 * MS, seconds=seconds)
     assert {name.removeprefix("latency_") for name in names if name.startswith("latency_")} == tails

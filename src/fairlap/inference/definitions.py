@@ -52,6 +52,7 @@ ENTRIES = [
         unit="ns",
         better="lower",
         words=Words("CPU time", "less", "more"),
+        least_margin=0.05,
     ),
     Entry(
         "first_inference",
@@ -59,7 +60,7 @@ ENTRIES = [
         "First inference",
         "The time of the first inference in a fresh process, which pays for page faults, cold caches and "
         "whatever the runtime sets up late, such as the tensors for a free axis. The median of the launches.",
-        "Leaves out loading.",
+        "Leaves out loading. With `--cold`, it also reads from storage the parts of a mapped file that loading didn't.",
         unit="ns",
         better="lower",
         words=SPEED,

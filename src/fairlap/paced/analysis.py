@@ -16,7 +16,7 @@ from fairlap.record.store import Record
 from fairlap.reports import CaseReport, Warning, warning
 from fairlap.stats.intervals import Interval, samples_needed
 from fairlap.stats.shares import share_above
-from fairlap.verdicts.pairs import Observed, Pair
+from fairlap.verdicts.pairs import Judgement, Observed, Pair
 from fairlap.verdicts.timeline import launch_samples, report_timeline
 
 _FRAMES_DRAWN = 2000
@@ -73,17 +73,26 @@ def frame_warnings(observed: Observed) -> list[Warning]:
     return [warning("few-frames", symptom, observed.report.label)] if missing else []
 
 
-def late_change(pair: Pair, confidence: float) -> Interval | None:
+def late_change(pair: Pair) -> Interval | None:
     """Returns the interval of the difference in late frames, from that of each side (Newcombe, 1998).
 
     The rounds' own differences won't do: mostly they are all 0, and their trimmed mean would leave out a stall.
     """
-    sides = [_late_share(side, confidence, 1 if pair.duration else _DRIFT) for side in (pair.base, pair.new)]
+    sides = [_late_share(side, pair.confidence, 1 if pair.duration else _DRIFT) for side in (pair.base, pair.new)]
     if not sides[0] or not sides[1]:
         return None
     (base, base_low, base_high), (new, new_low, new_high) = sides[0], sides[1]
     below, above = math.hypot(new - new_low, base_high - base), math.hypot(new_high - new, base - base_low)
     return Interval(new - base, max(below, above))
+
+
+def advise_on_time(pair: Pair, judgement: Judgement) -> None:
+    """With no late frame, an interval narrows as fast as the time grows, and not only as its root does."""
+    clean = all(side.report.pacing and not side.report.pacing.late for side in (pair.base, pair.new))
+    found = {each.metric: each for each in judgement.comparisons}.get("late_share")
+    if clean and found and found.time_to_decide and found.high and pair.duration and pair.criteria.margin:
+        odds, wanted = (share / (1 - share) for share in (found.high, min(pair.criteria.margin, 0.5)))
+        found.time_to_decide = _SPARE_TIME * pair.duration * odds / wanted
 
 
 def _late_share(side: Observed, confidence: float, drift: float) -> tuple[float, float, float] | None:
@@ -118,7 +127,8 @@ def _rate(case: Case) -> float:
 
 
 def _holds(case: Case) -> bool:
-    return "late_share" in case.summaries and case.summaries["late_share"].value <= MOST_LATE
+    late = case.summaries.get("late_share")
+    return late is not None and late.value <= MOST_LATE
 
 
 def _swept_with(record: Record, case: Case) -> list[Case]:

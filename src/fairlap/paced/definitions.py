@@ -8,7 +8,7 @@ ENTRIES = [
     Entry(
         "late_share",
         "metric",
-        "Late frames",
+        "Late share",
         "With --rate, the share of frames that finished after the next one was due, over all launches. No frame is "
         "dropped, so those that wait behind a slow one can be late too. The interval widens as far as the launches "
         "differ. It is compared by difference, and a gate of 5% allows 5 points more.",
@@ -16,7 +16,7 @@ ENTRIES = [
         "often than once a run. A late wake-up counts too, which matters at thousands of frames a second.",
         unit="share",
         better="lower",
-        words=Words("share of late frames", "fewer", "more"),
+        words=Words("late share", "lower", "higher"),
         compared_by="difference",
         gated=True,
     ),

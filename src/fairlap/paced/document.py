@@ -21,17 +21,25 @@ def remarks(case: CaseReport) -> Iterator[str]:
     """Yields whether the rate holds, and what the warm loop would have said."""
     if pacing := case.pacing:
         late = f"{pacing.late:,} of {count_of(pacing.frames, 'frame')} late"
-        reached = case.metrics["achieved_rate"].value
-        short = f", and reaches {quantity(reached, 'Hz')}" if reached < 0.99 * pacing.rate else ""
+        short = f", and reaches {reached}" if (reached := _reached(case, pacing)) else ""
         yield f"It {'holds' if pacing.holds else 'does not hold'} {hertz(pacing.rate)}, with {late}{short}."
         yield f"Back to back it takes {quantity(case.metrics['warm_latency'].value, 'ns')}."
 
 
 def conclusions(report: Report) -> Iterator[str]:
-    """Yields the highest rate that holds, for each sweep."""
+    """Yields the highest rate that holds for each sweep, and otherwise which of several cases hold theirs."""
     sweeps = {case.pacing.sweep: case.pacing.highest_rate for case in report.cases if case.pacing and case.pacing.sweep}
     for label, rate in sweeps.items():
         yield f"The highest rate that {label} holds is {hertz(rate)}." if rate else f"{label} holds none of the rates."
+    paced = [(case.label, case.pacing) for case in report.cases if case.pacing and not case.pacing.sweep]
+    if len(paced) > 1:
+        rates = {pacing.rate for _, pacing in paced}
+        rate_words = hertz(*rates) if len(rates) == 1 else "the rate"
+        missing = [label for label, pacing in paced if not pacing.holds]
+        if len(missing) == 1:
+            yield f"{missing[0]} does not hold {rate_words}."
+        else:
+            yield f"{len(missing):,} cases do not hold {rate_words}." if missing else f"Each holds {rate_words}."
 
 
 def overview(report: Report) -> Section | None:
@@ -47,6 +55,12 @@ def section(topic: Topic) -> Section:
     return Section("Frames", [Card(None, _table(topic.sides)) if several and paced else None, Extra(charts)])
 
 
+def _reached(case: CaseReport, pacing: Pacing) -> str | None:
+    """Returns the rate that was reached, where it falls short."""
+    reached = case.metrics["achieved_rate"].value
+    return quantity(reached, "Hz") if reached < 0.99 * pacing.rate else None
+
+
 def _table(cases: Sequence[CaseReport]) -> Table:
     tails = {name: f"p{entry.tail.quantile * 100:g}" for name, entry in CATALOG.items() if entry.tail}
     # Text has room for one tail, and for none of the figures that a case's own table repeats.
@@ -54,7 +68,7 @@ def _table(cases: Sequence[CaseReport]) -> Table:
     columns |= {
         name: Extra(Term(name, text)) if index else Term(name, text) for index, (name, text) in enumerate(tails.items())
     }
-    columns |= {"cpu_time": Extra(Term("cpu_time")), "achieved_rate": Term("achieved_rate", "Reached")}
+    columns |= {"cpu_time": Extra(Term("cpu_time"))}
 
     def row(case: CaseReport, pacing: Pacing) -> list[Text]:
         return [
@@ -62,9 +76,11 @@ def _table(cases: Sequence[CaseReport]) -> Table:
             Badge("pass", "yes") if pacing.holds else Badge("fail", "no"),
             Figure(f"{pacing.late:,} of {pacing.frames:,}", pacing.late / pacing.frames),
             *(metric_figure(case.metrics.get(name)) for name in columns),
+            Figure(_reached(case, pacing)),
         ]
 
     headers: list[Text] = ["Case", Term("holds"), Term("late_share", "Late"), *columns.values()]
+    headers.append(Term("achieved_rate", "Reached"))
     return Table(headers, [row(case, case.pacing) for case in cases if case.pacing])
 
 

@@ -46,12 +46,12 @@ class Paced:
     loop: Workload
     period: int
     seconds: float | None  # The case's share of the time that a user allows.
-    inferences: int = 0  # All that the blocks have run, timed or not.
     _alone: bool = True
     _lead_in: int = 1
     _frames: int = 1
     _warm_latency: float = 0
     _behind: int = 0
+    _blocks: int = 0
 
     def pilot(self, talk: Conversation, alone: bool) -> Pace:
         warm = self.loop.pilot(talk, alone=True)
@@ -82,17 +82,20 @@ class Paced:
         if not self._alone:
             # The first frames after another case's turn find its data in the caches, and their threads just resumed.
             # They have a schedule of their own, so that they can't make a timed frame late.
-            self.inferences += len(_run(talk, self._lead_in, self.period).samples)
+            _run(talk, self._lead_in, self.period)
         table = _Timetable(self.period, self._behind)
-        runs = [_run(talk, self._frames, self.period)]
+        # In blocks of one length, a model that is slow on every fourth call could be so in each lead-in alone.
+        planned = self._frames + (0 if self._alone else self._blocks // 2 % 2)
+        self._blocks += 1
+        runs = [_run(talk, planned, self.period)]
         table.add(runs[0])
         # The frames that a stall has held up belong to it, also past the block's end. They are due, and so don't sleep.
-        while table.behind and self._can_catch_up(table):
+        while table.behind and self._can_catch_up(table, sum(table.latencies[planned:])):
             runs.append(_run(talk, table.behind // self.period + 1))
             table.add(runs[-1])
         frames, cpu = len(table.latencies), [each.cpu for each in runs if each.cpu is not None]
         elapsed = frames * self.period + max(0, table.behind - self._behind)
-        self.inferences, self._behind = self.inferences + frames, table.behind
+        self._behind = table.behind
         return {
             "latency": table.latencies,
             "response_time": table.responses,
@@ -103,11 +106,10 @@ class Paced:
     def finish(self, talk: Conversation) -> None:
         self.loop.finish(talk)
 
-    def _can_catch_up(self, table: _Timetable) -> bool:
+    def _can_catch_up(self, table: _Timetable, spent: int) -> bool:
         """Returns whether frames like those so far, apart from the slowest, would soon be on time again."""
         usual = statistics.fmean(sorted(table.latencies)[:-1] or [self._warm_latency])
-        left = _LONGEST_CATCH_UP - sum(table.latencies[self._frames :])
-        return usual < self.period and table.behind / (self.period - usual) * usual <= left
+        return usual < self.period and table.behind / (self.period - usual) * usual <= _LONGEST_CATCH_UP - spent
 
 
 def _run(talk: Conversation, count: int, period: int | None = None) -> protocol.Samples:

@@ -31,13 +31,15 @@ def report_stages(header: Header, case: Case) -> list[Stage]:
 def _states_of(header: Header, case: Case) -> list[State]:
     """Returns the device's state in each of the case's rounds, or nothing where the record doesn't settle that.
 
-    A profile measures a language model's prefill and then its decoding, each on its own inputs. Each pass counts its
-    rounds from 0, and adds a state for each to the header's one list.
+    A profile measures a language model's prefill and then its decoding, each on its own inputs, and a list of rates
+    one rate after another. Each pass counts its rounds from 0, and adds a state for each to the header's one list.
     """
-    if header.command != "profile":
-        return header.states
-    passes = [list(cases) for _, cases in groupby(header.cases, lambda each: each.inputs)]
-    own = next(index for index, cases in enumerate(passes) if cases[0].inputs == case.inputs)
+
+    def pass_of(each: Case) -> object:
+        return each.inputs if header.command == "profile" else each.settings.get("rate")
+
+    passes = [list(cases) for _, cases in groupby(header.cases, pass_of)]
+    own = next(index for index, cases in enumerate(passes) if pass_of(cases[0]) == pass_of(case))
     rounds = [max((launch.round + 1 for each in cases for launch in each.launches), default=0) for cases in passes]
     # Where every case failed, the pass may have left the state of one more round than it has launches for.
     whole = [not all(each.failure for each in cases) for cases in passes]
