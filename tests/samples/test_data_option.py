@@ -75,8 +75,8 @@ def test_a_model_without_preprocessing_says_what_to_give(fairlap, reviews):
 
 def test_input_takes_a_file_keyed_by_the_names_that_export_saved(fairlap, zoo):
     Path("m.pte").symlink_to(zoo / "text.pte")
-    first, second = choose_method(Path("m.pte"), runtime_for(Path("m.pte")).describe(Path("m.pte")), None).inputs
-    np.savez("one.npz", mask=np.ones(second.shape, second.dtype), ids=np.ones(first.shape, first.dtype))
-    Path("m.preprocessing.json").write_text('{"inputs": ["ids", "mask"]}')
+    shape = choose_method(Path("m.pte"), runtime_for(Path("m.pte")).describe(Path("m.pte")), None).inputs[0].shape
+    np.savez("one.npz", mask=np.ones(shape, "int64"), kinds=np.zeros(shape, "int64"), ids=np.ones(shape, "int64"))
+    Path("m.preprocessing.json").write_text('{"inputs": ["ids", "kinds", "mask"]}')
     timed = fairlap("run", "m.pte", "--input", "one.npz", *QUICK, "--json").case["inputs"]["timed"]
-    assert [each["source"] for each in timed] == ["one.npz:ids", "one.npz:mask"]
+    assert [each["source"] for each in timed] == ["one.npz:ids", "one.npz:kinds", "one.npz:mask"]

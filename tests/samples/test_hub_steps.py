@@ -7,7 +7,7 @@ import pytest
 from sample_kit import Image, slot
 
 from fairlap.errors import InputError
-from fairlap.samples.hub import PROCESSORS, describe_hub_model
+from fairlap.samples.hub import BY_MODEL_TYPE, PROCESSORS, describe_hub_model
 from fairlap.samples.notes import SampleNotes
 from fairlap.samples.pictures import prepare_picture
 from fairlap.samples.sounds import prepare_sound
@@ -36,6 +36,13 @@ def test_pictures_are_those_of_transformers(tmp_path, family, config):
     processor = getattr(transformers, f"{family}ImageProcessorPil").from_pretrained(tmp_path)
     for picture in PICTURES:
         np.testing.assert_allclose(prepare_picture(picture, steps), processor(picture)["pixel_values"][0], atol=2e-4)
+
+
+def test_a_file_that_names_no_processor_gets_the_one_that_transformers_takes():
+    from transformers.models.auto.image_processing_auto import IMAGE_PROCESSOR_MAPPING_NAMES
+
+    for model_type, family in BY_MODEL_TYPE.items():
+        assert f"'{family}ImageProcessor'" in repr(IMAGE_PROCESSOR_MAPPING_NAMES[model_type])
 
 
 @pytest.mark.parametrize("mode", ["center", "squash"])

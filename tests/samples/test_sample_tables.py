@@ -83,7 +83,12 @@ def test_numbers_are_features_and_a_row_that_lacks_one_is_left_out(tmp_path):
         [10.5, 12],
         "numbers",
     )
-    assert found.notes == ["Rows with an empty cell were left out (1): row 2."]
+    assert found.notes == [
+        "The model was given these columns in this order: a, b.",
+        "Rows with an empty cell were left out (1): row 2.",
+    ]
+    with pytest.raises(InputError, match="1 of the cells in b hold no number, such as '#DIV/0!'"):
+        read(tmp_path, text.replace(";3;", ";#DIV/0!;"), method=method(slot(1, 2)), steps=None, label="price")
 
 
 @pytest.mark.parametrize(
@@ -121,7 +126,7 @@ def test_names_go_by_the_models_order_however_they_are_spelled(tmp_path_factory,
         (["crane"], ["crane", "crane"], 2, "or more than one"),
         ([1, 2, 3], None, 3, r"'3' \(1, first at row 3\)\. If they count from 1"),
         ([-1, 1], None, 2, "'-1'"),
-        ([0, 1, "l"], None, 2, "no numbers, as the others are: 'l'"),
+        ([0, 1, "l"], ["a", "b"], 2, "no numbers, as the others are: 'l'"),
         (["a", "b"], None, 3, "has 3 classes and names none"),
         (["Zebra", "ant"], None, 2, "more than one way"),
         (["c2", "c10"], None, 2, "more than one way"),

@@ -86,6 +86,7 @@ def test_a_limit_draws_from_all_over_and_a_larger_one_keeps_those():
     data = (np.zeros((1000, 3)), np.arange(1000) // 500)
     few, more = (Read(data, ROW, limit=limit) for limit in (20, 50))
     assert len(few.names) == 20 and set(few.labels) == {0, 1} and set(few.names) < set(more.names)
+    assert Read(data, ROW, limit=3, scored=False).names[0] == "index 0"
     assert few.described.sha256 != more.described.sha256 == Read(data, ROW, limit=50).described.sha256
 
 

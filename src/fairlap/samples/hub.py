@@ -32,6 +32,11 @@ PROCESSORS: dict[str, dict[str, Any]] = {
     "Bit": {"size": 224, "resample": 3, **_CROPPED, **_CLIP},
     "CLIP": {"size": 224, "resample": 3, **_CROPPED, **_CLIP},
 }
+# Older files name no processor, and transformers then goes by the model's type.
+BY_MODEL_TYPE = {
+    "vit": "ViT", "swin": "ViT", "swinv2": "ViT", "deit": "DeiT", "beit": "Beit", "resnet": "ConvNext",
+    "regnet": "ConvNext", "convnext": "ConvNext", "convnextv2": "ConvNext", "dinov2": "Bit", "clip": "CLIP",
+}  # fmt: skip
 _KNOWN_STEPS = {"resize", "center_crop", "rescale", "normalize", "convert_rgb", "flip_channel_order"}
 _WORDPIECE = re.compile(r"(Distil|Mobile|Squeeze|Conv)?Bert|Electra", re.I)
 _NO_LIMIT = 10**6  # transformers writes a huge number for a tokenizer without one.
@@ -50,7 +55,7 @@ def describe_hub_model(source: str) -> Preprocessing:
         elif "sampling_rate" in processor:
             found.sound = _sound_steps(processor)
         elif processor:
-            found.picture = _picture_steps(processor)
+            found.picture = _picture_steps(processor, config.get("model_type", ""))
         else:
             found.text = _text_steps(source, config)
     except (ValueError, TypeError, KeyError, AttributeError, IndexError) as error:
@@ -95,12 +100,12 @@ def _json(source: str, name: str) -> dict[str, Any]:
 
 
 def _family(config: Mapping[str, Any]) -> str:
-    name = config.get("image_processor_type") or config.get("feature_extractor_type") or "unnamed"
+    name = config.get("image_processor_type") or config.get("feature_extractor_type") or ""
     return re.sub(r"(ImageProcessor|FeatureExtractor)(Fast|Pil)?$", "", name)
 
 
-def _picture_steps(config: Mapping[str, Any]) -> PictureSteps:
-    family = _family(config)
+def _picture_steps(config: Mapping[str, Any], model_type: str) -> PictureSteps:
+    family = _family(config) or BY_MODEL_TYPE.get(model_type, "unnamed")
     if family not in PROCESSORS:
         raise ValueError(f"its processor is {family}, and fairlap knows {', '.join(PROCESSORS)} and timm's")
     given: dict[str, Any] = _USUAL | PROCESSORS[family]
@@ -159,7 +164,7 @@ def _timm_steps(config: Mapping[str, Any]) -> PictureSteps:
 
 def _sound_steps(config: Mapping[str, Any]) -> SoundSteps:
     if _family(config) != "Wav2Vec2":
-        raise ValueError(f"its feature extractor is {_family(config)}, and fairlap knows only Wav2Vec2's")
+        raise ValueError(f"its feature extractor is {_family(config) or 'unnamed'}, and fairlap knows only Wav2Vec2's")
     return msgspec.convert({"rate": config["sampling_rate"], "normalize": config.get("do_normalize", True)}, SoundSteps)
 
 

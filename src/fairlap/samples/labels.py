@@ -144,6 +144,9 @@ def _map(
         _check_indices(labels, values, found, count or len(own or given or []) or None, bool(given), refuse)
         return "classes", values.tolist(), own or given
     wordnet = count == len(labels) and all(map(_WORDNET_ID.fullmatch, labels))
+    words = [label for label, number in zip(labels, numbers, strict=True) if number is None]
+    if len(words) < len(labels) and not any(matched for _, matched in matches):
+        raise refuse(words, "are no numbers, as the others are: {}. Mend or remove those samples.")
     if matches and not wordnet:
         names, matched = max(matches, key=lambda match: len(match[1]))
         raise refuse(
@@ -151,9 +154,6 @@ def _map(
             f"name no class of the model, or more than one: {{}}. Its classes are {listed(names)}. "
             f"Use those names or their numbers from 0, or remove those samples. For names of your own, {_LIST_THEM}.",
         )
-    words = [label for label, number in zip(labels, numbers, strict=True) if number is None]
-    if len(words) < len(labels):
-        raise refuse(words, "are no numbers, as the others are: {}. Mend or remove those samples.")
     order = _sorted_classes(labels, count, refuse)
     if not wordnet:
         numbered = listed((f"{name} = {place}" for place, name in enumerate(order)), 12)
@@ -170,7 +170,7 @@ def _number(label: str) -> float | None:
 
 
 def _key(name: str) -> str:
-    return " ".join(re.split(r"[\s_-]+", unicodedata.normalize("NFC", name).casefold())).strip()
+    return " ".join(re.split(r"[\s_-]+", unicodedata.normalize("NFKC", name).casefold())).strip()
 
 
 def _by_name(labels: Sequence[str], names: Sequence[str]) -> dict[str, int]:

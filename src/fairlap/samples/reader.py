@@ -73,9 +73,13 @@ class SampleStream:
             self._leave_out(usable, found.incomplete, "Rows with an empty cell were left out")
         if self._labels:
             self._leave_out(usable, ~self._labels.present, "Samples without a label were left out")
-        self._rows = np.flatnonzero(usable)[spread(int(usable.sum()), limit)]
+        self._rows = np.flatnonzero(usable)
         if not len(self._rows):
             raise self._nothing_left()
+        if scored:
+            self._rows = self._rows[spread(self.count, limit)]
+        elif limit:  # The sample that is timed stays the same.
+            self.keep(limit)
 
     @property
     def count(self) -> int:

@@ -74,6 +74,11 @@ def _read(path: Path, wanted: Wanted) -> RawTable:
         raise InputError(_ADVICE.sub("", str(error))) from error
     if any(_is_known(column.name, wanted) for column in table.columns):
         table.notes = [note for note in table.notes if note[0] != "header-guessed"]
+    elif table.names_may_be_data:  # Notes name columns, and a record holds no sample's words.
+        table.columns = [
+            column if not column.name or _ID.fullmatch(column.name) else column.alias(f"column {place}")
+            for place, column in enumerate(table.columns, 1)
+        ]
     if table.file_type != "text" and not any(map(_names_files, table.columns)):
         table.columns = _with_endings(table.columns, path.parent, wanted)
     return table
@@ -241,10 +246,23 @@ def _samples(
     numbers = {name: values for name, values in parsed.items() if values is not None}
     words = [name for name in candidates if name not in numbers]
     takes_tokens = any("int" in (slot.dtype or "") and not slot.scale for slot in wanted.slots)
+    for name in words if not takes_tokens else []:
+        _refuse_stray_words(columns[name], source)
     if words and not by_name and (takes_tokens or len(numbers) < 2):
         texts = [_text_among({name: columns[name] for name in words}, source)]
         return _texts([columns[texts[0]]]), texts
     return _features(numbers, words, by_name, wanted, source)
+
+
+def _refuse_stray_words(column: pl.Series, source: object) -> None:
+    """A column that is mostly numbers is no text."""
+    cells = column.filter(column != "")
+    stray = cells.filter(cells.str.replace(",", ".").cast(pl.Float64, strict=False).is_null())
+    if 0 < len(stray) < len(cells) / 2:
+        raise InputError(
+            f"{source}: {len(stray):,} of the cells in {column.name} hold no number, such as {stray[0][:40]!r}. "
+            "Mend them, or empty them to leave their rows out."
+        )
 
 
 def _text_among(columns: _Columns, source: object) -> str:
@@ -302,6 +320,8 @@ def _features(
         slot = wanted.slots[0]
         arrays = {"features": matrix.reshape(-1, *slot.shape or ()) if len(used) == slot.elements else matrix}
     found = of_stacks({name: Stack.of(values) for name, values in arrays.items()}, len(matrix))
+    if len(used) > 1 and not by_name:
+        found.notes.say(ASSUMED, f"The model was given these columns in this order: {listed(used)}")
     found.incomplete, found.untyped = np.isnan(matrix).any(axis=1), True
     return found, used
 
