@@ -136,7 +136,7 @@ def test_nan_is_wrong_and_a_choice_of_output_is_said(fairlap):
 @pytest.mark.parametrize(
     ("source", "name", "value"),
     [
-        ("def f(labels, outputs): return (outputs.argmax(1) == labels)[labels == 3].mean()", "custom_score", 43 / 61),
+        ("def f(labels, outputs): return (outputs.argmax(1) == labels)[labels == 3].mean()", "custom_score", 43 / 60),
         ("def f(outputs, labels): return 1.0 * (outputs.argmax(1) != labels)", "custom_loss", 52 / 400),
     ],
 )

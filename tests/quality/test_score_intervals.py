@@ -52,9 +52,11 @@ def test_coverage_holds_when_few_flip(count, loses, gains):
 
 def test_equal_answers_on_few_samples_do_not_rule_out_a_loss():
     labels = np.arange(50) % 2
-    for answers in (labels, np.where(np.arange(50) < 5, 0, labels)):
+    for answers in (labels, 1 - labels, np.where(np.arange(50) < 5, 0, labels)):
         score = scores.f1(labels, answers, 2)
         assert paired(0, score.values, score.values, 50).bounds()[0] < -0.03
+        low, high = score_bounds(score.value, score.values, 50)
+        assert high - low > 0.06
 
 
 def test_the_samples_that_are_asked_for_decide():

@@ -7,7 +7,7 @@ from fairlap.catalog.units import count_of, percentage, quantity, signed
 from fairlap.quality.report import ChangedSample, QualityReport, ScoreChange
 from fairlap.reports import CaseReport
 from fairlap.scenario import Topic
-from fairlap.view.document import Badge, Card, Columns, Figure, Section, Table, Term, Text, named
+from fairlap.view.document import Badge, Blocks, Card, Figure, Section, Table, Term, Text, named
 from fairlap.view.words import about_metric
 
 _ROWS = 5
@@ -30,13 +30,12 @@ def facts(case: CaseReport) -> Iterator[tuple[Text, Text]]:
             yield Term("flips"), f"{change.lost:,} from right to wrong, and {change.gained:,} from wrong to right"
 
 
-def sections(topic: Topic) -> Section | None:
+def sections(topic: Topic) -> Blocks:
     """Returns what changed against the baseline or, for a case by itself, its weakest classes."""
     if not (quality := topic.case.quality):
         return None
     if quality.change and topic.comparisons:
-        cards = _classes_lost(quality.change), _changed_samples(quality.change)
-        return Section("What changed", Columns(cards))
+        return _classes_lost(quality.change), _changed_samples(quality.change)
     return Section("Weakest classes", _weakest(quality))
 
 
@@ -48,7 +47,7 @@ def _weakest(quality: QualityReport) -> Card:
     return Card(None, Table(["Class", "Samples", "Score"], rows, first=_ROWS))
 
 
-def _classes_lost(change: ScoreChange) -> Card:
+def _classes_lost(change: ScoreChange) -> Section:
     rows: Iterator[list[Text]] = (
         [
             named(each.name),
@@ -58,10 +57,11 @@ def _classes_lost(change: ScoreChange) -> Card:
         ]
         for each in change.classes
     )
-    return Card("Classes that lost most", Table(["Class", "Samples", "Base", "New", "Change"], rows, first=_ROWS))
+    table = Table(["Class", "Samples", "Base", "New", "Change"], rows, first=_ROWS)
+    return Section("Classes that lost most", Card(None, table))
 
 
-def _changed_samples(change: ScoreChange) -> Card:
+def _changed_samples(change: ScoreChange) -> Section:
     def how(sample: ChangedSample) -> Text:
         if change.lost is None:
             return Figure(signed(sample.difference, ""), sample.difference)
@@ -71,7 +71,7 @@ def _changed_samples(change: ScoreChange) -> Card:
     headers = ["Sample", "Change in error" if change.lost is None else "Answer"]
     whole = change.lost is not None and len(change.changed) == change.lost + (change.gained or 0)
     title = "Samples that changed" if whole else f"{len(change.changed):,} of the samples that changed"
-    return Card(title, Table(headers, rows, first=_ROWS))
+    return Section(title, Card(None, Table(headers, rows, first=_ROWS)))
 
 
 def _count(samples: int) -> Figure:

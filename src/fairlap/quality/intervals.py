@@ -72,20 +72,21 @@ def score_bounds(score: float, values: Array, samples: int) -> Bounds:
     if values.dtype == bool:
         return wilson(score, len(values))
     distances = values - values.mean(dtype=np.float64)
-    farthest = max(float(np.abs(distances).max()), abs(score) * len(values) / samples)
+    farthest = max(float(np.abs(distances).max()), (abs(score) or 1) * len(values) / samples)
     return Spread(score, float(distances @ distances), farthest, len(values)).bounds()
 
 
 def paired(difference: float, base: Array, new: Array, samples: int) -> Flips | Spread:
     """Returns what gives the interval of a difference, from each side's values for the same samples."""
-    if base.dtype == bool:
+    if base.dtype == new.dtype == bool:
         return Flips(int((base & ~new).sum()), int((new & ~base).sum()), len(base))
-    changes = new.astype(np.float64) - base
+    base = base.astype(np.float64)
+    changes = new - base
     changes -= changes.mean()
     # A sample that one model gets wrong alone can move as far as the baseline's own samples lie apart or, if those
     # are all alike, by its whole score. Within a group, it moves the group's value by less.
     weight = len(base) / samples
-    apart = max(float(np.ptp(base)) * math.sqrt(weight), abs(float(base.mean())) * weight)
+    apart = max(float(np.ptp(base)) * math.sqrt(weight), (abs(float(base.mean())) or 1) * weight)
     return Spread(difference, float(changes @ changes), max(apart, float(np.abs(changes).max())), len(base))
 
 

@@ -3,10 +3,9 @@
 import numpy as np
 from msgspec.structs import replace
 
-from fairlap.catalog.entry import Entry
 from fairlap.catalog.index import CATALOG
 from fairlap.formats.tensors import Array
-from fairlap.quality.intervals import Flips, Spread, paired, samples_to_decide
+from fairlap.quality.intervals import paired, samples_to_decide
 from fairlap.quality.report import ChangedSample, ClassLoss, QualityReport, ScoreChange
 from fairlap.quality.stored import Quality
 from fairlap.record.observations import Criteria
@@ -40,24 +39,24 @@ def judge_scores(pair: Pair, judgement: Judgement) -> None:
             judgement.check("score", "undecided", reason)
         return
     change = pair.new.report.quality.change = _score_change(pair, base, new)
-    shared = [CATALOG[name] for name in new.values if name in base.values]
-    for entry in sorted(shared, key=lambda entry: entry.name != new.score):
-        before, after = (side.report.metrics[entry.name].value for side in (pair.base, pair.new))
-        values = pair.base.record.array(base.values[entry.name]), pair.new.record.array(new.values[entry.name])
+    main_first = sorted((name for name in new.values if name in base.values), key=lambda name: name != new.score)
+    for place, name in enumerate(main_first):
+        entry, (before, after) = CATALOG[name], (side.report.metrics[name].value for side in (pair.base, pair.new))
+        values = pair.base.record.array(base.values[name]), pair.new.record.array(new.values[name])
         found, whole = paired(after - before, *values, new.samples), whole_of(entry, before)
-        comparison = Comparison(metric=entry.name, base=judgement.base, new=judgement.new, difference=after - before)
+        comparison = Comparison(metric=name, base=judgement.base, new=judgement.new, difference=after - before)
         comparison.low, comparison.high = found.bounds(pair.confidence)
         bounds = as_ratios(comparison, whole) if whole else None
         comparison.verdict = verdict_of(entry, bounds, pair.criteria.margin)
-        judgement.comparisons.append(comparison)
-        if drop is not None and entry.name == new.score:
-            if not whole:
-                judgement.check(entry.name, "undecided", f"{entry.title} is 0 at first, so no loss is a share of it.")
-                continue
-            needed = _needed(entry, found, new.samples, drop * whole, pair.confidence)
-            result, reason = judge_gate(entry, bounds, drop, _advice(needed, new.samples))
-            change.samples_to_decide = needed if result == "undecided" else None
-            judgement.check(entry.name, result, reason, allowed=drop)
+        judgement.comparisons.insert(place, comparison)  # They come before speed and memory.
+        if drop is None or name != new.score:
+            continue
+        limit = drop * whole * (1 if entry.better == "lower" else -1)
+        needed = samples_to_decide(found, new.samples, limit, pair.confidence)
+        result, reason = judge_gate(entry, bounds, drop, _advice(needed, new.samples))
+        change.samples_to_decide = needed if bounds and result == "undecided" else None
+        without_share = f"The baseline's {entry.title.lower()} is 0, so no loss is a share of it."
+        judgement.check(name, result, reason if bounds else without_share, allowed=drop)
 
 
 def _why_unpaired(base: Quality, new: Quality) -> str | None:
@@ -68,10 +67,6 @@ def _why_unpaired(base: Quality, new: Quality) -> str | None:
     if own or new.score not in base.values:
         return f"The sides have different scores ({base.function or base.score} against {new.function or new.score})."
     return None
-
-
-def _needed(entry: Entry, found: Flips | Spread, samples: int, loss: float, confidence: float) -> int | None:
-    return samples_to_decide(found, samples, loss if entry.better == "lower" else -loss, confidence)
 
 
 def _advice(needed: int | None, samples: int) -> str:

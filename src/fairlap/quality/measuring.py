@@ -124,7 +124,7 @@ class _Scoring:
                 parts.append([scorer.reduce(batch) for scorer in scorers])
                 done.append(batch.rows)
                 count += len(batch.rows)
-                self.session.progress(f"Scoring {case.label}", count / stream.count)
+                self.session.progress(f"Scoring {case.label}: {count:,} of {stream.count:,}", count / stream.count)
         if count < 2:
             raise InputError(f"there is no score with an interval for {count_of(count, 'sample')}. Give more.")
         rows = np.concatenate(done)
