@@ -1,19 +1,21 @@
 """Whether a paced run tells the truth: its latency, its CPU time and its late frames. For Linux.
 
-`python benchmarks/pacing.py` takes under two minutes.
+`python benchmarks/pacing.py` takes under three minutes.
 """
 
 import os
+import resource
 import statistics
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
-import psutil
 from subjects import model
 from timing import output_of
 
 from fairlap import run
+from fairlap.measure.rounds import MIN_ROUNDS
 from fairlap.runtimes.executorch.build import compile_command
 from fairlap.runtimes.executorch.install import find_install
 
@@ -39,14 +41,15 @@ def latencies(bare: Path, name: str, record: Path) -> tuple[list[float], list[fl
 def cpu_times(path: Path, threads: int, rate: int | None, record: Path) -> tuple[float, float]:
     """Returns fairlap's CPU time, and the kernel's account of all the runners' whole lives over their inferences.
 
-    A short run's account is taken off a long one's, which leaves out starting and loading. Both have 10 rounds.
+    A shorter run's account is taken off, which leaves out starting and loading. Both have the fewest launches.
     """
     accounts = []
-    for seconds in (2, 8):
-        before = psutil.Process().cpu_times()
-        metrics = run(path, threads=threads, rate=rate, time=seconds, sustain=True, save=record).cases[0].metrics
-        after = psutil.Process().cpu_times()
-        used = after.children_user + after.children_system - before.children_user - before.children_system
+    for seconds in (6, 16) if rate else (1, 6):
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        with patch("fairlap.sustained.scenario._ROUNDS", MIN_ROUNDS):
+            metrics = run(path, threads=threads, rate=rate, time=seconds, sustain=True, save=record).cases[0].metrics
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        used = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
         accounts.append((used * 1e9, metrics["latency"].count or 0))
     (short, fewer), (long, more) = accounts
     return metrics["cpu_time"].value, (long - short) / (more - fewer)

@@ -75,7 +75,7 @@ def test_a_rate_out_of_reach_is_a_result_with_the_rate_reached_and_keeps_its_tim
     report = paced(50 * MS, seconds=10, device=device)
     case = report.cases[0]
     assert report.exit_code == 0 and not case.pacing.holds and device.clock < 11
-    assert case.metrics["achieved_rate"].value == pytest.approx(20)
+    assert case.metrics["achieved_rate"].value == case.pacing.reached == pytest.approx(20)
     assert (case.metrics["late_share"].value, case.metrics["latency"].value) == (1, 50 * MS)
 
 
@@ -132,6 +132,11 @@ def test_the_time_that_is_named_decides_late_frames_and_is_not_far_more_than_eno
 def test_the_answer_says_which_side_does_not_hold_the_rate():
     report = report_of({"old": MS, "new": lambda call: MS if call.in_launch % 4 else 40 * MS}, rate=30)
     assert report_answer(report).endswith(" new does not hold 30 Hz.")
+
+
+def test_the_rate_reached_is_compared_only_where_a_side_falls_short():
+    assert "achieved_rate" not in [each.metric for each in report_of({"a": MS, "b": MS}, rate=30).comparisons]
+    assert change(report_of({"a": MS, "b": 50 * MS}, rate=30), "achieved_rate").ratio == pytest.approx(2 / 3)
 
 
 def test_one_stall_is_no_verdict():

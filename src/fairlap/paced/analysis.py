@@ -50,6 +50,8 @@ def report_pacing(observed: Observed, criteria: Criteria) -> CaseReport:
         holds=_holds(case),
         response_times=[launch.max or launch.points for launch in timeline],
     )
+    if (reached := observed.report.metrics["achieved_rate"].value) < (1 - MOST_LATE) * pacing.rate:
+        pacing.reached = reached
     if len(swept) > 1:
         pacing.sweep = "".join(swept[0].label.rsplit(f", {hertz(_rate(swept[0]))}", 1))
         pacing.highest_rate = max((_rate(each) for each in swept if _holds(each)), default=None)
@@ -86,13 +88,19 @@ def late_change(pair: Pair) -> Interval | None:
     return Interval(new - base, max(below, above))
 
 
-def advise_on_time(pair: Pair, judgement: Judgement) -> None:
-    """With no late frame, an interval narrows as fast as the time grows, and not only as its root does."""
-    clean = all(side.report.pacing and not side.report.pacing.late for side in (pair.base, pair.new))
-    found = {each.metric: each for each in judgement.comparisons}.get("late_share")
-    if clean and found and found.time_to_decide and found.high and pair.duration and pair.criteria.margin:
-        odds, wanted = (share / (1 - share) for share in (found.high, min(pair.criteria.margin, 0.5)))
-        found.time_to_decide = _SPARE_TIME * pair.duration * odds / wanted
+def judge_pacing(pair: Pair, judgement: Judgement) -> None:
+    """Corrects the comparisons of sides that both keep up."""
+    base, new = pair.base.report.pacing, pair.new.report.pacing
+    if not base or not new:
+        return
+    found = {each.metric: each for each in judgement.comparisons}
+    if not (base.reached or new.reached):  # Each reaches what it was asked for, which says nothing of its model.
+        judgement.comparisons.remove(found["achieved_rate"])
+    late, margin = found["late_share"], min(pair.criteria.margin, 0.5)
+    if not (base.late or new.late) and late.time_to_decide and late.high and pair.duration and margin:
+        # With no late frame, the interval narrows as fast as the time grows, and not only as its root does.
+        odds, wanted = (share / (1 - share) for share in (late.high, margin))
+        late.time_to_decide = _SPARE_TIME * pair.duration * odds / wanted
 
 
 def _late_share(side: Observed, confidence: float, drift: float) -> tuple[float, float, float] | None:

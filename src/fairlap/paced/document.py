@@ -21,9 +21,9 @@ def remarks(case: CaseReport) -> Iterator[str]:
     """Yields whether the rate holds, and what the warm loop would have said."""
     if pacing := case.pacing:
         late = f"{pacing.late:,} of {count_of(pacing.frames, 'frame')} late"
-        short = f", and reaches {reached}" if (reached := _reached(case, pacing)) else ""
+        short = f", and reaches {quantity(pacing.reached, 'Hz')}" if pacing.reached else ""
         yield f"It {'holds' if pacing.holds else 'does not hold'} {hertz(pacing.rate)}, with {late}{short}."
-        yield f"Back to back it takes {quantity(case.metrics['warm_latency'].value, 'ns')}."
+        yield f"Back to back, an inference takes {quantity(case.metrics['warm_latency'].value, 'ns')}."
 
 
 def conclusions(report: Report) -> Iterator[str]:
@@ -50,15 +50,10 @@ def overview(report: Report) -> Section | None:
 def section(topic: Topic) -> Section:
     """Returns each side's frames against their deadline. A pair also gets the figures that aren't compared."""
     several = len(topic.sides) > 1
+    alone = several and len(topic.report.cases) == 2  # A longer report has the table in its overview.
     paced = [(index, case, case.pacing) for index, case in enumerate(topic.sides) if case.pacing]
     charts = (Card(case.label if several else None, _chart(pacing, colour(index))) for index, case, pacing in paced)
-    return Section("Frames", [Card(None, _table(topic.sides)) if several and paced else None, Extra(charts)])
-
-
-def _reached(case: CaseReport, pacing: Pacing) -> str | None:
-    """Returns the rate that was reached, where it falls short."""
-    reached = case.metrics["achieved_rate"].value
-    return quantity(reached, "Hz") if reached < 0.99 * pacing.rate else None
+    return Section("Frames", [Card(None, _table(topic.sides)) if alone and paced else None, Extra(charts)])
 
 
 def _table(cases: Sequence[CaseReport]) -> Table:
@@ -76,7 +71,7 @@ def _table(cases: Sequence[CaseReport]) -> Table:
             Badge("pass", "yes") if pacing.holds else Badge("fail", "no"),
             Figure(f"{pacing.late:,} of {pacing.frames:,}", pacing.late / pacing.frames),
             *(metric_figure(case.metrics.get(name)) for name in columns),
-            Figure(_reached(case, pacing)),
+            Figure(quantity(pacing.reached, "Hz") if pacing.reached else None, pacing.reached),
         ]
 
     headers: list[Text] = ["Case", Term("holds"), Term("late_share", "Late"), *columns.values()]

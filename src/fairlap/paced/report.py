@@ -9,6 +9,7 @@ class Pacing(Struct, kw_only=True, omit_defaults=True):
     frames: int
     late: int
     holds: bool
+    reached: float | None = None  # The rate that it reached, where that falls short.
     # The response times of each launch, in order. Where there are too many, each is the longest of a stretch.
     response_times: list[list[float]]
     sweep: str | None = None  # Shared by the cases of one command that differ only in their rates.

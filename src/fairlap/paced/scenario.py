@@ -1,7 +1,7 @@
 """A paced run: the same rounds, whose inferences keep a schedule."""
 
 from fairlap.paced import document
-from fairlap.paced.analysis import advise_on_time, frame_warnings, late_change, report_pacing
+from fairlap.paced.analysis import frame_warnings, judge_pacing, late_change, report_pacing
 from fairlap.paced.measuring import measure_paced, split_rates
 from fairlap.scenario import Scenario
 
@@ -11,7 +11,7 @@ PACED = Scenario(
     measure=measure_paced,
     report=report_pacing,
     warnings=frame_warnings,
-    judge=advise_on_time,
+    judge=judge_pacing,
     estimates={"late_share": late_change},
     remarks=document.remarks,
     conclusions=document.conclusions,
