@@ -194,7 +194,7 @@ def test_devices_lists_the_phones_that_are_there(fairlap, phone, monkeypatch):
     assert [each["device"]["name"] for each in report["devices"] if "ios" in each["device"]["name"]] == [f"ios:{UDID}"]
     assert "not paired" in report["unusable"]["ios:NEW"] and "ios:AWAY" not in report["unusable"]
     shown = fairlap("devices", "--device", f"ios:{UDID}").stdout
-    assert report["devices"][-1]["fit"] is None and "not checked" in shown
+    assert report["devices"][-1]["fit"] is None and "not checked" in " ".join(shown.split())
     assert "fit to" not in shown and "Container" not in shown
     assert not any("-project" in call or "launch" in call for call in phone.take_calls())
 
