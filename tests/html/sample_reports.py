@@ -123,7 +123,7 @@ def history(name="net"):
 
 
 def page_of(report):
-    return RESULTS[type(report)].of(report).to_html()
+    return (RESULTS[type(report)].of(report) if type(report) in RESULTS else report).to_html()
 
 
 RESULTS = {Report: Result, Inspection: InspectionResult, HistoryReport: HistoryResult}

@@ -26,7 +26,7 @@ _DISTURBANCE = 2  # How many times slower either of these is taken to have made 
 
 
 def compare_runs(arguments: Sequence[Sequence[SavedRun]], criteria: Criteria) -> Report:
-    """Returns the comparison. Each argument is the runs that one file, folder or model gave; the first is the baseline."""
+    """Returns the comparison. Each argument is the runs of one file, folder or model; the first is the baseline."""
     bases, news = group_sides(arguments)
     pairs = [(baseline_for(new, bases), new) for new in news]
     sides = [side for side in bases if any(side is base for base, _ in pairs)] + news

@@ -32,7 +32,7 @@ class Contender:
 
 
 def count_sides(spec: Spec) -> int:
-    """Returns how many sides there are. One model, runtime or accelerator serves them all, and several go one to each."""
+    """Returns how many sides there are. One model, runtime or accelerator serves all; several go one to each."""
     counts = {"models": len(spec.models), "runtimes": len(spec.runtimes), "accelerators": len(spec.accelerators)}
     several = {what: count for what, count in counts.items() if count > 1}
     if len(set(several.values())) > 1:

@@ -14,7 +14,7 @@ class Target:
     """A model, with its own share of the options that can differ between the sides of a comparison."""
 
     model: Path
-    spec: Spec = Spec()  # noqa: RUF009  It is frozen.
+    spec: Spec = Spec()
     weights: tuple[Path, ...] = ()
     install: Path | None = None  # Another Python environment, or an ExecuTorch folder, on the device.
     accelerator: str | None = None  # None leaves it to the runtime: the CPU.

@@ -167,7 +167,7 @@ def read(name: str, value: object) -> Any:
 
 def flag(name: str) -> str:
     """Returns an option's name on the command line."""
-    return "--" + (name in OPTIONS and OPTIONS[name].singular or name).replace("_", "-")
+    return "--" + ((name in OPTIONS and OPTIONS[name].singular) or name).replace("_", "-")
 
 
 def refuse_unused(reason: str, names: Iterable[str]) -> None:

@@ -108,7 +108,10 @@ class Whisker:
     rules: dict[float, str]
 
 
-Text: TypeAlias = "str | Styled | Term | Badge | Key | Link | Private | Extra | Figure | Bars | Whisker | Axis | Sequence[Text] | None"
+Text: TypeAlias = (
+    "str | Styled | Term | Badge | Key | Link | Private | Extra | Figure | Bars | Whisker | Axis"
+    " | Sequence[Text] | None"
+)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""A document as a flat list of what fits in text. The terminal and Markdown both draw this, and so can't drift apart."""
+"""A document as a flat list of what fits in text. The terminal and Markdown both draw it, so they can't differ."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,1 +1,1 @@
-"""What a model is fed: files, folders of samples and generators, checked against its method and written for a runner."""
+"""What a model is fed: files, folders of samples and generators, checked and written out for a runner."""
