@@ -125,8 +125,8 @@ def test_an_onnx_model_s_external_data_travels_with_it(fairlap, zoo, lab):
     model = onnx.parser.parse_model(
         '<ir_version: 8, opset_import: ["" : 17]> g (float[4] x) => (float[4] y) { y = Add(x, w) }'
     )
-    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(4, np.float32), "w"))
-    suite = write_suite(QUICK + 'models = "add.onnx"\ninputs = "ones"\nexpect = "full:2"', zoo)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(4, dtype=np.float32), "w"))
+    suite = write_suite(QUICK + 'models = "add.onnx"\ninputs = "ones"\nexpect = "values:1,2,3,4"', zoo)
     onnx.save(model, "nightly/add.onnx", save_as_external_data=True, location="add.data", size_threshold=0)
     outcome = fairlap("suite", suite, "--scheduler", lab.address, "--json")
     assert outcome.exit_code == 0 and [file["path"] for file in outcome.case["files"]] == ["add.onnx", "add.data"]
@@ -138,7 +138,7 @@ def test_a_language_model_s_tokenizer_and_prompt_travel_with_it(fairlap, tiny_ll
     suite = write_suite(QUICK + text, tiny_llama.parent, *with_tokenizer(tiny_llama, "m"))
     Path("nightly/story.txt").write_text("Once upon a time")
     outcome = fairlap("suite", suite, "--scheduler", lab.address, "--json")
-    assert results(outcome) == {"m.pte, llm, 1 thread on local": "pass"}, outcome.stderr
+    assert results(outcome) == {"m.pte, llm, 1 thread on local": "measured"}, outcome.stderr
     assert outcome.json["outcomes"][0]["host"] == "steady" and outcome.case["metrics"]["decode_rate"]["value"] > 0
     assert {file["role"]: file["path"] for file in outcome.case["files"]}["tokenizer"] == "m.tokenizer.json"
 

@@ -35,7 +35,8 @@ def test_a_model_is_run_profiled_and_sustained_in_one_suite(fairlap, zoo):
     suite = write_suite(text, zoo, "mlp.pte", ("mlp.pte", "new.pte"))
     outcome = fairlap("suite", suite, "--json", "--html", "out.html")
     labels = ["mlp.pte", "mlp.pte, profile", "new.pte, profile", "mlp.pte, sustained"]
-    assert results(outcome) == {f"{label}, 1 thread on local": "pass" for label in labels}
+    assert list(results(outcome)) == [f"{label}, 1 thread on local" for label in labels]
+    assert list(results(outcome).values()) == ["measured", "measured", "pass", "measured"]
     cases = outcome.json["cases"]
     assert ["operators" in case for case in cases] == [False, True, True, True, False]
     assert ["sustained" in case for case in cases] == [False, False, False, False, True]
@@ -48,7 +49,7 @@ def test_a_sustained_case_is_planned_at_its_own_length(fairlap, zoo):
 
 
 @pytest.mark.llm
-def test_text_generation_is_swept_compared_and_held_to_lower_limits(fairlap, tiny_llama, monkeypatch):
+def test_text_generation_is_swept_and_compared(fairlap, tiny_llama, monkeypatch):
     monkeypatch.setattr("fairlap.measure.rounds.MIN_ROUNDS", 1)
     text = f"""{QUICK}
         command = "llm"
@@ -61,7 +62,7 @@ def test_text_generation_is_swept_compared_and_held_to_lower_limits(fairlap, tin
     """
     result = api.suite(write_suite(text, tiny_llama.parent, *with_tokenizer(tiny_llama, "m")))
     assert [(each.label, each.result) for each in result.outcomes] == [
-        (f"m.pte, llm, {words} on local", "pass")
+        (f"m.pte, llm, {words} on local", "measured")
         for words in ("4 prompt tokens, 1 thread", "8 prompt tokens, 1 thread", "1 thread")
     ]
     assert [case.settings["prompt_tokens"] for case in result.cases[:2]] == [4, 8]
