@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import fairlap
 from fairlap import devices
 from fairlap.cli.main import main
+from fairlap.platforms import HERE
 from fairlap.record.observations import Case, Device, Launch, Runtime
 from fairlap.suites import measuring
 
@@ -30,7 +31,7 @@ def only_wait(spec, device, record, progress):
 
 
 def connect(address):
-    return nullcontext(SimpleNamespace(describe=lambda: Device(name=f"simulated:{address}")))
+    return nullcontext(SimpleNamespace(platform=HERE, describe=lambda: Device(name=f"simulated:{address}")))
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from fairlap.suites.analysis import Outcome, SuitePlan, SuiteReport
 from fairlap.verdicts.summary import main_metric
 from fairlap.view.document import (
     Badge,
+    Card,
     Document,
     Extra,
     Figure,
@@ -53,7 +54,7 @@ def suite_document(report: SuiteReport) -> Document:
         answer=f"{count_of(len(outcomes), 'case')}: {tally}.",
         tone=tone_of(outcomes[0].result),
         lead=[_reasons(outcome) for outcome in outcomes if outcome.reasons],
-        sections=[Section("Outcomes", _outcomes_table(report, outcomes)), Extra(details)],
+        sections=[Section("Outcomes", Card(None, _outcomes_table(report, outcomes))), Extra(details)],
     )
 
 
@@ -65,7 +66,10 @@ def plan_document(plan: SuitePlan) -> Document:
     )
     answer = f"{count_of(len(plan.cases), 'case')}: about {_duration(plan.time)}, and more for slow models and copying."
     return Document(
-        "Suite", answer, about="dry run", sections=Section("Plan", Table(["Case", "Baseline", "Time"], rows))
+        "Suite",
+        answer,
+        about="dry run",
+        sections=Section("Plan", Card(None, Table(["Case", "Baseline", "Time"], rows))),
     )
 
 
