@@ -68,14 +68,14 @@ def test_a_device_lost_between_rounds_keeps_the_finished_ones():
 
 def test_a_platform_without_a_runner_is_refused(fairlap, zoo, monkeypatch):
     device = ScriptedDevice(platform=Platform("toaster", "toaster:1"))
-    monkeypatch.setitem(devices.KINDS, "toaster", devices.Kind("toaster", lambda address: nullcontext(device)))
+    monkeypatch.setitem(devices.KINDS, "toaster", devices.DeviceKind("toaster", lambda address: nullcontext(device)))
     outcome = fairlap("run", shutil.copy(zoo / "mlp.pte", "mlp.pte"), "--device", "toaster:1")
     assert outcome.exit_code == 2 and "no runner for .pte models there" in outcome.stderr
 
 
 def test_the_list_is_a_result_like_the_others(monkeypatch):
     device = ScriptedDevice(facts=Device(name="toaster:1", model="T2"), state=State(battery=0.1))
-    monkeypatch.setitem(devices.KINDS, "toaster", devices.Kind("toaster", lambda address: nullcontext(device)))
+    monkeypatch.setitem(devices.KINDS, "toaster", devices.DeviceKind("toaster", lambda address: nullcontext(device)))
     result = list_devices("toaster:1")
     assert result.to_dataframe().to_dict("records") == [
         {"name": "toaster:1", "model": "T2", "battery": 0.1, "fit": False}
@@ -87,7 +87,7 @@ def test_an_attached_device_that_fails_is_listed_with_the_reason(fairlap, monkey
     def connect(address):
         raise InputError("It is [locked].")
 
-    kinds = {"local": devices.KINDS["local"], "toaster": devices.Kind("toaster", connect, lambda: ["toaster:1"])}
+    kinds = {"local": devices.KINDS["local"], "toaster": devices.DeviceKind("toaster", connect, lambda: ["toaster:1"])}
     monkeypatch.setattr(devices, "KINDS", kinds)
     monkeypatch.setattr("fairlap.inspecting.devices._WATCH_SECONDS", 0.02)
     outcome = fairlap("devices")

@@ -131,9 +131,13 @@ def test_every_form_leads_with_the_notice(fairlap, command):
     arguments = {"compare": ["a.onnx", "b.onnx", "--gate", "9%", *QUICK], "suite": ["s.toml"]}
     arguments = arguments.get(command, ["a.onnx", *QUICK])
     title = CATALOG[NOTICE].title
-    assert fairlap(command, *arguments, "--html", "page.html").stdout.startswith(f"Warning ({NOTICE})")
+
+    def below_the_heading(outcome):
+        return outcome.stdout.partition("\n\n")[2]
+
+    assert below_the_heading(fairlap(command, *arguments, "--html", "page.html")).startswith(f"Warning ({NOTICE})")
     assert re.search(r"<h1>(.*?)</h1>", Path("page.html").read_text())[1].startswith(title)
-    assert fairlap(command, *arguments, "--markdown").stdout.startswith(f"> **{title}**")
+    assert below_the_heading(fairlap(command, *arguments, "--markdown")).startswith(f"> **{title}**")
     warnings = fairlap(command, *arguments, "--json").warnings
     assert warnings[0] == NOTICE and warnings.count(NOTICE) == 1
 

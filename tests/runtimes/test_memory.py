@@ -147,7 +147,7 @@ def test_runs_without_the_cache_or_in_another_mode_are_kept_apart(fairlap, zoo, 
 
     Path("records").mkdir()
     with monkeypatch.context() as patch:  # Such a record is what 0.2.0 wrote.
-        patch.setattr(executorch, "WHEEL_SETTINGS", {})
+        patch.setattr(executorch.native, "WHEEL_SETTINGS", {})
         run("old")
     run("usual")
     run("read", "--load-mode", "read")

@@ -10,6 +10,7 @@ from conformance import Conformance, Specimen, play, prepare
 from onnx_models import graph, node, onnx, save, value
 
 from fairlap.errors import InputError
+from fairlap.record.identity import RUNTIME_SETUP
 from fairlap.runtimes.onnx import read_trace
 from fairlap.runtimes.target import Target
 
@@ -187,7 +188,8 @@ def test_operators_left_to_the_cpu_are_counted(fairlap, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     done = fairlap("run", save(tmp_path / "m.onnx", models.unary("Abs")), "--accelerator", "Azure", *QUICK)
     [message] = [each["message"] for each in done.json["warnings"] if each["code"] == "partly-accelerated"]
-    assert "left 1 of the operators" in message and done.case["settings"] == {"accelerator": "azure"}
+    chosen = {name: value for name, value in done.case["settings"].items() if name not in RUNTIME_SETUP}
+    assert "left 1 of the operators" in message and chosen == {"accelerator": "azure"}
 
 
 @pytest.mark.parametrize(
