@@ -131,13 +131,11 @@ def test_every_form_leads_with_the_notice(fairlap, command):
     arguments = {"compare": ["a.onnx", "b.onnx", "--gate", "9%", *QUICK], "suite": ["s.toml"]}
     arguments = arguments.get(command, ["a.onnx", *QUICK])
     title = CATALOG[NOTICE].title
-
-    def below_the_heading(outcome):
-        return outcome.stdout.partition("\n\n")[2]
-
-    assert below_the_heading(fairlap(command, *arguments, "--html", "page.html")).startswith(f"Warning ({NOTICE})")
-    assert re.search(r"<h1>(.*?)</h1>", Path("page.html").read_text())[1].startswith(title)
-    assert below_the_heading(fairlap(command, *arguments, "--markdown")).startswith(f"> **{title}**")
+    _heading, first, *_ = fairlap(command, *arguments, "--html", "page.html").stdout.split("\n\n")
+    assert first.startswith(f"Warning ({NOTICE})")
+    page = Path("page.html").read_text()
+    assert page.index(f">{title}</a>") < page.index("<h1>")
+    assert re.match(rf"> (⚠️ )?\*\*{title}\*\*", fairlap(command, *arguments, "--markdown").stdout)
     warnings = fairlap(command, *arguments, "--json").warnings
     assert warnings[0] == NOTICE and warnings.count(NOTICE) == 1
 
