@@ -1,6 +1,5 @@
 """Generated inputs fit together, and a report says first when they decide the work."""
 
-import re
 from pathlib import Path
 
 import litert_models
@@ -135,7 +134,7 @@ def test_every_form_leads_with_the_notice(fairlap, command):
     assert first.startswith(f"Warning ({NOTICE})")
     page = Path("page.html").read_text()
     assert page.index(f">{title}</a>") < page.index("<h1>")
-    assert re.match(rf"> (⚠️ )?\*\*{title}\*\*", fairlap(command, *arguments, "--markdown").stdout)
+    assert fairlap(command, *arguments, "--markdown").stdout.startswith(f"> ⚠️ Warning ({NOTICE})")
     warnings = fairlap(command, *arguments, "--json").warnings
     assert warnings[0] == NOTICE and warnings.count(NOTICE) == 1
 
