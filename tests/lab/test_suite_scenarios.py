@@ -107,3 +107,11 @@ def test_each_option_s_file_is_found_beside_the_suite_and_hashed(fairlap, zoo, n
     [task] = make_tasks(suite, read_suite(suite), lambda asked: [asked])
     path = str(Path("nightly/given.aar").absolute())
     assert path in str(getattr(task.spec, name)) and task.names[path] == "given.aar"
+
+
+@pytest.mark.parametrize(("command", "taken"), [("run", False), ("profile", True)])
+def test_a_profile_takes_along_the_etrecord_beside_its_model(fairlap, zoo, command, taken):
+    suite = write_suite(f'command = "{command}"\nmodels = "mlp.pte"', zoo, "mlp.pte")
+    Path("nightly/mlp.etrecord").write_text("names")
+    [task] = make_tasks(suite, read_suite(suite), lambda asked: [asked])
+    assert ("mlp.etrecord" in task.names.values()) == taken

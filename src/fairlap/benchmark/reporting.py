@@ -37,7 +37,8 @@ def build_report(record: Record) -> Report:
     for base, new in pairs:
         estimate = partial(paired_change, record, base.case, new.case, shared_confidence(len(pairs)))
         add_judgement(report, judge(Pair(base, new, criteria, estimate, header.plan.duration if header.plan else None)))
-    for case in report.cases[-1:]:  # Only a suite's records have budgets, and their baseline comes first.
+    baselines = {case.baseline for case in header.cases}
+    for case in (each for each in report.cases if each.label not in baselines):  # Only a suite sets these limits.
         own = [*check_budgets(case, criteria), *(check for each in SCENARIOS for check in each.checks(case, criteria))]
         report.gate = [*(report.gate or []), *own] if own else report.gate
     report.sweeps, cliffs = report_sweeps(record, {label: each.report for label, each in cases.items()})

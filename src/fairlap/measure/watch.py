@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fairlap.errors import InputError, MeasureError
-from fairlap.formats.companions import find_companion
+from fairlap.formats.companions import CompanionKind, find_companion
 from fairlap.measure.cases import targets_of
 from fairlap.measure.inputs.generators import is_generator
 from fairlap.measure.inputs.notation import samples_of
@@ -44,7 +44,12 @@ def _stamp(path: Path) -> tuple[Stamp, Stamp] | None:
 
 def files_read(spec: Spec) -> list[Path]:
     """Returns every file that the Spec's cases read."""
-    return list(dict.fromkeys(path for target in targets_of(spec) for path in files_of_side(target)))
+    found = [path for target in targets_of(spec) for path in files_of_side(target)]
+    kinds: list[CompanionKind] = ["layers", "inputs", "expected"] if spec.layers else []
+    if spec.command == "profile" or spec.operators:
+        kinds.append("etrecord")
+    found += filter(None, (find_companion(model, kind) for model in spec.models for kind in kinds))
+    return list(dict.fromkeys(found))
 
 
 def files_of_side(target: Target) -> list[Path]:

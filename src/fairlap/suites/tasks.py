@@ -24,7 +24,7 @@ from fairlap.spec.keywords import KEYWORDS
 from fairlap.spec.options import OPTIONS, Spec
 from fairlap.suites.file import CaseTable, refuse
 from fairlap.suites.paths import SuiteFolder, given_paths, with_paths
-from fairlap.sustained.scenario import _USUAL_SECONDS as SUSTAINED_SECONDS
+from fairlap.sustained.scenario import SUSTAINED_SECONDS
 
 MAX_TASKS = 100_000
 

@@ -17,7 +17,7 @@ from fairlap.sustained.report import Stage
 from fairlap.verdicts.pairs import Observed
 from fairlap.view.document import Card, Figure, Section, Table, Term
 
-_USUAL_SECONDS = 300
+SUSTAINED_SECONDS = 300
 _ROUNDS = 10  # They are few, since a device cools while a runner starts.
 
 
@@ -57,7 +57,7 @@ def _table(stages: list[Stage]) -> Table:
 
 SUSTAINED = Scenario(
     wanted=lambda spec: spec.sustain,
-    steps=lambda spec: {"": replace(spec, time=spec.time or _USUAL_SECONDS)},
+    steps=lambda spec: {"": replace(spec, time=spec.time or SUSTAINED_SECONDS)},
     measure=_measure,
     report=_report,
     sections=_sections,
