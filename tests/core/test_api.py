@@ -55,9 +55,9 @@ def test_what_is_not_a_path(verb, given, phrase):
 @pytest.mark.parametrize(
     "wrong",
     [
-        *({"threads": threads} for threads in (0, "2", True)),
-        *({"time": -1}, {"time": "5"}, {"seed": 0.5}, {"weights": 3}, {"gate": 5}, {"tolerance": "x"}),
-        *({name: share} for name in ("gate", "margin") for share in (5.0, 1.01, 1, True, "5", "-5%", np.nan, "x%")),
+        *({"threads": threads} for threads in (0, "two", True)),
+        *({"time": -1}, {"time": "long"}, {"seed": 0.5}, {"weights": 3}, {"gate": 5}, {"tolerance": "x"}),
+        *({name: share} for name in ("gate", "margin") for share in (5.0, 1.01, 1, True, "0.05", "-5%", np.nan, "x%")),
     ],
 )
 def test_wrong_arguments(zoo, wrong):

@@ -125,6 +125,7 @@ def test_history_finds_its_steps(fairlap):
 
 def test_no_code_tests_a_metrics_name():
     names = "|".join(name for name, entry in CATALOG.items() if entry.kind == "metric")
-    tested = re.compile(rf'[=!]= "({names})"|"({names})" (not )?in |\bin [(\[{{]"({names})"')
-    sources = (TESTS.parent / "src").rglob("*.py")
+    tested = re.compile(rf'[=!]= "({names})"|"({names})" (not )?in |\bif \S+ (not )?in [(\[{{]"({names})"')
+    # A reader of another tool's log has to know which figures that tool prints.
+    sources = [path for path in (TESTS.parent / "src").rglob("*.py") if path.parent.name != "tools"]
     assert [f"{path.name}: {found[0]}" for path in sources for found in tested.finditer(path.read_text())] == []

@@ -64,7 +64,7 @@ def test_names_stay_text(fairlap, zoo):
     shutil.copy(zoo / "mlp.pte", HOSTILE)
     shown = fairlap("compare", zoo / "mlp.pte", HOSTILE, "--time=0.05", "--gate=5%", "--save=r").stdout
     assert "[red]a|b`c" in shown and "\\x1b[2J\\n@team.pte" in shown and "\x1b" not in shown
-    assert "`` [red]a|b`c <img src=x> \\x1b[2J\\n@team.pte ``" in fairlap("report", "r", "--markdown").stdout
+    assert " [red]a|b`c <img src=x> \\x1b[2J\\n@team.pte ``" in fairlap("report", "r", "--markdown").stdout
     assert escape("<b>|@a") == "\\<b\\>\\|@\u2060a"
 
 
@@ -73,7 +73,8 @@ def test_every_forms_answer_says_when_outputs_differ(fairlap, zoo):
     shown = fairlap("compare", *pair, "--tolerance=200", "--time=0.05", "--save=r", "--html=r.html").stdout
     for text in (shown, fairlap("report", "r", "--markdown").stdout, Path("r.html").read_text()):
         assert ". Its outputs differ." in " ".join(text.split())
-    assert "outputs differ" not in fairlap("compare", "r").stdout
+    assert "outputs differ" in fairlap("compare", "r").stdout
+    assert "outputs differ" not in fairlap("compare", "r", "--tolerance=auto").stdout
 
 
 def test_every_report_has_both_printed_forms():

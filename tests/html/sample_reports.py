@@ -18,7 +18,7 @@ from fairlap.record.observations import Commit, Failure, Note, Summary
 from fairlap.record.trace import MemoryPlan, Operator, PlannedTensor, Trace
 from fairlap.reports import Report
 from fairlap.trends.analysis import HistoryReport, report_history
-from fairlap.trends.command import HistoryResult
+from fairlap.trends.document import HistoryResult
 
 
 def noisy(ms, seed=0):

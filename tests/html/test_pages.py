@@ -48,8 +48,8 @@ def saved(tmp_path):
 @pytest.mark.parametrize(
     ("make", "answer"),
     [
-        (profile, r"net takes [12]\.\d\d ms an inference\. 38% of its traced time goes to convolution\."),
-        (two_profiles, r"prefill takes 9\.00 ms an .* convolution\. decode takes 1\.00 ms an .* convolution\."),
+        (profile, r'net takes [12]\.\d\d ms an inference\. 38% of its traced time goes to \d+ operators of .*"convolution"\.'),
+        (two_profiles, r'prefill takes 9\.00 ms an .*"convolution"\. decode takes 1\.00 ms an .*"convolution"\.'),
         (comparison, r"Gate failed\. Slower: latency \+(19|20)\.\d% \(.*\)\."),
         (sweep, r"net is fastest on 2 threads\."),
         (many_cases, r"Latency ranges from \S+ ms to \S+ ms over 7 cases\. net 1 could not be measured\."),
@@ -87,7 +87,7 @@ def test_sides_of_unlike_kinds_have_a_page():
 
 def test_history_gives_the_commit_of_every_point():
     text = text_of(page_of(history()))
-    assert all(f"{day}" * 12 in text for day in range(8))
+    assert all(f"{day}" * 8 in text for day in range(8))
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -28,6 +28,3 @@ TOPICS: dict[str, list[Entry]] = {
     "Data": datasets.ENTRIES,
 }
 CATALOG: dict[str, Entry] = {entry.name: entry for entries in TOPICS.values() for entry in entries}
-
-MAIN_METRICS = ("latency", "decode_rate", "prefill_rate")
-GENERATION_SPEEDS = ("time_to_first_token", "prefill_rate", "decode_rate")

@@ -43,6 +43,8 @@ def quantity(value: float, unit: str, digits: int = 3) -> str:
 
 def quantity_beside(value: float, limit: float, unit: str) -> str:
     """Returns the value in the multiple that suits a limit, with the digits that keep it on its side of the limit."""
+    if abs(value) < abs(limit) / 1000:  # Too far below to be mistaken for it, and unreadable in its multiple.
+        return quantity(value, unit)
     name, scale = _multiple_for(limit, unit)
     scaled, bound = (float(Decimal(str(each)) / Decimal(str(scale))) for each in (value, limit))
     return _with_name(beside(scaled, bound, digits=3 if value == limit else 4), name)

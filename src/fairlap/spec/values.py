@@ -29,7 +29,13 @@ class Reader:
         try:
             return self.read(value)
         except ValueError:
-            raise InputError(f"{name} is {value!r:.60}. Give {self.wanted}.") from None
+            raise InputError(f"{name} is {_described(value)}. Give {self.wanted}.") from None
+
+
+def _described(value: object) -> str:
+    if isinstance(value, str | Real | list | tuple):
+        return "empty" if value == "" else f"{value!r:.60}"
+    return f"of the type {type(value).__name__}"
 
 
 def as_list(given: object) -> list[Any]:
