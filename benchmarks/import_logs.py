@@ -10,7 +10,7 @@ from pathlib import Path
 
 from timing import measure
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "importers"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "importing"))
 import tool_logs
 
 SIZE = 100_000_000

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.extend(str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/html"))
+sys.path.extend(str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/view"))
 from browsing import chromium
 from sample_reports import add_trace
 from scripted import MS, record_of

@@ -39,7 +39,7 @@ def named_share(operators):
 
 
 def find_planted(name, precision, options, folder):
-    sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "profile"))
+    sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "profiling"))
     import planting
     import torch
     import torchvision

@@ -62,9 +62,9 @@ def zoo():
 
 @pytest.fixture(scope="session")
 def made():
-    """The folder in which tests/export/exports.py ran `fairlap export`."""
+    """The folder in which tests/exporting/exports.py ran `fairlap export`."""
     pytest.importorskip("torch")
-    here, package = TESTS / "export", TESTS.parent / "src" / "fairlap"
+    here, package = TESTS / "exporting", TESTS.parent / "src" / "fairlap"
     code = sorted([*package.glob("runners/export/*.py"), *package.glob("exporting/*.py"), *package.glob("layers/*.py")])
     return exported(here / "exports.py", here / "sources.py", here / "checkpoints.py", *code)
 

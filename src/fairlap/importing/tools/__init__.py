@@ -1,6 +1,6 @@
 """Other tools' results. A format is one file with `TITLE`, `MARKS` and `read`, and a row in `FORMATS`.
 
-Its log comes without prefixes or colours. An example in `CLEAN`, in tests/importers/tool_logs.py, is tested in every
+Its log comes without prefixes or colours. An example in `CLEAN`, in tests/importing/tool_logs.py, is tested in every
 untidy form.
 """
 

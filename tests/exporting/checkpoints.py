@@ -1,4 +1,4 @@
-"""Tiny Hugging Face checkpoints with random weights. `python tests/export/checkpoints.py FOLDER` writes each."""
+"""Tiny Hugging Face checkpoints with random weights. `python tests/exporting/checkpoints.py FOLDER` writes each."""
 
 import sys
 from pathlib import Path

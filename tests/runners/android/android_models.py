@@ -1,4 +1,4 @@
-"""`python tests/android/android_models.py FOLDER` exports what the android tests need beyond the zoo."""
+"""`python tests/runners/android/android_models.py FOLDER` exports what the android tests need beyond the zoo."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`python tests/export/exports.py FOLDER` runs the slow commands once, and keeps what each printed.
+"""`python tests/exporting/exports.py FOLDER` runs the slow commands once, and keeps what each printed.
 
 Most of a small export is importing and warming up. So each kind of source, and each way to fail, runs once in a
 fresh exporting process, and the other variants share this one.
