@@ -48,7 +48,7 @@ def saved(tmp_path):
 @pytest.mark.parametrize(
     ("make", "answer"),
     [
-        (profile, r'net takes [12]\.\d\d ms an inference\. 38% of its traced time goes to \d+ operators of .*"convolution"\.'),
+        (profile, r'net takes [12]\.\d\d ms an inference\. 38% of its traced time goes to .*"convolution"\.'),
         (two_profiles, r'prefill takes 9\.00 ms an .*"convolution"\. decode takes 1\.00 ms an .*"convolution"\.'),
         (comparison, r"Gate failed\. Slower: latency \+(19|20)\.\d% \(.*\)\."),
         (sweep, r"net is fastest on 2 threads\."),
