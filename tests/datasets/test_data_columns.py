@@ -27,6 +27,11 @@ def column(profile):
     return column
 
 
+def test_nanoseconds_that_tell_no_times_apart_leave_them_dates(column):
+    found = column("2024-01-01T00:00:00.000000001", "2024-01-01T00:00:00.0000000010", "2024-01-01T00:00:01.000000002")
+    assert (found["type"], found["unique_count"]) == ("datetime", 2)
+
+
 def test_integers_stay_exact(column):
     found = column(1, 4, "null", 9007199254740993)
     assert (found["type"], found["null_count"], found["max"]) == ("int", 1, 9007199254740993)
@@ -124,6 +129,7 @@ def test_spellings_of_a_time(column, cell):
         (("00501", "1E5"), "leading zero"),
         (("401.9", "250.01", "038.9"), "leading zero, as codes such as 038.9 have; the first is in row 3"),
         (("401.9", "250.01", "042"), "leading zero"),
+        (("2024-01-01T00:00:00.000000001", "2024-01-01T00:00:00.000000002"), "less than the microsecond"),
     ],
 )
 def test_no_column_is_retyped_in_silence(column, cells, cause):

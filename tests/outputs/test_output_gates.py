@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import parser
+from safetensors.numpy import save_file
 
 QUICK = "--time", "0.05", "--threads", "1", "--json"
 NOISE = "n = RandomNormalLike(x)\ny = Add(x, n)"
@@ -14,7 +15,7 @@ RANDOM_LENGTH = """n = RandomNormal<shape = [100000]>()\nzero = Constant<value =
 
 
 def model(name, body, inputs="float[1, 40] x", output="float[1, 40] y"):
-    text = f'<ir_version: 9, opset_import: ["": 17]> main ({inputs}) => ({output}) {{ {body} }}'
+    text = f'<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 2]> main ({inputs}) => ({output}) {{ {body} }}'
     onnx.save(parser.parse_model(text), f"{name}.onnx")
     return f"{name}.onnx"
 
@@ -83,3 +84,97 @@ def test_a_state_that_carries_over_is_not_randomness(gate, zoo):
     path = zoo / "total.pte"
     _, reason, outcome = gate(path, path, "--keep-state")
     assert "random" not in reason and "outputs-random" not in outcome.warnings
+
+
+def normal_samples(*shape):
+    return folder("in", np.random.default_rng(0).normal(size=(20, *shape)))
+
+
+@pytest.mark.parametrize(
+    ("output", "step"),
+    [
+        ("string[1, 3] p", "p = Cast<to = 8>(v)"),
+        ("seq(float[1, 3]) p", "p = SequenceConstruct(v, v)"),
+        ("seq(float[1, n]) p", "w = Concat<axis = 1>(v, v)\np = SequenceConstruct(v, w)"),
+        ("optional(float[1, 3]) p", "p = Optional(v)"),
+        ("int4[1, 3] p", "p = Cast<to = 22>(v)"),
+        ("seq(map(int64, float)) p", "p = ai.onnx.ml.ZipMap<classlabels_int64s = [5, 2, 7]>(v)"),
+        ("seq(map(string, float)) p", 'p = ai.onnx.ml.ZipMap<classlabels_strings = ["b", "a", "c"]>(v)'),
+    ],
+)
+def test_outputs_that_are_not_tensors_of_numbers_are_compared(gate, output, step):
+    ports, samples = ("float[1, 3] x", f"float[1, 3] y, {output}"), normal_samples(1, 3)
+    base, new = (model(op, f"y = Identity(x)\nv = {op}(x)\n{step}", *ports) for op in ("Identity", "Neg"))
+    assert gate(base, base, "--input", samples)[0] == "pass"
+    result, reason, _ = gate(base, new, "--input", samples)
+    assert result == "fail" and reason.startswith("Output 1")
+
+
+def test_one_id_throughout_proves_nothing(gate):
+    def lookup(name, rows):
+        body = f"""t = Constant<value = float[4, 2] {{1, 2, 3, 4, {rows}}}>()\nlast = Constant<value = int64 {{3}}>()
+            i = Min(ids, last)\ny = Gather(t, i)"""
+        return model(name, body, "int64[1, 30] ids", "float[1, 30, 2] y")
+
+    pair = lookup("base", "5, 6, 7, 8"), lookup("new", "0, 0, 0, 0")
+    result, reason, _ = gate(*pair)
+    assert result == "undecided" and "ids are all the same" in reason
+    assert gate(*pair, "--input", "integers:0,4")[0] == "fail"
+
+
+@pytest.mark.parametrize(("sign", "result"), [(1, "pass"), (-1, "fail")])
+def test_expected_values_beside_a_model_are_checked(fairlap, sign, result):
+    values = np.random.default_rng(0).normal(size=(1, 40)).astype(np.float32)
+    save_file({"x": values}, "m.inputs.safetensors")
+    save_file({"y": sign * values}, "m.expected.safetensors")
+    assert fairlap("run", model("m", "y = Identity(x)"), *QUICK).case["outputs"][0]["result"] == result
+
+
+@pytest.mark.parametrize(
+    ("side", "result"), [("int64[2] {224, 224}", "pass"), ("float[2] {0.5, 0.5}", "pass"), ("float[0] {}", "undecided")]
+)
+def test_a_few_values_may_be_constant_beside_an_output_that_varies(gate, side, result):
+    path = model("m", f"y = Neg(x)\nk = Constant<value = {side}>()", output=f"float[1, 40] y, {side.split()[0]} k")
+    assert gate(path, path, "--input", normal_samples(1, 40))[0] == result
+
+
+ROUNDED = "s = Constant<value = float {0.08}>()\nz = Constant<value = int8 {0}>()\nq = QuantizeLinear(x, s, z)\n"
+ROUNDED += "r = DequantizeLinear(q, s, z)\n"
+TOP = "k = Constant<value = int64[1] {5}>()\ny, i = TopK(v, k)"
+KEPT = "t = Constant<value = float {1.02}>()\ng = Greater(v, t)\ny = Compress(v, g)"
+
+
+@pytest.mark.parametrize(
+    ("step", "output", "change", "result"),
+    [
+        (TOP, "float[5] y, int64[5] i", "v = Identity(r)", "undecided"),
+        (TOP, "float[5] y, int64[5] i", "v = Neg(r)", "fail"),
+        (KEPT, "float[n] y", "v = Identity(r)", "undecided"),
+        (KEPT, "float[n] y", "v = Add(r, r)", "fail"),
+    ],
+)
+def test_close_calls_in_a_list_are_undecided(gate, step, output, change, result):
+    base = model("base", f"v = Identity(x)\n{step}", "float[1000] x", output)
+    new = model("new", f"{ROUNDED}{change}\n{step}", "float[1000] x", output)
+    found, reason, _ = gate(base, new, "--input", normal_samples(1000))
+    assert found == result and ("first in sample" in reason or result == "fail")
+
+
+def test_another_number_of_classes_is_no_close_call(gate):
+    base = model("base", "y = Identity(x)", "float[n, 40] x", "float[n, 40] y")
+    body = f"{ROUNDED}p = Constant<value = int64[4] {{0, 1, 0, 0}}>()\ny = Pad(r, p)"
+    assert gate(base, model("new", body, "float[n, 40] x", "float[n, 41] y"))[0] == "fail"
+
+
+@pytest.mark.parametrize(("shift", "result"), [(0, "undecided"), (40, "fail")])
+def test_boxes_that_change_places_are_told_from_boxes_that_move(gate, shift, result):
+    corners = np.random.default_rng(0).uniform(0, 600, (1000, 2))
+
+    def detector(name, start, table):
+        body = f"""{start}\n{TOP}\nt = Constant<value = float[1000, 4] {{{", ".join(map(str, table.flat))}}}>()
+            b = Gather(t, i)"""
+        return model(name, body, "float[1000] x", "float[5] y, float[5, 4] b")
+
+    boxes = np.hstack([corners, corners + 30])
+    pair = detector("base", "v = Identity(x)", boxes), detector("new", f"{ROUNDED}v = Identity(r)", boxes + shift)
+    assert gate(*pair, "--input", normal_samples(1000))[0] == result

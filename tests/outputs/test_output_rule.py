@@ -50,6 +50,10 @@ KINDS = {
     "class maps": ((1, 5, 16, 16), lambda x: 3 * x - 20),
     "soft mask": ((1, 1, 32, 32), lambda x: expit(4 * x - 6)),
     "mask": ((1, 32, 32), lambda x: x > 1.5),
+    "float mask": ((1, 1, 32, 32), lambda x: np.float32(x > 1.5)),
+    "8-bit picture": ((1, 3, 16, 16), lambda x: np.uint8(np.clip(128 + 40 * x, 0, 255))),
+    "8-bit logits": ((1, 10), lambda x: np.int8(np.clip(30 * x, -128, 127))),
+    "16-bit sound": ((1, 400), lambda x: np.int16(3000 * x)),
     "label map": ((1, 32, 32), lambda x: np.digitize(x, [1, 1.5, 2])),
 }
 
@@ -128,6 +132,57 @@ def test_a_small_object_that_vanishes_from_logits_fails():
 def test_a_lost_label_is_named():
     right, _ = outputs("label map", 5, 0)
     assert "label 3" in in_words(0, judged(right, np.where(right == 3, 0, right)))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float32])
+def test_a_label_that_becomes_its_neighbour_is_no_small_error(dtype):
+    right = np.random.default_rng(0).choice([0, 40, 41, 149], size=(5, 1, 32, 32), p=[0.7, 0.14, 0.02, 0.14])
+    assert "label 41" in in_words(0, judged(right.astype(dtype), np.where(right == 41, 40, right).astype(dtype)))
+
+
+def test_characters_that_are_all_off_by_one_are_no_small_error():
+    right = np.random.default_rng(0).integers(0, 200, size=(20, 1, 30), dtype=np.uint8)
+    assert judged(right, right + 1).result == "fail"
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int64, np.float32])
+@pytest.mark.parametrize(("lost", "result"), [(1, "pass"), (6, "fail")])
+def test_large_objects_do_not_hide_small_ones(dtype, lost, result):
+    right = np.zeros((20, 1, 256, 256), dtype)
+    right[:8, :, :90, :90] = right[8:, :, :8, :8] = 1
+    actual = right.copy()
+    actual[-lost:] = 0
+    assert judged(right, actual).result == result
+
+
+@pytest.mark.parametrize(("shift", "result"), [(2, "pass"), (20, "fail")])
+@pytest.mark.parametrize("notation", ["corners", "centres", "centres from 0 to 1", "centres before scores"])
+def test_boxes_are_held_to_their_own_size(notation, shift, result):
+    random = np.random.default_rng(0)
+    places, sizes = random.uniform(20, 600, (20, 1, 30, 2)), random.uniform(12, 30, (20, 1, 30, 2))
+    scores = random.uniform(size=(20, 1, 30, 9))
+
+    def boxes(at):
+        if notation == "centres before scores":
+            return np.concatenate([at, sizes, scores], -1).swapaxes(-1, -2)
+        found = np.concatenate([at, at + sizes if notation == "corners" else sizes], -1)
+        return found / 640 if notation == "centres from 0 to 1" else found
+
+    report = judged(boxes(places), boxes(places + shift))
+    assert report.result == result and (result == "pass" or "boxes moved" in " ".join(report.broken))
+
+
+def test_quantiles_and_unlike_measures_are_not_taken_for_boxes():
+    values, noise = np.random.default_rng(0).normal(size=(2, 30, 1, 4))
+    for head in (lambda x: 5 * x[..., :1] + [20, 20.3, 20.6, 20.9], lambda x: (1 + x / 5) * [1000, 300, 3, 0.5]):
+        assert judged(head(values), head(values + noise / 10)).result == "pass"
+
+
+def test_a_class_that_never_wins_any_more_is_named():
+    right, rows = np.random.default_rng(0).normal(size=(120, 1, 40)), np.arange(120)
+    right[rows, 0, rows % 40], right[rows, 0, (rows + 1) % 40] = 8, 6
+    actual = right * np.where(np.arange(40) == 11, 0.7, 1)
+    assert "3 of 3 top classes changed without being close at index 11" in in_words(0, judged(right, actual))
 
 
 def test_the_tolerance_moves_every_limit():

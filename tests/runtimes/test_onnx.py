@@ -1,4 +1,5 @@
 import venv
+import zlib
 from pathlib import Path
 
 import conv_net
@@ -115,7 +116,7 @@ def test_an_outputs_shape_can_change_from_sample_to_sample(tmp_path):
     assert found == [[([1, 2], np.int64([1, 2]).tobytes())], [([1, 1], np.int64([0]).tobytes())]]
 
 
-def test_outputs_that_are_not_numbers_are_left_out(tmp_path):
+def test_outputs_that_are_not_numbers_are_written_as_numbers(tmp_path):
     nodes = [
         node("SequenceConstruct", ["x"], ["list"]),
         node("Cast", ["x"], ["text"], to=onnx.TensorProto.STRING),
@@ -124,9 +125,10 @@ def test_outputs_that_are_not_numbers_are_left_out(tmp_path):
     outputs = [onnx.helper.make_tensor_sequence_value_info("list", onnx.TensorProto.FLOAT, [1])]
     outputs += [value("text", object, [1]), value("y", "float32", [1])]
     model = save(tmp_path / "m.onnx", graph(nodes, [value("x", "float32", [1])], outputs))
-    assert once(model, [np.float32([2])]) == [[None, None, ([1], np.float32([-2]).tobytes())]]
+    others = [([1, 1], np.float32([2]).tobytes()), ([1], np.int64([zlib.crc32(b"2")]).tobytes())]
+    assert once(model, [np.float32([2])]) == [[*others, ([1], np.float32([-2]).tobytes())]]
     model = save(tmp_path / "m.onnx", graph(nodes[:2], [value("x", "float32", [1])], outputs[:2]))
-    assert once(model, [np.float32([2])]) == [[None, None]]
+    assert once(model, [np.float32([2])]) == [others]
 
 
 def test_outputs_that_are_random_in_shape_repeated_or_untyped(fairlap, tmp_path):

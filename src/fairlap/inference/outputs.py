@@ -15,24 +15,33 @@ from fairlap.inference.workload import Inference
 from fairlap.measure.inputs.feed import Source
 from fairlap.measure.inputs.notation import resolve
 from fairlap.outputs.agreement import Constancy, difference
+from fairlap.outputs.lists import is_ranking
 from fairlap.outputs.stored import Difference, Output
 from fairlap.record.model import Method, Slot, counterparts
 from fairlap.record.observations import Case
 from fairlap.record.store import Record
+from fairlap.runtimes.graphs import holds_numbers
 
 MAX_STORED_BYTES = 4 << 20  # Of one case's outputs, in its record.
 
 
 @dataclass(frozen=True)
 class Results:
-    """A case's outputs on disk. Those that aren't numbers are left out."""
+    """A case's outputs on disk. A runner writes texts, maps and sequences as numbers, or leaves them out."""
 
     method: Method
     workload: Inference
 
     @property
-    def places(self) -> list[int]:
+    def written(self) -> list[int]:
+        """Returns the places of the outputs that can be compared."""
         return [place for place, written in enumerate(self.workload.outputs[0].outputs) if written]
+
+    @property
+    def places(self) -> list[int]:
+        """Returns those of them that the model itself gives as numbers."""
+        slots = self.method.outputs
+        return [place for place in self.written if slots[place].kind != "tensor" or holds_numbers(slots[place])]
 
     def values(self, place: int) -> Iterator[Array]:
         """One output, for each sample."""
@@ -64,20 +73,27 @@ class Results:
 def observe_outputs(case: Case, results: Results, record: Record) -> None:
     room, samples = MAX_STORED_BYTES, results.workload.feed.samples
     unlike_samples = any(sample != samples[0] for sample in samples)
-    for place in results.places:
+    input_axes = {name for slot in results.method.inputs for name in slot.free_axes.values()}
+    for place in results.written:
+        slot, shapes, ranked = results.method.outputs[place], set(), True
         digest, non_finite, kept, constancy = hashlib.sha256(), 0, [], Constancy()
         for values in results.values(place):
             digest.update(values.tobytes())
             non_finite += int((~np.isfinite(values)).sum()) if is_float(values.dtype.name) else 0
             constancy.add(values)
+            shapes.add(values.shape)
+            ranked = ranked and is_ranking(values)
             room -= values.nbytes
             kept += [values] if room >= 0 else []
         first = next(results.values(place))
-        output = Output(dtype=first.dtype.name, shape=first.shape, sha256=digest.hexdigest(), non_finite=non_finite)
+        dtype = "string" if slot.dtype == "string" else first.dtype.name
+        output = Output(dtype=dtype, shape=first.shape, sha256=digest.hexdigest(), non_finite=non_finite)
         output.constant = constancy.found(unlike_samples)
+        output.ranked = ranked
+        output.resizes = len(shapes) > 1 or slot.bounded or not input_axes.issuperset(slot.free_axes.values())
         # A state that carries over changes the outputs without any randomness.
         output.from_repeat = None if case.settings.get("keep_state") else results.from_repeat(place)
-        if room >= 0 and all(values.shape == first.shape for values in kept):
+        if room >= 0 and len(shapes) == 1:
             stacked = np.stack(kept)
             # .npy has no bfloat16 or float8, and float32 holds them exactly.
             plain = (
@@ -94,7 +110,7 @@ def observe_outputs(case: Case, results: Results, record: Record) -> None:
 def check_expected(case: Case, results: Results, source: Source, transposed: bool = False) -> None:
     slots = source.method.outputs
     order = counterparts(results.method.outputs, slots)
-    for output, place in zip(case.outputs, results.places, strict=True):
+    for output, place in zip(case.outputs, results.written, strict=True):
         if any(resolve(specs, slots, "output")[order[place]] for specs in source.expected[:1]):
             tensors = (resolve(specs, slots, "output")[order[place]] for specs in source.expected)
             right = (_dequantized(tensor.values, slots[order[place]]) for tensor in tensors if tensor)
@@ -107,14 +123,14 @@ def check_expected(case: Case, results: Results, source: Source, transposed: boo
 def check_baseline(
     case: Case, results: Results, baseline: Results, transposed: bool, source: Source | None = None
 ) -> None:
-    if len(results.places) != len(baseline.places):
-        mismatch = f"there are {len(results.places)} outputs, not {len(baseline.places)}"
+    if len(results.written) != len(baseline.written):
+        mismatch = f"there are {len(results.written)} outputs, not {len(baseline.written)}"
         for output in case.outputs:
             output.from_baseline = Difference(mismatch=mismatch)
         return
-    order = counterparts(*([side.method.outputs[place] for place in side.places] for side in (results, baseline)))
-    for output, place, other in zip(case.outputs, results.places, order, strict=True):
-        pairs = zip(baseline.values(baseline.places[other]), results.values(place), strict=True)
+    order = counterparts(*([side.method.outputs[place] for place in side.written] for side in (results, baseline)))
+    for output, place, other in zip(case.outputs, results.written, order, strict=True):
+        pairs = zip(baseline.values(baseline.written[other]), results.values(place), strict=True)
         output.from_baseline = difference(pairs, transposed, baseline.tokens())
         if source:
             _name_samples(output.from_baseline, source)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairlap.outputs.decisions import Answers, Labels, as_logits
+from fairlap.outputs.decisions import FEW_PLACES, Answers, Labels, as_logits
+from fairlap.outputs.lists import Entries
 from fairlap.outputs.pieces import Spreads
 from fairlap.outputs.stored import Constant, Difference
 from fairlap.record.model import layouts
@@ -50,15 +51,22 @@ def difference(
     attention mask: nobody reads an output at its padding, where a sound quantized model can be far off.
     """
     sums = np.zeros(4, np.longdouble)  # Of right², actual², error² and right × actual.
-    largest, elements, equal, whole_numbers = 0.0, 0, 0, True
+    largest, elements, equal = 0.0, 0, 0
+    # Whole numbers may be labels or levels. Where the type allows both, both are measured and the values decide.
+    as_labels = as_levels = True
+    other_shape, entries = None, Entries()
     rows = top1 = top5 = classes = 0
     spreads, answers, labels, constancy = Spreads(), Answers(), Labels(), Constancy()
-    for (right, actual), used in zip(pairs, chain(tokens, repeat(None)), strict=False):
+    for sample, ((right, actual), used) in enumerate(zip(pairs, chain(tokens, repeat(None)), strict=False)):
         if (right.dtype.kind == "c") != (actual.dtype.kind == "c"):
             return Difference(mismatch=f"it is {actual.dtype.name}, not {right.dtype.name}")
         actual = _laid_out_like(right, actual) if transposed else actual
         if right.shape != actual.shape:
-            return Difference(mismatch=f"{OTHER_SHAPE} {list(actual.shape)}, not {list(right.shape)}")
+            other_shape = other_shape or f"{OTHER_SHAPE} {list(actual.shape)}, not {list(right.shape)}"
+            if right.ndim != actual.ndim or np.not_equal(right.shape, actual.shape).sum() > 1:
+                return Difference(mismatch=other_shape)
+            entries.add(sample, right, actual, whole=False)
+            continue
         exact = right.dtype.kind in "biu" and actual.dtype.kind in "biu"
         a, b = _as_reals(right), _as_reals(actual)
         if used is not None and not exact and a.ndim > used.ndim and a.shape[: used.ndim] == used.shape:
@@ -67,11 +75,7 @@ def difference(
             a[padding] = b[padding] = _MASK
         # Past 2^53, unequal integers can be equal as floats.
         same = right == actual if exact else (a == b) | (np.isnan(a) & np.isnan(b))
-        elements, equal, whole_numbers = (
-            elements + same.size,
-            equal + int(same.sum()),
-            whole_numbers and exact,
-        )
+        elements, equal = elements + same.size, equal + int(same.sum())
         finite = np.isfinite(a) & np.isfinite(b)
         if not finite.all():
             if apart := int((~finite & ~same).sum()):
@@ -81,9 +85,14 @@ def difference(
         masked = (a == b) & (a <= _MASK)
         x, y = (np.where(masked, 0, a), np.where(masked, 0, b)) if masked.any() else (a, b)
         constancy.add(actual)
-        if exact:
-            labels.add(right, actual)
-        else:
+        whole = exact or (np.array_equal(a, np.rint(a)) and np.array_equal(b, np.rint(b)))
+        as_labels = as_labels and whole and (exact or not 0 < a.size < FEW_PLACES)
+        as_levels = as_levels and (not exact or right.itemsize <= 2) and right.dtype.kind != "b"
+        with np.errstate(over="ignore"):
+            entries.add(sample, a, b, whole)
+        if as_labels:
+            labels.add(*((right, actual) if exact else (a, b)))
+        if as_levels or not as_labels:
             counted = np.atleast_1d(finite & ~masked)
             with np.errstate(all="ignore"):
                 sides = np.atleast_1d(x), np.atleast_1d(y)
@@ -101,6 +110,10 @@ def difference(
             rank = _rank_of_best(a, b)
             rows, classes = rows + len(a), a.shape[1]
             top1, top5 = top1 + int((rank == 0).sum()), top5 + int((rank < 5).sum())
+    if other_shape:
+        return Difference(mismatch=other_shape, close_calls=entries.close_calls())
+    # Rounding leaves some levels as they were, so values that are all off by one are labels.
+    whole_numbers = as_labels and not (as_levels and labels.are_levels and (equal or largest > 1))
     signal, energy, noise, product = sums
     found = Difference(
         identical=equal == elements,
@@ -110,6 +123,7 @@ def difference(
         equal_share=equal / elements if whole_numbers and elements else None,
         top1_agreement=top1 / rows if rows else None,
         top5_agreement=top5 / rows if rows and classes > 5 else None,
+        close_calls=[] if as_labels and not whole_numbers else entries.close_calls(),
         constant=constancy.found(unlike_samples=False),
     )
     if not found.identical and whole_numbers:

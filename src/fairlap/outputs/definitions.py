@@ -33,7 +33,12 @@ ENTRIES: list[Entry] = [
         "equal_share",
         "statistic",
         "Equal values",
-        "For an output of whole numbers or booleans, the share of its values that are exactly right.",
+        "For an output of labels, the share of its values that are exactly right. Whole numbers, booleans and texts "
+        "are labels, and so are 16 or more floats that are all whole.",
+        "Floats and integers of up to 16 bits are levels, as pixels are, and are judged as real numbers, if they span "
+        "32 or more and a sample has over 32 distinct values, or over one for every two places outside its "
+        "background. A text is compared by its CRC-32, a map by its values in the order of their keys, and a "
+        "sequence as one tensor.",
         unit="share",
     ),
     Entry(
@@ -75,7 +80,7 @@ ENTRIES: list[Entry] = [
         "statistic",
         "Tolerance",
         "The least signal-to-noise ratio that an output must keep: 80 dB between float32 models, 30 dB when "
-        "a side has 16-bit floats, 15 dB when a side is quantized. Whole numbers must all be equal between "
+        "a side has 16-bit floats, 15 dB when a side is quantized. Labels must all be equal between "
         "float32 models, and 90% of them otherwise. That is over all samples; `centered_db`, `pieces` and "
         "`decisions` are the rest of the rule.",
         "On generated inputs, a result from 10 dB under the tolerance to 3 dB over it is undecided. So is a "
@@ -104,7 +109,7 @@ ENTRIES: list[Entry] = [
         "Samples and parts",
         "Each sample, and each index along each axis of an output, must keep a third of the tolerance without its "
         "offset, rounded down: 5 dB when a side is quantized. A sample is also judged with each part on that part's "
-        "own scale. For whole numbers, half of each sample's foreground and of each label's places must stay.",
+        "own scale. For labels, half of each sample's foreground and of each label's places must stay.",
         "A sample of scores from 0 to 1, or of fewer than 8 values, is given at least the usual sample's spread, "
         "and one of 2 to 7 values 4 dB more. A "
         "part of such scores is given half the variance of the liveliest one, and any other part that of the "
@@ -116,20 +121,26 @@ ENTRIES: list[Entry] = [
         "term",
         "Decisions",
         "Answers may change only where they were close. Beyond two changes, an output fails when others change in "
-        "over 5% of its top classes, 10% of its scores over one half, 10% of its values of the rarer sign, or a third "
-        "of the whole numbers outside its background. It also fails when over 0.1% of top classes give way to a class "
+        "over 5% of its top classes, a quarter of one class's wins, 10% of its scores over one half, 10% of its values "
+        "of the rarer sign, or a third of its boxes. Labels fail when a third of those outside the background change, "
+        "or over half of them in 10% of the samples that have 16 or more. "
+        "It also fails when over 0.1% of top classes give way to a class "
         "that was 80% of the lead behind.",
         "The lead is the top class's over the mean of the others, or the usual lead if that is more. Close is within "
-        "15% of it, within 0.1 of one half, or within half a standard deviation of zero. A tolerance under 10 dB "
+        "15% of it, within 0.1 of one half, or within half a standard deviation of zero. A box may move by half its "
+        "size, or by 1% of the largest coordinate, and smaller ones aren't judged. "
+        "Boxes are the first four of 4 to 7 columns, or four in pixels "
+        "before scores, if 90% of them make sense as corners or as a centre and a size. A tolerance under 10 dB "
         "waives this check. It is not accuracy, which needs labels.",
     ),
     Entry(
         "outputs-constant",
         "warning",
         "Constant outputs",
-        "An output is empty or holds one value throughout, or no output changes from sample to sample. A broken "
-        "model could give the same, so agreement proves nothing.",
-        "Beside an output of real numbers that varies, a fixed table or fewer than 16 whole numbers may be constant.",
+        "An output is empty or holds one value throughout, no output changes from sample to sample, or the generated "
+        "ids are all ones. A broken model could give the same, so agreement proves nothing.",
+        "A fixed table, or fewer than 16 values, may be constant beside an output that varies and holds real numbers "
+        "or at least 16 labels.",
         advice="Give real samples with --input FOLDER, on which the model finds something.",
     ),
     Entry(
@@ -148,8 +159,11 @@ ENTRIES: list[Entry] = [
         "warning",
         "Borderline outputs",
         "An output is near the tolerance on generated inputs, which can lie far from what a model was "
-        "trained or calibrated on, or on too few samples to tell.",
-        advice="Give real samples with --input FOLDER.",
+        "trained or calibrated on, or on too few samples to tell. Or entries of a ranked or filtered list moved, "
+        "came or went, as close calls make them do under a tolerance below 80 dB.",
+        "A list that loses over a quarter of its entries, beyond two, fails.",
+        advice="Give real samples with --input FOLDER. For a list, compare the models without the step that ranks or "
+        "filters.",
         shown_as=("borderline",),
     ),
     Entry(

@@ -1,13 +1,14 @@
 """Whether outputs are still right."""
 
 import math
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
 from fairlap.catalog.units import beside, percentage
 from fairlap.outputs.agreement import OTHER_SHAPE
-from fairlap.outputs.rule import breaches
+from fairlap.outputs.rule import breaches, first_in
 from fairlap.outputs.stored import Difference, Output
 from fairlap.record.observations import Case, Criteria
 from fairlap.reports import CaseReport, CheckResult, OutputReport, Warning, warning, with_expected
@@ -24,6 +25,7 @@ _CONSTANT = {
     "empty": "it is empty",
     "uniform": "all its values are the same",
     "fixed": "it is the same for every sample",
+    "one-id": "the generated ids are all the same",
 }
 
 
@@ -53,11 +55,15 @@ def judge(
     if difference:
         report.against = against
     report.constant = output.constant or report.constant
-    # A table of anchors, or a few counts or flags, may rightly stay as they are beside real numbers that vary.
-    flags = "float" not in output.dtype and 0 < math.prod(output.shape) < _FEW_FLAGS
-    varied = any(not other.constant and "float" in other.dtype for other in sides[-1].outputs)
-    if varied and (report.constant == "fixed" or flags):
+    if output.dtype == "string":  # Texts are compared by their checksums, which have no distance.
+        report.max_abs_error = report.sqnr_db = report.cosine = None
+    # A table of anchors, or a few sizes, scales or flags, may rightly stay as they are beside an answer that varies.
+    answers = (each for each in sides[-1].outputs if "float" in each.dtype or math.prod(each.shape) >= _FEW_FLAGS)
+    side_output = report.constant == "fixed" or 0 < math.prod(output.shape) < _FEW_FLAGS
+    if side_output and any(not each.constant for each in answers):
         report.constant = None
+    if difference and _has_one_id(sides[0]):
+        report.constant = "one-id"
     if difference and criteria.tolerance != "off":
         usual = min(_TOLERANCE_DB[side.method.precision if side.method else "full"] for side in sides)
         report.tolerance_db = tolerance = usual if criteria.tolerance == "auto" else criteria.tolerance
@@ -75,6 +81,12 @@ def judge(
         if few and criteria.tolerance == "auto" and usual == _TOLERANCE_DB["quantized"] and not report.broken:
             near = difference.equal_share is None and (difference.sqnr_db or 0) >= tolerance - _BORDER_BELOW_DB
             report.result = "undecided" if near and report.result == "fail" else report.result
+        # Only the scores before a list was ranked or filtered could tell whether its calls were close.
+        listed = output.resizes if difference.mismatch else any(each.ranked for each in sides[0].outputs)
+        if listed and report.close_calls and report.result == "fail" and tolerance < _TOLERANCE_DB["full"]:
+            report.result = "undecided"
+        else:
+            report.close_calls = []
         # Two sides that both give NaN agree, and that shows nothing. Real samples may rightly give some.
         values = math.prod(output.shape) * (sides[-1].inputs.samples if sides[-1].inputs else 1)
         if report.result == "pass" and (report.constant or output.non_finite >= (1 if generated else max(1, values))):
@@ -83,6 +95,16 @@ def judge(
         rounding = max(min(tolerance, usual), _TOLERANCE_DB["half"])
         _allow_for_randomness(report, output, sides, rounding + _REPEAT_MARGIN_DB)
     return report
+
+
+def _has_one_id(case: Case) -> bool:
+    """Ids can't be drawn at random where the graph hides the size of their table, and one id tries one row of it."""
+    slots = [slot for slot in case.method.inputs if slot.kind == "tensor"] if case.method else []
+    return any(
+        given.source == "ones" and given.dtype in ("int32", "int64") and math.prod(given.shape) > 1
+        for slot, given in zip(slots, case.inputs.timed if case.inputs else [], strict=False)
+        if not slot.usual and (slot is slots[0] or re.search("ids|tokens", slot.name or ""))
+    )
 
 
 def _allow_for_randomness(report: OutputReport, output: Output, sides: Sequence[Case], tolerance: float) -> None:
@@ -137,6 +159,8 @@ def remark(output: OutputReport) -> str | None:
     if output.random:
         how = "has become" if output.result == "fail" else "is"
         return f"the model {how} random, since the same inputs gave other outputs twice"
+    if output.close_calls:
+        return f"entries of its list moved, came or went{first_in(output.close_calls)}, which may be close calls"
     if output.mismatch:
         return output.mismatch
     if output.result == "undecided" and output.non_finite:
@@ -193,7 +217,10 @@ def check_outputs(new: CaseReport) -> tuple[CheckResult, str]:
         return "undecided", "Its outputs could not be compared with the baseline's."
     for index, output in checked:
         if output.result == "undecided":
-            more = "more " if new.inputs and not new.inputs.generated else ""
-            advice = "Fix its seed, or set its noise to zero." if output.random else f"Give {more}real samples."
+            advice = "Give more real samples." if new.inputs and not new.inputs.generated else "Give real samples."
+            if output.random:
+                advice = "Fix its seed, or set its noise to zero."
+            elif output.close_calls:
+                advice = "Compare the models without the step that ranks or filters."
             return "undecided", f"{in_words(index, output)} {advice}"
     return "pass", "Outputs are within the tolerance."

@@ -4,18 +4,30 @@ import math
 from collections.abc import Iterator
 
 from fairlap.catalog.units import beside
+from fairlap.outputs.decisions import CLASS_CHANGES
 from fairlap.outputs.stored import Decisions, Difference, Piece, Pieces
 
 _CENTERED_SHARE, _PIECE_SHARE = 2 / 3, 1 / 3  # Of the tolerance.
 _LABEL_DB = 3  # Half of a sample's foreground, or of a label's places.
-_CHANGES = {"top": 0.05, "score": 0.1, "sign": 0.1, "foreground": 1 / 3}
+_CHANGES = {
+    "top": 0.05,
+    "class": CLASS_CHANGES,
+    "score": 0.1,
+    "sign": 0.1,
+    "box": 1 / 3,
+    "foreground": 1 / 3,
+    "object": 0.1,
+}
 _REVERSALS = 0.001
 _CHANCE_CHANGES = 2
 _ANSWERS = {
-    "top": "top classes changed",
-    "score": "scores over one half crossed it",
-    "sign": "values of the rarer sign changed it",
+    "top": "top classes changed without being close",
+    "class": "top classes changed without being close",
+    "score": "scores over one half crossed it without being close",
+    "sign": "values of the rarer sign changed it without being close",
+    "box": "boxes moved by over half of their size",
     "foreground": "values outside the background changed",
+    "object": "samples changed in over half of their foreground",
 }
 
 
@@ -53,12 +65,16 @@ def _name(piece: Piece, pieces: Pieces) -> str:
     return piece.name or words[pieces.by]
 
 
+def first_in(samples: list[int]) -> str:
+    """Returns words that name the samples, to follow a clause."""
+    return f" (first in sample {', '.join(str(index + 1) for index in samples)})" if samples else ""
+
+
 def _about_decisions(found: Decisions) -> str | None:
-    samples = f" (first in sample {', '.join(str(index + 1) for index in found.samples)})" if found.samples else ""
+    samples = first_in(found.samples)
     if found.changed > _CHANGES[found.kind] * found.count + _CHANCE_CHANGES:
         part = "" if found.index is None else f" at index {found.index} of axis {found.axis}"
-        clear = "" if found.kind == "foreground" else " without being close"
-        return f"{found.changed:,} of {found.count:,} {_ANSWERS[found.kind]}{clear}{part}{samples}"
+        return f"{found.changed:,} of {found.count:,} {_ANSWERS[found.kind]}{part}{samples}"
     if found.reversed > _REVERSALS * found.count:
-        return f"{found.reversed:,} of {found.count:,} {_ANSWERS[found.kind]} from a clear lead{samples}"
+        return f"{found.reversed:,} of {found.count:,} top classes changed from a clear lead{samples}"
     return None

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-# No values at all, one value throughout, or the same values for unlike samples.
-Constant = Literal["empty", "uniform", "fixed"]
+# No values at all, one value throughout, the same values for unlike samples, or the answer to one id throughout.
+Constant = Literal["empty", "uniform", "fixed", "one-id"]
 
 
 class Piece(Struct, kw_only=True, omit_defaults=True):
@@ -29,7 +29,7 @@ class Pieces(Struct, kw_only=True, omit_defaults=True):
 class Decisions(Struct, kw_only=True, omit_defaults=True):
     """Answers that a user reads from an output, and how many changed although they weren't close."""
 
-    kind: Literal["top", "score", "sign", "foreground"]
+    kind: Literal["top", "class", "score", "sign", "box", "foreground", "object"]
     count: int
     changed: int
     reversed: int = 0  # Of those, the ones that were about as clear as answers usually are.
@@ -52,6 +52,7 @@ class Difference(Struct, kw_only=True, omit_defaults=True):
     centered_db: float | None = None
     pieces: list[Pieces] = []
     decisions: list[Decisions] = []
+    close_calls: list[int] = []  # The first samples in which a few entries moved, came or went, if this is a list.
     constant: Constant | None = None
 
 
@@ -61,6 +62,8 @@ class Output(Struct, kw_only=True, omit_defaults=True):
     sha256: str
     non_finite: int = 0
     constant: Constant | None = None
+    ranked: bool = False  # It looks like a ranking in every sample.
+    resizes: bool = False  # Its size may depend on what the model finds.
     values: str | None = None  # The name of an array with a row for each sample, unless it is too large.
     tokens: str | None = None  # The same for the places that aren't padding, where some are.
     from_expected: Difference | None = None

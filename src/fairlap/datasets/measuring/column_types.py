@@ -158,6 +158,10 @@ def _as_dates(typed: TypedColumn, conventions: CellConventions) -> bool:
         symptom = "has dates whose day or month may come first, as in 03/04/2026; the first is in row"
         typed.notes.append(("ambiguous-date", f"{symptom} {_row(typed, other != best.micros)}."))
         return False
+    finer = cells.str.extract(r"[.][0-9]{6}([0-9]*[1-9])")
+    if finer.count() and pl.DataFrame({"micros": best.micros, "finer": finer}).n_unique() > best.micros.n_unique():
+        typed.notes.append(("left-as-text", "holds times that differ by less than the microsecond that dates keep."))
+        return False
     typed.type, typed.values, typed.formats = "datetime", best.micros, best.formats
     typed.type_counts = {"datetime": len(cells)}
     return True

@@ -17,8 +17,10 @@ from fairlap.protocol import Value
 from fairlap.record.files import describe_file
 from fairlap.record.model import Method, Slot, counterparts, layouts
 from fairlap.record.observations import File, Input, Inputs
+from fairlap.runtimes import runtime_for
 
 Sample = list[Tensor | None]
+_MAIN_METHODS = ("forward", "main", "serving_default")
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,10 @@ def choose_source(
 ) -> Source:
     """`others` are to take the same inputs."""
     defaults = not inputs
-    examples = None if inputs or method.name != "forward" else find_companion(model, "inputs")
+    examples = None if inputs else find_companion(model, "inputs")
+    # They are for the model's main method, or its only one.
+    if examples and method.name not in _MAIN_METHODS and len(runtime_for(model).describe(model).methods) > 1:
+        examples = None
     if examples:
         expected = find_companion(model, "expected")
         inputs, expect = [str(examples)], expect or ([str(expected)] if expected else [])

@@ -1,16 +1,19 @@
 """ONNX Runtime, through an I/O binding: the clock sees no conversion to or from numpy."""
 
 import ctypes
+import math
 import mmap
 import re
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime as ort
 
 from . import system
@@ -25,7 +28,7 @@ _TYPES = (
     "uint64", "complex64", "complex128", "bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2",
     "float8_e5m2fnuz",
 )  # fmt: skip
-_NUMBERS = re.compile(r"tensor\((bool|u?int(8|16|32|64)|b?float(16)?|double|complex\d+|float8e[45]\w+)\)")
+_NUMBERS = re.compile(r"tensor\((?!string)\w+\)")
 
 
 def _empty_model() -> bytes:
@@ -56,7 +59,7 @@ class OnnxEngine:
 
     def __init__(self) -> None:
         self._session: Any = None
-        self._inputs: dict[int, mmap.mmap] = {}  # The binding only points to them.
+        self._inputs: dict[str, tuple[InputFile, mmap.mmap]] = {}  # The binding only points to their memory.
 
     def own_threads(self) -> int:
         return system.physical_cores()
@@ -107,9 +110,10 @@ class OnnxEngine:
     def set_input(self, index: int, given: InputFile) -> None:
         memory = mmap.mmap(-1, given.size + 128, mmap.MAP_PRIVATE)  # Aligned, with room for kernels that read on.
         given.read_into(memoryview(memory))
+        name = self._session.get_inputs()[index].name
         with _refusals():
-            _bind(self._binding, self._session.get_inputs()[index].name, given.dtype, given.shape, memory)
-        self._inputs[index] = memory
+            _bind(self._binding, name, given.dtype, given.shape, memory)
+        self._inputs[name] = given, memory
         self._bind_outputs()
 
     def _bind_outputs(self) -> None:
@@ -137,7 +141,14 @@ class OnnxEngine:
 
     def outputs(self) -> Iterator[Output | None]:
         values = dict(zip(self._numeric, self._binding.get_outputs(), strict=False))
-        return (_output(values[each.name]) if each.name in values else None for each in self._session.get_outputs())
+        names = (each.name for each in self._session.get_outputs())
+        return (_output(values[name]) if name in values else self._other_output(name) for name in names)
+
+    def _other_output(self, name: str) -> Output:
+        """Texts, maps and sequences take an inference of their own, since a binding can't hand them all over."""
+        inputs = {key: _as_input(*given) for key, given in self._inputs.items()}
+        with _refusals():
+            return _array_output(_as_numbers(self._session.run([name], inputs)[0]))
 
     def trace(self, command: Command, file: Path) -> list[int]:
         samples = time_calls(command, self.inference())
@@ -151,7 +162,33 @@ def _output(value: Any) -> Output:
     """With its dtype, which the file leaves out for a tensor that was made an output by its name alone."""
     size = value.tensor_size_in_bytes()
     data = ctypes.string_at(value.data_ptr(), size) if size else b""
+    if value.element_type() > len(_TYPES):  # Types of under 8 bits are packed, so each byte is compared as a label.
+        return _array_output(np.frombuffer(data, np.uint8).astype(np.int32))
     return {"shape": value.shape(), "dtype": _TYPES[value.element_type() - 1]}, data
+
+
+def _array_output(values: Any) -> Output:
+    return {"shape": list(values.shape), "dtype": values.dtype.name}, values.tobytes()
+
+
+def _as_input(given: InputFile, memory: mmap.mmap) -> Any:
+    """As unsigned numbers of the same width, since numpy lacks some of the types."""
+    width = given.size // math.prod(given.shape) if given.size else 1
+    bits = np.ndarray(given.shape, f"u{width}", memory)
+    return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, _TYPES.index(given.dtype) + 1)
+
+
+def _as_numbers(value: Any) -> Any:
+    """A text becomes its checksum, a map its values in the order of their keys, and a sequence one tensor."""
+    if isinstance(value, dict):
+        return np.array([value[key] for key in sorted(value)], np.float32)
+    if value is None or isinstance(value, list):
+        parts = [_as_numbers(each) for each in value or ()]
+        alike = len({part.shape for part in parts}) <= 1
+        return np.array(parts) if alike else np.concatenate([part.ravel() for part in parts])
+    if value.dtype == object:
+        return np.array([zlib.crc32(text.encode()) for text in value.flat], np.int64).reshape(value.shape)
+    return value
 
 
 def _options(threads: int) -> Any:
