@@ -62,6 +62,11 @@ class Entry:
     headline: str = ""  # What follows a case's name in its answer, with {} for the value or {number} for it bare.
     aside: str = ""  # What follows another metric's headline, with {} for the value.
 
+    # These say what a metric's values are.
+    rate_of: str = ""  # What a rate counts, such as "token".
+    any_sign: bool = False  # It can be 0 or less. For other metrics, that is how a tool says it measured nothing.
+    of_workload: bool = False  # It says how much work there was, so runs that differ in it are not alike.
+
     # These are for a metric that is derived, and not observed.
     tail: Tail | None = None
     size_of: tuple[str, ...] = ()  # It is the size of the case's files that have these roles.

@@ -1,28 +1,27 @@
 """The metrics that only other tools give, and the warnings about their logs."""
 
+from functools import partial
+
 from fairlap.catalog.entry import MEMORY_DRIFT, SIZE, SPEED, Entry
 
+_judged_time = partial(Entry, unit="ns", better="lower", words=SPEED)
+_token_rate = partial(Entry, unit="1/s", rate_of="token", better="higher", words=SPEED)
+
 ENTRIES: list[Entry] = [
-    Entry(
+    _judged_time(
         "median_latency",
         "metric",
         "Median latency",
         "The median time of an inference, from a tool that prints it beside its mean and keeps no samples.",
         caveat="`latency` stays the mean there, so that it can be compared with the tool's older logs.",
-        unit="ns",
-        better="lower",
-        words=SPEED,
     ),
-    Entry(
+    _judged_time(
         "trimmed_latency",
         "metric",
         "Trimmed latency",
         "The mean time of an inference without the fastest and the slowest tenth, as ExecuTorch's Android "
         "benchmark gives it.",
         caveat="It hides stalls that users would notice.",
-        unit="ns",
-        better="lower",
-        words=SPEED,
     ),
     Entry(
         "warm_up_latency",
@@ -32,14 +31,11 @@ ENTRIES: list[Entry] = [
         caveat="The first inference is among them.",
         unit="ns",
     ),
-    Entry(
+    _judged_time(
         "cpu_time",
         "metric",
         "CPU time",
         "The processor time of all threads over one pass of an XCTest measurement.",
-        unit="ns",
-        better="lower",
-        words=SPEED,
     ),
     Entry(
         "delegation_time",
@@ -75,6 +71,7 @@ ENTRIES: list[Entry] = [
         "Physical memory after one pass of an XCTest measurement, less that before it.",
         caveat="It is negative where the pass freed memory, and says nothing of the peak.",
         unit="bytes",
+        any_sign=True,
     ),
     Entry(
         "generation_time",
@@ -84,28 +81,22 @@ ENTRIES: list[Entry] = [
         caveat="It grows with the number of tokens, which the apps don't report.",
         unit="ns",
     ),
-    Entry(
+    _token_rate(
         "generation_rate",
         "metric",
         "Generation rate",
         "Pieces of text delivered per second of a whole generation, in ExecuTorch's Apple benchmark app, which "
         "counts each as a token.",
         caveat="Its time includes prefill, so it is not a decode rate.",
-        unit="1/s",
-        better="higher",
-        words=SPEED,
         rank=2,
     ),
-    Entry(
+    _token_rate(
         "combined_rate",
         "metric",
         "Combined rate",
         "Tokens read and made per second, in a llama-bench test that does both, such as pp512+tg128.",
         caveat="It is neither a prefill rate nor a decode rate, and depends on their mix.",
-        unit="1/s",
-        better="higher",
         formula="(prompt tokens + decoded tokens) / time",
-        words=SPEED,
     ),
     Entry(
         "incomplete-result",

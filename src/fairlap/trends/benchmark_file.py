@@ -64,7 +64,7 @@ def _smaller_is_better_unit(metric: Entry) -> str:
     """Where higher is better, a rate becomes the time for one, a share its complement, and the rest a reciprocal."""
     if metric.better != "higher":
         return metric.unit
-    turned = {"1/s": "ns/token" if "token" in metric.definition.lower() else "ns", "share": "1 - share"}
+    turned = {"1/s": f"ns/{metric.rate_of}" if metric.rate_of else "ns", "share": "1 - share"}
     return turned.get(metric.unit, f"1/({metric.unit})")
 
 

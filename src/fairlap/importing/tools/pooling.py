@@ -3,10 +3,10 @@
 from collections import defaultdict
 from statistics import fmean
 
+from fairlap.catalog.index import CATALOG
 from fairlap.importing.tools.run import ToolRun
 
 MAX_REPEATS = 100
-_WORKLOAD = ("prompt_tokens", "decoded_tokens")
 
 
 def pool_repeats(runs: list[ToolRun]) -> list[ToolRun]:
@@ -15,7 +15,7 @@ def pool_repeats(runs: list[ToolRun]) -> list[ToolRun]:
         return runs
     groups: defaultdict[str, list[ToolRun]] = defaultdict(list)
     for run in runs:
-        workload = [run.summaries.get(name) for name in _WORKLOAD]
+        workload = [(name, run.summaries[name]) for name in sorted(run.summaries) if CATALOG[name].of_workload]
         groups[repr((run.runtime, run.name, run.device, run.threads, run.settings, workload, run.failure))].append(run)
     pooled = []
     for group in groups.values():
@@ -32,7 +32,7 @@ def _pool(runs: list[ToolRun]) -> ToolRun:
     for metric in dict.fromkeys(metric for run in runs for metric in run.summaries):
         summaries = [run.summaries[metric] for run in runs if metric in run.summaries]
         values = [summary.value for summary in summaries]
-        if metric in _WORKLOAD:
+        if CATALOG[metric].of_workload:
             pool.add_value(metric, values[0])
         elif summaries[0].statistic == "mean":
             counts = [summary.count for summary in summaries if summary.count]

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from fairlap.catalog.index import CATALOG
 from fairlap.record.observations import Device, Note, Runtime, Summary
 from fairlap.record.trace import Trace
 
 MIB = 1 << 20
 NS_PER = {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9, "seconds": 1e9}
-# Every other metric is above 0 when it was measured: tools print 0, -1 or inf for what they did not.
-_ANY_SIGN = {"memory_change", "decoded_tokens"}
 
 
 @dataclass
@@ -75,7 +74,8 @@ class ToolRun:
 
 
 def _is_measurement(metric: str, value: float) -> bool:
-    return math.isfinite(value) and abs(value) < 1e30 and (value > 0 or metric in _ANY_SIGN)
+    """Returns whether the value was measured. Tools print 0, -1 or inf for what they did not measure."""
+    return math.isfinite(value) and abs(value) < 1e30 and (value > 0 or CATALOG[metric].any_sign)
 
 
 def base_name(path: str) -> str:
