@@ -12,59 +12,48 @@ from fairlap.record.model import Method, Slot
 from fairlap.runtimes import choose_method, memory_plans, runtime_for
 from fairlap.spec.values import StrPath
 from fairlap.verdicts.conditions import not_delegated
+from fairlap.view import document as doc
 from fairlap.view.charts import colour
-from fairlap.view.document import (
-    Blocks,
-    Card,
-    Columns,
-    Document,
-    Facts,
-    Figure,
-    Fold,
-    Section,
-    Table,
-    Term,
-    Text,
-    Tile,
-    Tiles,
-    dim,
-    strong,
-)
+from fairlap.view.document import Facts, Figure, Term, Text, Tile, Tiles, dim, strong
 from fairlap.view.result import Rows, Shown, flat
 
 _NAMED_WEIGHTS, _NAME_LENGTH = 3, 24
 
 
 class InspectionResult(Shown, Inspection):
-    def document(self) -> Document:
+    def document(self) -> doc.Document:
         runnable = [method for method in self.methods if not _is_constant(method)]
         constants = Facts((each.name, ", ".join(map(str, each.outputs))) for each in filter(_is_constant, self.methods))
         size = quantity(self.file_size, "bytes")
         tiles, answer = [Tile(Term("file_size"), size)], f"{self.label} is a {size} model for {self.runtime}"
-        methods: Blocks
+        methods: doc.Blocks
         if len(runnable) == 1:
             answer += f". {_delegation(runnable[0])}"
             tiles += _size_tiles(runnable[0])
             methods = self._method_sections(runnable[0])
         else:
             answer += f", with {count_of(len(runnable), 'method')} to run."
-            methods = Section("Methods", map(self._method_fold, runnable))
-        sections = [methods, Section("Constant methods", Card(None, constants))]
-        return Document(self.label, answer, self.runtime, lead=Tiles(tiles), warnings=self.warnings, sections=sections)
+            methods = doc.Section("Methods", map(self._method_fold, runnable))
+        sections = [methods, doc.Section("Constant methods", doc.Card(None, constants))]
+        return doc.Document(
+            self.label, answer, self.runtime, lead=Tiles(tiles), warnings=self.warnings, sections=sections
+        )
 
     def tables(self) -> dict[str, Rows]:
         return {"methods": list(map(flat, self.methods))}
 
-    def _method_fold(self, method: Method) -> Fold:
+    def _method_fold(self, method: Method) -> doc.Fold:
         title: Text = [strong(method.name), "  ", dim(_delegation(method))]
-        return Fold(title, [Tiles(_size_tiles(method)), self._method_sections(method)])
+        return doc.Fold(title, [Tiles(_size_tiles(method)), self._method_sections(method)])
 
-    def _method_sections(self, method: Method) -> Iterator[Section]:
+    def _method_sections(self, method: Method) -> Iterator[doc.Section]:
         precision = "quantized" if method.precision == "quantized" else f"{method.precision} precision"
-        yield Section("Inputs and outputs", Card(None, Facts(_signature(method))), f"{method.name}, {precision}")
+        yield doc.Section(
+            "Inputs and outputs", doc.Card(None, Facts(_signature(method))), f"{method.name}, {precision}"
+        )
         cards = [_operators_card(each.backend, each.operators, colour(0)) for each in method.delegates or []]
         rest = _operators_card(None if method.delegates is None else "Not delegated", method.operators, colour(1))
-        yield Section("Operators", Columns([*cards, rest]))
+        yield doc.Section("Operators", doc.Columns([*cards, rest]))
         if memory := self.tensor_memory.get(method.name):
             yield memory_section(memory)
 
@@ -123,7 +112,7 @@ def _about_slot(slot: Slot) -> str:
     return ", ".join(fact for fact in facts if fact)
 
 
-def _operators_card(title: str | None, counts: dict[str, int], style: str) -> Card:
+def _operators_card(title: str | None, counts: dict[str, int], style: str) -> doc.Card:
     most = max(counts.values(), default=1)
     rows = [(name, Figure(f"{count:,}", count, count / most, style)) for name, count in counts.items()]
-    return Card(title, Table(["Operator", "Count"], rows, sortable=True))
+    return doc.Card(title, doc.Table(["Operator", "Count"], rows, sortable=True))

@@ -10,31 +10,9 @@ from fairlap.profiling.operators import NOT_DELEGATED, backend_of, type_of
 from fairlap.profiling.report import Changes, Group, Module, OperatorReport, Portion, Profile, TimeChange
 from fairlap.reports import CaseReport
 from fairlap.scenario import Topic
+from fairlap.view import document as doc
 from fairlap.view.charts import axis, colour
-from fairlap.view.document import (
-    Blocks,
-    Card,
-    Chart,
-    Columns,
-    Extra,
-    Figure,
-    Fold,
-    Key,
-    Linked,
-    Paragraph,
-    Section,
-    Styled,
-    Table,
-    Term,
-    Text,
-    Tone,
-    Whisker,
-    dim,
-    joined,
-    named,
-    note,
-    strong,
-)
+from fairlap.view.document import Extra, Figure, Key, Styled, Term, Text, dim, joined, named, strong
 from fairlap.view.words import advised
 
 _OPERATOR_ROWS, _GROUP_ROWS = 10, 6
@@ -50,7 +28,7 @@ def remarks(case: CaseReport) -> Iterator[str]:
         yield f'{slowest.share:.0%} of its traced time goes to {operators} of the type "{slowest.name}".'
 
 
-def sections(topic: Topic) -> Blocks:
+def sections(topic: Topic) -> doc.Blocks:
     """Returns a case's profile or, for a pair, what changed and each side's profile."""
     if topic.by:
         return [_whole_table(case, case.profile, topic.by) for case in topic.sides if case.profile]
@@ -58,11 +36,11 @@ def sections(topic: Topic) -> Blocks:
         return _case_sections(topic.case)
     labels = [case.label for case in topic.sides]
     changes = [_changes_section(each) for each in topic.report.changes if [each.base, each.new] == labels]
-    profiles = Section("Profiles", [Fold(strong(case.label), _case_sections(case)) for case in topic.sides])
+    profiles = doc.Section("Profiles", [doc.Fold(strong(case.label), _case_sections(case)) for case in topic.sides])
     return [changes, Extra(profiles) if changes else profiles]
 
 
-def _case_sections(case: CaseReport) -> Iterator[Section]:
+def _case_sections(case: CaseReport) -> Iterator[doc.Section]:
     if profile := case.profile:
         yield _findings_section(case)
         yield _time_section(case, profile)
@@ -70,7 +48,7 @@ def _case_sections(case: CaseReport) -> Iterator[Section]:
             yield memory_section(profile.tensor_memory, profile.memory_split)
 
 
-def _whole_table(case: CaseReport, profile: Profile, by: str) -> Section:
+def _whole_table(case: CaseReport, profile: Profile, by: str) -> doc.Section:
     colours = _backend_colours(profile)
     tables = {
         "operator": _operators(case, profile, whole=True),
@@ -78,10 +56,10 @@ def _whole_table(case: CaseReport, profile: Profile, by: str) -> Section:
         "type": _groups("Type", profile.by_type, {}),
         "backend": _groups("Backend", profile.by_backend, colours),
     }
-    return Section(f"By {by}", Card(None, tables[by]), [case.label, ", ", _about_trace(case)])
+    return doc.Section(f"By {by}", doc.Card(None, tables[by]), [case.label, ", ", _about_trace(case)])
 
 
-def _findings_section(case: CaseReport) -> Section:
+def _findings_section(case: CaseReport) -> doc.Section:
     rows: list[Sequence[Text]] = [
         [
             Figure([strong(f"{finding.share:.1%}"), Styled("line", dim(_time(finding.time)))]),
@@ -89,23 +67,23 @@ def _findings_section(case: CaseReport) -> Section:
         ]
         for finding in case.findings
     ]
-    table = Table([Term("operators", "At stake"), "Finding"], rows)
-    return Section("Findings", Card(None, table), "they overlap, so their times don't add up")
+    table = doc.Table([Term("operators", "At stake"), "Finding"], rows)
+    return doc.Section("Findings", doc.Card(None, table), "they overlap, so their times don't add up")
 
 
-def _time_section(case: CaseReport, profile: Profile) -> Section:
+def _time_section(case: CaseReport, profile: Profile) -> doc.Section:
     colours = _backend_colours(profile)
     legend = [Key(colours[group.name], f"{group.name} {group.share:.1%}") for group in profile.by_backend]
     if case.unattributed:
         legend.append(Key("grey", [Term("unattributed"), f" {case.unattributed.share:.1%}"]))
-    chart = Card("A typical run", Chart(icicle(case, profile, colours), legend))
-    operators = Card(Term("operators"), _operators(case, profile))
-    modules = Fold([strong("By module"), "  ", dim(f"those with {_LEAST_MODULE:.0%} or more")], _modules(profile))
-    types = Card("By type", _groups("Type", profile.by_type, {}, _GROUP_ROWS))
-    backends = Card("By backend", _groups("Backend", profile.by_backend, colours, _GROUP_ROWS))
-    groups = Columns([types, backends if len(profile.by_backend) > 1 else Extra(backends)])
-    blocks = [Linked([chart, operators]), modules if profile.modules else None, groups]
-    return Section("Time", blocks, _about_trace(case))
+    chart = doc.Card("A typical run", doc.Chart(icicle(case, profile, colours), legend))
+    operators = doc.Card(Term("operators"), _operators(case, profile))
+    modules = doc.Fold([strong("By module"), "  ", dim(f"those with {_LEAST_MODULE:.0%} or more")], _modules(profile))
+    types = doc.Card("By type", _groups("Type", profile.by_type, {}, _GROUP_ROWS))
+    backends = doc.Card("By backend", _groups("Backend", profile.by_backend, colours, _GROUP_ROWS))
+    groups = doc.Columns([types, backends if len(profile.by_backend) > 1 else Extra(backends)])
+    blocks = [doc.Linked([chart, operators]), modules if profile.modules else None, groups]
+    return doc.Section("Time", blocks, _about_trace(case))
 
 
 def _about_trace(case: CaseReport) -> Text:
@@ -119,7 +97,7 @@ def _backend_colours(profile: Profile) -> dict[str, str]:
     return colours | {NOT_DELEGATED: colour(_NOT_DELEGATED_COLOUR)}
 
 
-def _operators(case: CaseReport, profile: Profile, whole: bool = False) -> Iterator[Blocks]:
+def _operators(case: CaseReport, profile: Profile, whole: bool = False) -> Iterator[doc.Blocks]:
     colours, slowest = _backend_colours(profile), case.operators[0]
 
     def row(operator: OperatorReport) -> Sequence[Text]:
@@ -139,15 +117,15 @@ def _operators(case: CaseReport, profile: Profile, whole: bool = False) -> Itera
     headers = ["Operator", *_terms("Share", "Time", "Spread"), Term("operation_rate")]
     headers += map(Extra, ("Backend", "Source and shapes", "Order"))
     first, keys = None if whole else _OPERATOR_ROWS, [operator.index for operator in case.operators]
-    yield Table(headers, map(row, case.operators), first, sortable=True, search="operators", keys=keys)
+    yield doc.Table(headers, map(row, case.operators), first, sortable=True, search="operators", keys=keys)
     if rest := case.unattributed:
         inside = profile.inside_delegates and profile.inside_delegates.time
         where = f", {_time(inside)} of it in delegate calls" if inside else ""
-        yield Paragraph(
+        yield doc.Paragraph(
             [f"{rest.share:.1%} is ", Term("unattributed", "unattributed"), f": {_time(rest.time)}{where}."]
         )
     if slowest.q1 is not None:
-        yield Extra(note("Spread is half the distance between the quartiles, over the time."))
+        yield Extra(doc.note("Spread is half the distance between the quartiles, over the time."))
 
 
 def _name_and_source(operator: OperatorReport, whole: bool) -> tuple[Text, Text]:
@@ -182,7 +160,7 @@ def _spread(operator: OperatorReport) -> Figure:
     return Figure(f"±{spread:.0%}", spread)
 
 
-def _modules(profile: Profile, whole: bool = False) -> Blocks:
+def _modules(profile: Profile, whole: bool = False) -> doc.Blocks:
     least = 0 if whole else _LEAST_MODULE
 
     def tree(module: Module, depth: int) -> Iterator[tuple[str, Portion]]:
@@ -195,15 +173,15 @@ def _modules(profile: Profile, whole: bool = False) -> Blocks:
                 yield from tree(child, depth + bool(module.name))
 
     if not profile.modules:
-        return Paragraph("No operator's module is known.")
+        return doc.Paragraph("No operator's module is known.")
     outside = {WHOLE_MODEL: profile.top_level, NO_MODULE: profile.unnamed}
     listed = [*tree(profile.modules, 0)]
     listed += [(name, rest) for name, rest in outside.items() if rest and rest.time and rest.share >= least]
     rows = [(named(name), *_share_and_time(portion)) for name, portion in listed]
-    return Table(["Module", *_terms("Share", "Time")], rows)
+    return doc.Table(["Module", *_terms("Share", "Time")], rows)
 
 
-def _groups(title: str, groups: Sequence[Group], colours: dict[str, str], first: int | None = None) -> Table:
+def _groups(title: str, groups: Sequence[Group], colours: dict[str, str], first: int | None = None) -> doc.Table:
     rows: list[Sequence[Text]] = [
         [
             group.name,
@@ -212,34 +190,34 @@ def _groups(title: str, groups: Sequence[Group], colours: dict[str, str], first:
         ]
         for group in groups
     ]
-    return Table([title, *_terms("Share", "Time", "Count")], rows, first, sortable=True)
+    return doc.Table([title, *_terms("Share", "Time", "Count")], rows, first, sortable=True)
 
 
-def _changes_section(changes: Changes) -> Section:
+def _changes_section(changes: Changes) -> doc.Section:
     cards = [_changes_card("module", changes.by_module), _changes_card("type", changes.by_type)]
-    return Section("What changed", cards, f"{signed(changes.total.change, 'ns')} in traced runs")
+    return doc.Section("What changed", cards, f"{signed(changes.total.change, 'ns')} in traced runs")
 
 
-def _changes_card(grouping: str, changes: Sequence[TimeChange]) -> Card:
+def _changes_card(grouping: str, changes: Sequence[TimeChange]) -> doc.Card:
     reached = [time for each in changes for time in (each.change, each.low, each.high) if time is not None]
     scale = axis([0, *reached], "ns", steps=3)
 
     def row(each: TimeChange) -> Sequence[Text]:
         ends = None if each.low is None or each.high is None else (each.low, each.high)
-        tone: Tone = "plain" if not ends or ends[0] <= 0 <= ends[1] else "bad" if each.change > 0 else "good"
+        tone: doc.Tone = "plain" if not ends or ends[0] <= 0 <= ends[1] else "bad" if each.change > 0 else "good"
         reach = ends and ends[1] - each.change
         return [
             named(each.name),
             Figure(signed(each.change, "ns"), each.change),
-            Whisker(scale, each.change, ends, tone, {0: "frame"}),
+            doc.Whisker(scale, each.change, ends, tone, {0: "frame"}),
             Figure(None if reach is None else f"±{_time(reach)}", reach),
             _time_figure(each.base),
             _time_figure(each.new),
         ]
 
     headers: list[Text] = [grouping.capitalize(), Term("changes", "Change"), scale, Term("interval"), "Base", "New"]
-    table = Table(headers, map(row, changes), _GROUP_ROWS, sortable=True, search=f"{grouping}s")
-    return Card(f"Change by {grouping}", table)
+    table = doc.Table(headers, map(row, changes), _GROUP_ROWS, sortable=True, search=f"{grouping}s")
+    return doc.Card(f"Change by {grouping}", table)
 
 
 def _terms(*titles: str) -> list[Text]:

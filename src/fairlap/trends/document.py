@@ -7,32 +7,9 @@ from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import change, count_of, quantity, signed, span
 from fairlap.trends.analysis import HistoryReport, Line, Point, Step, Trend
 from fairlap.trends.steps import RUNS_FOR_NOISE
+from fairlap.view import document as doc
 from fairlap.view.charts import Axis, Plot, axis
-from fairlap.view.document import (
-    Badge,
-    Bars,
-    Blocks,
-    Card,
-    Chart,
-    Columns,
-    Document,
-    Extra,
-    Figure,
-    Fold,
-    Link,
-    Notice,
-    Section,
-    Table,
-    Term,
-    Text,
-    code,
-    dim,
-    joined,
-    named,
-    note,
-    strong,
-    tone_of,
-)
+from fairlap.view.document import Badge, Bars, Extra, Figure, Link, Term, Text, code, dim, joined, named, strong
 from fairlap.view.result import Rows, Shown, flat
 from fairlap.view.words import about_device
 
@@ -44,10 +21,12 @@ _NAMED_SETTINGS = 4
 
 
 class HistoryResult(Shown, HistoryReport):
-    def document(self) -> Document:
+    def document(self) -> doc.Document:
         records = {point.record for line in self.lines for trend in line.trends for point in trend.points}
         about = f"{count_of(len(self.lines), 'case')} in {count_of(len(records), 'record')}"
-        return Document("History", _answer(self.lines), about, warnings=self.warnings, sections=_sections(self.lines))
+        return doc.Document(
+            "History", _answer(self.lines), about, warnings=self.warnings, sections=_sections(self.lines)
+        )
 
     def tables(self) -> dict[str, Rows]:
         points = [
@@ -79,22 +58,22 @@ def _answer(lines: Sequence[Line]) -> str:
     return f"{latest} {line.label}: {_about_step(trend, step)}."
 
 
-def _sections(lines: Sequence[Line]) -> Blocks:
+def _sections(lines: Sequence[Line]) -> doc.Blocks:
     if len(lines) <= _OPEN_LINES:
-        return [Section(line.label, _line_blocks(line), _about_line(line)) for line in lines]
+        return [doc.Section(line.label, _line_blocks(line), _about_line(line)) for line in lines]
     anchors = [f"line-{place}" for place in range(len(lines))]
     folds = [
-        Fold(
+        doc.Fold(
             joined([strong(line.label), _latest_step(line).text, dim(_about_line(line))], "  "),
             _line_blocks(line),
             anchor=anchor,
         )
         for line, anchor in zip(lines, anchors, strict=True)
     ]
-    return [Extra(Section("Cases", Card(None, _overview(lines, anchors)))), Section("Trends", folds)]
+    return [Extra(doc.Section("Cases", doc.Card(None, _overview(lines, anchors)))), doc.Section("Trends", folds)]
 
 
-def _overview(lines: Sequence[Line], anchors: Sequence[str]) -> Table:
+def _overview(lines: Sequence[Line], anchors: Sequence[str]) -> doc.Table:
     metrics = list(dict.fromkeys(trend.metric for line in lines for trend in line.trends))
 
     def row(line: Line, anchor: str) -> Sequence[Text]:
@@ -104,38 +83,39 @@ def _overview(lines: Sequence[Line], anchors: Sequence[str]) -> Table:
         return [name, _latest_step(line), Figure(f"{runs:,}", runs), *map(latest.get, metrics)]
 
     headers: list[Text] = ["Case", Term("step", "Latest step"), "Runs", *map(Term, metrics)]
-    return Table(headers, map(row, lines, anchors), sortable=True, search="cases")
+    return doc.Table(headers, map(row, lines, anchors), sortable=True, search="cases")
 
 
-def _line_blocks(line: Line) -> Iterator[Blocks]:
+def _line_blocks(line: Line) -> Iterator[doc.Blocks]:
     for trend in line.trends:
         for step in trend.steps[-_LISTED:]:
             words = CATALOG[trend.metric].words
             verdict = getattr(words, step.verdict or "", step.verdict)
             title = Term("step", f"Step, {verdict}" if verdict else None)
-            yield Notice(tone_of(step.verdict), title, _about_step(trend, step))
-    steady = None if any(trend.steps for trend in line.trends) else note(_without_steps(line.trends[0]))
-    yield Extra(Columns(Card(Term(trend.metric), Chart(_plot(trend))) for trend in line.trends))
-    yield Card(None, [_trends_table(line), steady, _runs_table(line)])
+            yield doc.Notice(doc.tone_of(step.verdict), title, _about_step(trend, step))
+    steady = None if any(trend.steps for trend in line.trends) else doc.note(_without_steps(line.trends[0]))
+    yield Extra(doc.Columns(doc.Card(Term(trend.metric), doc.Chart(_plot(trend))) for trend in line.trends))
+    yield doc.Card(None, [_trends_table(line), steady, _runs_table(line)])
 
 
-def _trends_table(line: Line) -> Table:
+def _trends_table(line: Line) -> doc.Table:
     def row(trend: Trend) -> Sequence[Text]:
         values = [point.value for point in trend.points[-_SPARKLINE_RUNS:]]
         low, high = min(values), max(values)
         # The bars span at least 10%, so that a steady case looks steady.
         room = max(high - low, abs(low) / 10) or 1
         bars = Bars([round(8 - 7 * (high - value) / room) for value in values])
-        noise = trend.run_noise and quantity(trend.run_noise, trend.unit if _by_difference(trend) else "share")
+        noise_unit = trend.unit if CATALOG[trend.metric].compared_by == "difference" else "share"
+        noise = trend.run_noise and quantity(trend.run_noise, noise_unit)
         extent = span(low, high, trend.unit) if low < high else None
         return [Term(trend.metric), _figure(trend, trend.points[-1]), bars, extent, Figure(noise or None)]
 
     cut = any(len(trend.points) > _SPARKLINE_RUNS for trend in line.trends)
     headers: list[Text] = [None, "Latest", f"Last {_SPARKLINE_RUNS} runs" if cut else "Trend", "Range"]
-    return Table([*headers, Extra(Term("run_noise", "Noise"))], map(row, line.trends))
+    return doc.Table([*headers, Extra(Term("run_noise", "Noise"))], map(row, line.trends))
 
 
-def _runs_table(line: Line) -> Table:
+def _runs_table(line: Line) -> doc.Table:
     """Returns the runs, newest first. Text has room only for the first metric."""
     first, *others = line.trends
     runs = {point.record: point for trend in line.trends for point in trend.points}
@@ -155,7 +135,7 @@ def _runs_table(line: Line) -> Table:
     headers: list[Text] = ["Time (UTC)", "Commit", Term(first.metric), Term("interval")]
     headers += (Extra(Term(trend.metric)) for trend in others)
     newest_first = sorted(runs.values(), key=lambda run: run.created, reverse=True)
-    return Table(headers, map(row, newest_first), _LISTED, sortable=True, search="runs")
+    return doc.Table(headers, map(row, newest_first), _LISTED, sortable=True, search="runs")
 
 
 def _plot(trend: Trend) -> Plot:
@@ -173,7 +153,7 @@ def _plot(trend: Trend) -> Plot:
     plot.segments(([(place, low), (place, high)] for place, (low, high) in intervals.items()), "faint.c0")
     plot.line(((place, point.value) for place, point in enumerate(points)), "c0")
     for step in trend.steps[-_LISTED:]:
-        plot.upright(step.point - 0.5, _step_size(trend, step), tone_of(step.verdict))
+        plot.upright(step.point - 0.5, _step_size(trend, step), doc.tone_of(step.verdict))
     for place in marked:
         point = points[place]
         bounds = f" ({span(*point.interval, trend.unit)})" if point.interval else ""
@@ -216,10 +196,6 @@ def _without_steps(trend: Trend) -> str:
         return "No step."
     known = len(trend.points) >= RUNS_FOR_NOISE
     return "No step beyond the noise between runs." if known else "Too few runs to know the noise between them."
-
-
-def _by_difference(trend: Trend) -> bool:
-    return CATALOG[trend.metric].compared_by == "difference"
 
 
 def _figure(trend: Trend, point: Point | None) -> Figure:

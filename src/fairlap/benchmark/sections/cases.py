@@ -9,25 +9,8 @@ from fairlap.catalog.units import count_of, quantity
 from fairlap.record.identity import RUNTIME_SETUP
 from fairlap.reports import CaseReport, Metric
 from fairlap.verdicts.summary import distributed_metric, main_metric
-from fairlap.view.document import (
-    Badge,
-    Bars,
-    Blocks,
-    Card,
-    Columns,
-    Facts,
-    Figure,
-    Section,
-    Table,
-    Term,
-    Text,
-    Tile,
-    Tiles,
-    code,
-    dim,
-    joined,
-    named,
-)
+from fairlap.view import document as doc
+from fairlap.view.document import Badge, Bars, Figure, Term, Text, code, dim, joined, named
 from fairlap.view.words import about_metric, metric_figure
 
 _OVERVIEW_METRICS = 5
@@ -45,14 +28,14 @@ def trouble(case: CaseReport) -> Text:
     return Badge(case.status) if case.error else Badge("fail", "outputs differ") if case.wrong else None
 
 
-def metric_tiles(case: CaseReport) -> Tiles:
+def metric_tiles(case: CaseReport) -> doc.Tiles:
     """Returns a case's main numbers. Tails stand with the samples, and what describes the runner in the details."""
     tiles = (
-        Tile(Term(name), quantity(metric.value, metric.unit), about_metric(metric))
+        doc.Tile(Term(name), quantity(metric.value, metric.unit), about_metric(metric))
         for name, metric in case.metrics.items()
         if not CATALOG[name].tail and not (CATALOG[name].of_runner and case.launches)
     )
-    return Tiles(tiles, (None, "median", "95% interval") if case.launches else (None, None, None))
+    return doc.Tiles(tiles, (None, "median", "95% interval") if case.launches else (None, None, None))
 
 
 def facts(case: CaseReport, with_samples: bool) -> Iterator[tuple[Text, Text]]:
@@ -72,17 +55,17 @@ def facts(case: CaseReport, with_samples: bool) -> Iterator[tuple[Text, Text]]:
     yield "Inputs", _about_inputs(case)
 
 
-def overview_section(cases: Sequence[CaseReport]) -> Iterator[Section]:
+def overview_section(cases: Sequence[CaseReport]) -> Iterator[doc.Section]:
     """Yields a section with a row for each case. Cases that are judged by unlike metrics don't share a table."""
     kinds: dict[str | None, list[CaseReport]] = {}
     for case in cases:
         kinds.setdefault(main_metric(case), []).append(case)
     devices = len({case.device for case in cases}) > 1
     titles = {name: (Term(name) if name else "Others") if len(kinds) > 1 else None for name in kinds}
-    yield Section("Cases", [Card(titles[name], _overview(alike, devices)) for name, alike in kinds.items()])
+    yield doc.Section("Cases", [doc.Card(titles[name], _overview(alike, devices)) for name, alike in kinds.items()])
 
 
-def details(sides: Sequence[CaseReport]) -> Iterator[Blocks]:
+def details(sides: Sequence[CaseReport]) -> Iterator[doc.Blocks]:
     """Yields every metric, and what was measured."""
 
     def cells(metric: Metric | None) -> list[Text]:
@@ -93,9 +76,9 @@ def details(sides: Sequence[CaseReport]) -> Iterator[Blocks]:
     for title, case in zip(["Base", "New"] if len(sides) > 1 else ["Value"], sides, strict=True):
         headers += [title, Term("interval") if case.launches else None]
     rows = ([Term(name), *(cell for case in sides for cell in cells(case.metrics.get(name)))] for name in names)
-    numbers = Card("All numbers", Table(headers, rows))
-    setups = [Card(case.label, Facts(_setup(case))) for case in sides]
-    yield [numbers, Columns(setups)] if len(sides) > 1 else Columns([numbers, *setups])
+    numbers = doc.Card("All numbers", doc.Table(headers, rows))
+    setups = [doc.Card(case.label, doc.Facts(_setup(case))) for case in sides]
+    yield [numbers, doc.Columns(setups)] if len(sides) > 1 else doc.Columns([numbers, *setups])
 
 
 def _about_case(case: CaseReport) -> str:
@@ -122,7 +105,7 @@ def _about_inputs(case: CaseReport) -> str | None:
     return "; ".join(shown[:_INPUTS_SHOWN] + notes)
 
 
-def _overview(cases: Sequence[CaseReport], with_devices: bool) -> Table:
+def _overview(cases: Sequence[CaseReport], with_devices: bool) -> doc.Table:
     """The commonest main number has bars, and the commonest of the others follow it."""
     leading = [name for name, _ in Counter(map(headline_metric, cases)).most_common(1) if name]
     others = Counter(name for case in cases for name in case.metrics if CATALOG[name].better)
@@ -142,7 +125,7 @@ def _overview(cases: Sequence[CaseReport], with_devices: bool) -> Table:
         name = named(joined([case.label, trouble(case)]), joined([device, _about_case(case)], " · "))
         return [name, *(figure(each, case.metrics.get(each)) for each in names)]
 
-    return Table(["Case", *map(Term, names)], map(row, cases), sortable=True, search="cases")
+    return doc.Table(["Case", *map(Term, names)], map(row, cases), sortable=True, search="cases")
 
 
 def _setup(case: CaseReport) -> Iterator[tuple[Text, Text]]:

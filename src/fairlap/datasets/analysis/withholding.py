@@ -2,20 +2,11 @@
 
 from msgspec.structs import replace
 
+from fairlap.datasets import stored
 from fairlap.datasets.analysis.drift import drift_between
 from fairlap.datasets.definitions import GROUP, SMALL
 from fairlap.datasets.stats.outline import outline, rough
-from fairlap.datasets.stored import (
-    SHORT_DIGEST,
-    Column,
-    DataProfile,
-    DataSet,
-    Matrix,
-    Outline,
-    Shift,
-    TensorSummary,
-    digest,
-)
+from fairlap.datasets.stored import SHORT_DIGEST, Column, DataProfile, DataSet, Matrix, TensorSummary, digest
 
 _DAY = 86_400_000_000
 _WIDE_SPAN = 5_000
@@ -28,7 +19,7 @@ def without_values(profile: DataProfile) -> DataProfile:
     if not baseline:
         return DataProfile(data=_stripped(data, categorical))
     shifts = {
-        drift.name: Shift(**{name: getattr(drift, name) for name in Shift.__struct_fields__})
+        drift.name: stored.Shift(**{name: getattr(drift, name) for name in stored.Shift.__struct_fields__})
         for drift in drift_between(baseline, data)
     }
     pairs = baseline.paired_with(data)
@@ -62,7 +53,7 @@ def _column(column: Column, categorical: bool) -> Column:
         return replace(column, numbers=numbers, tokens=tokens)
     return replace(
         column,
-        outline=outline(column.numbers) if column.numbers else column.outline or Outline(count=0),
+        outline=outline(column.numbers) if column.numbers else column.outline or stored.Outline(count=0),
         token_outline=outline(column.tokens) if column.tokens else column.token_outline,
         text=column.text and replace(column.text, vocab_count={}),
         numbers=None,

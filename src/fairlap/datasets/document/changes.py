@@ -7,21 +7,8 @@ from fairlap.datasets.analysis.reporting import first_few
 from fairlap.datasets.document.histograms import IN_CHARACTERS, histogram_chart
 from fairlap.datasets.document.words import long_table, statistic_text, value_text
 from fairlap.datasets.report import Against, ColumnReport, Drift
-from fairlap.view.document import (
-    Badge,
-    Card,
-    Columns,
-    Extra,
-    Facts,
-    Figure,
-    Fold,
-    Section,
-    Term,
-    Text,
-    dim,
-    named,
-    note,
-)
+from fairlap.view import document as doc
+from fairlap.view.document import Badge, Extra, Figure, Term, Text, dim, named
 
 _CARDS = 12
 _NAMES_IN_TEXT = 10
@@ -47,19 +34,19 @@ def drift_answer(against: Against, noun: str) -> str:
     return f"{answer} {others}." if others else answer
 
 
-def drift_section(against: Against, columns: Sequence[ColumnReport]) -> Section:
+def drift_section(against: Against, columns: Sequence[ColumnReport]) -> doc.Section:
     """Returns a table of each column's drift, with histograms of those that moved most."""
     unpaired = {"Added": against.added, "Removed": against.removed}
-    whole_lists = Facts((title, ", ".join(names)) for title, names in unpaired.items() if len(names) > _NAMES_IN_TEXT)
+    whole_lists = [(title, ", ".join(names)) for title, names in unpaired.items() if len(names) > _NAMES_IN_TEXT]
     blocks = [
         long_table(["Name", Term("psi", "PSI"), "Drift", "What moved"], against.drift, _row, "names"),
-        note(_APPROXIMATE) if any(drift.approximate for drift in against.drift) else None,
-        note(_UNCLEAR) if any(drift.verdict == "unclear" for drift in against.drift) else None,
-        Facts((title, first_few(names, _NAMES_IN_TEXT)) for title, names in unpaired.items()),
-        Extra(Fold(dim("All their names"), whole_lists)),
+        doc.note(_APPROXIMATE) if any(drift.approximate for drift in against.drift) else None,
+        doc.note(_UNCLEAR) if any(drift.verdict == "unclear" for drift in against.drift) else None,
+        doc.Facts((title, first_few(names, _NAMES_IN_TEXT)) for title, names in unpaired.items()),
+        Extra(doc.Fold(dim("All their names"), doc.Facts(whole_lists))),
     ]
-    cards = Extra(Columns(_cards(against, columns), "many"))
-    return Section("Drift", [Card(None, blocks), cards], f"since {against.path}, largest first")
+    cards = Extra(doc.Columns(_cards(against, columns), "many"))
+    return doc.Section("Drift", [doc.Card(None, blocks), cards], f"since {against.path}, largest first")
 
 
 def _row(drift: Drift) -> list[Text]:
@@ -85,7 +72,7 @@ def _what_moved(drift: Drift) -> Iterator[str]:
         yield f"categories: {drift.new_categories:,} new, {drift.lost_categories:,} lost"
 
 
-def _cards(against: Against, columns: Sequence[ColumnReport]) -> Iterator[Card]:
+def _cards(against: Against, columns: Sequence[ColumnReport]) -> Iterator[doc.Card]:
     by_name = {column.name: column for column in columns}
     for drift in [drift for drift in against.drift if drift.verdict != "small" and drift.base_histogram][:_CARDS]:
         column = by_name[drift.name]
@@ -95,4 +82,4 @@ def _cards(against: Against, columns: Sequence[ColumnReport]) -> Iterator[Card]:
         chart = histogram_chart(
             column, tokens or column.statistics, caption, drift.base_histogram, maximum and maximum.base
         )
-        yield Card([column.name, " ", Badge(drift.verdict)], chart)
+        yield doc.Card([column.name, " ", Badge(drift.verdict)], chart)
