@@ -9,17 +9,7 @@ from fairlap.datasets.report import ColumnReport, Distribution, Statistics
 from fairlap.datasets.stored import STRINGS, Column, Numbers, Outline, TextSummary, iso_time
 
 Fields = dict[str, Any]
-_AS_STORED = (
-    "sum",
-    "mean",
-    "variance",
-    "stddev",
-    "skewness",
-    "kurtosis",
-    "mode",
-    "median_absolute_deviation",
-    "histogram",
-)
+_AS_STORED = [name for name in Distribution.__struct_fields__ if name in Numbers.__struct_fields__]
 
 
 def report_column(column: Column) -> ColumnReport:

@@ -82,10 +82,8 @@ def _add_nulls(column: Column, typed: TypedColumn) -> None:
         rows = typed.missing.arg_true()
         for spelling in sorted(typed.nulls.unique()):
             these = rows.filter(typed.nulls == spelling)
-            column.null_counts[spelling], column.null_rows[spelling] = (
-                len(these),
-                these[:_NULL_ROWS].to_list(),
-            )
+            column.null_counts[spelling] = len(these)
+            column.null_rows[spelling] = these[:_NULL_ROWS].to_list()
 
 
 def _order(values: pl.Series) -> str:
