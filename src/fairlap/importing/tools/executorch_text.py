@@ -16,26 +16,24 @@ MARKS = ('"prompt_eval_end_ms"', "Generated Tokens:", "Creating LLaMa runner", "
 
 _RUNTIME = Runtime(name="executorch", runner="text runner")
 _CONTEXT = {
-    "launch": re.compile(r"Creating LLaMa runner"),
-    "model": re.compile(r"model_path[= ]['\"]?([^\s,'\"]{1,500}\.pte)"),
-    "threads": re.compile(r"Resetting threadpool (?:with num threads =|to) (\d{1,4})"),
-    "memory": re.compile(rf"RSS after [a-z ]+: ({NUMBER}) MiB"),
-    "metadata": re.compile(
-        r"Metadata: (?:get_)?(max_context_len|max_seq_len|use_kv_cache|use_sdpa_with_kv_cache|enable_dynamic_shape)"
-        r" = (\d{1,12})"
-    ),
-    "limit": re.compile(r"Max new tokens resolved: (\d{1,12})(?:, given (?:start_pos|pos_) (\d{1,12}))?"),
-    "warm-up": re.compile(r"Doing a warmup run"),
+    "launch": r"Creating LLaMa runner",
+    "model": r"model_path[= ]['\"]?([^\s,'\"]{1,500}\.pte)",
+    "threads": r"Resetting threadpool (?:with num threads =|to) (\d{1,4})",
+    "memory": rf"RSS after [a-z ]+: ({NUMBER}) MiB",
+    "metadata": r"Metadata: (?:get_)?"
+    r"(max_context_len|max_seq_len|use_kv_cache|use_sdpa_with_kv_cache|enable_dynamic_shape) = (\d{1,12})",
+    "limit": r"Max new tokens resolved: (\d{1,12})(?:, given (?:start_pos|pos_) (\d{1,12}))?",
+    "warm-up": r"Doing a warmup run",
 }
 _TOKENS = re.compile(r"Prompt Tokens: (\d{1,12})\s+Generated Tokens: (\d{1,12})\s")
 _DURATIONS = {
     name: re.compile(rf"{words}:\s+({NUMBER}) \(seconds\)")
     for name, words in {
-        "load": "Model Load Time",
+        "load_time": "Model Load Time",
         "prefill": "Prompt evaluation",
         "decode": r"Generated \d+ tokens",
-        "first_token": "Time to first generated token",
-        "sampling": r"Sampling time over \d+ tokens",
+        "time_to_first_token": "Time to first generated token",
+        "sampling_time": r"Sampling time over \d+ tokens",
     }.items()
 }
 _YEAR = 365 * 86400  # A span from a stamp that was never taken reads as the time since 1970.

@@ -16,8 +16,8 @@ TITLE = "FAI-PEP's Caffe2Observer and PyTorchObserver lines"
 MARKS = ("Caffe2Observer ", "PyTorchObserver ")
 
 _PATTERNS = {
-    "line": re.compile(r"Observer (?:(?<=PyTorchObserver )|(?<=Caffe2Observer ))\s*(\{.*)"),
-    "launch": re.compile(r"Starting benchmark\.|Operator Micro-benchmarks"),
+    "line": r"Observer (?:(?<=PyTorchObserver )|(?<=Caffe2Observer ))\s*(\{.*)",
+    "launch": r"Starting benchmark\.|Operator Micro-benchmarks",
 }
 _WHOLE_MODEL = "NET"
 _OPERATOR = re.compile(r"ID_(\d{1,9})_([^_]+)_?(.*)")  # Caffe2: its place, its type and its output's name.

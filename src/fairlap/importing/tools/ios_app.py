@@ -30,10 +30,9 @@ def read(log: Log) -> Iterator[ToolRun]:
         phone = found.phone
         runtime = Runtime(name="ExecuTorch", version=found.executorch, runner="iOS app")
         run = ToolRun(runtime, found.model, phone.device(phone.model), found.threads)
-        known = {name for name in found.samples if name in CATALOG and CATALOG[name].kind == "metric"}
-        for name, values in found.samples.items():
-            if name in known:
-                run.add_samples(name, values)
+        known = [name for name in found.samples if name in CATALOG and CATALOG[name].kind == "metric"]
+        for name in known:
+            run.add_samples(name, found.samples[name])
         run.note_left_out(found.samples.keys() - known)
         if phone.debug:
             run.settings["build"] = "Debug"  # So that history keeps it apart.

@@ -25,31 +25,30 @@ MARKS = (
 )
 
 _PATTERNS = {
-    name: re.compile(pattern)
-    for name, pattern in {
-        "start": r"STARTING!",
-        "parameter": r": \[(.{0,1000})\] *(?:\n|$)",
-        "wheel": r"benchmark_litert_model: "
-        r"(Model|Num threads|Accelerators|Dispatch lib|Compiler plugin|Using signature): +(.+)",
-        "library": r"_path: (?:(?<=dispatch_library_path: )|(?<=plugin_library_path: )|(?<=compiler_cache_path: ))(.*)",
-        "model": r"Load(?:ed model|ing model from:) (.{1,1000}\.(?:tflite|lite))",
-        **litert_delegates.PATTERNS,
-        "size": rf"The input model file size \(MB\): ({NUMBER})\s",
-        "loaded": rf"Initialized session in ({NUMBER}) ?ms",
-        "phase": r"Running benchmark for ",
-        "statistics": r"count=(?<!\): count=)\d+ (?:first|curr)=.{0,300}(?:\n|std=\d+)",
-        "timings": r"Inference timings in us: (.*)",
-        "old timings": r"Average inference timings in us: (.*Init: .*)",
-        "results": r"BENCHMARK RESULTS[\s=]*+([^=]{0,4000})",
-        "memory": rf"\(MB\): init=({NUMBER}) overall=({NUMBER})",
-        "peak": rf"via periodic monitoring: ({NUMBER})",
-        "load tables": r"Profiling Info for Benchmark Initialization",
-        "run tables": r"Profiling Info for Regular Benchmark Runs",
-        "table": r"= Run Order =+((?:[^=S]++|=(?!====)|S(?!TARTING!))*+)",
-        "table end": r"Timings \(microseconds\): (count=.{0,300}(?:\n|std=\d+))",
-        "failed": r"Benchmarking failed",
-    }.items()
+    "start": r"STARTING!",
+    "parameter": r": \[(.{0,1000})\] *(?:\n|$)",
+    "wheel": r"benchmark_litert_model: "
+    r"(Model|Num threads|Accelerators|Dispatch lib|Compiler plugin|Using signature): +(.+)",
+    "library": r"_path: (?:(?<=dispatch_library_path: )|(?<=plugin_library_path: )|(?<=compiler_cache_path: ))(.*)",
+    "model": r"Load(?:ed model|ing model from:) (.{1,1000}\.(?:tflite|lite))",
+    **litert_delegates.PATTERNS,
+    "size": rf"The input model file size \(MB\): (?P<file_size>{NUMBER})\s",
+    "loaded": rf"Initialized session in (?P<load_time>{NUMBER}) ?ms",
+    "phase": r"Running benchmark for ",
+    "statistics": r"count=(?<!\): count=)\d+ (?:first|curr)=.{0,300}(?:\n|std=\d+)",
+    "timings": r"Inference timings in us: (.*)",
+    "old timings": r"Average inference timings in us: (.*Init: .*)",
+    "results": r"BENCHMARK RESULTS[\s=]*+([^=]{0,4000})",
+    "memory": rf"\(MB\): init=(?P<load_memory>{NUMBER}) overall=(?P<model_memory>{NUMBER})",
+    "peak": rf"via periodic monitoring: (?P<peak_memory>{NUMBER})",
+    "load tables": r"Profiling Info for Benchmark Initialization",
+    "run tables": r"Profiling Info for Regular Benchmark Runs",
+    "table": r"= Run Order =+((?:[^=S]++|=(?!====)|S(?!TARTING!))*+)",
+    "table end": r"Timings \(microseconds\): (count=.{0,300}(?:\n|std=\d+))",
+    "failed": r"Benchmarking failed",
 }
+# These lines give values, in groups that are named after their metrics. Each is multiplied by its line's factor.
+_SCALES = {"size": 1e6, "loaded": 1e6, "memory": MIB, "peak": MIB}
 _SETTING_UP = {"start", "parameter", "wheel", "library", "model", "size", *litert_delegates.PATTERNS}
 _ONCE = {"start", "loaded", "timings", "old timings", "results", "memory", "load tables", "run tables"}
 _LOAD_STEPS = {"ModifyGraphWithDelegate": "delegation_time", "AllocateTensors": "allocation_time"}
@@ -140,10 +139,9 @@ def _add(launch: _LoggedLaunch, kind: str, match: re.Match[str]) -> None:
             run.name_after(match[1])
         case _ if kind in litert_delegates.PATTERNS:
             launch.delegation.add(kind, match)
-        case "size":
-            run.add_value("file_size", round(float(match[1]) * 1e6))
-        case "loaded":
-            run.add_value("load_time", round(float(match[1]) * 1e6))
+        case _ if kind in _SCALES:
+            for metric, value in match.groupdict().items():
+                run.add_value(metric, round(float(value) * _SCALES[kind]))
         case "statistics":
             launch.phases.append(_statistics(match[0]))
         case "timings" | "old timings":
@@ -156,11 +154,6 @@ def _add(launch: _LoggedLaunch, kind: str, match: re.Match[str]) -> None:
             for words, metric in _FOOTPRINTS.items():
                 if found := re.search(rf"{words}: +({NUMBER}) MB", match[1]):
                     run.add_value(metric, round(float(found[1]) * MIB))
-        case "memory":
-            run.add_value("load_memory", round(float(match[1]) * MIB))
-            run.add_value("model_memory", round(float(match[2]) * MIB))
-        case "peak":
-            run.add_value("peak_memory", round(float(match[1]) * MIB))
         case "table" if "load tables" in launch.seen and "run tables" not in launch.seen:
             for row in read_table(match[1]).rows:
                 if row.type in _LOAD_STEPS and _LOAD_STEPS[row.type] not in run.summaries:

@@ -21,7 +21,7 @@ _RATE = re.compile(r"(\d+[.,]\d\d?)(?:\s*[^\d\s.,]{1,8}\s*(\d+[.,]\d\d?))?")
 _OFFLOADED = re.compile(r"offloaded (\d{1,9})/(\d{1,9}) layers to GPU")
 _LINE = re.compile(r".+")
 _CSV_HEADER = re.compile(r'avg_ts"? *([,;\t])')
-_MARKDOWN = {"row": re.compile(r"\|.*"), "build": re.compile(r"build: (\w+) \((\d{1,9})\)")}
+_MARKDOWN = {"row": r"\|.*", "build": r"build: (\w+) \((\d{1,9})\)"}
 _COLUMNS = {
     "model": "model_type",
     "backend": "backends",

@@ -56,9 +56,9 @@ class Log:
         self.text = text
         self.damaged = 0  # Results that were there and could not be read.
 
-    def scan(self, patterns: Mapping[str, re.Pattern[str]]) -> Iterator[tuple[str, re.Match[str]]]:
+    def scan(self, patterns: Mapping[str, str]) -> Iterator[tuple[str, re.Match[str]]]:
         """Returns the matches of all the patterns with their names, in the order of the log."""
-        streams = [zip(repeat(name), pattern.finditer(self.text)) for name, pattern in patterns.items()]
+        streams = [zip(repeat(name), re.finditer(pattern, self.text)) for name, pattern in patterns.items()]
         return heapq.merge(*streams, key=lambda found: found[1].start())
 
     def objects(self, key: str, kind: type[T]) -> Iterator[tuple[int, T]]:

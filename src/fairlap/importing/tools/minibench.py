@@ -56,10 +56,7 @@ def read(log: Log) -> Iterator[ToolRun]:
 
 
 def _belongs(entry: _AppResult, group: list[_AppResult]) -> bool:
-    same_subject = (entry.benchmark_model, entry.device_info) == (
-        group[0].benchmark_model,
-        group[0].device_info,
-    )
+    same_subject = entry.benchmark_model == group[0].benchmark_model and entry.device_info == group[0].device_info
     return same_subject and len(group) < 100 and all(entry.metric != other.metric for other in group)
 
 

@@ -58,34 +58,25 @@ def text_metrics(stats: TextStats, token_times: Sequence[int] = ()) -> dict[str,
     return metrics_of_durations(
         stats.prompt_tokens,
         stats.generated_tokens,
-        load=between(stats.model_load_start_ms, stats.model_load_end_ms),
-        first_token=between(stats.inference_start_ms, stats.first_token_ms, first),
+        load_time=between(stats.model_load_start_ms, stats.model_load_end_ms),
+        time_to_first_token=between(stats.inference_start_ms, stats.first_token_ms, first),
         prefill=between(stats.inference_start_ms, stats.prompt_eval_end_ms, first),
         decode=between(stats.prompt_eval_end_ms, stats.inference_end_ms, rest),
-        sampling=stats.aggregate_sampling_time_ms * tick,
-        execution=stats.aggregate_model_execution_time_ms * tick,
+        sampling_time=stats.aggregate_sampling_time_ms * tick,
+        model_execution_time=stats.aggregate_model_execution_time_ms * tick,
     )
 
 
 def metrics_of_durations(
-    prompt_tokens: int,
-    decoded_tokens: int,
-    *,
-    load: float = 0,
-    first_token: float = 0,
-    prefill: float = 0,
-    decode: float = 0,
-    sampling: float = 0,
-    execution: float = 0,
+    prompt_tokens: int, decoded_tokens: int, prefill: float = 0, decode: float = 0, **times: float
 ) -> dict[str, float]:
-    """Returns the metrics of durations in ns. One of 0 or less was not taken, or was under the clock's tick."""
-    timed = {
-        "time_to_first_token": first_token,
+    """Returns the rates of prefill and decoding, with the other `times`, which go by their metrics' names.
+
+    Durations are in ns. One of 0 or less was not taken, or was under the clock's tick.
+    """
+    timed = times | {
         "prefill_rate": prompt_tokens * 1e9 / prefill if prefill > 0 else 0,
         "decode_rate": decoded_tokens * 1e9 / decode if decode > 0 else 0,
-        "load_time": load,
-        "sampling_time": sampling,
-        "model_execution_time": execution,
     }
     counts = {"prompt_tokens": prompt_tokens, "decoded_tokens": decoded_tokens}
     return {name: value for name, value in timed.items() if value > 0} | counts
