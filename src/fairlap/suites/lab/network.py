@@ -16,7 +16,7 @@ from distributed import Security
 from fairlap.errors import InputError, MeasureError
 
 CONNECT_SECONDS = 10
-HTTP = "127.0.0.1:0"  # Dask always opens an HTTP port, which TLS doesn't guard. It stays here, and serves nothing.
+_HTTP = "127.0.0.1:0"  # Dask always opens an HTTP port, which TLS doesn't guard. It stays here, and serves nothing.
 _PEMS = ("ca.pem", "cert.pem", "key.pem")
 _ADDRESS = re.compile(r"(?:(?P<scheme>tcp|tls)://)?(?P<host>[\w.-]+|\[[0-9a-f:]+\])(?::(?P<port>\d{1,5}))?/?", re.A)
 _SETTINGS = {
@@ -46,6 +46,10 @@ class Endpoint:
 
     def __str__(self) -> str:
         return f"{self.protocol}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+
+    def server_options(self) -> dict[str, object]:
+        """Returns the options that the scheduler and each of its workers must be started with."""
+        return {"protocol": self.protocol, "security": self.security, "dashboard": False, "dashboard_address": _HTTP}
 
     def unreachable(self) -> MeasureError:
         """Returns the error for a scheduler that doesn't answer."""

@@ -17,21 +17,14 @@ from distributed.utils import get_ip
 from fairlap.errors import InputError, MeasureError
 from fairlap.suites.benches import Bench
 from fairlap.suites.lab import hosting
-from fairlap.suites.lab.network import CONNECT_SECONDS, HTTP, Endpoint, dask_settings, is_loopback
+from fairlap.suites.lab.network import CONNECT_SECONDS, Endpoint, dask_settings, is_loopback
 
 
 def run_scheduler(at: Endpoint, say: Callable[[str], None]) -> None:
     """Runs the scheduler until it is interrupted."""
 
     async def serve() -> None:
-        scheduler = Scheduler(
-            host=at.host,
-            port=at.port,
-            protocol=at.protocol,
-            security=at.security,
-            dashboard=False,
-            dashboard_address=HTTP,
-        )
+        scheduler = Scheduler(host=at.host, port=at.port, **at.server_options())
         try:
             await scheduler
         except (OSError, RuntimeError) as error:
@@ -65,14 +58,11 @@ def run_workers(scheduler: Endpoint, benches: Sequence[Bench], host: str, say: C
                 worker = Worker(
                     str(scheduler),
                     host=own,
-                    protocol=scheduler.protocol,
-                    security=scheduler.security,
-                    dashboard=False,
-                    dashboard_address=HTTP,
                     nthreads=1,
                     memory_limit=0,
                     local_directory=scratch,
                     resources=dict.fromkeys((hosting.RESOURCE, hosting.VERSIONED, *offer.answers_to), 1),
+                    **scheduler.server_options(),
                 )
                 hosting.OFFERS[worker.id] = offer
                 workers.append(await stack.enter_async_context(worker))
