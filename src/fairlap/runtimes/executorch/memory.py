@@ -25,7 +25,7 @@ def memory_plan(plan: pte.ExecutionPlan, origins: Origins) -> MemoryPlan:
     for number, step in enumerate(plan.instructions):
         reads, writes = dataflow.reads_and_writes(plan, step)
         maker = _maker(plan, step)
-        if step.kind == "delegate" and not plan.partitions[step.target].graph:
+        if step.kind == "delegate" and not plan.graph_of(step):
             # A closed format doesn't say which arguments are inputs, but those hold a value already.
             reads = [index for index in writes[:-1] if lives.holder(index)]
             writes = [index for index in writes if index not in reads]
@@ -86,14 +86,13 @@ class _Lives:
 
 def _maker(plan: pte.ExecutionPlan, step: pte.Instruction) -> str:
     if step.kind == "kernel":
-        return pte.op_of(plan.operators[step.target])
+        return plan.op_of(step)
     return plan.partitions[step.target].backend if step.kind == "delegate" else step.kind
 
 
 def _module(plan: pte.ExecutionPlan, number: int, position: int, origins: Origins) -> str | None:
     """Of the instruction's output at `position`. In XNNPACK, that of the last node that did more than convert it."""
-    step = plan.instructions[number]
-    graph = plan.partitions[step.target].graph if step.kind == "delegate" else None
+    graph = plan.graph_of(plan.instructions[number])
     if not graph or position >= len(graph.outputs):
         return origins.of_instruction(number).module
     wanted = graph.outputs[position]

@@ -34,7 +34,8 @@ def describe_instruction(plan: pte.ExecutionPlan, index: int, origins: Origins) 
     operator.op, operator.kernel = pte.op_of(name), name.rpartition("::")[2]
     if conversion := _kernel_conversion(operator.op, inputs, outputs):
         return replace(operator, conversion=conversion, **(asdict(Origin()) if conversion == "quantization" else {}))
-    if not operator.bounded and outputs and (terms := _terms(plan, step, operator.op, inputs, outputs[0])):
+    transposed = plan.is_transposed_convolution(step)
+    if not operator.bounded and outputs and (terms := _terms(operator.op, transposed, inputs, outputs[0])):
         operator.operations = 2 * terms
         operator.bytes = sum(tensor.size for tensor in inputs + outputs)
     return operator
@@ -92,14 +93,11 @@ def _node_terms(op: str, first: tuple[int, ...], weights: tuple[int, ...], outpu
     return math.prod((first if op == "ConvTranspose2d" else output)[:-1]) * math.prod(weights)
 
 
-def _terms(
-    plan: pte.ExecutionPlan, step: pte.Instruction, op: str, inputs: list[pte.PteTensor], output: pte.PteTensor
-) -> int | None:
+def _terms(op: str, transposed: bool, inputs: list[pte.PteTensor], output: pte.PteTensor) -> int | None:
     """The multiply-adds of a kernel that is a product. Channels come second."""
     if len(inputs) < 2:
         return None
     if op == "convolution":
-        transposed = any(plan.values[index] is True for index in step.arguments[6:7])
         shape = inputs[0].shape if transposed else output.shape
         return math.prod(shape[:1] + shape[2:]) * math.prod(inputs[1].shape)
     if op in ("mm", "bmm", "addmm", "linear"):

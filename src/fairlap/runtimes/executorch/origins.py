@@ -107,10 +107,10 @@ def _differences(plan: pte.ExecutionPlan, record: ETRecord) -> Iterator[str]:
     kernels = alike = 0
     for index, step in steps.items():
         handles = record.handles.get(index, [])
-        if step.kind == "delegate" and (graph := plan.partitions[step.target].graph):
+        if graph := plan.graph_of(step):
             yield from _graph_differences(graph, set(handles), record)
         elif step.kind == "kernel" and plan.operators[step.target].startswith("aten::"):
-            op = pte.op_of(plan.operators[step.target])
+            op = plan.op_of(step)
             nodes = [node for handle in handles for node in record.nodes.get(handle, []) if node.op == op]
             # The last passes of export add and replace a few kernels, such as the copies that update a buffer.
             kernels, alike = kernels + (op != "copy_"), alike + bool(nodes)

@@ -106,10 +106,8 @@ def read_model(path: Path) -> TfliteModel:
 def _op_name(table: FlatTable) -> str:
     # Codes past 127 are in a newer field, and older files have only the first.
     old_code = table.scalar(schema.OperatorCode.deprecated_builtin_code, "b")
-    code, custom = (
-        max(old_code, table.scalar(schema.OperatorCode.builtin_code, "i")),
-        table.text(schema.OperatorCode.custom_code),
-    )
+    code = max(old_code, table.scalar(schema.OperatorCode.builtin_code, "i"))
+    custom = table.text(schema.OperatorCode.custom_code)
     name = OPERATORS[code] if 0 <= code < len(OPERATORS) else f"operator {code}"
     return custom or name if name == "CUSTOM" else name
 
@@ -126,10 +124,7 @@ def _span(buffer: FlatTable, file_size: int) -> tuple[int, int] | None:
 
 def _graph(graph: FlatTable, ops: list[str], buffers: list[tuple[int, int] | None]) -> TfliteGraph:
     tensors = [_tensor(tensor, buffers) for tensor in graph.tables(schema.SubGraph.tensors)]
-    nodes = [
-        _node(node, ops[node.scalar(schema.Operator.opcode_index, "I")])
-        for node in graph.tables(schema.SubGraph.operators)
-    ]
+    nodes = [_node(node, ops) for node in graph.tables(schema.SubGraph.operators)]
     inputs, outputs = graph.numbers(schema.SubGraph.inputs, "i"), graph.numbers(schema.SubGraph.outputs, "i")
     used = [index for node in nodes for index in node.inputs + node.outputs if index != -1]
     if any(not 0 <= index < len(tensors) for index in (*used, *inputs, *outputs)):
@@ -138,20 +133,16 @@ def _graph(graph: FlatTable, ops: list[str], buffers: list[tuple[int, int] | Non
 
 
 def _tensor(tensor: FlatTable, buffers: list[tuple[int, int] | None]) -> TfliteTensor:
-    shape, quantization, buffer = (
-        tensor.numbers(schema.Tensor.shape, "i"),
-        tensor.table(schema.Tensor.quantization),
-        tensor.scalar(schema.Tensor.buffer, "I"),
-    )
+    shape = tensor.numbers(schema.Tensor.shape, "i")
+    quantization = tensor.table(schema.Tensor.quantization)
+    buffer = tensor.scalar(schema.Tensor.buffer, "I")
     if len(shape) > 64:
         raise ValueError("a tensor has an impossible shape")
     scales = quantization.span(schema.QuantizationParameters.scale, 4)[1] if quantization else 0
     scale, zero_point = 0.0, 0
     if quantization and scales == 1:
-        scale, zero_point = (
-            quantization.numbers(schema.QuantizationParameters.scale, "f")[0],
-            (quantization.numbers(schema.QuantizationParameters.zero_point, "q") or (0,))[0],
-        )
+        scale = quantization.numbers(schema.QuantizationParameters.scale, "f")[0]
+        zero_point = (quantization.numbers(schema.QuantizationParameters.zero_point, "q") or (0,))[0]
     if not math.isfinite(scale) or not -(2**31) <= zero_point < 2**31:
         raise ValueError("a tensor has an impossible scale or zero point")
     sizes = tensor.numbers(schema.Tensor.shape_signature, "i")[: len(shape)] or shape
@@ -169,7 +160,8 @@ def _tensor(tensor: FlatTable, buffers: list[tuple[int, int] | None]) -> TfliteT
     )
 
 
-def _node(node: FlatTable, op: str) -> TfliteNode:
+def _node(node: FlatTable, ops: list[str]) -> TfliteNode:
+    op = ops[node.scalar(schema.Operator.opcode_index, "I")]
     field, graph_fields = _CALLS.get(op, (schema.Operator.builtin_options, SimpleNamespace()))
     options = node.table(field)
     return TfliteNode(

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -108,11 +109,7 @@ def read_graph(path: Path) -> OnnxGraph:
                 _add_attribute(graph, "", default, 0)
         # Old exporters list every weight as an input too.
         filled = {tensor.text(schema.TensorProto.name) for tensor in main.messages(schema.GraphProto.initializer)}
-        graph.inputs = [
-            _value(value)
-            for value in main.messages(schema.GraphProto.input)
-            if value.text(schema.ValueInfoProto.name) not in filled
-        ]
+        graph.inputs = [_value(each) for each in main.messages(schema.GraphProto.input) if _name(each) not in filled]
         graph.outputs = [_value(value) for value in main.messages(schema.GraphProto.output)]
         if not graph.outputs:
             raise ValueError("its graph has no outputs")
@@ -122,17 +119,11 @@ def read_graph(path: Path) -> OnnxGraph:
 def _add_graph(graph: OnnxGraph, source: Message, depth: int) -> Body:
     if depth > MAX_NESTING:
         raise ValueError(f"its graphs nest more than {MAX_NESTING} deep")
-    graph.constants += [
-        _constant(tensor.text(schema.TensorProto.name), tensor)
-        for tensor in source.messages(schema.GraphProto.initializer)
-    ]
-    graph.constants += [
-        _constant("", tensor) for tensor in _parts(source.messages(schema.GraphProto.sparse_initializer))
-    ]
-    inputs, outputs = (
-        [value.text(schema.ValueInfoProto.name) for value in source.messages(number)]
-        for number in (schema.GraphProto.input, schema.GraphProto.output)
-    )
+    for tensor in source.messages(schema.GraphProto.initializer):
+        graph.constants.append(_constant(tensor.text(schema.TensorProto.name), tensor))
+    graph.constants += _sparse_constants(source, schema.GraphProto.sparse_initializer)
+    inputs = list(map(_name, source.messages(schema.GraphProto.input)))
+    outputs = list(map(_name, source.messages(schema.GraphProto.output)))
     return Body(inputs, outputs, _add_nodes(graph, source.messages(schema.GraphProto.node), depth))
 
 
@@ -149,49 +140,31 @@ def _add_nodes(graph: OnnxGraph, nodes: list[Message], depth: int) -> list[OnnxN
         if op != "Constant":
             perm = tuple(named["perm"].numbers(schema.AttributeProto.ints)) if "perm" in named else ()
             axis, group = numbers.get("axis", 0), numbers.get("group", 1)
-            added.append(
-                OnnxNode(
-                    op,
-                    node.texts(schema.NodeProto.input),
-                    outputs,
-                    axis,
-                    node.text(schema.NodeProto.domain),
-                    perm,
-                    group,
-                    bodies,
-                )
-            )
+            inputs, domain = node.texts(schema.NodeProto.input), node.text(schema.NodeProto.domain)
+            added.append(OnnxNode(op, inputs, outputs, axis, domain, perm, group, bodies))
             graph.nodes.append(added[-1])
     return added
 
 
 def _add_attribute(graph: OnnxGraph, name: str, attribute: Message, depth: int) -> list[Body]:
     graph.constants += [_constant(name, tensor) for tensor in attribute.messages(schema.AttributeProto.t)]
-    others = attribute.messages(schema.AttributeProto.tensors) + _parts(
-        attribute.messages(schema.AttributeProto.sparse_tensor)
-        + attribute.messages(schema.AttributeProto.sparse_tensors)
-    )
-    graph.constants += [_constant("", tensor) for tensor in others]
-    return [
-        _add_graph(graph, nested, depth + 1)
-        for nested in attribute.messages(schema.AttributeProto.g) + attribute.messages(schema.AttributeProto.graphs)
-    ]
+    graph.constants += [_constant("", tensor) for tensor in attribute.messages(schema.AttributeProto.tensors)]
+    graph.constants += _sparse_constants(attribute, schema.AttributeProto.sparse_tensor)
+    graph.constants += _sparse_constants(attribute, schema.AttributeProto.sparse_tensors)
+    nested = attribute.messages(schema.AttributeProto.g) + attribute.messages(schema.AttributeProto.graphs)
+    return [_add_graph(graph, each, depth + 1) for each in nested]
 
 
-def _parts(sparse: list[Message]) -> list[Message]:
-    """A sparse tensor is one tensor of values and one of indices."""
-    return [
-        part
-        for tensor in sparse
-        for part in tensor.messages(schema.SparseTensorProto.values) + tensor.messages(schema.SparseTensorProto.indices)
-    ]
+def _sparse_constants(source: Message, number: int) -> Iterator[OnnxConstant]:
+    """Yields two constants for each sparse tensor in a field: its values and its indices."""
+    for sparse in source.messages(number):
+        parts = sparse.messages(schema.SparseTensorProto.values) + sparse.messages(schema.SparseTensorProto.indices)
+        yield from (_constant("", part) for part in parts)
 
 
 def _constant(name: str, tensor: Message) -> OnnxConstant:
-    (dtype, bits), shape = (
-        _element_type(tensor.number(schema.TensorProto.data_type)),
-        tuple(tensor.numbers(schema.TensorProto.dims)),
-    )
+    dtype, bits = _element_type(tensor.number(schema.TensorProto.data_type))
+    shape = tuple(tensor.numbers(schema.TensorProto.dims))
     if len(shape) > 64 or min(shape, default=0) < 0 or math.prod(shape) >= 2**56:
         raise ValueError("a constant has an impossible shape")
     external = tensor.number(schema.TensorProto.data_location) == _EXTERNAL
@@ -204,8 +177,12 @@ def _constant(name: str, tensor: Message) -> OnnxConstant:
     return OnnxConstant(name, dtype, shape, size, place.get("location"), int(place.get("offset") or 0))
 
 
+def _name(value: Message) -> str:
+    return value.text(schema.ValueInfoProto.name)
+
+
 def _value(value: Message) -> OnnxValue:
-    name, kinds = value.text(schema.ValueInfoProto.name), value.message(schema.ValueInfoProto.type)
+    name, kinds = _name(value), value.message(schema.ValueInfoProto.type)
     tensor = kinds.message(schema.TypeProto.tensor_type) if kinds else None
     if not tensor:
         found = (kind for number, kind in _NOT_TENSORS.items() if kinds and kinds.message(number))

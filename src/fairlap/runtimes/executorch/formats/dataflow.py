@@ -1,6 +1,6 @@
 """What a method's instructions read and write."""
 
-from fairlap.runtimes.executorch.formats.pte import ExecutionPlan, Instruction, PteTensor, op_of
+from fairlap.runtimes.executorch.formats.pte import ExecutionPlan, Instruction, PteTensor
 
 # Operators that pass token ids on with their values unchanged.
 _RESHAPES = ("view", "squeeze", "expand", "clone", "slice", "select", "alias", "dim_order", "_to_copy")
@@ -9,21 +9,15 @@ _RESHAPES = ("view", "squeeze", "expand", "clone", "slice", "select", "alias", "
 def reads_and_writes(plan: ExecutionPlan, step: Instruction) -> tuple[list[int], list[int]]:
     """Returns the indices of the tensors read and written. A delegate of a closed format gets all as writes."""
     if step.kind == "delegate":
-        graph = plan.partitions[step.target].graph
-        count = len(graph.inputs) if graph else 0
+        count = len(graph.inputs) if (graph := plan.graph_of(step)) else 0
         return plan.tensors(step.arguments[:count]), plan.tensors(step.arguments[count:])
     if step.kind == "control":
         return plan.tensors(step.arguments), []
     writes = plan.tensors(step.arguments[-1:])
     reads = plan.tensors(step.arguments[:-1])
     # An `out` argument repeats the result. A result that is also the first argument is changed in place.
-    return [
-        index for place, index in enumerate(reads) if index not in writes or (place == 0 and _in_place(plan, step))
-    ], writes
-
-
-def _in_place(plan: ExecutionPlan, step: Instruction) -> bool:
-    return step.kind == "kernel" and op_of(plan.operators[step.target]).endswith("_")
+    in_place = plan.op_of(step).endswith("_")
+    return [index for place, index in enumerate(reads) if index not in writes or (place == 0 and in_place)], writes
 
 
 def has_branches(plan: ExecutionPlan) -> bool:

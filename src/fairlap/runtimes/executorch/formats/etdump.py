@@ -63,17 +63,11 @@ def read_etdump(path: Path) -> Iterator[Runs]:
 
 
 def _event(table: FlatTable) -> ETDumpEvent:
-    number, inside = (
-        table.scalar(schema.ProfileEvent.delegate_debug_id_int, "i", -1),
-        table.text(schema.ProfileEvent.delegate_debug_id_str),
-    )
-    name = inside or (str(number) if number != -1 else table.text(schema.ProfileEvent.name))
-    return ETDumpEvent(
-        name,
-        table.scalar(schema.ProfileEvent.instruction_id, "i", -1),
-        bool(inside) or number != -1,
-        table.scalar(schema.ProfileEvent.start_time, "Q"),
-    )
+    number = table.scalar(schema.ProfileEvent.delegate_debug_id_int, "i", -1)
+    inside = table.text(schema.ProfileEvent.delegate_debug_id_str) or (str(number) if number != -1 else "")
+    instruction = table.scalar(schema.ProfileEvent.instruction_id, "i", -1)
+    start = table.scalar(schema.ProfileEvent.start_time, "Q")
+    return ETDumpEvent(inside or table.text(schema.ProfileEvent.name), instruction, bool(inside), start)
 
 
 @dataclass

@@ -159,17 +159,15 @@ def _nodes(graph: _SerializedGraph) -> Iterator[tuple[int, EdgeNode]]:
         outputs = [tensor.name for each in node.outputs for tensor in _tensors(each)]
         inputs = [tensor.name for each in node.inputs[:1] for tensor in _tensors(each.arg)]
         origins = re.findall(r'"target": "([^"]*)"', node.metadata.from_node)
-        yield (
-            handle,
-            EdgeNode(
-                op=_op(node.target),
-                origin=_op(origins[-1]) if origins else None,
-                module=_module(node.metadata.nn_module_stack),
-                source=_source(node.metadata.stack_trace),
-                elements=tuple(_elements(graph.tensor_values.get(name)) for name in outputs),
-                reads=makers.get(inputs[0]) if inputs else None,
-            ),
+        described = EdgeNode(
+            op=_op(node.target),
+            origin=_op(origins[-1]) if origins else None,
+            module=_module(node.metadata.nn_module_stack),
+            source=_source(node.metadata.stack_trace),
+            elements=tuple(_elements(graph.tensor_values.get(name)) for name in outputs),
+            reads=makers.get(inputs[0]) if inputs else None,
         )
+        yield handle, described
         makers |= dict.fromkeys(outputs, handle)
 
 

@@ -15,7 +15,7 @@ from fairlap.formats.sniff import read_start, wrong_format
 from fairlap.runtimes.executorch.formats import pte_schema as schema
 from fairlap.runtimes.executorch.formats import xnnpack
 
-_ADVICE = "Export or copy it again."
+ADVICE = "Export or copy it again."
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,10 @@ class Span:
 
     offset: int
     size: int
+
+    def of(self, data: memoryview) -> memoryview:
+        """Returns these bytes of the file's data."""
+        return data[self.offset : self.offset + self.size]
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,18 @@ class ExecutionPlan:
     partitions: list[Partition]
     arenas: tuple[int, ...]
 
+    def op_of(self, step: Instruction) -> str:
+        """Returns the bare name of the operator that a step calls, which is empty unless it calls a kernel."""
+        return op_of(self.operators[step.target]) if step.kind == "kernel" else ""
+
+    def graph_of(self, step: Instruction) -> xnnpack.XnnGraph | None:
+        """Returns the graph that a step runs, if it calls a delegate whose format is known."""
+        return self.partitions[step.target].graph if step.kind == "delegate" else None
+
+    def is_transposed_convolution(self, step: Instruction) -> bool:
+        """Returns whether a step is a convolution whose seventh argument, `transposed`, is true."""
+        return self.op_of(step) == "convolution" and any(self.values[index] is True for index in step.arguments[6:7])
+
     def tensors(self, indices: tuple[int, ...]) -> list[int]:
         """Returns the indices of the tensors among some values, including those in lists."""
         flat: list[int] = []
@@ -111,8 +127,8 @@ def read_program(path: Path) -> Program:
     if not is_program(start):
         raise wrong_format(path, "an ExecuTorch model", "Give a .pte file.")
     if start[4:8] != b"ET12":
-        raise InputError(f"{path} has format {start[4:8].decode()}, and fairlap reads ET12. {_ADVICE}")
-    with mapped(path, _ADVICE) as data:
+        raise InputError(f"{path} has format {start[4:8].decode()}, and fairlap reads ET12. {ADVICE}")
+    with mapped(path, ADVICE) as data:
         size, segments_start = struct.unpack_from("<QQ", data, 16) if start[8:12] == b"eh00" else (0, 0)
         _check_end(data, size)
         root = FlatTable.root(data[: size or len(data)])
@@ -131,7 +147,7 @@ def read_weights(path: Path) -> dict[str, Weight]:
     """Returns where each weight of a .ptd lies, by its name."""
     if read_start(path)[4:8] != b"FT01":
         raise wrong_format(path, "an ExecuTorch weights file", "Give the .ptd written with the model.")
-    with mapped(path, _ADVICE) as data:
+    with mapped(path, ADVICE) as data:
         segments_start, segments_size = struct.unpack_from("<QQ", data, 32)
         _check_end(data, segments_start + segments_size)
         root = FlatTable.root(data)
@@ -214,11 +230,10 @@ class _PlanReader:
 
     def _partition(self, table: FlatTable) -> Partition:
         backend, reference = table.text(schema.BackendDelegate.id), table.required(schema.BackendDelegate.processed)
-        blob = (
-            self.segments if reference.scalar(schema.BackendDelegateDataReference.location, "b") else self._inline_blobs
-        )[reference.scalar(schema.BackendDelegateDataReference.index, "I")]
-        data = self._data[blob.offset : blob.offset + blob.size]
-        return Partition(backend, blob, xnnpack.read_graph(data) if backend == xnnpack.BACKEND else None)
+        in_segment = reference.scalar(schema.BackendDelegateDataReference.location, "b")
+        index = reference.scalar(schema.BackendDelegateDataReference.index, "I")
+        blob = self.segments[index] if in_segment else self._inline_blobs[index]
+        return Partition(backend, blob, xnnpack.read_graph(blob.of(self._data)) if backend == xnnpack.BACKEND else None)
 
     def _value(self, table: FlatTable) -> Value:
         value = partial(table.required, schema.EValue.val)
@@ -242,32 +257,21 @@ class _PlanReader:
 
     def _tensor(self, table: FlatTable) -> PteTensor:
         dtype, shape, order = _layout(table, schema.Tensor)
-        allocation, extra, index = (
-            table.table(schema.Tensor.allocation_info),
-            table.table(schema.Tensor.extra_tensor_info),
-            table.scalar(schema.Tensor.data_buffer_idx, "I"),
-        )
+        extra = table.table(schema.Tensor.extra_tensor_info)
         external = bool(extra and extra.scalar(schema.ExtraTensorInfo.location, "b"))
         place = data = None
-        if allocation:
-            offset = allocation.scalar(schema.AllocationDetails.memory_offset_low, "I") + (
-                allocation.scalar(schema.AllocationDetails.memory_offset_high, "I") << 32
-            )
-            place = (allocation.scalar(schema.AllocationDetails.memory_id, "I") - 1, offset)
-        if index and not external:
-            starts = (
-                self._initial_values[
-                    extra.scalar(schema.ExtraTensorInfo.mutable_data_segments_idx, "Q") if extra else 0
-                ]
-                if place
-                else self._constants
-            )
+        if allocation := table.table(schema.Tensor.allocation_info):
+            low = allocation.scalar(schema.AllocationDetails.memory_offset_low, "I")
+            high = allocation.scalar(schema.AllocationDetails.memory_offset_high, "I")
+            place = (allocation.scalar(schema.AllocationDetails.memory_id, "I") - 1, (high << 32) + low)
+        if (index := table.scalar(schema.Tensor.data_buffer_idx, "I")) and not external:
+            segment = extra.scalar(schema.ExtraTensorInfo.mutable_data_segments_idx, "Q") if extra else 0
+            starts = self._initial_values[segment] if place else self._constants
             data = Span(starts[index], math.prod(shape) * dtype_of(dtype).itemsize)
             _check_end(self._data, data.offset + data.size)
         name = extra.text(schema.ExtraTensorInfo.fully_qualified_name) if extra else ""
-        return PteTensor(
-            dtype, shape, order, table.scalar(schema.Tensor.shape_dynamism, "b") != 0, place, data, name, external
-        )
+        dynamic = table.scalar(schema.Tensor.shape_dynamism, "b") != 0
+        return PteTensor(dtype, shape, order, dynamic, place, data, name, external)
 
 
 def _instruction(table: FlatTable) -> Instruction:

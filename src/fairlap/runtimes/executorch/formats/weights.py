@@ -13,10 +13,8 @@ from fairlap.formats.tensors import Array, from_memory_order
 from fairlap.runtimes.executorch.formats import pte, xnnpack
 from fairlap.runtimes.support import FileWeights, NamedTensor, UnreadWeights
 
-_ADVICE = "Export or copy it again."
 _WEIGHTED = ("FullyConnected", "Conv2d", "DepthwiseConv2d", "ConvTranspose2d")
 _RIGHT_OPERAND = {"mm": 1, "bmm": 1, "addmm": 2}
-_TRANSPOSED = 6  # The place of that flag among a convolution's arguments.
 
 
 Named = dict[str, memoryview]
@@ -36,10 +34,10 @@ def read_weights(path: Path, weight_files: Sequence[Path]) -> FileWeights | None
 
 def _read_ptd(path: Path) -> Iterator[NamedTensor | UnreadWeights]:
     weights = pte.read_weights(path)
-    with mapped(path, _ADVICE) as data:
+    with mapped(path, pte.ADVICE) as data:
         for name, weight in weights.items():
             if weight.layout:
-                yield NamedTensor(name, _array(_bytes(data, weight.data), weight.layout))
+                yield NamedTensor(name, _array(weight.data.of(data), weight.layout))
             else:
                 yield UnreadWeights(f"only the model knows their shapes (give MODEL.pte --weights {path.name})")
 
@@ -50,10 +48,10 @@ def _read_pte(path: Path, weight_files: Sequence[Path]) -> Iterator[NamedTensor 
     named: Named = {}
     for file in weight_files:
         weights = pte.read_weights(file)
-        with mapped(file, _ADVICE) as data:
-            named |= {name: _bytes(data, weight.data) for name, weight in weights.items()}
-    with mapped(path, _ADVICE) as data:
-        named |= {name: _bytes(data, span) for name, span in program.named_data.items()}
+        with mapped(file, pte.ADVICE) as data:
+            named |= {name: weight.data.of(data) for name, weight in weights.items()}
+    with mapped(path, pte.ADVICE) as data:
+        named |= {name: span.of(data) for name, span in program.named_data.items()}
         seen: set[object] = set()
         several = sum(bool(plan.instructions) for plan in program.plans) > 1
         for plan in program.plans:
@@ -61,7 +59,7 @@ def _read_pte(path: Path, weight_files: Sequence[Path]) -> Iterator[NamedTensor 
             yield from _undelegated(plan, prefix, data, named, seen)
             for index, partition in enumerate(plan.partitions):
                 if partition.graph:
-                    blob = _bytes(data, partition.blob)
+                    blob = partition.blob.of(data)
                     yield from _delegated(partition.graph, f"{prefix}xnn{index}/", blob, named, seen)
                 else:
                     yield UnreadWeights(f"they are in {partition.backend}'s own format")
@@ -71,7 +69,7 @@ def _undelegated(
     plan: pte.ExecutionPlan, prefix: str, data: memoryview, named: Named, seen: set[object]
 ) -> Iterator[NamedTensor | UnreadWeights]:
     users = {
-        index: pte.op_of(plan.operators[step.target])
+        index: plan.op_of(step)
         for step in reversed(plan.instructions)
         if step.kind == "kernel"
         for index in plan.tensors(step.arguments)
@@ -82,7 +80,7 @@ def _undelegated(
             continue
         if (key := (tensor.data or tensor.name, tensor.shape)) not in seen:
             seen.add(key)
-            stored = _bytes(data, tensor.data) if tensor.data else named.get(tensor.name)
+            stored = tensor.data.of(data) if tensor.data else named.get(tensor.name)
             name = tensor.name or f"{prefix}{users.get(index, 'constant')}#{index}"
             yield _NOT_GIVEN if stored is None else NamedTensor(name, _array(stored, tensor), axes.get(index))
 
@@ -90,19 +88,15 @@ def _undelegated(
 def _operand_axes(plan: pte.ExecutionPlan) -> Iterator[tuple[int, int]]:
     """The values whose user says which axis holds the output channels, each with that axis."""
     for step in plan.instructions:
-        if step.kind == "delegate" and (graph := plan.partitions[step.target].graph):
+        if graph := plan.graph_of(step):
             given = {index: graph.values[index].argument for index in graph.inputs if index in graph.values}
             for node in graph.nodes:
                 if (axis := _output_axis(node)) is not None and node.inputs[1:] and node.inputs[1] in given:
                     yield step.arguments[given[node.inputs[1]]], axis
-        op = pte.op_of(plan.operators[step.target]) if step.kind == "kernel" else ""
+        op = plan.op_of(step)
         if op in _RIGHT_OPERAND and len(step.arguments) > _RIGHT_OPERAND[op]:
             yield step.arguments[_RIGHT_OPERAND[op]], -1
-        elif (
-            op == "convolution"
-            and len(step.arguments) > _TRANSPOSED
-            and plan.values[step.arguments[_TRANSPOSED]] is True
-        ):
+        elif plan.is_transposed_convolution(step):
             yield step.arguments[1], 1
 
 
@@ -147,10 +141,6 @@ def _xnnpack_array(stored: memoryview, value: xnnpack.XnnValue) -> Array:
     pairs = _array(stored, pte.PteTensor("uint8", (value.shape[0], (width + 1) // 2), ()))
     halves = np.stack([pairs & 15, pairs >> 4], axis=-1).reshape(len(pairs), -1)[:, :width]
     return (halves.view(np.int8) - 8).reshape(value.shape).astype(dtype_of("int4"))
-
-
-def _bytes(data: memoryview, span: pte.Span) -> memoryview:
-    return data[span.offset : span.offset + span.size]
 
 
 def _array(stored: memoryview, tensor: pte.PteTensor) -> Array:

@@ -98,16 +98,12 @@ def read_graph(blob: memoryview) -> XnnGraph:
         raise ValueError("an XNNPACK partition has no graph")
     graph = FlatTable.root(blob)
     values = dict(_value(table) for table in graph.tables(schema.XNNGraph.xvalues))
+    outputs = [index for index in graph.numbers(schema.XNNGraph.output_ids, "I") if index in values]
     return XnnGraph(
         nodes=[_node(table, values) for table in graph.tables(schema.XNNGraph.xnodes)],
         values=values,
         inputs=graph.numbers(schema.XNNGraph.input_ids, "I"),
-        outputs=tuple(
-            sorted(
-                (i for i in graph.numbers(schema.XNNGraph.output_ids, "I") if i in values),
-                key=lambda i: values[i].argument,
-            )
-        ),
+        outputs=tuple(sorted(outputs, key=lambda index: values[index].argument)),
         constants=[
             XnnConstant(
                 table.text(schema.ConstantDataOffset.named_key),
@@ -128,12 +124,9 @@ def _value(table: FlatTable) -> tuple[int, XnnValue]:
     shape = tensor.numbers(schema.XNNTensorValue.dims, "I")
     if len(shape) > 64:
         raise ValueError("a tensor has an impossible shape")
-    return tensor.scalar(schema.XNNTensorValue.id_out, "I"), XnnValue(
-        dtype,
-        shape,
-        tensor.scalar(schema.XNNTensorValue.constant_buffer_idx, "I") or None,
-        tensor.scalar(schema.XNNTensorValue.external_id, "I"),
-    )
+    constant = tensor.scalar(schema.XNNTensorValue.constant_buffer_idx, "I") or None
+    argument = tensor.scalar(schema.XNNTensorValue.external_id, "I")
+    return tensor.scalar(schema.XNNTensorValue.id_out, "I"), XnnValue(dtype, shape, constant, argument)
 
 
 def _node(table: FlatTable, values: dict[int, XnnValue]) -> XnnNode:
@@ -146,11 +139,5 @@ def _node(table: FlatTable, values: dict[int, XnnValue]) -> XnnNode:
     output = fields.scalar(output_field, "I")
     known = tuple(i for i in inputs if i in values)
     transposed = name in _FLAGS_FIELD and bool(fields.scalar(_FLAGS_FIELD[name], "I") & _TRANSPOSE_WEIGHTS)
-    return XnnNode(
-        name,
-        handle,
-        known,
-        output if output in values else None,
-        table.table(schema.XNode.output_min_max) is not None,
-        transposed,
-    )
+    clamped = table.table(schema.XNode.output_min_max) is not None
+    return XnnNode(name, handle, known, output if output in values else None, clamped, transposed)
