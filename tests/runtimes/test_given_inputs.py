@@ -91,7 +91,7 @@ def test_one_expect_for_each_tensor_output(fairlap, label, result):
     model = save("m.onnx", graph(nodes, [value("x", "float32", [1, 3])], [*outputs, value("label", "int64", [1])]))
     np.save("label.npy", np.int64([2]))
     arguments = "run", model, "--input", "range:0", "--expect", label, *QUICK
-    assert [output["result"] for output in fairlap(*arguments).case["outputs"]] == [result]
+    assert [output.get("result") for output in fairlap(*arguments).case["outputs"]] == [None, result]
     outcome = fairlap(*arguments, "--expect", "zeros")
     assert outcome.exit_code == 2 and "1 tensor output (int64[1])" in outcome.stderr
 
