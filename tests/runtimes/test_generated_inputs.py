@@ -1,6 +1,5 @@
 """Generated inputs fit together, and a report says first when they decide the work."""
 
-import re
 from pathlib import Path
 
 import litert_models
@@ -131,9 +130,11 @@ def test_every_form_leads_with_the_notice(fairlap, command):
     arguments = {"compare": ["a.onnx", "b.onnx", "--gate", "9%", *QUICK], "suite": ["s.toml"]}
     arguments = arguments.get(command, ["a.onnx", *QUICK])
     title = CATALOG[NOTICE].title
-    assert fairlap(command, *arguments, "--html", "page.html").stdout.startswith(f"Warning ({NOTICE})")
-    assert re.search(r"<h1>(.*?)</h1>", Path("page.html").read_text())[1].startswith(title)
-    assert fairlap(command, *arguments, "--markdown").stdout.startswith(f"> **{title}**")
+    _heading, first, *_ = fairlap(command, *arguments, "--html", "page.html").stdout.split("\n\n")
+    assert first.startswith(f"Warning ({NOTICE})")
+    page = Path("page.html").read_text()
+    assert page.index(f">{title}</a>") < page.index("<h1>")
+    assert fairlap(command, *arguments, "--markdown").stdout.startswith(f"> ⚠️ Warning ({NOTICE})")
     warnings = fairlap(command, *arguments, "--json").warnings
     assert warnings[0] == NOTICE and warnings.count(NOTICE) == 1
 

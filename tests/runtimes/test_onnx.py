@@ -1,4 +1,5 @@
 import venv
+import zlib
 from pathlib import Path
 
 import conv_net
@@ -10,6 +11,7 @@ from conformance import Conformance, Specimen, play, prepare
 from onnx_models import graph, node, onnx, save, value
 
 from fairlap.errors import InputError
+from fairlap.record.identity import RUNTIME_SETUP
 from fairlap.runtimes.onnx import read_trace
 from fairlap.runtimes.target import Target
 
@@ -114,7 +116,7 @@ def test_an_outputs_shape_can_change_from_sample_to_sample(tmp_path):
     assert found == [[([1, 2], np.int64([1, 2]).tobytes())], [([1, 1], np.int64([0]).tobytes())]]
 
 
-def test_outputs_that_are_not_numbers_are_left_out(tmp_path):
+def test_outputs_that_are_not_numbers_are_written_as_numbers(tmp_path):
     nodes = [
         node("SequenceConstruct", ["x"], ["list"]),
         node("Cast", ["x"], ["text"], to=onnx.TensorProto.STRING),
@@ -123,9 +125,10 @@ def test_outputs_that_are_not_numbers_are_left_out(tmp_path):
     outputs = [onnx.helper.make_tensor_sequence_value_info("list", onnx.TensorProto.FLOAT, [1])]
     outputs += [value("text", object, [1]), value("y", "float32", [1])]
     model = save(tmp_path / "m.onnx", graph(nodes, [value("x", "float32", [1])], outputs))
-    assert once(model, [np.float32([2])]) == [[None, None, ([1], np.float32([-2]).tobytes())]]
+    others = [([1, 1], np.float32([2]).tobytes()), ([1], np.int64([zlib.crc32(b"2")]).tobytes())]
+    assert once(model, [np.float32([2])]) == [[*others, ([1], np.float32([-2]).tobytes())]]
     model = save(tmp_path / "m.onnx", graph(nodes[:2], [value("x", "float32", [1])], outputs[:2]))
-    assert once(model, [np.float32([2])]) == [[None, None]]
+    assert once(model, [np.float32([2])]) == [others]
 
 
 def test_outputs_that_are_random_in_shape_repeated_or_untyped(fairlap, tmp_path):
@@ -187,7 +190,8 @@ def test_operators_left_to_the_cpu_are_counted(fairlap, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     done = fairlap("run", save(tmp_path / "m.onnx", models.unary("Abs")), "--accelerator", "Azure", *QUICK)
     [message] = [each["message"] for each in done.json["warnings"] if each["code"] == "partly-accelerated"]
-    assert "left 1 of the operators" in message and done.case["settings"] == {"accelerator": "azure"}
+    chosen = {name: value for name, value in done.case["settings"].items() if name not in RUNTIME_SETUP}
+    assert "left 1 of the operators" in message and chosen == {"accelerator": "azure"}
 
 
 @pytest.mark.parametrize(

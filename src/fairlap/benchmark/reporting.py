@@ -44,7 +44,8 @@ def build_report(record: Record) -> Report:
         judgement = judge(pair)
         account_for_blocks(pair, judgement)
         add_judgement(report, judgement)
-    for case in report.cases[-1:]:  # Only a suite's records have budgets, and their baseline comes first.
+    baselines = {case.baseline for case in header.cases}
+    for case in (each for each in report.cases if each.label not in baselines):  # Only a suite sets these limits.
         own = [*check_budgets(case, criteria), *(check for each in SCENARIOS for check in each.checks(case, criteria))]
         report.gate = [*(report.gate or []), *own] if own else report.gate
     if header.plan:
