@@ -37,8 +37,8 @@ def main(runs):
             ratios += [each.low <= RATIO <= each.high for each in report.comparisons if each.metric == "energy"]
             seconds.append(record.header.plan.duration / 2e9)
         print(
-            f"| {name} | {statistics.fmean(errors):+.2%} | ±{statistics.median(widths):.1%} | {sum(held)} of {len(held)} "
-            f"| {sum(ratios)} of {len(ratios)} | {statistics.median(seconds):.0f} |",
+            f"| {name} | {statistics.fmean(errors):+.2%} | ±{statistics.median(widths):.1%} "
+            f"| {sum(held)} of {len(held)} | {sum(ratios)} of {len(ratios)} | {statistics.median(seconds):.0f} |",
             flush=True,
         )
 

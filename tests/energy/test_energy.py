@@ -4,6 +4,7 @@ import statistics
 import time
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import psutil
 import pytest
@@ -133,8 +134,8 @@ def sensor_of_cpu_time(watts):
 
     def read_files(self, patterns):
         for task in me.threads():
-            with suppress(OSError), open(f"/proc/self/task/{task.id}/children") as children:
-                for pid in children.read().split():
+            with suppress(OSError):
+                for pid in Path(f"/proc/self/task/{task.id}/children").read_text().split():
                     used[pid] = time.clock_gettime((~int(pid) << 3) | 2)  # Linux's clock of a process's CPU time.
         joules = 3 * (time.monotonic() - began) + watts * sum(used.values())
         values = {"name": "package-0", "max_energy_range_uj": 50 * 10**6, "energy_uj": int(joules % 50 * 1e6)}
@@ -154,5 +155,7 @@ def test_a_real_runner_takes_the_energy_of_its_cpu_time(fairlap, request, monkey
     metrics = outcome.case["metrics"]
     assert 0.5 < metrics["energy"]["value"] / (10 * metrics["cpu_time"]["value"] / 1e9) < 2
     assert metrics["idle_power"]["value"] == pytest.approx(3, rel=0.1)
+    if command == "llm":  # A block holds many generations, which must not read as one long one.
+        assert outcome.case["generation"]["context_slowdown"]["late"]["last_context"] <= 64
     each = "A new token" if command == "llm" else "An inference"
     assert f"{each} takes" in " ".join(fairlap("report", *outcome.json["records"]).stdout.split())

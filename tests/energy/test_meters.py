@@ -147,7 +147,7 @@ def test_a_shell_reads_zones_with_colons_in_their_paths(tree, phone):
 
 
 def test_a_phone_gives_its_rails_or_is_refused(phone, tmp_path):
-    with pytest.raises(InputError, match="reports none.*wrong while USB charges it"):
+    with pytest.raises(InputError, match=r"reports none.*wrong while USB charges it"):
         find_meter(phone)
     (tmp_path / "rails").write_text(RAILS)
     meter = find_meter(phone)

@@ -8,11 +8,11 @@ ENTRIES = [
         "metric",
         "Energy",
         "The joules that one inference adds to what the device takes when it idles, by the device's own sensor. For "
-        "text, it is a generation's energy, with the prompt's, for each new token. With `--rate`, it is that of a whole "
-        "period, with waking up and any spinning. The median of each launch's blocks, then the median of the launches.",
+        "text, it is a generation's energy, with the prompt's, for each new token. With `--rate`, it is that of a "
+        "whole period, with waking up and any spinning. The median of each launch's blocks, then that of the launches.",
         "Holds only what the sensor sees, which the setting `sensor` names, and is no more accurate than the sensor. "
-        "Includes the runner's loop, which matters for a model of under about 100 µs. A slower model can take less, "
-        "and yet cost more in all, since it keeps the device on for longer: see `idle_power`.",
+        "Includes the runner's loop, which matters where an inference or a token takes under about 100 µs. A slower "
+        "model can take less and yet cost more in all, since it keeps the device on for longer: see `idle_power`.",
         unit="J",
         formula="(the block's joules − idle_power × its seconds) / its inferences or tokens",
         better="lower",

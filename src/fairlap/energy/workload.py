@@ -48,9 +48,9 @@ class PowerSensor:
         if needed > (self.seconds or _LONGEST_UNASKED * self.cases):
             step, settling = (quantity(each * 1e9, "ns", 2) for each in (response.step, response.settling))
             raise InputError(
-                f"--energy needs more time. The readings of {self.meter.name} change every {step} and take up to "
-                f"{settling} to catch up, so its blocks must be long. Give a --time of {math.ceil(1.25 * needed)} or "
-                f"more{' for each rate' if paced else ''}."
+                f"--energy needs more time. The readings of {self.meter.name} were seen to change every {step}, and "
+                f"take up to {settling} to catch up, so its blocks must be long. Give a --time of "
+                f"{math.ceil(1.25 * needed)} or more{' for each rate' if paced else ''}."
             )
 
 
@@ -78,7 +78,7 @@ class Metering:
             raise InputError(str(sensor.refusal))
         self._inner_block = pace.block
         self._work = max(sensor.response.work, pace.block)
-        timed = math.ceil(self._work * (1 if self.text or self.paced else _TIMED_SHARE) / pace.block)
+        timed = 1 if self.text else math.ceil(self._work * (1 if self.paced else _TIMED_SHARE) / pace.block)
         return Pace(pace.warm_up, sensor.response.block(self._work), timed * pace.block_samples)
 
     def warm_up(self, talk: Conversation) -> tuple[dict[str, float], list[int]]:
@@ -140,7 +140,8 @@ class Metering:
             _run_for(talk, round(left * 1e9))
         while not samples or now() + self._inner_block / 2 < end:
             for name, values in self.inner.block(talk).items():
-                samples[name] += values
+                # The times between tokens are known by their place in a block, so it keeps one generation's.
+                samples[name] = [*([] if self.text else samples[name]), *values]
         return samples
 
     def _load(self, talk: Conversation) -> None:
