@@ -19,6 +19,7 @@ from fairlap.samples.labels import LabelKind
 SampleColumns = dict[str, Array]
 # The scores of a regression, each with the least and the most that it can be.
 RANGES = {"mean_absolute_error": (0, np.inf), "root_mean_squared_error": (0, np.inf), "pearson_correlation": (-1, 1)}
+_OF_RANKS = ("roc_auc",)  # The scores that need every class's output, and so are given only when asked for.
 _IGNORED_PIXEL = 255
 _GROUPS = 1000  # Masks are counted in this many groups of samples, so that the counts don't grow with their number.
 _SCATTER = (5**0.5 - 1) / 2  # Its multiples spread rows evenly over the groups, whatever the step between them.
@@ -193,7 +194,7 @@ def choose_task(kind: LabelKind, batch: Answered, names: Sequence[str], wanted: 
     lone = samples[place].ndim == 0
     as_numbers = wanted in RANGES
     if (kind == "classes" or (lone and samples[place].dtype.kind in "biu")) and not (lone and as_numbers):
-        return Classification(place, names, ranks_all=wanted == "roc_auc"), fitting
+        return Classification(place, names, ranks_all=wanted in _OF_RANKS), fitting
     if not lone and not as_numbers and np.isin(batch.labels, (0, 1)).all():
         raise InputError(
             f"each label is {label.size:,} zeros and ones. For one class a sample, give its index. {_OWN_FUNCTION}"

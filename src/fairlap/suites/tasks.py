@@ -152,6 +152,7 @@ def _notes(spec: Spec, inputs: Sequence[str]) -> list[str]:
         spec.command if spec.command not in ("run", "compare") else None,
         "profile" if spec.operators else None,
         "sustained" if spec.sustain else None,
+        "cold" if spec.cold else None,
         spec.method,
         *spec.accelerators[-1:],
         " ".join(Path(each).name for each in inputs),
