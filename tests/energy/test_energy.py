@@ -145,13 +145,25 @@ def sensor_of_cpu_time(watts):
     return read_files
 
 
-@pytest.mark.parametrize("command", ["run", "llm"])
-def test_a_real_runner_takes_the_energy_of_its_cpu_time(fairlap, request, monkeypatch, command):
+@pytest.fixture
+def sensor(monkeypatch):
+    """It is perfect, so it needs no probing, and short blocks will do."""
     monkeypatch.setattr(Local, "read_files", sensor_of_cpu_time(10))
-    # The sensor is perfect, so it needs no probing, and short blocks will do.
     monkeypatch.setattr("fairlap.energy.workload.probe", lambda *_: probing.Response(0.001, 0.005, 0.04, 0.01))
+    monkeypatch.setattr("fairlap.energy.workload.PowerSensor.check_time", lambda *_: None)
+
+
+def test_a_suite_takes_the_switch_and_a_budget(fairlap, zoo, tmp_path, sensor):
+    case = f'models = ["{zoo}/mlp.pte"]\nthreads = 1\ntime = 1\nenergy = true\nbudgets = {{energy = "1 nJ"}}'
+    (tmp_path / "suite.toml").write_text(f"[[cases]]\n{case}\n")
+    outcome = fairlap("suite", "suite.toml")
+    assert outcome.exit_code == 1 and "Energy is at least" in " ".join(outcome.stdout.split())
+
+
+@pytest.mark.parametrize("command", ["run", pytest.param("llm", marks=pytest.mark.llm)])
+def test_a_real_runner_takes_the_energy_of_its_cpu_time(fairlap, request, sensor, command):
     model = request.getfixturevalue("tiny_llama") if command == "llm" else request.getfixturevalue("zoo") / "mlp.pte"
-    outcome = fairlap(command, model, "--energy", "--threads", 1, "--time", 2, "--json")
+    outcome = fairlap(command, model, "--energy", "--threads", 1, "--time", 1, "--json")
     metrics = outcome.case["metrics"]
     assert 0.5 < metrics["energy"]["value"] / (10 * metrics["cpu_time"]["value"] / 1e9) < 2
     assert metrics["idle_power"]["value"] == pytest.approx(3, rel=0.1)
