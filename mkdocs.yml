@@ -16,7 +16,8 @@ validation: {omitted_files: warn, anchors: warn, unrecognized_links: warn}
 nav:
   - index.md
   - Tutorial: tutorial.md
-  - Measuring: [run.md, compare.md, outputs.md, profile.md, llm.md, export.md, data.md, runtimes.md]
+  - Speed: [run.md, compare.md, pacing.md, cold.md, energy.md, profile.md, llm.md, runtimes.md]
+  - Quality: [eval.md, samples.md, outputs.md, export.md, data.md]
   - Devices: [boards.md, android.md, ios.md, suites.md, lab.md]
   - Results: [reports.md, records.md, import.md, python.md]
   - Background: [method.md, memory.md, tensor-memory.md, figures.md, untested.md]

@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import psutil
-
 LOOK_SECONDS = 0.5
 # The holder leaves an empty folder of such a name in the lock's. A process id alone says nothing on another machine.
 NOTES = "fairlap-held-by-*"
@@ -52,6 +50,8 @@ def read_note(name: str) -> str | None:
 def holder_of(folder: Path) -> str | None:
     """Returns who has the lock, where a note or Linux tells."""
     notes = [note.name for note in folder.glob(NOTES)]
+    import psutil  # Only a command that has to wait needs it.
+
     with suppress(OSError, psutil.Error):
         status = folder.stat()
         place = f"{os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x}:{status.st_ino}"
