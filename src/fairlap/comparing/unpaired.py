@@ -190,8 +190,8 @@ def _how_drift_is_known(repeats: list[Side]) -> str:
 
 def _differences(base: dict[str, object], new: dict[str, object]) -> str:
     names = [name for name in base | new if base.get(name) != new.get(name)]
-    shown = {name: [side.get(name) for side in (base, new)] for name in names}
-    return ", ".join(
-        f"{name} ({' against '.join('unknown' if value is None else str(value) for value in values)})"
-        for name, values in shown.items()
-    )
+    return ", ".join(f"{name} ({_shown(base.get(name))} against {_shown(new.get(name))})" for name in names)
+
+
+def _shown(value: object) -> str:
+    return "not set" if value is None else "on" if value is True else str(value)

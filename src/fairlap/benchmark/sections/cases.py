@@ -82,7 +82,8 @@ def details(sides: Sequence[CaseReport]) -> Iterator[doc.Blocks]:
 
 
 def _about_case(case: CaseReport) -> str:
-    settings = [f"{name}={value}" for name, value in case.settings.items() if name not in RUNTIME_SETUP]
+    chosen = ((name, value) for name, value in case.settings.items() if name not in RUNTIME_SETUP)
+    settings = [name if value is True else f"{name}={value}" for name, value in chosen]
     known = [
         case.method,
         case.threads and count_of(case.threads, "thread"),
