@@ -49,7 +49,7 @@ class Engine(Protocol):
         """Returns a call that runs the set inputs once. After it, the outputs are there for the CPU to read."""
 
     def sample_call(self) -> SampleCall:
-        """Returns a call that runs other values in the set inputs' shapes, from a fresh state, and gives the outputs."""
+        """Returns a call that runs new values in the inputs' shapes, from a fresh state, and gives the outputs."""
 
     def empty_call(self) -> Call:
         """Returns a call like that of `inference`, with no work to do."""
