@@ -11,6 +11,7 @@ from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import quantity, read_quantity
 from fairlap.errors import InputError
 from fairlap.formats.sniff import read_start
+from fairlap.measure.rounds import SECONDS_A_CASE
 from fairlap.spec.keywords import KEYWORDS, Command, GateOptions
 from fairlap.spec.options import OPTIONS, Spec, read
 from fairlap.spec.values import NAME, SHARE, Reader, as_list, choice
@@ -64,6 +65,8 @@ def read_suite(path: Path) -> list[CaseTable]:
         options = {name: used.pop(name) for name in list(used) if name in OPTIONS and name not in _SUITE_KEYS}
         if "data" in options and spec.command == "run":  # Naming a score is what makes `run` take it.
             options["metric"] = next((name for name in used["budgets"] if CATALOG[name].score), None)
+        if spec.command == "eval" and not all(CATALOG[name].score for name in used["budgets"]):
+            options.setdefault("time", SECONDS_A_CASE)  # Its own timing is too brief to meet a budget.
         tables.append(CaseTable(where, replace(spec, **options), **used))
     refuse(path, problems + [_no_use("", name, "the command of any case") for name in sorted(unused_defaults)])
     return tables
@@ -130,7 +133,8 @@ def _name_of(key: str) -> str:
 def _read_key(key: str, name: str, value: object, other_keys: list[str]) -> Any:
     if name in _SUITE_KEYS:
         return _SUITE_KEYS[name](key, value)
-    if key == "budgets" or key in _budgeted():
+    # `energy` is a switch as well as a metric.
+    if key == "budgets" or (key in _budgeted() and not (name in OPTIONS and isinstance(value, bool))):
         raise InputError(f'{key}: budgets are a table. Write budgets = {{latency = "30 ms"}}.')
     if name in OPTIONS and OPTIONS[name].files == "written":
         raise InputError(f"{key} names a file to write, and every case would write the same one. Leave it out.")
