@@ -15,7 +15,7 @@ from scripted import MS, Script, ScriptedChannel, ScriptedDevice, codes, latency
 from fairlap.benchmark.reporting import build_report
 from fairlap.measure.rounds import run_rounds
 from fairlap.record.arrays import check_timings
-from fairlap.stats.blocks import capped_mean, split_variance
+from fairlap.stats.blocks import capped_mean, clustered_interval, split_variance
 from fairlap.stats.intervals import t_quantile
 
 
@@ -191,6 +191,24 @@ def test_a_capped_mean_is_numpy_s_mean_of_clipped_values(values, share):
     middle = np.median(values)
     expected = np.clip(values, middle * (1 - share), middle * (1 + share)).mean()
     assert capped_mean(values, share=share) == pytest.approx(expected)
+
+
+@given(st.lists(st.floats(-0.007, 0.007), min_size=2, max_size=20), st.integers(1, 5))
+def test_equal_rounds_without_outliers_give_student_s_interval(means, pairs):
+    found = clustered_interval([[mean] * pairs for mean in means], 0.95)
+    half_width = stats.t.ppf(0.975, len(means) - 1) * np.std(means, ddof=1) / np.sqrt(len(means))
+    assert (found.center, found.half_width) == pytest.approx((np.mean(means), half_width), abs=1e-9)
+
+
+@pytest.mark.parametrize(("rounds", "most_pairs", "launches"), [(6, 4, 0), (6, 20, 0.03), (4, 4, 0.005), (12, 8, 0.02)])
+def test_unequal_rounds_with_heavy_tails_hold_the_rate(rounds, most_pairs, launches):
+    noise, misses = np.random.default_rng(0), 0
+    for _ in range(500):
+        counts = noise.integers(1, most_pairs + 1, rounds)
+        changes = [(noise.normal(0, launches) + 0.015 * noise.standard_t(3, count)).tolist() for count in counts]
+        found = clustered_interval(changes, 0.95)
+        misses += abs(found.center) > found.half_width
+    assert 5 <= misses <= 38  # Binomial(500, 0.05) stays under that 99% of the time.
 
 
 def test_the_variances_of_launches_and_blocks_are_told_apart():

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from fairlap.stats.blocks import expected_width, split_variance
 
 _ANNOUNCED_SECONDS = 10
+_FEWEST_CHOSEN = 10
 _LATENESS = 0.05  # Rounds are given up once the budget would be passed by this share.
 
 
@@ -77,7 +78,7 @@ class Timetable:
         """Returns the number of rounds that promises the narrowest intervals.
 
         Launches that differ call for more rounds, and noisy blocks for longer ones. Six rounds show the variances
-        only roughly, so the number is at most halved or doubled.
+        only roughly, so the number is at most doubled, and stays at ten or more.
         """
         changes = defaultdict[str, list[list[float]]](list)
         for spent in self.past:
@@ -94,9 +95,11 @@ class Timetable:
                 for variances, rounds in noisy
             )
 
-        # From ten rounds on, a burst of noise is trimmed away.
-        choices = range(max(10, self.rounds // 4 * 2), min(2 * self.rounds, self.most) + 1, 2)
+        choices = range(_FEWEST_CHOSEN, min(2 * self.rounds, self.most) + 1, 2)
         fitting = [total for total in choices if total > done and (total - done) * (launching + turn) <= seconds]
+        # Where a neighbour leaves few pairs undisturbed, time is better spent on turns than on launches.
+        if fitting and any(sum(map(len, rounds)) < 2 * done for rounds in changes.values()):
+            return fitting[0]
         return min(fitting, key=width) if noisy and fitting else self.rounds
 
 

@@ -1,14 +1,15 @@
-"""From blocks of samples to one change a round, and how long a round is worth making."""
+"""From blocks of samples to the change between two sides, and how long a round is worth making."""
 
 import math
 import statistics
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 
-from fairlap.stats.intervals import t_quantile, trimmed_each_end
+from fairlap.stats.intervals import Interval, t_quantile
 
 SAMPLE_REACH = 0.05  # Timer interrupts add about this much to some samples, and a median jumps between the two kinds.
-PAIR_REACH = 0.015
+_PAIR_REACH = 0.015  # A pair this near the others is never an outlier.
+_CAP, _DEVIATIONS_A_MAD, _STEPS = 1.5, 1.4826, 5
 # Waking up and handing over to the host take a runner a few tenths of a millisecond on any machine.
 _USUAL_WAIT, _HARMLESS_SHARE = 500_000, 0.02
 
@@ -37,11 +38,36 @@ def split_variance(rounds: Sequence[Sequence[float]]) -> tuple[float, float] | N
     if len(repeated) < 3:
         return None
     within = statistics.median(repeated)
-    between = statistics.variance(capped_mean(pairs, PAIR_REACH) for pairs in rounds)
+    between = statistics.variance(capped_mean(pairs, _PAIR_REACH) for pairs in rounds)
     return max(0, between - within * statistics.fmean(1 / len(pairs) for pairs in rounds)), within
 
 
 def expected_width(launches: float, within: float, pairs: Sequence[float]) -> float:
     """Returns the half-width to expect from rounds with these numbers of pairs, given `split_variance`."""
-    error = math.sqrt(sum(launches + within / count for count in pairs)) / len(pairs)
-    return t_quantile(len(pairs) - 2 * trimmed_each_end(len(pairs)) - 1) * error
+    error = math.sqrt(sum(launches * count**2 + within * count for count in pairs)) / sum(pairs)
+    return t_quantile(len(pairs) - 1) * error
+
+
+def clustered_interval(rounds: Sequence[Sequence[float]], confidence: float) -> Interval:
+    """Returns Huber's robust mean of all the values, with a t interval that takes only the rounds as independent.
+
+    A step in the machine's speed spoils one pair of blocks, which would spoil a short round. Here it counts as no more
+    than 1.5 standard deviations, and a round counts by how many pairs it has.
+    """
+    values = [value for pairs in rounds for value in pairs]
+    center = statistics.median(values)
+    reach = _CAP * _DEVIATIONS_A_MAD * statistics.median(abs(value - center) for value in values)
+    reach = max(reach, _PAIR_REACH)
+
+    def pull(pairs: Sequence[float]) -> float:
+        return sum(max(-reach, min(value - center, reach)) for value in pairs)
+
+    for _ in range(_STEPS):
+        center += pull(values) / len(values)
+    inside = [sum(abs(value - center) <= reach for value in pairs) for pairs in rounds]
+    total = sum(inside)
+    # A round draws the center towards itself by its weight, which hides that much of its error.
+    variance = sum(pull(pairs) ** 2 / (1 - len(pairs) / len(values)) for pairs in rounds)
+    # Unequal rounds are worth fewer equal ones.
+    effective = len(values) ** 2 / sum(len(pairs) ** 2 for pairs in rounds)
+    return Interval(center, t_quantile(max(1, effective - 1), confidence) * math.sqrt(variance) / total)

@@ -52,17 +52,12 @@ def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE) -> In
     return Interval(statistics.fmean(values), t_quantile(len(values) - 1, confidence) * error)
 
 
-def trimmed_each_end(count: int) -> int:
-    """Returns how many of that many values `trimmed_interval` trims at each end."""
-    return count // 5 if count >= 10 else 0
-
-
 def trimmed_interval(values: Sequence[float], confidence: float = CONFIDENCE) -> Interval:
     """Tukey and McLaughlin's t interval for the mean of the middle 60%. Under 10 values, for the mean of all.
 
     A burst of noise spoils a few values badly. They still count, as the nearest value that is kept.
     """
-    ordered, cut = sorted(values), trimmed_each_end(len(values))
+    ordered, cut = sorted(values), len(values) // 5 if len(values) >= 10 else 0
     kept = ordered[cut : len(ordered) - cut]
     winsorized = kept[:1] * cut + kept + kept[-1:] * cut
     error = statistics.stdev(winsorized) * math.sqrt((len(values) - 1) / (len(kept) * (len(kept) - 1)))

@@ -5,9 +5,10 @@ ENTRIES = [
         "ratio",
         "statistic",
         "Ratio",
-        "New over base, shown as a change. Each round gives one ratio; for latency, from pairs of blocks "
-        "that ran back to back, less those that were set aside. The result is the geometric mean of the rounds (from ten on, of their middle 60%), "
-        "with a t interval over them. With "
+        "New over base, shown as a change. For latency it comes from pairs of blocks that ran back to back. Where "
+        "Linux says which were disturbed, it is Huber's robust geometric mean of the other pairs. Otherwise each round "
+        "gives one ratio, and it is their geometric mean (from ten on, of their middle 60%). Its t interval takes "
+        "only the rounds as independent. With "
         "several comparisons the intervals widen, so that together they still hold 95% of the time.",
         "It comes from pairs, so it can differ a little from the ratio of the two medians.",
         unit="ratio",

@@ -1,6 +1,7 @@
 """Ratios between cases that were measured in the same rounds."""
 
 import math
+import statistics
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -11,7 +12,7 @@ from fairlap.catalog.index import CATALOG
 from fairlap.record.observations import Case
 from fairlap.record.store import Record
 from fairlap.reports import CaseReport, SetAside, Sweep, Warning, warning
-from fairlap.stats.blocks import PAIR_REACH, SAMPLE_REACH, capped_mean, is_disturbed
+from fairlap.stats.blocks import SAMPLE_REACH, capped_mean, clustered_interval, is_disturbed
 from fairlap.stats.intervals import CONFIDENCE, Interval, shared_confidence, trimmed_interval
 from fairlap.verdicts.pairs import Judgement, Pair
 from fairlap.verdicts.summary import main_metric
@@ -60,13 +61,16 @@ class _Pairing:
         return SetAside(pairs=total - sum(map(len, self.counted)), of=total) if self.watched else None
 
     def change(self, rounds: _Rounds, confidence: float = CONFIDENCE) -> Interval | None:
-        """Each round counts once, however many inferences it holds."""
-        by_ratio, reach = self.entry.compared_by == "ratio", PAIR_REACH if self.watched else 0
+        """Only rounds are independent, however many inferences they hold."""
+        if len(rounds) < 2:
+            return None
+        by_ratio = self.entry.compared_by == "ratio"
         changes = [
-            capped_mean((math.log(b.level / a.level) if by_ratio else b.level - a.level for a, b in pairs), reach)
-            for pairs in rounds
+            [math.log(b.level / a.level) if by_ratio else b.level - a.level for a, b in pairs] for pairs in rounds
         ]
-        return trimmed_interval(changes, confidence) if len(changes) >= 2 else None
+        if self.watched:
+            return clustered_interval(changes, confidence)
+        return trimmed_interval(list(map(statistics.median, changes)), confidence)
 
 
 def paired_change(record: Record, base: Case, new: Case, confidence: float, entry: Entry) -> Interval | None:
