@@ -57,6 +57,8 @@ def machine_warnings(record: Record, reports: list[CaseReport]) -> list[Warning]
     if not header.plan.interleaved:
         app = header.device.context == "app"
         cause = "An app runs one case at a time" if app else "The cases don't fit in memory together"
+        if not app and any(case.settings.get("cold") for case in header.cases):
+            cause = "The cases share a file that has to leave the file cache, or don't fit in memory together"
         found.append(warning("not-interleaved", f"{cause}, so whole launches took turns."))
     return found
 

@@ -130,7 +130,7 @@ ENTRIES = [
         "not-interleaved",
         "warning",
         "Not interleaved",
-        "The cases didn't fit in memory together, so whole launches took turns. The intervals are as sound, but wider.",
+        "The cases couldn't be loaded at once, so whole launches took turns. The intervals are as sound, but wider.",
     ),
     Entry(
         "separate-runs",
