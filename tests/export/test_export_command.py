@@ -95,7 +95,7 @@ def test_a_failed_export_gives_its_cause_and_spares_the_good_files(made, label, 
     assert "Traceback" not in done.stderr
     assert "--library" not in done.stderr, "export has no such option"
     before, after = (json.loads((made / f"{name}.json").read_text())["files"] for name in ("fp32", label))
-    assert after == before and len(before) == 4
+    assert after == before and len(before) == 5
     assert list(made.glob("out/.*")) == []
 
 
