@@ -52,7 +52,8 @@ ENTRIES = [
         "holds",
         "term",
         "Holds",
-        f"A rate holds when at most {MOST_LATE:.0%} of its frames were late. A list of rates names the highest that holds.",
+        f"A rate holds when at most {MOST_LATE:.0%} of its frames were late. A list of rates names the highest "
+        "that holds.",
         "It goes by the frames that were seen, so one stall of the machine can decide a short run. A budget on "
         "late_share goes by the whole interval.",
         shown_as=("deadline", "frame", "paced"),
