@@ -65,7 +65,8 @@ def made():
     """The folder in which tests/exporting/exports.py ran `fairlap export`."""
     pytest.importorskip("torch")
     here, package = TESTS / "exporting", TESTS.parent / "src" / "fairlap"
-    code = sorted([*package.glob("runners/export/*.py"), *package.glob("exporting/*.py"), *package.glob("layers/*.py")])
+    folders = "runners/export", "exporting", "layers", "samples"
+    code = sorted(path for folder in folders for path in package.glob(f"{folder}/*.py"))
     return exported(here / "exports.py", here / "sources.py", here / "checkpoints.py", *code)
 
 
