@@ -74,7 +74,7 @@ def second(arguments, scratch):
 
 
 def busy(arguments, scratch):
-    with busy_neighbour():
+    with busy_neighbour(arguments.busy):
         found = list(tries(model("stack100"), model("stack101"), arguments.tries or 8, scratch, threads=2, time=5))
     widths, missed = sorted((each.high - each.low) / 2 for each in found), misses(found, TRUE_RATIO)
     aside = statistics.fmean(each.set_aside.pairs / each.set_aside.of if each.set_aside else 0 for each in found)
@@ -83,7 +83,7 @@ def busy(arguments, scratch):
         f"{len(found) - missed} of {len(found)}, with {aside:.0%} set aside"
     )
     met = half_width(found) <= 0.015 and missed <= most_misses(len(found))
-    yield row("Two threads beside a busy process, 5 s", said, "±1.5%", met)
+    yield row(f"Two threads beside a process that is {arguments.busy:.0%} busy, 5 s", said, "±1.5%", met)
 
 
 def false_alarms(title, path, count, scratch, **options):
@@ -96,7 +96,7 @@ def false_alarms(title, path, count, scratch, **options):
 def renamed(arguments, scratch):
     path = model("stack100")
     yield false_alarms("one thread, 1 s", path, arguments.tries or 40, scratch, threads=1, time=1)
-    with busy_neighbour():
+    with busy_neighbour(arguments.busy):
         yield false_alarms("two threads, busy, 5 s", path, arguments.tries or 10, scratch, threads=2, time=5)
 
 
@@ -134,6 +134,7 @@ def main(scratch):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--tries", type=int, help="for each row")
+    parser.add_argument("--busy", type=float, default=0.5, help="the neighbour's share, in `busy` and `copies`")
     parser.add_argument("--sweep", nargs="+", type=Path, help="models to sweep over 1 to 4 threads")
     parser.add_argument("--models", nargs="+", type=Path, help="for `others`")
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], help="for `others`; over 1, it is busy")

@@ -32,19 +32,21 @@ from fairlap.stats.intervals import mean_interval
 
 # Sweeps 32 MB in bursts of uneven length, as a build or a browser would.
 NEIGHBOUR = """
-import random, time
+import random, sys, time
 data = bytearray(32 << 20)
 while True:
     until = time.monotonic() + random.uniform(0.02, 0.6)
     while time.monotonic() < until:
         bytes(data)
-    time.sleep(random.uniform(0, 0.15))
+    time.sleep(random.uniform(0, float(sys.argv[1])))
 """
 
 
 @contextmanager
-def busy_neighbour():
-    with subprocess.Popen([sys.executable, "-c", NEIGHBOUR]) as process:
+def busy_neighbour(share=0.8):
+    """It is busy for about that share of the time."""
+    longest_rest = 0.62 * (1 - share) / share
+    with subprocess.Popen([sys.executable, "-c", NEIGHBOUR, str(longest_rest)]) as process:
         try:
             yield
         finally:

@@ -134,7 +134,7 @@ tail -c +1001 {built} >> "$output" && chmod +x "$output"
         for index in range(2)
     ]
     assert [process.wait() for process in both] == [0, 0] and len(list(tmp_path.glob("begun.*"))) == 2
-    assert len(list((tmp_path / "cache").iterdir())) == 1 and len(list(tmp_path.glob(".fairlap/*.fairlap"))) == 2
+    assert len(list((tmp_path / "cache").glob("runner-*"))) == 1 and len(list(tmp_path.glob(".fairlap/*.fairlap"))) == 2
 
 
 def test_without_a_compiler_it_says_what_to_install(fairlap, zoo, monkeypatch):

@@ -86,8 +86,8 @@ class Local:
         return channel
 
     def clean(self) -> None:
-        for runner in cache_folder().glob("runner-*"):
-            runner.unlink()
+        for file in [*cache_folder().glob("runner-*"), *cache_folder().glob("install-*.json")]:
+            file.unlink()
 
     def now(self) -> float:
         return time.monotonic()
