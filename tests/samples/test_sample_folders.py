@@ -151,3 +151,12 @@ def test_unlike_rates_need_the_models_own(tmp_path):
     with pytest.raises(InputError, match="Give --preprocess"):
         Read(tmp_path, method(slot(1, 49, 10, 1)))
     assert Read(tmp_path, method(slot(1)), function=lambda wave, rate: rate / 1000).inputs == [[[8]], [[16]]]
+
+
+@pytest.mark.parametrize(("other", "white"), [(0, 1), (2, 255)])
+def test_white_is_a_class_only_in_black_and_white_masks(tmp_path, other, white):
+    for name, level in (("a", 255), ("b", other)):
+        picture(tmp_path / f"images/{name}.png")
+        picture(tmp_path / f"masks/{name}.png", level, mode="L")
+    read = Read(tmp_path, PIXELS, PICTURE)
+    assert [mask[0][0] for mask in read.labels] == [white, other] and len(read.notes) == (white == 1)

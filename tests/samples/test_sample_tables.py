@@ -149,3 +149,21 @@ def test_a_list_of_classes_settles_names_and_order(tmp_path):
 
 def test_a_users_own_score_gets_labels_that_fit_no_class(tmp_path):
     assert labelled(tmp_path, ["x y", "z"], ["a", "b"], any_labels=True).labels == ["x y", "z"]
+
+
+def test_lists_are_labels_beside_columns_of_numbers(tmp_path):
+    (tmp_path / "t.csv").write_text('a,b,label\n1,2,"[1.5,2]"\n3,4,"[3,4.5]"\n')
+    assert Read(tmp_path / "t.csv", method(slot(1, 2))).labels == [[1.5, 2], [3, 4.5]]
+
+
+@pytest.mark.parametrize(("header", "label"), [("x,y,w,class", None), ("x,y,z,gesture", "gesture")])
+def test_axes_are_neither_labels_nor_a_whole_input(tmp_path, header, label):
+    (tmp_path / "t.csv").write_text(f"{header}\n5,0,3,1\n6,1,4,0\n")
+    read = Read(tmp_path / "t.csv", method(slot(1, 3, name="x")), label=label)
+    assert (read.inputs, read.labels) == ([[[[5, 0, 3]]], [[[6, 1, 4]]]], [1, 0])
+
+
+def test_the_y_beside_a_z_is_no_label(tmp_path):
+    (tmp_path / "t.csv").write_text("x,y,z,gesture\n5,0,3,1\n6,1,4,0\n")
+    with pytest.raises(InputError, match="Name the labels with --label"):
+        Read(tmp_path / "t.csv", method(slot(1, 3)))

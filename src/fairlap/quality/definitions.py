@@ -97,6 +97,16 @@ ENTRIES: list[Entry] = [
         advice="Look for an overflow, as in a float16 model, or for NaN in those samples.",
     ),
     Entry(
+        "score-by-chance",
+        "warning",
+        "Hardly better than guessing",
+        "A classifier's answers fit the labels little or no better than they would in another order: Cohen's kappa is "
+        "at most 0.05, on 30 samples or more.",
+        "Such a baseline has nothing to lose, so any model may pass `--max-drop` against it.",
+        advice="Check the preprocessing, and that the labels number the classes as the model does.",
+        leads=True,
+    ),
+    Entry(
         "score-assumed",
         "warning",
         "An assumption behind the score",

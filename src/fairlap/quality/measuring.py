@@ -23,12 +23,13 @@ from fairlap.quality.intervals import score_bounds
 from fairlap.quality.predictions import PREDICTIONS, Predicted, write_predictions
 from fairlap.quality.running import run_samples
 from fairlap.quality.stored import Quality
-from fairlap.quality.tasks import RANGES, Answered, SampleColumns, Scored, Scorer, choose_task
+from fairlap.quality.tasks import RANGES, Answered, Classification, SampleColumns, Scored, Scorer, choose_task
 from fairlap.record.files import without_home
 from fairlap.record.observations import Case, Note, Summary
 from fairlap.runtimes import choose_method, runtime_for
 from fairlap.runtimes.target import Target
 from fairlap.samples.functions import load_function
+from fairlap.samples.labels import MisfitLabels, are_reordered
 from fairlap.samples.reader import SampleStream, open_samples
 from fairlap.samples.stored import SampleNote
 from fairlap.spec.options import Spec
@@ -56,7 +57,10 @@ def measure_quality(session: Session) -> Iterator[None]:
         PREDICTIONS.check(spec.save_predictions, [*read, spec.save])
     streams: list[SampleStream] = []
     with _noted_unless_asked(spec, session.subjects[0].case):
-        streams = [_open(session, target) for target in session.targets]
+        opened = [_open(session, target) for target in session.targets]
+        for stream in opened[1:]:
+            stream.check_numbering(opened[0])
+        streams = opened
     labelled = bool(streams) and all(stream.label_kind for stream in streams)
     if not labelled and _asks_for_scores(spec):
         raise InputError(
@@ -65,7 +69,8 @@ def measure_quality(session: Session) -> Iterator[None]:
         )
     yield
 
-    scoring, each = _Scoring(session, metric), len(session.subjects) // len(session.targets)
+    scoring = _Scoring(session, metric, streams[0].class_names if streams else None)
+    each = len(session.subjects) // len(session.targets)
     for place, subject in enumerate(session.subjects):
         if labelled and not subject.case.failure:
             with failures_kept(subject.case), _noted_unless_asked(spec, subject.case):
@@ -116,13 +121,15 @@ def _noted_unless_asked(spec: Spec, case: Case) -> Iterator[None]:
     except InputError as error:
         if _asks_for_scores(spec):
             raise
-        case.notes.append(Note(code="not-scored", message=without_home(f"There is no score: {error}")))
+        cause = error.unquoted if isinstance(error, MisfitLabels) else error
+        case.notes.append(Note(code="not-scored", message=without_home(f"There is no score: {cause}")))
 
 
 @dataclass
 class _Scoring:
     session: Session
     metric: str | OwnFunction | None
+    first_names: list[str] | None  # The classes of the first model.
     predicted: list[Predicted] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)  # Cases with the same samples share one array of names.
 
@@ -155,6 +162,8 @@ class _Scoring:
             return own
         wanted = self.metric if isinstance(self.metric, str) else None
         task, fitting = choose_task(stream.label_kind, batch, stream.class_names or (), wanted)
+        if isinstance(task, Classification):
+            task.swapped = are_reordered(self.first_names, stream.class_names) and len(task.names) == 2
         if len(fitting) > 1:
             message = f"{len(fitting)} of its outputs fit the labels, and output {fitting[0]} is scored."
             case.notes.append(Note(code="score-assumed", message=message))
@@ -169,6 +178,8 @@ class _Scoring:
             if not scores:
                 raise MeasureError(f"it has no score. {note} {CATALOG[note.code].advice}")
             case.notes.append(Note(code=note.code, message=f"{note} They count as wrong."))
+        if scored.by_chance:
+            case.notes.append(Note(code="score-by-chance", message=scored.by_chance))
         main = self.metric if isinstance(self.metric, str) else next(iter(scores))
         if main not in scores:
             raise InputError(f"it has no {main} with these labels. For --metric, choose from {', '.join(scores)}.")
@@ -181,7 +192,8 @@ class _Scoring:
         for name, score in scores.items():
             low, high = _within_range(name, score_bounds(score.value, score.values, len(rows)))
             case.summaries[name] = Summary(value=score.value, low=low, high=high, count=len(rows))
-        sha256 = hashlib.sha256(samples.sha256.encode() + rows.astype("<i8").tobytes()).hexdigest()
+        labelled = f"{samples.sha256}{stream.collection.label_name}".encode(errors="replace")
+        sha256 = hashlib.sha256(labelled + rows.astype("<i8").tobytes()).hexdigest()
         if sha256 not in self.names:
             self.names[sha256] = record.add_array("names", _names(stream, rows))
         case.quality = Quality(

@@ -26,12 +26,12 @@ def jackknifed(value: float, without_each: Array) -> Score:
     return Score(value, value + (len(without_each) - 1) * (value - without_each))
 
 
-def f1(labels: Array, answers: Array, classes: int) -> Score | None:
-    """Returns the second class's F1 if there are two, and otherwise macro F1. An answer of `classes` is no answer."""
+def f1(labels: Array, answers: Array, classes: int, positive: int = 1) -> Score | None:
+    """Returns the F1 of `positive` if there are two classes, or else macro F1. An answer of `classes` is none."""
     right = labels == answers
     hits = np.bincount(labels[right], minlength=classes + 1)
     mentions = np.bincount(labels, minlength=classes + 1) + np.bincount(answers, minlength=classes + 1)
-    counted = np.arange(classes + 1) == 1 if classes == 2 else np.arange(classes + 1) < classes
+    counted = np.arange(classes + 1) == positive if classes == 2 else np.arange(classes + 1) < classes
 
     def by_class(fewer_hits: int, fewer_mentions: int) -> Array:
         """Returns a row of each class's F1, and a row of whether the class occurs."""

@@ -14,6 +14,7 @@ from fairlap.formats.tensors import Array
 from fairlap.quality import scores
 from fairlap.quality.scores import Score
 from fairlap.quality.stored import ClassScore
+from fairlap.samples.collection import CLASSES_FILE
 from fairlap.samples.labels import LabelKind
 
 SampleColumns = dict[str, Array]
@@ -23,6 +24,8 @@ _OF_RANKS = ("roc_auc",)  # The scores that need every class's output, and so ar
 _IGNORED_PIXEL = 255
 _GROUPS = 1000  # Masks are counted in this many groups of samples, so that the counts don't grow with their number.
 _SCATTER = (5**0.5 - 1) / 2  # Its multiples spread rows evenly over the groups, whatever the step between them.
+_ROUNDING = 0.01  # A probability that was approximated or quantized can lie this far outside 0 to 1.
+_FEWEST_TO_DOUBT, _LEAST_KAPPA = 30, 0.05
 _OWN_FUNCTION = "To score it another way, give --metric file.py:function."
 
 
@@ -42,6 +45,7 @@ class Scored:
     predictions: SampleColumns = field(default_factory=dict)
     classes: list[ClassScore] = field(default_factory=list)
     unanswered: Array | None = None  # Whether each sample's output held NaN.
+    by_chance: str | None = None  # Says so if the answers are hardly better than guesses.
 
 
 class Scorer(Protocol):
@@ -57,6 +61,7 @@ class Classification:
     output: int
     names: Sequence[str]
     ranks_all: bool = False  # Whether to keep every class's output, for their ROC AUC.
+    swapped: bool = False  # Its two classes are those of the first model in reverse, and F1 is of the same one.
     width: int = 0
 
     def reduce(self, batch: Answered) -> SampleColumns:
@@ -94,7 +99,7 @@ class Classification:
         found = {
             "accuracy": scores.mean_of(right),
             "top5_accuracy": scores.mean_of(columns["top5"]) if "top5" in columns else None,
-            "f1": scores.f1(labelled, answered, len(occurring)),
+            "f1": scores.f1(labelled, answered, len(occurring), 0 if self.swapped else 1),
             "roc_auc": None if evidence is None else scores.roc_auc(labels, evidence),
         }
         counts, hits = np.bincount(labelled), np.bincount(labelled, right)
@@ -103,12 +108,14 @@ class Classification:
             for index, count, hit in zip(occurring, counts, hits, strict=False)
             if count
         ]
-        return Scored(found, ~right, labels, {"prediction": answers, "right": right}, classes, answers < 0)
+        predictions = {"prediction": answers, "right": right}
+        return Scored(found, ~right, labels, predictions, classes, answers < 0, _by_chance(labels, answers))
 
 
 @dataclass
 class Regression:
     output: int
+    asked_for: bool = False
 
     def reduce(self, batch: Answered) -> SampleColumns:
         labels, outputs = (
@@ -122,6 +129,11 @@ class Regression:
 
     def score(self, columns: SampleColumns) -> Scored:
         errors, labels = columns["error"], columns.get("label")
+        if labels is not None and not self.asked_for and (pair := np.unique(labels).tolist()) in ([-1, 1], [1, 2]):
+            raise InputError(
+                f"every label is {pair[0]:g} or {pair[1]:g}. If those are two classes, list them in the model's order, "
+                f"one a line, in a {CLASSES_FILE} beside the samples. If they are values to predict, give --metric mae."
+            )
         if not np.isfinite(columns["square"]).all():
             return Scored({}, unanswered=~np.isfinite(columns["square"]))
         found = {
@@ -160,8 +172,10 @@ class Segmentation:
 
     def score(self, columns: SampleColumns) -> Scored:
         shared, either, _ = self.counts[:, self.counts[2].any(axis=1)]
-        if len(shared) < 2:
-            raise InputError(f"nearly every pixel is labelled {_IGNORED_PIXEL}, which is left out. Check the masks.")
+        if len(shared) < 2 or not self.counts[2, :, 1:].any():
+            raise InputError(
+                f"nearly every pixel is labelled 0, or {_IGNORED_PIXEL}, which is left out. Number the classes from 0."
+            )
         classes = [
             ClassScore(name=class_name(self.names, index), samples=int(masks), value=float(both / any_))
             for index, (both, any_, masks) in enumerate(self.counts.sum(axis=1).T)
@@ -199,7 +213,7 @@ def choose_task(kind: LabelKind, batch: Answered, names: Sequence[str], wanted: 
         raise InputError(
             f"each label is {label.size:,} zeros and ones. For one class a sample, give its index. {_OWN_FUNCTION}"
         )
-    return Regression(place), fitting
+    return Regression(place, as_numbers), fitting
 
 
 def class_name(names: Sequence[str], index: int) -> str:
@@ -215,9 +229,29 @@ def _class_indices(labels: Array, classes: int | None) -> Array:
     return labels.astype(np.int32).reshape(-1)
 
 
+def _by_chance(labels: Array, answers: Array) -> str | None:
+    """Returns a sentence if Cohen's kappa is near 0 or under it, as it is where labels or preprocessing don't fit."""
+    classes, counts = np.unique(labels, return_counts=True)
+    if len(labels) < _FEWEST_TO_DOUBT or len(classes) < 2:
+        return None
+    answered = np.bincount(classes.searchsorted(answers[np.isin(answers, classes)]), minlength=len(classes))
+    right, chance = float((answers == labels).mean()), float(counts @ answered) / len(labels) ** 2
+    if right - chance > _LEAST_KAPPA * (1 - chance):
+        return None
+    sentence = f"{right:.1%} of its answers are right, and {chance:.1%} would be if they were shuffled."
+    for step, word in ((1, "above"), (-1, "below")):
+        if len(classes) > 2 and (share := (answers == labels + step).mean()) > 0.5:
+            sentence += f" {share:.1%} are one {word} the label, so the two may count from different numbers."
+    return sentence
+
+
+def _are_logits(outputs: Array) -> bool:
+    return bool(((outputs < -_ROUNDING) | (outputs > 1 + _ROUNDING)).any())
+
+
 def _by_threshold(outputs: Array) -> Array:
     """Returns the class that each lone output stands for, as a probability or as a logit, and -1 for NaN."""
-    threshold = 0 if ((outputs < 0) | (outputs > 1)).any() else 0.5
+    threshold = 0 if _are_logits(outputs) else 0.5
     return np.where(np.isnan(outputs), -1, outputs > threshold).astype(np.int32)
 
 
@@ -225,11 +259,7 @@ def _as_probabilities(outputs: Array) -> Array:
     """Logits of two samples can't be ranked against each other, since each sample has an offset of its own."""
     from scipy.special import log_softmax
 
-    return (
-        np.asarray(log_softmax(outputs.astype(np.float64), axis=1))
-        if ((outputs < 0) | (outputs > 1)).any()
-        else outputs
-    )
+    return np.asarray(log_softmax(outputs.astype(np.float64), axis=1)) if _are_logits(outputs) else outputs
 
 
 def _class_axis(output: tuple[int, ...], mask: tuple[int, ...]) -> int | None:

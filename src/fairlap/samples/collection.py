@@ -18,8 +18,8 @@ SampleKind = Literal["pictures", "sounds", "texts", "tensors"]
 CLASSES_FILE = "classes.txt"
 # In order of preference.
 _LABEL_NAMES = (
-    "label", "labels", "target", "targets", "y", "class", "classes", "class_id", "class_name", "category", "sentiment",
-    "gold_label", "ground_truth", "y_true", "y_test", "y_val",
+    "label", "labels", "target", "targets", "class", "classes", "class_id", "class_name", "category", "sentiment",
+    "gold_label", "ground_truth", "y_true", "y_test", "y_val", "y",
 )  # fmt: skip
 
 
@@ -50,6 +50,7 @@ class Collection:
     labels: Array | None = None  # A number or a text for each sample. NaN or "" where it has none.
     targets: Callable[[int], Array] | None = None  # Each sample's array. Then `labels` only says which have one.
     target_stack: Stack | None = None  # The same arrays, for reading many at once.
+    label_name: str | None = None  # Their column or array.
     by_folder: bool = False  # The labels are the names of folders.
     main_file: Path | None = None  # The table or the stacked tensors.
     files: Callable[[int], list[Path]] | None = None  # A sample's own.
@@ -65,7 +66,7 @@ def label_among(names: Sequence[str], wanted: Wanted, source: object) -> str | N
         if found is None:
             raise InputError(f"{source} has no {wanted.label!r} for --label. It has: {listed(names, 20)}.")
         return found
-    inputs = {slot.name for slot in wanted.slots}
+    inputs = {slot.name for slot in wanted.slots} | ({folded.get("y")} if "z" in folded else set())  # An axis.
     return next((folded[name] for name in _LABEL_NAMES if name in folded and folded[name] not in inputs), None)
 
 

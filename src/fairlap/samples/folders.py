@@ -4,6 +4,8 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +13,24 @@ import numpy as np
 from fairlap.errors import InputError
 from fairlap.formats.stacks import open_stacks
 from fairlap.formats.tensors import Array
-from fairlap.samples.collection import CLASSES_FILE, Collection, SampleKind, Wanted, label_among, printable
+from fairlap.samples.collection import (
+    CLASSES_FILE,
+    Collection,
+    SampleKind,
+    UnusableSample,
+    Wanted,
+    label_among,
+    printable,
+    spread,
+)
 from fairlap.samples.media import kind_of, read_mask, read_sample
-from fairlap.samples.notes import LEFT_OUT, listed
+from fairlap.samples.notes import ASSUMED, LEFT_OUT, listed
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
 _CLUTTER = re.compile(r"\..*|__MACOSX|thumbs\.db|desktop\.ini|(readme|licen[sc]e)(\.(md|txt))?|.*\.md", re.I)
 _MASK_FOLDERS = ("masks", "annotations", "labels")
+_MASKS_LOOKED_AT = 100
+_WHITE = 255
 
 
 def natural(name: str) -> list[int | str]:
@@ -87,8 +100,27 @@ def add_masks(found: Collection, masks: Sequence[Path | None]) -> None:
     """Gives each sample the mask in a file as its label, or none."""
     own = found.files or (lambda row: [])
     found.labels = np.array([0 if mask else np.nan for mask in masks])
-    found.targets = lambda row: read_mask(masks[row] or Path())
     found.files = lambda row: [*own(row), *filter(None, [masks[row]])]
+
+    @cache
+    def black_and_white() -> bool:
+        """Beside other classes, white marks the pixels that no score counts."""
+        levels: set[int] = set()
+        for row in spread(len(masks), _MASKS_LOOKED_AT):
+            with suppress(UnusableSample):
+                levels.update(np.unique(read_mask(masks[row] or Path())).tolist())
+            if levels - {0, _WHITE}:
+                return False
+        return True
+
+    def target(row: int) -> Array:
+        mask = read_mask(masks[row] or Path())
+        if (mask == _WHITE).any() and black_and_white():
+            found.notes.say(ASSUMED, "The masks are black and white, so white was taken as class 1")
+            mask[mask == _WHITE] = 1
+        return mask
+
+    found.targets = target
 
 
 def _with_masks(folder: Path, names: Sequence[str], top: str) -> Collection:
@@ -135,6 +167,6 @@ def _labels_from_files(found: Collection, folder: Path, names: Sequence[str], ke
     for values in map(label, range(len(names))):
         firsts.append("" if values is None or not values.size else str(values.flat[0]))
         single &= values is None or values.size <= 1
-    found.labels = np.array(firsts, object)
+    found.labels, found.label_name = np.array(firsts, object), key
     found.item = lambda row: {name: values for name, values in read(row).items() if name != key}
     found.targets = None if single else lambda row: np.asarray(label(row))

@@ -15,7 +15,7 @@ from fairlap.formats.tensors import Array
 from fairlap.record.model import Slot
 from fairlap.samples.collection import CLASSES_FILE, Collection
 from fairlap.samples.folders import natural
-from fairlap.samples.notes import ASSUMED, listed
+from fairlap.samples.notes import ASSUMED, NAMED, listed
 
 LabelKind = Literal["classes", "numbers", "arrays"]
 NO_LABEL = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
@@ -31,6 +31,14 @@ class MappedLabels:
     values: Array  # One for each sample of the collection.
     present: Array  # Marks the samples that have a label.
     class_names: list[str] | None
+
+
+class MisfitLabels(InputError):
+    """A column that was taken for labels may hold anything, so a record gets the message that quotes none."""
+
+    def __init__(self, message: str, unquoted: str) -> None:
+        super().__init__(message)
+        self.unquoted = unquoted
 
 
 def read_class_list(path: Path) -> list[str] | None:
@@ -77,14 +85,34 @@ def map_labels(
         raise InputError(f"{source} holds the splits {listed(labels)}. Give one, as in {source}/{labels[-1]}.")
 
     def refuse(unknown: Sequence[str], problem: str) -> InputError:
-        return InputError(
-            f"{source} has labels that {problem}".replace("{}", _counted(unknown, distinct, places, found))
-        )
+        misfits = set(unknown)
+        rows = np.flatnonzero(np.array([label in misfits for label in distinct])[places])
+        where = f"{len(rows):,}, such as at {listed(found.name(int(row)) for row in rows[:NAMED])}"
+        forms = _counted(unknown, distinct, places, found), where
+        return MisfitLabels(*(f"{source} has labels that {problem.replace('{}', form, 1)}" for form in forms))
 
     kind, mapped, class_names = _map(labels, found, scores, count, own, given, refuse)
     values = np.zeros(len(distinct), np.int64 if kind == "classes" else np.float64)
     values[present] = mapped
     return MappedLabels(kind, values[places], present[places], class_names)
+
+
+def are_reordered(first: Sequence[str] | None, second: Sequence[str] | None) -> bool:
+    """Returns whether two models name the same classes in unlike orders."""
+    ours, theirs = (list(map(_key, names or [])) for names in (first, second))
+    return ours != theirs and sorted(ours) == sorted(theirs)
+
+
+def check_same_meaning(first: MappedLabels, second: MappedLabels, source: object) -> None:
+    """Refuses numbers as labels of two models that order their classes differently."""
+    if first.kind == second.kind == "classes" and are_reordered(first.class_names, second.class_names):
+        ours, theirs = (np.array(list(map(_key, each.class_names or []))) for each in (first, second))
+        if (ours[first.values] != theirs[second.values])[first.present].any():
+            raise InputError(
+                f"The labels of {source} are numbers, and the models number their classes differently: "
+                f"{listed(first.class_names or [])} against {listed(second.class_names or [])}. "
+                "Write the classes' names as the labels."
+            )
 
 
 def labels_as_given(found: Collection) -> MappedLabels:

@@ -20,7 +20,15 @@ from fairlap.samples.collection import UnusableSample, Wanted, printable, spread
 from fairlap.samples.encoding import choose_encoding
 from fairlap.samples.fitting import fit, rows_a_sample
 from fairlap.samples.functions import file_of_function
-from fairlap.samples.labels import LabelKind, MappedLabels, class_count, labels_as_given, map_labels, read_class_list
+from fairlap.samples.labels import (
+    LabelKind,
+    MappedLabels,
+    check_same_meaning,
+    class_count,
+    labels_as_given,
+    map_labels,
+    read_class_list,
+)
 from fairlap.samples.notes import ALTERED, ASSUMED, LEFT_OUT, SampleNotes
 from fairlap.samples.pictures import prepare_mask
 from fairlap.samples.preprocessing import with_input_names
@@ -115,6 +123,11 @@ class SampleStream:
         """Returns what a record calls the sample."""
         return self.collection.name(int(row))
 
+    def check_numbering(self, first: "SampleStream") -> None:
+        """Refuses labels that would stand for other classes here than in the first model's stream."""
+        if self._labels and first._labels:
+            check_same_meaning(first._labels, self._labels, self._source)
+
     def keep(self, most: int) -> None:
         """Narrows the chosen samples to the first, and others from all over."""
         self._rows = np.concatenate([self._rows[:1], self._rows[1:][spread(self.count - 1, most - 1)]])
@@ -133,7 +146,9 @@ class SampleStream:
 
     def __iter__(self) -> Iterator[Batch]:
         self._reading, some = SampleNotes(), False
-        for batch in self._stacked() if self.collection.stacks and not self._recipe.function else self._one_by_one():
+        found = self.collection
+        stacked = found.stacks and not self._recipe.function and (found.target_stack or not found.targets)
+        for batch in self._stacked() if stacked else self._one_by_one():
             some = True
             yield batch
         if not some:

@@ -43,6 +43,7 @@ def open_stacked(stacks: Mapping[str, Stack], wanted: Wanted, source: object, la
     if unused:
         found.notes.say(ASSUMED, f"The samples are in {listed(inputs)}. These arrays went unused: {listed(unused)}")
     if label:
+        found.label_name = label
         _add_labels(found, stacks[label] if stacks[label].shape[0] == count else Stack.of(stacks[label].whole()[None]))
     return found
 

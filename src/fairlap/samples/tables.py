@@ -18,6 +18,7 @@ from fairlap.formats.tables.files import read_table
 from fairlap.formats.tables.numbers import decimal_mark, respelled
 from fairlap.formats.tables.table import RawTable
 from fairlap.formats.tensors import Array
+from fairlap.record.model import Slot
 from fairlap.samples.collection import Collection, UnusableSample, Wanted, label_among, printable
 from fairlap.samples.folders import add_masks, files_under, of_files
 from fairlap.samples.labels import NO_LABEL
@@ -152,6 +153,7 @@ def of_columns(
         taken = f"The samples are in {listed(used)}" + (f" and the labels in {label}" if label else "")
         found.notes.say(ASSUMED, f"{taken}. These columns went unused: {listed(unused)}")
     if labels is not None:
+        found.label_name = label
         _add_labels(found, labels, folder, mark, source)
     return found
 
@@ -232,7 +234,7 @@ def _samples(
     if files:
         return _listed_files(_text(columns[files[0]]).to_list(), folder, whole_folder), files[:1]
     inputs = [slot.name or "" for slot in wanted.slots]
-    by_name = not wanted.by_function and set(inputs) <= set(columns)
+    by_name = not wanted.by_function and all(_fills(columns.get(slot.name or ""), slot) for slot in wanted.slots)
     folded = {name.lower(): name for name in columns if columns[name].dtype == pl.String}
     texts = next(([folded[name] for name in names] for names in _TEXTS if set(names) <= set(folded)), [])
     if texts and not by_name:
@@ -252,6 +254,11 @@ def _samples(
         texts = [_text_among({name: columns[name] for name in words}, source)]
         return _texts([columns[texts[0]]]), texts
     return _features(numbers, words, by_name, wanted, source)
+
+
+def _fills(column: pl.Series | None, slot: Slot) -> bool:
+    """Of the columns x, y and z, the first is not the whole of an input that is called x."""
+    return column is not None and (slot.elements == 1 or _holds_lists(column))
 
 
 def _refuse_stray_words(column: pl.Series, source: object) -> None:
