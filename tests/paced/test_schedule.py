@@ -184,3 +184,14 @@ def test_a_sustained_run_shows_the_rate_being_lost():
     case = build_report(record).cases[0]
     assert (case.sustained[0].value, case.sustained[-1].value) == (20 * MS, 40 * MS)
     assert 0.35 < case.metrics["late_share"].value < 0.55
+
+
+@pytest.mark.parametrize("rate", [7, 24, 29.97, 50, 60, 90, 120, 240])
+def test_a_model_that_keeps_up_meets_a_budget_of_its_own_rate(rate):
+    assert check(paced(MS, rate, seconds=2, budgets={"achieved_rate": rate}), "achieved_rate") == "pass"
+
+
+@pytest.mark.parametrize(("every", "slow"), [(10, 1000), (30, 3000)])
+def test_the_rate_reached_counts_a_slow_frame_that_most_blocks_lack(every, slow):
+    case = paced(lambda call: (30 if call.in_launch % every else slow) * MS, rate=10, seconds=240).cases[0]
+    assert case.pacing.reached == pytest.approx(1000 * every / (30 * (every - 1) + slow), rel=0.15)

@@ -33,7 +33,7 @@ ENTRIES = [
         "achieved_rate",
         "metric",
         "Rate reached",
-        "With --rate, the frames that finished in a second: the median of each launch's blocks, then that of the "
+        "With --rate, the frames that finished in a second, over the whole of a launch. The median of the "
         "launches. It is the rate that was asked for, unless the model falls ever further behind.",
         "A model can reach a rate with many of its frames late.",
         unit="1/s",

@@ -36,13 +36,16 @@ def measure_paced(session: Session) -> AbstractContextManager[None]:
 def pacing(subjects: list[Subject], record: Record, rate: float, seconds: float | None) -> Iterator[None]:
     """Returns a context in which the subjects' rounds are paced. `seconds` is for them all."""
     period, earlier = period_of(rate), record.header.plan
-    for subject in subjects:
+    workloads = [Paced(subject.workload, period, seconds and seconds / len(subjects)) for subject in subjects]
+    for subject, workload in zip(subjects, workloads, strict=True):
         subject.case.settings["rate"] = int(rate) if rate == int(rate) else rate
-        subject.workload = Paced(subject.workload, period, seconds and seconds / len(subjects))
+        subject.workload = workload
     yield
     if earlier and (plan := record.header.plan) and plan is not earlier:
         plan.duration += earlier.duration  # Advice about --time is for all the rates together.
-    for subject in subjects:
+    for subject, workload in zip(subjects, workloads, strict=True):
+        for launch, reached in zip(subject.case.launches, workload.reached, strict=False):  # The last may have failed.
+            launch.values["achieved_rate"] = reached
         if launches := frames_of(record, subject.case):  # The header holds the share, since history reads no arrays.
             share, low, high = share_above(launches, period)
             frames = sum(map(len, launches))

@@ -19,8 +19,8 @@ _LONGEST_CATCH_UP = 2000 * _MS
 
 
 def period_of(rate: float) -> int:
-    """Returns the ns from one frame to the next."""
-    return round(1e9 / rate)
+    """Returns the ns from one frame to the next. It is rounded down, so that keeping up reaches the whole rate."""
+    return int(1e9 / rate)
 
 
 @dataclass
@@ -46,11 +46,13 @@ class Paced:
     loop: Workload
     period: int
     seconds: float | None  # The case's share of the time that a user allows.
+    reached: list[float] = field(default_factory=list)  # The frames a second of each launch.
     _alone: bool = True
     _lead_in: int = 1
     _frames: int = 1
     _warm_latency: float = 0
     _behind: int = 0
+    _timed: int = 0  # The launch's frames so far.
     _blocks: int = 0
 
     def pilot(self, talk: Conversation, alone: bool) -> Pace:
@@ -73,7 +75,8 @@ class Paced:
 
     def warm_up(self, talk: Conversation) -> tuple[dict[str, float], list[int]]:
         values, untimed = self.loop.warm_up(talk)
-        self._warm_latency, self._behind = statistics.median(self.loop.block(talk)["latency"]), 0
+        self._warm_latency, self._behind, self._timed = statistics.median(self.loop.block(talk)["latency"]), 0, 0
+        self.reached.append(0)
         if self._alone:
             untimed += _run(talk, self._lead_in, self.period).samples
         return {**values, "warm_latency": self._warm_latency}, untimed
@@ -94,12 +97,12 @@ class Paced:
             runs.append(_run(talk, table.behind // self.period + 1))
             table.add(runs[-1])
         frames, cpu = len(table.latencies), [each.cpu for each in runs if each.cpu is not None]
-        elapsed = frames * self.period + max(0, table.behind - self._behind)
-        self._behind = table.behind
+        self._behind, self._timed = table.behind, self._timed + frames
+        # A median of blocks would leave out the few slow frames that put a rate out of reach.
+        self.reached[-1] = self._timed * 10**9 / (self._timed * self.period + self._behind)
         return {
             "latency": table.latencies,
             "response_time": table.responses,
-            "achieved_rate": [frames / elapsed * 1e9],
             "cpu_time": [sum(cpu) / frames] if len(cpu) == len(runs) else [],
         }
 
