@@ -23,10 +23,20 @@ def test_a_sweep_names_the_highest_rate_that_holds_and_a_model_beside_it_is_pace
     assert ("convnet.pte holds is 50 Hz." if slow["pacing"]["holds"] else "holds none of the rates.") in text
     assert "deadline 20.0 ms" in Path("page.html").read_text("utf-8")
 
-    beside = fairlap("compare", "a.fairlap", MODEL, "--json").json
-    rates = {case["label"]: case["settings"]["rate"] for case in beside["cases"]}
+    Path("old.pte").write_bytes(MODEL.read_bytes() + bytes(16))
+    beside = fairlap("compare", "old.pte", "a.fairlap", MODEL, *QUICK, "--json").json
+    cases = {case["label"]: (case["pacing"]["sweep"], case["settings"]["rate"]) for case in beside["cases"]}
     late = [each for each in beside["comparisons"] if each["metric"] == "late_share"]
-    assert [(rates[each["base"]], rates[each["new"]]) for each in late] == [(50, 50), (10**6, 10**6)]
+    assert [(cases[each["base"]], cases[each["new"]][1]) for each in late] == [
+        (("old.pte", rate), rate) for rate in (50, 10**6)
+    ]
+
+
+def test_each_of_two_saved_sweeps_of_one_name_has_its_own_highest_rate(fairlap):
+    for name in ("a.fairlap", "b.fairlap"):
+        fairlap("run", MODEL, "--rate", "5e5,1e6", "--threads", 1, "--time", 0.01, "--save", name)
+    text = " ".join(fairlap("compare", "a.fairlap", "b.fairlap").stdout.split())
+    assert "convnet.pte holds none of the rates. convnet.pte #2 holds none of the rates." in text
 
 
 def test_history_keeps_a_paced_run_apart_from_a_hot_loop(fairlap):

@@ -30,8 +30,9 @@ def measure_like(saved: list[SavedRun], spec: Spec, progress: Progress) -> list[
     spec = replace(spec, command="run", threads=threads, gate=None, margin=Spec.margin)
     record, _ = measure_and_save(spec, progress, lender)
     runs = [SavedRun(record, case) for case in record.header.cases]
-    each = len(runs) // len(spec.models)
-    return [runs[place * each : (place + 1) * each] for place in range(len(spec.models))]
+    each = len(runs) // len(spec.models) // max(1, len(spec.rate))  # Each rate runs all the models before the next.
+    count = len(spec.models)
+    return [[run for index, run in enumerate(runs) if index // each % count == place] for place in range(count)]
 
 
 def _with_settings_of(saved: list[SavedRun], spec: Spec) -> Spec:

@@ -53,7 +53,7 @@ def report_pacing(observed: Observed, criteria: Criteria) -> CaseReport:
     if (reached := observed.report.metrics["achieved_rate"].value) < (1 - MOST_LATE) * pacing.rate:
         pacing.reached = reached
     if len(swept) > 1:
-        pacing.sweep = "".join(swept[0].label.rsplit(f", {hertz(_rate(swept[0]))}", 1))
+        pacing.sweep = "".join(case.label.rsplit(f", {hertz(pacing.rate)}", 1))
         pacing.highest_rate = max((_rate(each) for each in swept if _holds(each)), default=None)
     return replace(observed.report, pacing=pacing)
 
