@@ -114,6 +114,16 @@ def test_sides_that_map_one_file_are_each_cold(fairlap, pte):
     assert {"cold_start", "cold_result"} <= {check["check"] for check in done.json["gate"]}
 
 
+def test_like_sides_get_like_blocks_as_in_a_warm_comparison(fairlap, pte, zoo, tmp_path):
+    """Each pilot's luck would otherwise favour a side's latency, which a gate holds."""
+    other = shutil.copy(zoo / "mlp_retrained.pte", tmp_path)
+    fairlap("compare", pte, other, *COLD, "--save", "cold.fairlap")
+    fairlap("compare", pte, other, *QUICK, "--save", "warm.fairlap")
+    records = [store.load(Path(name)) for name in ("cold.fairlap", "warm.fairlap")]
+    cold, warm = ([bool(case.series["latency"].waits) for case in each.header.cases] for each in records)
+    assert cold == warm == [True, True]
+
+
 def test_a_workers_start_is_not_held_against_its_model(fairlap, pte, onnx):
     compared = {each["metric"] for each in fairlap("compare", pte, onnx, *COLD).json["comparisons"]}
     assert compared & {"cold_start", "cold_result", "runner_start"} == {"cold_result"}
@@ -146,7 +156,7 @@ def test_it_refuses_a_file_that_stays_cached(fairlap, pte):
 def test_it_refuses_a_load_that_read_nothing(fairlap, pte, monkeypatch):
     """This is how a file system with a cache of its own looks."""
     Path("decoy").write_bytes(b"x")
-    monkeypatch.setattr("fairlap.cold.workload._model_files", lambda talk: {pte: str(Path("decoy").absolute())})
+    monkeypatch.setattr("fairlap.cold.launches._model_files", lambda talk: {pte: str(Path("decoy").absolute())})
     fairlap("run", pte, *QUICK)  # All that the runner itself reads is now cached.
     done = fairlap("run", pte, "--cold")
     assert done.exit_code == 2 and "without reading from storage" in said(done)

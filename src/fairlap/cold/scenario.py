@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
-from fairlap.cold.workload import Cold
-from fairlap.generation.workload import Generating
+from fairlap.cold.launches import evict_files, read_clock
 from fairlap.measure.session import Session
 from fairlap.protocol import Runner
 from fairlap.scenario import Scenario
@@ -15,9 +15,9 @@ from fairlap.scenario import Scenario
 @contextmanager
 def _measure(session: Session) -> Iterator[None]:
     for subject in session.subjects:
-        cold = Cold(subject.workload, subject.workload if isinstance(subject.workload, Generating) else None)
         subject.runner = _timing_its_start(subject.runner)
-        subject.workload, subject.before_load = cold, cold.before_load
+        subject.before_load, subject.after_warm_up = partial(evict_files, subject.workload), read_clock
+    session.schedule.by_launch = True
     # A file stays cached while a live runner maps it. On a remote device, files with the same bytes are one file.
     users = Counter(
         content

@@ -51,6 +51,7 @@ class Subject:
     watch: Watch = field(default_factory=Watch)
     # It is given the runner's abilities just before each `load`, and returns more fields for that command.
     before_load: Callable[[Conversation, list[str]], protocol.Fields] | None = None
+    after_warm_up: Callable[[Conversation], dict[str, float]] | None = None  # It returns more values of the launch.
     pace: Pace = Pace(0, 0, 1)
     launch_cost: float = 0
     peak_memory: int = 0

@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol, runtime_checkable
 
@@ -32,6 +32,7 @@ class Schedule:
     most_rounds: int = MAX_ROUNDS
     cooling: bool = True  # Whether a hot device may cool before each round after the first.
     overlap: bool = True  # Whether one case's launch may be alive during another's.
+    by_launch: bool = False  # Whether a launch gives one value of the main metric, so that long rounds gain nothing.
 
 
 @runtime_checkable
@@ -71,7 +72,7 @@ def run_rounds(
     if not ready:
         return
     _match(ready, math.inf)
-    rounds, budget = _plan(ready, schedule.seconds, device.now() - began)
+    rounds, budget = _plan(ready, schedule, device.now() - began)
     together = len(ready) == 1
     # Only one app is in the foreground.
     if not together and schedule.overlap and record.header.device.context != "app":
@@ -97,7 +98,7 @@ def run_rounds(
             table.end += cooling.waited - waited
             spent = run.round([ready] if together else [[subject] for subject in ready])
             record.header.states.append(state())
-        table.add(spent)
+        table.add(replace(spent, changes={}) if schedule.by_launch else spent)
     for subject in subjects:
         subject.samples.store(subject.case, record)
     duration = round((device.now() - began) * 1e9)
@@ -150,16 +151,17 @@ def _shortest_round(subjects: list[Subject]) -> float:
     return sum(subject.launch_cost + 2 * subject.pace.block for subject in subjects)
 
 
-def _plan(subjects: list[Subject], seconds: float | None, spent: float) -> tuple[int, float]:
+def _plan(subjects: list[Subject], schedule: Schedule, spent: float) -> tuple[int, float]:
     """Returns the number of rounds to begin with, and the seconds for them all."""
     launching, least = sum(subject.launch_cost for subject in subjects), _shortest_round(subjects)
-    if seconds is None:
+    if (seconds := schedule.seconds) is None:
         usual = SECONDS_A_CASE * len(subjects)
         seconds = max(usual, min(spent + 10 * least, 6 * usual))
     budget = seconds - spent
     # No number of blocks averages out a launch's luck, so rounds are short. Where the timetable can measure that
     # luck and add rounds for it, they begin longer.
-    measured = any(subject.case.baseline and isinstance(subject.workload, Matching) for subject in subjects)
+    compared = any(subject.case.baseline and isinstance(subject.workload, Matching) for subject in subjects)
+    measured = compared and not schedule.by_launch
     rounds = int(budget / max(least, (4 if measured else 2.5) * launching, 0.1)) // 2 * 2
     return max(rounds, MIN_ROUNDS), budget
 
@@ -194,7 +196,7 @@ class _Rounds:
                     opened = stack.enter_context(launch(subject, self.device))
                     with _awake(subject, opened, len(subjects)):
                         values, warm_up = subject.workload.warm_up(opened.talk)
-                    opened.values |= values
+                        opened.values |= values | (subject.after_warm_up(opened.talk) if subject.after_warm_up else {})
                     subject.samples.add_warm_up(index, warm_up)
                     live.append((subject, opened))
             turns = self._take_turns(live, deadline - self.closing_time, samples, spent)
