@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 _TICK = 10**9 // os.sysconf("SC_CLK_TCK")
 
@@ -27,17 +28,17 @@ def watch_waits(pid: int, proc: str = "/proc") -> Callable[[], int | None]:
 def _queued(pid: int, proc: str) -> dict[str, int]:
     found = {}
     with suppress(OSError):
-        for thread in os.listdir(f"{proc}/{pid}/task"):
-            with suppress(OSError), open(f"{proc}/{pid}/task/{thread}/schedstat", "rb", buffering=0) as file:
+        for thread in Path(proc, str(pid), "task").iterdir():
+            with suppress(OSError), (thread / "schedstat").open("rb", buffering=0) as file:
                 _, queued, turns = map(int, file.read(128).split())
                 if turns:  # A kernel that doesn't count gives zeros.
-                    found[thread] = queued
+                    found[thread.name] = queued
     return found
 
 
 def _stolen(pid: int, proc: str) -> int:
     """Returns what a hypervisor has taken from the process's CPUs. It is counted in whole ticks."""
-    with suppress(OSError), open(f"{proc}/stat", "rb") as file:
+    with suppress(OSError), Path(proc, "stat").open("rb") as file:
         names = {b"cpu%d" % cpu for cpu in os.sched_getaffinity(pid)}
         rows = (line.split() for line in file if line.startswith(b"cpu"))
         return _TICK * sum(int(row[8]) for row in rows if row[0] in names)
