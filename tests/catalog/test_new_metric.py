@@ -123,9 +123,13 @@ def test_history_finds_its_steps(fairlap):
         assert re.search(r"Charge \+(49\.9|50\.\d)%", text) and "3.00 mC" in text
 
 
-def test_no_code_tests_a_metrics_name():
+def test_only_its_own_package_tests_a_metrics_name():
     names = "|".join(name for name, entry in CATALOG.items() if entry.kind == "metric")
-    tested = re.compile(rf'[=!]= "({names})"|"({names})" (not )?in |\bif \S+ (not )?in [(\[{{]"({names})"')
-    # A reader of another tool's log has to know which figures that tool prints.
-    sources = [path for path in (TESTS.parent / "src").rglob("*.py") if path.parent.name != "tools"]
-    assert [f"{path.name}: {found[0]}" for path in sources for found in tested.finditer(path.read_text())] == []
+    tested = re.compile(rf'[=!]= "({names})"|"({names})" (?:not )?in |\bif \S+ (?:not )?in [(\[{{]"({names})"')
+    strangers = []
+    for path in (TESTS.parent / "src").rglob("*.py"):
+        definitions = path.with_name("definitions.py")
+        own = definitions.read_text() if definitions.exists() else ""
+        found = ["".join(groups) for groups in tested.findall(path.read_text())]
+        strangers += [path.parent.name for name in found if f'"{name}",' not in own]
+    assert set(strangers) == {"tools"}  # A reader of another tool's log has to know which figures that tool prints.

@@ -78,8 +78,9 @@ def pair_table(topic: Topic) -> Card:
         shared = [name for name in new.metrics if CATALOG[name].of_runner and name in base.metrics]
         own = ([dim(Term(n)), *(metric_figure(side.metrics[n]) for side in topic.sides), *[None] * 4] for n in shared)
         table.rows = [*table.rows, *own]
-    lead = answer.leading(topic.comparisons)  # The answer says what this one needs.
-    unclear = [each for each in topic.comparisons if each.time_to_decide and each is not lead]
+    # The answer says what the leading one needs, and someone who asks for a score isn't waiting for the others.
+    lead = answer.leading(topic.comparisons)
+    unclear = [each for each in topic.comparisons if each.time_to_decide and each is not lead and not new.quality]
     needs = ", ".join(f"{answer.time_option(each)} for {CATALOG[each.metric].title.lower()}" for each in unclear)
     advice = note(f"To decide, give about {needs}." if needs else None)
     return Card(None, [table, Extra(note(legend)), about_set_aside(lead.set_aside), advice])
