@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -126,6 +127,9 @@ class Conformance:
                 child.stdin.flush()
                 assert "error" not in json.loads(child.stdout.readline())
             assert time.monotonic() - sent >= 0.2
+            if sys.platform == "linux" and runner.runtime.runner in ("native", "python"):
+                with suppress(PermissionError):  # Only a privileged process may read another's timer slack.
+                    assert Path(f"/proc/{child.pid}/timerslack_ns").read_text() == "1\n"
 
     def test_each_gives_what_single_runs_give(self, runner, opening, specimen, tmp_path):
         samples = np.stack([specimen.input, specimen.input * -2, specimen.input / 2 + 1, specimen.input])

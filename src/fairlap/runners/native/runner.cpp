@@ -161,6 +161,7 @@ class Engine {
     const std::chrono::nanoseconds period(command.number("period"));
     if (period.count() < 0) throw Refusal("InvalidArgument", "a period can't be negative");
     const bool paced = period.count() > 0;
+    if (paced) wake_on_time();
     rt::Method& loaded = method();
     std::vector<int64_t> samples, waits;
     restore();

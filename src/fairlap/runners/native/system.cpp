@@ -18,6 +18,7 @@
 #else
 #include <dirent.h>
 #include <malloc.h>
+#include <sys/prctl.h>
 #endif
 
 namespace fairlap {
@@ -41,6 +42,8 @@ Held settled_memory() {
 }
 
 CpuTimer::CpuTimer() : start_(total()) {}
+
+void wake_on_time() {}
 
 #else
 
@@ -96,6 +99,8 @@ CpuTimer::CpuTimer() {
   closedir(tasks);
   start_ = total();
 }
+
+void wake_on_time() { prctl(PR_SET_TIMERSLACK, 1UL); }
 
 #endif
 

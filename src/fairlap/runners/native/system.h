@@ -36,6 +36,9 @@ class CpuTimer {
   int64_t start_;
 };
 
+// Linux would otherwise add up to 50 µs to this thread's sleeps, which a frame's arrival doesn't.
+void wake_on_time();
+
 // Kernel and backend libraries register themselves as they load.
 void load_library(const std::string& path);
 

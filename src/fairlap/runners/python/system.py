@@ -16,6 +16,9 @@ if sys.platform == "darwin":
     def die_with_host() -> None:
         """The system hangs up on an orphan that is paused, and any other sees its input end."""
 
+    def wake_on_time() -> None:
+        """The system has no such setting for a thread."""
+
     def process_memory() -> tuple[int, int]:
         """The physical footprint now, and at its peak."""
         usage = (ctypes.c_uint64 * 37)()  # rusage_info_v4
@@ -39,12 +42,16 @@ if sys.platform == "darwin":
         return []
 
 else:
-    PR_SET_PDEATHSIG = 1
+    PR_SET_PDEATHSIG, PR_SET_TIMERSLACK = 1, 29
     CAPABILITY_VERSION_3, CAP_IPC_LOCK = 0x20080522, 14
 
     def die_with_host() -> None:
         """A paused or hung worker never sees its input end."""
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+    def wake_on_time() -> None:
+        """Linux would otherwise add up to 50 µs to this thread's sleeps, which a frame's arrival doesn't."""
+        ctypes.CDLL(None).prctl(PR_SET_TIMERSLACK, ctypes.c_ulong(1))
 
     def process_memory() -> tuple[int, int]:
         """Resident and swapped bytes now, and at their peak."""

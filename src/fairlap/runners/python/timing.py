@@ -6,7 +6,7 @@ from collections.abc import Callable
 from time import perf_counter_ns, sleep
 
 from .protocol import Answer, Command, Refusal
-from .system import CpuTimer
+from .system import CpuTimer, wake_on_time
 
 Call = Callable[[], object]
 
@@ -18,6 +18,8 @@ def time_run(command: Command, call: Call, prepare: Call | None = None) -> Answe
     period = command.number("period")
     if period < 0:
         raise Refusal("InvalidArgument", "a period can't be negative")
+    if period:
+        wake_on_time()
     gc.disable()
     try:
         cpu = CpuTimer()
