@@ -93,6 +93,7 @@ def test_every_launch_reads_all_its_files_from_storage(kind, fairlap, request):
     assert done.exit_code == 0 and done.case["settings"]["cold"], said(done)
     [case] = store.load(Path("cold.fairlap")).header.cases
     assert len(case.launches) == 2
+    assert "first result. The model's own part of the cold start is" in said(fairlap("report", "cold.fairlap"))
     for found in (launch.values for launch in case.launches):
         assert found["storage_read"] >= sum(file.size for file in case.files)
         assert found["cold_result"] == found["load_time"] + found["first_inference"]

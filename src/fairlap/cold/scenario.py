@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from fairlap.catalog.units import quantity
 from fairlap.cold.launches import evict_files, read_clock
 from fairlap.measure.session import Session
 from fairlap.protocol import Runner
+from fairlap.reports import CaseReport
 from fairlap.scenario import Scenario
 
 
@@ -34,4 +36,10 @@ def _timing_its_start(runner: Runner) -> Runner:
     return replace(runner, environment={**runner.environment, "FAIRLAP_COLD": "1"}, fallback=fallback)
 
 
-COLD = Scenario(wanted=lambda spec: spec.cold, measure=_measure)
+def _remarks(case: CaseReport) -> Iterator[str]:
+    """A Python worker's own start can be nearly all of the headline's figure."""
+    if found := case.metrics.get("cold_result"):
+        yield f"The model's own part of the cold start is {quantity(found.value, found.unit)}."
+
+
+COLD = Scenario(wanted=lambda spec: spec.cold, measure=_measure, remarks=_remarks)
