@@ -110,6 +110,29 @@ def test_a_model_that_is_slow_on_every_fourth_call_is_seen(latency, seconds, pha
     assert report.cases[1].metrics["latency_p95"].value > 3.8 * latency
 
 
+@pytest.mark.parametrize("device", [Shared, ScriptedDevice])
+@pytest.mark.parametrize(("every", "times", "exit_code"), [(3, 4, 1), (4, 1.4, 1), (10, 10, 1), (4, 1.1, 0)])
+def test_a_gate_holds_the_mean_of_uneven_calls(every, times, exit_code, device):
+    def uneven(call):
+        return MS * (1 if call.in_launch % every else times)
+
+    report = report_of({"a": MS, "b": uneven}, device=device(), gate=0.05)
+    assert latency_ratio(report).high < 1.05 and report.exit_code == exit_code
+    assert report_of({"a": uneven, "b": MS}, device=device(), gate=0.05).exit_code == 0
+
+
+def test_a_gate_holds_a_model_that_waits_for_its_own_threads():
+    device = Shared()
+
+    def crowded(call):
+        wait = 0 if call.in_launch % 25 else 20 * MS
+        device.waited += wait
+        return MS + wait
+
+    report = report_of({"a": MS, "b": crowded}, device=device, gate=0.05, seconds=5)
+    assert latency_ratio(report).high < 1.05 and report.exit_code == 1
+
+
 def test_a_sweep_counts_what_it_sets_aside():
     device = Shared()
     sides = {str(n): Script(device.model(MS / n), threads=n) for n in (1, 2)}
@@ -209,6 +232,16 @@ def test_unequal_rounds_with_heavy_tails_hold_the_rate(rounds, most_pairs, launc
         found = clustered_interval(changes, 0.95)
         misses += abs(found.center) > found.half_width
     assert 5 <= misses <= 38  # Binomial(500, 0.05) stays under that 99% of the time.
+
+
+@pytest.mark.parametrize(("rounds", "gap"), [(4, 0.3), (6, 0.05), (6, 0.3), (10, 0.3)])
+def test_launches_of_two_kinds_hold_the_rate(rounds, gap):
+    noise, misses = np.random.default_rng(0), 0
+    for _ in range(300):
+        lucks = gap * (noise.integers(0, 2, rounds) - noise.integers(0, 2, rounds))
+        found = clustered_interval([noise.normal(luck, 0.004, noise.geometric(0.15)) for luck in lucks], 0.95)
+        misses += abs(found.center) > found.half_width
+    assert misses <= 24  # Binomial(300, 0.05) stays under that 99% of the time.
 
 
 def test_the_variances_of_launches_and_blocks_are_told_apart():

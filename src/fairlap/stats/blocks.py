@@ -5,11 +5,14 @@ import statistics
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from fairlap.stats.intervals import Interval, t_quantile
 
 SAMPLE_REACH = 0.05  # Timer interrupts add about this much to some samples, and a median jumps between the two kinds.
 _PAIR_REACH = 0.015  # A pair this near the others is never an outlier.
 _CAP, _DEVIATIONS_A_MAD, _STEPS = 1.5, 1.4826, 5
+_WIDENING = 1.3  # In simulation, smaller steps cost verdicts and prevent no more false alarms.
 # Waking up and handing over to the host take a runner a few tenths of a millisecond on any machine.
 _USUAL_WAIT, _HARMLESS_SHARE = 500_000, 0.02
 
@@ -54,20 +57,27 @@ def clustered_interval(rounds: Sequence[Sequence[float]], confidence: float) -> 
     A step in the machine's speed spoils one pair of blocks, which would spoil a short round. Here it counts as no more
     than 1.5 standard deviations, and a round counts by how many pairs it has.
     """
-    values = [value for pairs in rounds for value in pairs]
-    center = statistics.median(values)
-    reach = _CAP * _DEVIATIONS_A_MAD * statistics.median(abs(value - center) for value in values)
-    reach = max(reach, _PAIR_REACH)
+    values, counts = np.concatenate(rounds), np.array([len(pairs) for pairs in rounds])
+    starts, weights = np.cumsum(counts) - counts, counts / len(values)
+    center = float(np.median(values))
+    reach = max(_CAP * _DEVIATIONS_A_MAD * float(np.median(abs(values - center))), _PAIR_REACH)
+    # Unequal rounds are worth fewer equal ones.
+    quantile = t_quantile(max(1, 1 / float(weights @ weights) - 1), confidence)
 
-    def pull(pairs: Sequence[float]) -> float:
-        return sum(max(-reach, min(value - center, reach)) for value in pairs)
+    def pull(on: float) -> tuple[float, float]:
+        """Returns how far all the values draw an estimate, and how far chance alone could."""
+        pulls = np.add.reduceat(np.clip(values - on, -reach, reach), starts)
+        # A round draws the total towards itself by its weight, which hides that much of its error.
+        variance = np.sum((pulls - weights * pulls.sum()) ** 2 / (1 - weights))
+        return float(pulls.sum()), quantile * math.sqrt(variance)
 
     for _ in range(_STEPS):
-        center += pull(values) / len(values)
-    inside = [sum(abs(value - center) <= reach for value in pairs) for pairs in rounds]
-    total = sum(inside)
-    # A round draws the center towards itself by its weight, which hides that much of its error.
-    variance = sum(pull(pairs) ** 2 / (1 - len(pairs) / len(values)) for pairs in rounds)
-    # Unequal rounds are worth fewer equal ones.
-    effective = len(values) ** 2 / sum(len(pairs) ** 2 for pairs in rounds)
-    return Interval(center, t_quantile(max(1, effective - 1), confidence) * math.sqrt(variance) / total)
+        center += pull(center)[0] / len(values)
+    half_width = pull(center)[1] / np.count_nonzero(abs(values - center) <= reach)
+    # Where launches come in two kinds, those near the center agree by luck. So the interval grows while the rounds
+    # are far from ruling out one of its ends. They rule out every end that is beyond the reach of all the values.
+    while half_width and any(
+        abs(drawn) * _WIDENING < chance for drawn, chance in (pull(center - half_width), pull(center + half_width))
+    ):
+        half_width *= _WIDENING
+    return Interval(center, float(half_width))

@@ -30,7 +30,7 @@ ENTRIES = [
         "warning",
         "Unlike under load",
         "One side loses over 5% more than the other in the blocks in which a runner had to wait for a CPU. That is the "
-        "model's own doing, so no block is set aside.",
+        "model's own doing, so no block is set aside, and a gate holds the mean of them all too.",
         advice="If your app shares its CPUs, go by the first figure, and try fewer --threads.",
     ),
     Entry(
@@ -38,7 +38,7 @@ ENTRIES = [
         "warning",
         "Uneven calls",
         "The ratio is that of the usual call, and the ratio of the means differs from it by over 5%. One side is much "
-        "slower on some of its calls.",
+        "slower on some of its calls. Where the means are clearly worse, a gate holds them too.",
         advice="Compare the tails too.",
     ),
     Entry(

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from fairlap.record.store import Record
 from fairlap.reports import CaseReport, SetAside, Sweep, Warning, warning
 from fairlap.stats.blocks import SAMPLE_REACH, capped_mean, clustered_interval, is_disturbed
 from fairlap.stats.intervals import CONFIDENCE, Interval, shared_confidence, trimmed_interval
-from fairlap.verdicts.pairs import Judgement, Pair
+from fairlap.verdicts.pairs import Judgement, Pair, judge_gate
 from fairlap.verdicts.summary import main_metric
 
 _CLIFF = 1.5
@@ -48,8 +48,8 @@ class _Pairing:
     def under_load(self) -> tuple[Interval, Interval] | None:
         """The change in the quiet pairs and that in the disturbed ones, if the sides suffer unequally."""
         quiet = self.change(self.where(disturbed=False))
-        found = quiet and _departure(self.where(disturbed=True), quiet)
-        return (quiet, found) if quiet and found else None
+        loaded = _mean_change(self.where(disturbed=True))
+        return (quiet, loaded) if quiet and loaded and _gap(loaded, quiet) > _SECOND_LOOK_GAP else None
 
     @cached_property
     def counted(self) -> _Rounds:
@@ -80,36 +80,54 @@ def paired_change(record: Record, base: Case, new: Case, confidence: float, entr
 
 
 def account_for_blocks(pair: Pair, judgement: Judgement) -> None:
-    """Adds to a pair of one record how many blocks its ratios set aside, and warns of what the main one misses."""
-    record, label, main = pair.base.record, pair.new.case.label, main_metric(pair.new.report)
+    """Adds to a pair of one record how many blocks its ratios set aside, and what the main one misses."""
+    record, main = pair.base.record, main_metric(pair.new.report)
     for comparison in judgement.comparisons:
         entry, series = CATALOG[comparison.metric], pair.new.case.series.get(comparison.metric)
         if not series or entry.compared_by != "ratio" or not (series.waits or entry.name == main):
             continue
         pairing = _pair_up(record, pair.base.case, pair.new.case, entry)
         comparison.set_aside = pairing.set_aside()
-        if entry.name != main:
-            continue
-        if pairing.under_load:
-            quiet, loaded = (f"{math.expm1(each.center):+.1%}" for each in pairing.under_load)
-            symptom = f"{entry.title} changed by {loaded} where a runner had to wait for a CPU, and {quiet} elsewhere."
-            judgement.warnings.append(warning("unlike-under-load", symptom, label))
-        elif (usual := pairing.change(pairing.counted)) and (mean := _departure(pairing.counted, usual)):
-            symptom = (
-                f"{entry.title} changed by {math.expm1(mean.center):+.1%} on average, "
-                f"though by {math.expm1(usual.center):+.1%} for the usual call."
-            )
-            judgement.warnings.append(warning("uneven-calls", symptom, label))
+        if entry.name == main:
+            _look_at_the_mean(pairing, judgement)
 
 
-def _departure(rounds: _Rounds, usual: Interval) -> Interval | None:
-    """Returns the change in the plain mean, where that is clearly not the usual change."""
+def _look_at_the_mean(pairing: _Pairing, judgement: Judgement) -> None:
+    """A ratio is that of the usual call. A model that is slow on the others must not pass a gate by it."""
+    entry, usual, mean = pairing.entry, pairing.change(pairing.counted), _mean_change(pairing.counted)
+    if not usual or not mean:
+        return
+    if pairing.under_load:
+        quiet, loaded = (f"{math.expm1(each.center):+.1%}" for each in pairing.under_load)
+        symptom = f"{entry.title} changed by {loaded} where a runner had to wait for a CPU, and {quiet} elsewhere."
+        judgement.warnings.append(warning("unlike-under-load", symptom, judgement.new))
+    elif _gap(mean, usual) > _SECOND_LOOK_GAP:
+        symptom = (
+            f"{entry.title} changed by {math.expm1(mean.center):+.1%} on average, "
+            f"though by {math.expm1(usual.center):+.1%} for the usual call."
+        )
+        judgement.warnings.append(warning("uneven-calls", symptom, judgement.new))
+    is_worse = (mean.center > usual.center) == (entry.better == "lower")
+    if not is_worse or not (pairing.under_load or _gap(mean, usual) > 0):
+        return
+    for check in judgement.checks:
+        if check.check == entry.name and check.allowed is not None and check.result == "pass":
+            on_average = replace(entry, title=f"{entry.title} on average")
+            result, reason = judge_gate(on_average, mean.as_ratio()[1:], check.allowed, "Give more --time.")
+            if result != "pass":
+                check.result, check.reason = result, reason
+
+
+def _mean_change(rounds: _Rounds) -> Interval | None:
+    """Returns the change in the plain mean, in which every call counts in full."""
     sums = [(sum(a.mean for a, _ in pairs), sum(b.mean for _, b in pairs)) for pairs in rounds]
-    if len(changes := [math.log(b / a) for a, b in sums if a > 0 and b > 0]) < 2:
-        return None
-    found = trimmed_interval(changes, _SECOND_LOOK_CONFIDENCE)
-    gap = abs(found.center - usual.center) - math.hypot(found.half_width, usual.half_width)
-    return found if gap > _SECOND_LOOK_GAP else None
+    changes = [math.log(b / a) for a, b in sums if a > 0 and b > 0]
+    return trimmed_interval(changes, _SECOND_LOOK_CONFIDENCE) if len(changes) > 1 else None
+
+
+def _gap(first: Interval, second: Interval) -> float:
+    """Returns how much further apart two changes are than chance explains."""
+    return abs(first.center - second.center) - math.hypot(first.half_width, second.half_width)
 
 
 def _pair_up(record: Record, base: Case, new: Case, entry: Entry) -> _Pairing:
