@@ -52,7 +52,7 @@ def saved(tmp_path):
         (two_profiles, r'prefill takes 9\.00 ms an .*"convolution"\. decode takes 1\.00 ms an .*"convolution"\.'),
         (comparison, r"Gate failed\. Slower: latency \+(19|20)\.\d% \(.*\)\."),
         (sweep, r"net is fastest on 2 threads\."),
-        (many_cases, r"Latency ranges from \S+ ms to \S+ ms over 7 cases\. net 1 could not be measured\."),
+        (many_cases, r"The fastest is net 2: latency 2\.0\d ms\. net 1 could not be measured\."),
         (generation, r"net writes 50\.0 tokens a second, the first after 100 ms\."),
         (history, r"One step, in net: Latency \+(49|50)\.\d% at .* 55555555\."),
     ],

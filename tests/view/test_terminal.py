@@ -64,7 +64,8 @@ def test_names_stay_text(fairlap, zoo):
     shutil.copy(zoo / "mlp.pte", HOSTILE)
     shown = fairlap("compare", zoo / "mlp.pte", HOSTILE, "--time=0.05", "--gate=5%", "--save=r").stdout
     assert "[red]a|b`c" in shown and "\\x1b[2J\\n@team.pte" in shown and "\x1b" not in shown
-    assert " [red]a|b`c <img src=x> \\x1b[2J\\n@team.pte ``" in fairlap("report", "r", "--markdown").stdout
+    quoted = "`` [red]a|b`c <img src=x> \\x1b[2J\\n@team.pte against mlp.pte ``"
+    assert quoted in fairlap("report", "r", "--markdown").stdout
     assert escape("<b>|@a") == "\\<b\\>\\|@\u2060a"
 
 

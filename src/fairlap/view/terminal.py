@@ -1,6 +1,7 @@
 """Draws a document for the terminal."""
 
 from collections.abc import Iterator
+from textwrap import fill
 from typing import Any
 
 from rich.console import Console, RenderableType
@@ -57,8 +58,14 @@ def _item(item: Item) -> Iterator[RenderableType]:
             yield from (_unbroken(f"  {line}") for line in plain(lines, lines=True).split("\n"))
         case Grid(headers, rows, figures):
             table = Table(box=None, pad_edge=False, show_header=any(headers), header_style="dim")
-            for header, right in zip(headers, figures, strict=True):
-                table.add_column(_text(header), justify="right" if right else "left", overflow="fold", no_wrap=right)
+            widths = [max(_text(cell).cell_len for cell in column) + 2 for column in zip(headers, *rows, strict=True)]
+            crowded = sum(widths) > console().width
+            for header, right, *cells in zip(headers, figures, *rows, strict=True):
+                name = _text(header)
+                if right and crowded:  # A figure's header gives way before a name is broken.
+                    room = max([1, *(_text(cell).cell_len for cell in cells)])
+                    name.plain = fill(name.plain, room, break_long_words=False, break_on_hyphens=False)
+                table.add_column(name, justify="right" if right else "left", overflow="fold", no_wrap=right)
             for row in rows:
                 table.add_row(*map(_text, row))
             yield _indented(table)
