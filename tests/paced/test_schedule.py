@@ -104,10 +104,9 @@ def test_a_runner_that_ignores_the_period_is_refused():
     assert case.status == "refused" and "--rate" in case.error
 
 
-def test_a_gate_fails_on_late_frames_that_the_median_hides():
-    report = report_of(
-        {"old": MS, "new": lambda call: MS if call.in_launch % 4 else 40 * MS}, rate=30, seconds=None, gate=0.05
-    )
+def test_a_gate_fails_on_late_frames_that_the_median_and_the_mean_hide():
+    scripts = {"old": 20 * MS, "new": lambda call: (36, 20, 4, 20)[call.in_launch % 4] * MS}
+    report = report_of(scripts, rate=30, seconds=None, gate=0.05)
     assert (check(report, "latency"), check(report, "late_share")) == ("pass", "fail")
     found = change(report, "late_share")
     assert found.verdict == "worse" and found.low < 0.25 < found.high and found.ratio is None
