@@ -94,6 +94,11 @@ def test_a_model_that_suffers_more_under_load_is_seen():
     assert "unlike-under-load" in codes(report)
 
 
+def test_a_neighbour_s_luck_does_not_hide_a_model_that_suffers_more():
+    reports = [build_report(measured(4 * MS, 4 * MS, 0.4, 2, seed, seconds=10, gate=0.05)) for seed in range(10)]
+    assert sum("unlike-under-load" in codes(report) and report.exit_code != 0 for report in reports) >= 6
+
+
 def test_a_model_that_blocks_by_itself_is_slower():
     found = latency_ratio(build_report(measured(MS, 4 * MS)))  # Sleeping adds nothing to the system's count.
     assert found.ratio == pytest.approx(4, rel=0.01) and found.set_aside.pairs
@@ -119,6 +124,11 @@ def test_a_gate_holds_the_mean_of_uneven_calls(every, times, exit_code, device):
     report = report_of({"a": MS, "b": uneven}, device=device(), gate=0.05)
     assert latency_ratio(report).high < 1.05 and report.exit_code == exit_code
     assert report_of({"a": uneven, "b": MS}, device=device(), gate=0.05).exit_code == 0
+
+
+def test_a_gate_holds_a_model_that_is_slow_in_every_third_launch():
+    report = build_report(measured(4 * MS, lambda call: (4 if call.launch % 3 else 8) * MS, 0, seconds=10, gate=0.05))
+    assert report.exit_code and "uneven-calls" in codes(report)
 
 
 def test_a_gate_holds_a_model_that_waits_for_its_own_threads():

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -13,7 +14,7 @@ from fairlap.record.observations import Case
 from fairlap.record.store import Record
 from fairlap.reports import CaseReport, SetAside, Sweep, Warning, warning
 from fairlap.stats.blocks import SAMPLE_REACH, capped_mean, clustered_interval, is_disturbed
-from fairlap.stats.intervals import CONFIDENCE, Interval, shared_confidence, trimmed_interval
+from fairlap.stats.intervals import CONFIDENCE, Interval, mean_interval, shared_confidence, trimmed_interval
 from fairlap.verdicts.pairs import Judgement, Pair, judge_gate
 from fairlap.verdicts.summary import main_metric
 
@@ -48,8 +49,13 @@ class _Pairing:
     def under_load(self) -> tuple[Interval, Interval] | None:
         """The change in the quiet pairs and that in the disturbed ones, if the sides suffer unequally."""
         quiet = self.change(self.where(disturbed=False))
-        loaded = _mean_change(self.where(disturbed=True))
-        return (quiet, loaded) if quiet and loaded and _gap(loaded, quiet) > _SECOND_LOOK_GAP else None
+        # Which side a burst happens to hit is most of the noise, and pairs that it hit twice are free of that.
+        both = [[(a, b) for a, b in pairs if a.disturbed and b.disturbed] for pairs in self.rounds]
+        for rounds in (self.where(disturbed=True), both):
+            loaded = _mean_change(rounds, trimmed_interval)
+            if quiet and loaded and _gap(loaded, quiet) > _SECOND_LOOK_GAP:
+                return quiet, loaded
+        return None
 
     @cached_property
     def counted(self) -> _Rounds:
@@ -94,7 +100,7 @@ def account_for_blocks(pair: Pair, judgement: Judgement) -> None:
 
 def _look_at_the_mean(pairing: _Pairing, judgement: Judgement) -> None:
     """A ratio is that of the usual call. A model that is slow on the others must not pass a gate by it."""
-    entry, usual, mean = pairing.entry, pairing.change(pairing.counted), _mean_change(pairing.counted)
+    entry, usual, mean = pairing.entry, pairing.change(pairing.counted), _mean_change(pairing.counted, mean_interval)
     if not usual or not mean:
         return
     if pairing.under_load:
@@ -118,11 +124,11 @@ def _look_at_the_mean(pairing: _Pairing, judgement: Judgement) -> None:
                 check.result, check.reason = result, reason
 
 
-def _mean_change(rounds: _Rounds) -> Interval | None:
+def _mean_change(rounds: _Rounds, interval: Callable[[list[float], float], Interval]) -> Interval | None:
     """Returns the change in the plain mean, in which every call counts in full."""
     sums = [(sum(a.mean for a, _ in pairs), sum(b.mean for _, b in pairs)) for pairs in rounds]
     changes = [math.log(b / a) for a, b in sums if a > 0 and b > 0]
-    return trimmed_interval(changes, _SECOND_LOOK_CONFIDENCE) if len(changes) > 1 else None
+    return interval(changes, _SECOND_LOOK_CONFIDENCE) if len(changes) > 1 else None
 
 
 def _gap(first: Interval, second: Interval) -> float:
