@@ -94,6 +94,11 @@ def test_a_model_that_suffers_more_under_load_is_seen():
     assert "unlike-under-load" in codes(report)
 
 
+def test_a_neighbour_s_luck_does_not_hide_a_model_that_suffers_more():
+    reports = [build_report(measured(4 * MS, 4 * MS, 0.4, 2, seed, seconds=10, gate=0.05)) for seed in range(10)]
+    assert sum("unlike-under-load" in codes(report) and report.exit_code != 0 for report in reports) >= 6
+
+
 def test_a_model_that_blocks_by_itself_is_slower():
     found = latency_ratio(build_report(measured(MS, 4 * MS)))  # Sleeping adds nothing to the system's count.
     assert found.ratio == pytest.approx(4, rel=0.01) and found.set_aside.pairs
@@ -108,6 +113,34 @@ def test_a_model_that_is_slow_on_every_fourth_call_is_seen(latency, seconds, pha
     report = build_report(measured(latency, uneven, busy=0, seconds=seconds))
     assert latency_ratio(report).low > 1 and "uneven-calls" in codes(report)
     assert report.cases[1].metrics["latency_p95"].value > 3.8 * latency
+
+
+@pytest.mark.parametrize("device", [Shared, ScriptedDevice])
+@pytest.mark.parametrize(("every", "times", "exit_code"), [(3, 4, 1), (4, 1.4, 1), (10, 10, 1), (4, 1.1, 0)])
+def test_a_gate_holds_the_mean_of_uneven_calls(every, times, exit_code, device):
+    def uneven(call):
+        return MS * (1 if call.in_launch % every else times)
+
+    report = report_of({"a": MS, "b": uneven}, device=device(), gate=0.05)
+    assert latency_ratio(report).high < 1.05 and report.exit_code == exit_code
+    assert report_of({"a": uneven, "b": MS}, device=device(), gate=0.05).exit_code == 0
+
+
+def test_a_gate_holds_a_model_that_is_slow_in_every_third_launch():
+    report = build_report(measured(4 * MS, lambda call: (4 if call.launch % 3 else 8) * MS, 0, seconds=10, gate=0.05))
+    assert report.exit_code and "uneven-calls" in codes(report)
+
+
+def test_a_gate_holds_a_model_that_waits_for_its_own_threads():
+    device = Shared()
+
+    def crowded(call):
+        wait = 0 if call.in_launch % 25 else 20 * MS
+        device.waited += wait
+        return MS + wait
+
+    report = report_of({"a": MS, "b": crowded}, device=device, gate=0.05, seconds=5)
+    assert latency_ratio(report).high < 1.05 and report.exit_code == 1
 
 
 def test_a_sweep_counts_what_it_sets_aside():
@@ -209,6 +242,16 @@ def test_unequal_rounds_with_heavy_tails_hold_the_rate(rounds, most_pairs, launc
         found = clustered_interval(changes, 0.95)
         misses += abs(found.center) > found.half_width
     assert 5 <= misses <= 38  # Binomial(500, 0.05) stays under that 99% of the time.
+
+
+@pytest.mark.parametrize(("rounds", "gap"), [(4, 0.3), (6, 0.05), (6, 0.3), (10, 0.3)])
+def test_launches_of_two_kinds_hold_the_rate(rounds, gap):
+    noise, misses = np.random.default_rng(0), 0
+    for _ in range(300):
+        lucks = gap * (noise.integers(0, 2, rounds) - noise.integers(0, 2, rounds))
+        found = clustered_interval([noise.normal(luck, 0.004, noise.geometric(0.15)) for luck in lucks], 0.95)
+        misses += abs(found.center) > found.half_width
+    assert misses <= 24  # Binomial(300, 0.05) stays under that 99% of the time.
 
 
 def test_the_variances_of_launches_and_blocks_are_told_apart():
