@@ -39,6 +39,7 @@ def test_every_metric_gets_a_ratio_and_a_verdict(compare, zoo):
     found = {each["metric"]: each for each in outcome.json["comparisons"]}
     assert list(found) == [
         "latency",
+        "cpu_time",
         "first_inference",
         "load_time",
         "peak_memory",
@@ -138,7 +139,7 @@ def test_outputs_too_large_to_keep_are_compared_by_hash(compare, fairlap, zoo, m
 def test_markdown_is_a_table(compare):
     lines = compare("mlp", "mlp_retrained", *WIDE_GATE, "--markdown").stdout.splitlines()
     rows = list(takewhile(bool, dropwhile(lambda line: not line.startswith("|"), lines)))
-    assert "Gate failed" in lines[0] and len(rows) == 9 and {row.count("|") for row in rows} == {7}
+    assert "Gate failed" in lines[0] and len(rows) == 10 and {row.count("|") for row in rows} == {7}
 
 
 @pytest.mark.parametrize("gate", ["0.05", "-1%", "five"])

@@ -308,7 +308,7 @@ def test_so_does_one_that_changes_between_its_launches(fairlap, zoo, monkeypatch
         ("M\ninputs = [['ones'], ['zeros']]\nexpect = 'ones'", "one set of outputs for each"),
         ("M\ndevices = 'locl'", "nothing offers locl. The nearest is local"),
         ("M\ndevices = 'adb:*'", "nothing offers adb:*"),
-        ("M\ncommand = 'compare'", "Give 'run' or 'llm' or 'profile'."),
+        ("M\ncommand = 'compare'", "Give 'run', 'eval', 'llm' or 'profile'."),
         ("M\nnew_tokens = 4", "new_tokens is not an option of the command of any case"),
         ("M\n[[cases]]\ncommand = 'llm'\nmethod = 'forward'", "cases[1].method is not an option of `llm`"),
         ("M\ncommand = 'llm'\nprompt_file = 'story.txt'", "prompt_file: story.txt is not a file"),

@@ -100,7 +100,7 @@ def test_a_default_applies_only_to_the_commands_that_take_it(tmp_path):
 
 @pytest.mark.parametrize("name", [name for name, option in OPTIONS.items() if option.files == "read"])
 def test_each_option_s_file_is_found_beside_the_suite_and_hashed(fairlap, zoo, name):
-    command = next(command for command in ("run", "llm", "profile") if name in KEYWORDS[command])
+    command = next(command for command in ("run", "eval", "llm", "profile") if name in KEYWORDS[command])
     text = f'command = "{command}"\nmodels = "split.pte"\n{name} = "given.aar"'
     suite = write_suite(text, zoo, "split.pte")
     shutil.copy(zoo / "split.ptd", "nightly/given.aar")

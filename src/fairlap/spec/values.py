@@ -71,7 +71,8 @@ def counts(most: int) -> Reader:
 
 def choice(*words: str) -> Reader:
     """Returns the reader of one of these words."""
-    return Reader("|".join(words), " or ".join(map(repr, words)), lambda value: words[words.index(value)])
+    listed = " or ".join(filter(None, [", ".join(map(repr, words[:-1])), repr(words[-1])]))
+    return Reader("|".join(words), listed, lambda value: words[words.index(value)])
 
 
 def _within(value: Any, low: float, high: float, kind: type = Real) -> float:

@@ -1,6 +1,7 @@
 """Reads a suite file, and checks it key by key. docs/suites.md describes it."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -133,8 +134,8 @@ def _name_of(key: str) -> str:
 def _read_key(key: str, name: str, value: object, other_keys: list[str]) -> Any:
     if name in _SUITE_KEYS:
         return _SUITE_KEYS[name](key, value)
-    # `energy` is a switch as well as a metric.
-    if key == "budgets" or (key in _budgeted() and not (name in OPTIONS and isinstance(value, bool))):
+    # An option such as `energy` or `prompt_tokens` shares its name with a metric. A budget's value has a unit.
+    if key == "budgets" or (key in _budgeted() and (name not in OPTIONS or re.search(r"\d *[^\d\s,\]]", str(value)))):
         raise InputError(f'{key}: budgets are a table. Write budgets = {{latency = "30 ms"}}.')
     if name in OPTIONS and OPTIONS[name].files == "written":
         raise InputError(f"{key} names a file to write, and every case would write the same one. Leave it out.")
