@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from answer_models import linear
+from answer_models import linear, onnx
 from sklearn import metrics
 from test_eval_command import one_round  # noqa: F401
 
@@ -76,3 +76,12 @@ def test_masks_whose_every_object_would_be_left_out_are_refused():
     masks = np.tile(np.array([[0, 255], [0, 0]]), (4, 1, 1))
     with pytest.raises(InputError, match="255"):
         scored(Segmentation(0, ()), masks, masks * 0.0)
+
+
+def test_samples_reach_their_inputs_whatever_the_order_of_the_names(tmp_path):
+    helper = onnx.helper
+    *inputs, output = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, 2]) for name in "bac")
+    graph = helper.make_graph([helper.make_node("Sub", ["b", "a"], ["c"])], "graph", inputs, [output])
+    onnx.save(helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)]), tmp_path / "m.onnx")
+    [case] = api.eval(tmp_path / "m.onnx", data={"b": EYE, "a": 0 * EYE, "label": [0, 1]}).cases
+    assert case.metrics["accuracy"].value == 1

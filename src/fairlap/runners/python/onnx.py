@@ -134,7 +134,7 @@ class OnnxEngine:
         return infer if self._reusable else infer_afresh
 
     def sample_call(self) -> SampleCall:
-        memories = [memory for _, (_, memory) in sorted(self._inputs.items())]
+        memories = [self._inputs[each.name][1] for each in self._session.get_inputs() if each.name in self._inputs]
         infer, read = self.inference(), self._output_reader()
 
         def run(inputs: Sequence[bytes]) -> list[Output | None]:
