@@ -59,7 +59,7 @@ def test_the_fastest_that_passes_leads_every_form():
         text = " ".join(re.sub(r"<[^>]*>|[*`|\\]", " ", form).split())
         assert re.search(r"The fastest that passes is int8: latency \S+ ms, accuracy 89\.9%", text)
         assert "The gate is undecided on mixed, which ran faster." in text
-        assert re.search(r"1 int4 .* 2 mixed .* 3 int8 .* 4 padded .* 5 float ", text)
+        assert re.search(r"int4 2.00 ms .* mixed 3.00 ms .* int8 4.00 ms .* padded 6.00 ms .* float 8.00 ms", text)
     assert 'aria-label="Accuracy against latency"' in result.to_html()
 
 

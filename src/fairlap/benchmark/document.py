@@ -7,7 +7,7 @@ from fairlap.benchmark.scenarios import SCENARIOS
 from fairlap.benchmark.sections import cases, comparisons, ranking
 from fairlap.benchmark.sections.samples import samples_section
 from fairlap.catalog.units import count_of
-from fairlap.reports import Report
+from fairlap.reports import Comparison, Report
 from fairlap.scenario import Topic
 from fairlap.verdicts.sweep_chart import threads_section
 from fairlap.view.document import (
@@ -20,6 +20,7 @@ from fairlap.view.document import (
     Fold,
     Notice,
     Section,
+    Term,
     Text,
     dim,
     joined,
@@ -81,11 +82,16 @@ def _summary(topic: Topic) -> Text:
     case = topic.case
     gist: Text = None
     if topic.comparisons:
-        leads = [answer.leading(topic.comparisons), *answer.of_score(case, topic.comparisons)]
-        gist = joined(Badge(each.verdict, f"{answer.verdict_word(each)}, {answer.amount(each)}") for each in leads)
+        scores = answer.of_score(case, topic.comparisons)
+        badges = [[Term(each.metric), " ", _verdict(each)] for each in scores]
+        gist = joined([_verdict(answer.leading(topic.comparisons)), *badges], "  ")
     elif not case.error and (name := answer.headline_metric(case)):
         gist = dim(metric_text(case.metrics[name]))
     return joined([strong(_name(topic)), gist, cases.trouble(case), dim(cases.about_sides(topic.sides))], "  ")
+
+
+def _verdict(comparison: Comparison) -> Badge:
+    return Badge(comparison.verdict, f"{answer.verdict_word(comparison)}, {answer.amount(comparison)}")
 
 
 def _folded(topic: Topic) -> Iterator[Blocks]:

@@ -26,7 +26,7 @@ from fairlap.view.words import about_metric, metric_figure, metric_text
 
 
 def ranked_table(report: Report, ranking: Ranking) -> Card:
-    """Returns a row for each case, from the fastest. Only the page has room for intervals and changes in speed."""
+    """Returns a row for each case, from the fastest. Only the page has room for the changes."""
     cases = {case.label: case for case in report.cases}
     changes = {(each.new, each.metric): each for each in report.comparisons}
     baselines = {each.base for each in report.comparisons}
@@ -37,7 +37,7 @@ def ranked_table(report: Report, ranking: Ranking) -> Card:
         found = changes.get((label, name or ""))
         if not found:
             return None
-        return Figure([answer.amount(found), Extra(Styled("line", dim(answer.interval(found))))], found.change)
+        return Figure([answer.amount(found), Styled("line", dim(answer.interval(found)))], found.change)
 
     def row(number: int, place: Place) -> list[Text]:
         case = cases[place.label]
@@ -52,8 +52,8 @@ def ranked_table(report: Report, ranking: Ranking) -> Card:
             dim("baseline") if case.label in baselines and not case.wrong else _badge(place, report),
         ]
 
-    headers: list[Text] = [None, "Case", Term(ranking.metric), Extra("Change"), *map(Term, costs)]
-    headers += [Term(ranking.score) if ranking.score else None, "Change", None]
+    headers: list[Text] = [Extra("Rank"), "Case", Term(ranking.metric), Extra("Change"), *map(Term, costs)]
+    headers += [Term(ranking.score) if ranking.score else None, Extra("Change"), None]
     return Card(None, Table(headers, (row(*each) for each in enumerate(ranking.places, 1)), sortable=True))
 
 
