@@ -125,7 +125,7 @@ def test_what_java_cannot_do_is_refused(phone, zoo, fairlap, arguments, words):
 
 
 def test_a_nightly_executorch_has_no_published_library(phone, zoo, fairlap, monkeypatch):
-    monkeypatch.setattr("fairlap.runtimes.executorch.android.version", lambda name: "1.6.0.dev20260801+cpu")
+    monkeypatch.setattr("importlib.metadata.version", lambda name: "1.6.0.dev20260801+cpu")
     done = fairlap("run", zoo / "mlp.pte", "--device", "adb")
     assert done.exit_code == 2 and "is 1.6.0.dev20260801, and only releases" in done.stderr
 
