@@ -83,7 +83,7 @@ def _summary(topic: Topic) -> Text:
     gist: Text = None
     if topic.comparisons:
         scores = answer.of_score(case, topic.comparisons)
-        badges = [[Term(each.metric), " ", _verdict(each)] for each in scores]
+        badges: list[Text] = [[Term(each.metric), " ", _verdict(each)] for each in scores]
         gist = joined([_verdict(answer.leading(topic.comparisons)), *badges], "  ")
     elif not case.error and (name := answer.headline_metric(case)):
         gist = dim(metric_text(case.metrics[name]))
