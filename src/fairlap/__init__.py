@@ -9,7 +9,7 @@ from fairlap.version import VERSION
 __version__ = VERSION
 __all__ = [
     "FairlapError", "InputError", "MeasureError", "compare", "data", "eval", "explain", "export", "history",
-    "import_results", "inspect", "list_devices", "llm", "plan_suite", "profile", "report", "run", "suite",
+    "import_results", "inspect", "list_devices", "llm", "plan_suite", "profile", "report", "run", "suite", "tune",
 ]  # fmt: skip
 
 # The module of each function. A feature's package never has its function's name, which importing it would rebind.
@@ -22,6 +22,7 @@ _HOMES = {
     "suite": "suites.command",
     "plan_suite": "suites.command",
     "export": "exporting.command",
+    "tune": "tuning.command",
     "data": "datasets.command",
     "import_results": "importing.command",
     "history": "trends.command",
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from fairlap.inspecting.records import report
     from fairlap.suites.command import plan_suite, suite
     from fairlap.trends.command import history
+    from fairlap.tuning.command import tune
 else:
 
     def __getattr__(name: str) -> Any:

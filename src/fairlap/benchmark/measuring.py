@@ -9,7 +9,7 @@ from fairlap.benchmark.scenarios import SCENARIOS
 from fairlap.devices import OpenDevice, open_device
 from fairlap.measure.cases import targets_of
 from fairlap.measure.inputs.feed import Lender
-from fairlap.measure.rounds import Schedule, run_rounds
+from fairlap.measure.rounds import MAX_ROUNDS, Schedule, run_rounds
 from fairlap.measure.session import Session
 from fairlap.record.observations import Criteria
 from fairlap.record.saving import new_record, save_record
@@ -48,7 +48,7 @@ def measure(spec: Spec, device: OpenDevice, record: Record, progress: Progress, 
                 device=device,
                 record=record,
                 progress=progress,
-                schedule=Schedule(each.time, each.seed or 0),
+                schedule=Schedule(each.time, each.seed or 0, each.most_rounds or MAX_ROUNDS),
                 scratch=Path(scratch),
                 step=step,
                 lender=lender,

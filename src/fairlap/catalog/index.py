@@ -16,6 +16,7 @@ from fairlap.profiling import definitions as profiling
 from fairlap.quality import definitions as quality
 from fairlap.samples import definitions as samples
 from fairlap.trends import definitions as trends
+from fairlap.tuning import definitions as tuning
 from fairlap.verdicts import definitions as verdicts
 
 # A report lists its metrics in this order.
@@ -34,6 +35,7 @@ TOPICS: dict[str, list[Entry]] = {
     "History": trends.ENTRIES,
     "Profiling": profiling.ENTRIES,
     "Exporting": exporting.ENTRIES,
+    "Tuning": tuning.ENTRIES,
     "Imported results": importing.ENTRIES,
     "Data": datasets.ENTRIES,
 }

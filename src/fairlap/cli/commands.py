@@ -15,6 +15,7 @@ COMMANDS = {
     "run": "run",
     "compare": "compare",
     "eval": "eval",
+    "tune": "tune",
     "profile": "profile",
     "inspect": "inspect",
     "llm": "llm",

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -43,13 +44,13 @@ def whole(least: int, most: int) -> click.ParamType[Any]:
     return _Checked(values.whole(least, most))
 
 
-def of_spec(command: keywords.Command) -> Callable[[Command], Command]:
-    """Returns all the options that a measuring command takes."""
-    return group(*(_of_spec(name) for name in OPTIONS if name in keywords.KEYWORDS[command]))
+def of_spec(command: keywords.Command, **helps: str) -> Callable[[Command], Command]:
+    """Returns all the options that a measuring command takes. `helps` are for those that mean something else there."""
+    return group(*(_of_spec(name, helps.get(name)) for name in OPTIONS if name in keywords.KEYWORDS[command]))
 
 
-def _of_spec(name: str) -> Callable[[Command], Command]:
-    option = OPTIONS[name]
+def _of_spec(name: str, help: str | None = None) -> Callable[[Command], Command]:
+    option = replace(OPTIONS[name], help=help) if help else OPTIONS[name]
     if option.files == "written":
         return written(flag(name), option.help)
     if option.reader is values.SWITCH:

@@ -72,6 +72,25 @@ ENTRIES: list[Entry] = [
         shown_as=("miou",),
     ),
     _score(
+        "agreement",
+        title="Agreement",
+        definition="The share of samples on which a model's highest output is in the same place as the first model's. "
+        "It needs no labels, and is given where a model's one output is a row of values.",
+        caveat="It counts every changed answer, also a wrong one that became right, so it falls further than accuracy "
+        "does. For a row that is no classes' scores, such as an embedding, see `variance_kept`.",
+        unit="share",
+    ),
+    _score(
+        "variance_kept",
+        title="Variance kept",
+        definition="How much of the way in which the first model's output varies from sample to sample another model "
+        "reproduces. It needs no labels. Of several outputs, each sample's worst counts.",
+        caveat="An output's large values outweigh its small ones. Of an output with over 65,536 values, that many are "
+        "drawn. 99% is a signal-to-noise ratio of 20 dB.",
+        unit="share",
+        formula="1 − mean((new − first)²) / variance(first), where no sample counts as less than 0",
+    ),
+    _score(
         "custom_score",
         title="Your score",
         definition="What the function in `--metric` returns for the labels and the outputs, where higher is better.",

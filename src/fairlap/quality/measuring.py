@@ -18,6 +18,7 @@ from fairlap.formats.tensors import Array
 from fairlap.measure.launches import Subject, failures_kept
 from fairlap.measure.session import Session
 from fairlap.measure.watch import files_of_side
+from fairlap.quality.agreement import AGREEMENTS, Agreement
 from fairlap.quality.custom import OwnFunction
 from fairlap.quality.intervals import score_bounds
 from fairlap.quality.predictions import PREDICTIONS, Predicted, write_predictions
@@ -50,22 +51,24 @@ _ROUNDS_ALONE = 2
 def measure_quality(session: Session) -> Iterator[None]:
     """Checks the samples and the options before the rounds, and afterwards scores each case that ran."""
     spec = session.spec
-    metric = _read_metric(spec.metric)
+    metric = read_metric(spec.metric)
+    if isinstance(metric, str) and metric in AGREEMENTS:
+        metric = Agreement(session.scratch / "first-outputs", metric)
     _shorten_timing(session)
     if spec.save_predictions:
         read = [path for target in session.targets for path in files_of_side(target)]
         PREDICTIONS.check(spec.save_predictions, [*read, spec.save])
     streams: list[SampleStream] = []
     with _noted_unless_asked(spec, session.subjects[0].case):
-        opened = [_open(session, target) for target in session.targets]
+        opened = [_open(session, target, isinstance(metric, Agreement)) for target in session.targets]
         for stream in opened[1:]:
             stream.check_numbering(opened[0])
         streams = opened
-    labelled = bool(streams) and all(stream.label_kind for stream in streams)
+    labelled = bool(streams) and (isinstance(metric, Agreement) or all(stream.label_kind for stream in streams))
     if not labelled and _asks_for_scores(spec):
         raise InputError(
             "A score needs labels, and --data has none that fairlap can find. Name them with --label. Without labels, "
-            "`fairlap compare --data` says how far two models' outputs agree."
+            "`--metric agreement` says how far each model agrees with the first."
         )
     yield
 
@@ -88,9 +91,10 @@ def _shorten_timing(session: Session) -> None:
             session.schedule.most_rounds = _ROUNDS_ALONE
 
 
-def _read_metric(given: object) -> str | OwnFunction | None:
-    if given is None:
-        return None
+def read_metric(given: object) -> str | OwnFunction | Agreement | None:
+    """Returns the name of a built-in score, or the scorer that `--metric` stands for."""
+    if given is None or isinstance(given, Agreement):
+        return given
     if isinstance(given, str) and ".py" not in given:
         word = given.lower().replace("-", "_")
         if word not in _BUILT_IN:
@@ -103,9 +107,9 @@ def _read_metric(given: object) -> str | OwnFunction | None:
     return OwnFunction(function, getattr(function, "lower_is_better", None))
 
 
-def _open(session: Session, target: Target) -> SampleStream:
+def _open(session: Session, target: Target, any_labels: bool) -> SampleStream:
     method = choose_method(target.model, runtime_for(target.model).describe(target.model), target.spec.method)
-    return open_samples(session.spec, target.model, method, session.scratch)
+    return open_samples(session.spec, target.model, method, session.scratch, any_labels=any_labels)
 
 
 def _asks_for_scores(spec: Spec) -> bool:
@@ -128,7 +132,7 @@ def _noted_unless_asked(spec: Spec, case: Case) -> Iterator[None]:
 @dataclass
 class _Scoring:
     session: Session
-    metric: str | OwnFunction | None
+    metric: str | OwnFunction | Agreement | None
     first_names: list[str] | None  # The classes of the first model.
     predicted: list[Predicted] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)  # Cases with the same samples share one array of names.
@@ -155,6 +159,8 @@ class _Scoring:
 
     def _scorers(self, case: Case, stream: SampleStream, batch: Answered) -> list[Scorer]:
         """Beside the user's function, a classifier still gets its accuracy and its flips."""
+        if isinstance(self.metric, Agreement):
+            return [self.metric.scorer(may_be_first=not case.baseline)]
         assert stream.label_kind
         own: list[Scorer] = [self.metric] if isinstance(self.metric, OwnFunction) else []
         plain = len(batch.outputs) == 1 and np.squeeze(batch.outputs[0][0]).ndim == 1

@@ -33,7 +33,6 @@ def run_samples(
             raise MeasureError("this runner can't run a set of samples. Build it again, or score on another device.")
         runner, size = _SampleRunner(opened.talk, device, subject.case.method, folder), 1
         for batch in batches:
-            assert batch.labels is not None
             start = 0
             while start < len(batch):
                 part, began = slice(start, start + size), device.now()
@@ -43,7 +42,7 @@ def run_samples(
                     (device.now() - began) / _STEP_SECONDS, sum(each.nbytes for each in outputs) / _STEP_OUTPUT_BYTES
                 )
                 start, size = start + len(rows), max(1, int(len(rows) / max(fullness, 1e-4)))
-                yield Answered(rows, batch.labels[part], outputs)
+                yield Answered(rows, rows if batch.labels is None else batch.labels[part], outputs)
         opened.talk.ask("quitting", protocol.Done, "quit")
 
 

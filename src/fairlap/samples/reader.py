@@ -59,10 +59,12 @@ class SampleStream:
         scored: bool = True,
         any_labels: bool = False,
         tokens: int | None = None,
+        rows: Sequence[int] = (),
     ) -> None:
         """Unless the samples are to be `scored`, labels are neither read nor missed.
 
         With `any_labels`, those that fit no class are passed on as they are. Texts are padded to `tokens`.
+        Where `rows` are given, no others are chosen.
         """
         self._path = Path(data) if isinstance(data, str | Path) else None
         self._source = str(self._path or "data")
@@ -76,7 +78,7 @@ class SampleStream:
         self._encode = choose_encoding(found, recipe, slots, model, tokens)
         self._labels = self._map_labels(method, any_labels) if scored and found.labels is not None else None
         self._reading = SampleNotes()
-        usable = np.ones(found.count, bool)
+        usable = np.isin(np.arange(found.count), rows) if rows else np.ones(found.count, bool)
         if found.incomplete is not None:
             self._leave_out(usable, found.incomplete, "Rows with an empty cell were left out")
         if self._labels:
@@ -93,6 +95,11 @@ class SampleStream:
     def count(self) -> int:
         """How many samples were chosen. Those that turn out to be unreadable are among them."""
         return len(self._rows)
+
+    @property
+    def rows(self) -> Array:
+        """The chosen samples' places in the source."""
+        return self._rows
 
     @property
     def label_kind(self) -> LabelKind | None:
@@ -243,7 +250,9 @@ def _joined(group: list[_Prepared]) -> Batch:
     return Batch(rows, inputs, np.concatenate(labels) if labels else None)
 
 
-def open_samples(spec: Spec, model: Path, method: Method, scratch: Path, *, scored: bool = True) -> SampleStream:
+def open_samples(
+    spec: Spec, model: Path, method: Method, scratch: Path, *, scored: bool = True, any_labels: bool = False
+) -> SampleStream:
     """Returns the Spec's data for one of its models. Samples that aren't `scored` are to be timed."""
     others = [other for other in spec.models if other != model]
     recipe = find_recipe(spec.preprocess, model, others)
@@ -252,7 +261,7 @@ def open_samples(spec: Spec, model: Path, method: Method, scratch: Path, *, scor
     tokens = None if scored else max(filter(None, map(fixed_length, rivals)), default=None)
     stream = SampleStream(
         spec.data, recipe, model, method, scratch, label=spec.label, limit=spec.limit, scored=scored, tokens=tokens,
-        any_labels=callable(spec.metric) or bool(file_of_function(spec.metric)),
+        any_labels=any_labels or callable(spec.metric) or bool(file_of_function(spec.metric)), rows=spec.rows,
     )  # fmt: skip
     if not recipe.function and stream.collection.kind == "tensors":
         if spec.preprocess is not None and recipe.steps.has_steps:

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict
 
 from fairlap.spec.values import Paths, StrPath, Tolerance
 
-Command = Literal["run", "compare", "profile", "llm", "eval"]
+Command = Literal["run", "compare", "profile", "llm", "eval", "tune"]
 
 
 Data = StrPath | Iterable[Any] | Mapping[str, Any]
@@ -81,12 +81,27 @@ class LlmOptions(GateOptions, MeasuringOptions, total=False):
     temperature: float
 
 
+class TuneOptions(TypedDict, total=False):
+    data: Data | None
+    max_drop: float | str | None
+    label: str | None
+    preprocess: StrPath | Callable[..., Any] | None
+    limit: int | None
+    metric: StrPath | Callable[..., Any] | None
+    threads: int | Sequence[int]
+    time: float | None
+    timeout: float | None
+    device: str
+    save: StrPath | None
+
+
 KEYWORDS: dict[Command, dict[str, object]] = {
     "run": RunOptions.__annotations__,
     "compare": CompareOptions.__annotations__,
     "profile": ProfileOptions.__annotations__,
     "eval": EvalOptions.__annotations__,
     "llm": LlmOptions.__annotations__,
+    "tune": TuneOptions.__annotations__,
 }
 
 # It is told what is going on and, where that is known, the share that is done. It is never called during a block.

@@ -37,6 +37,9 @@ class Spec:
 
     command: Command = "run"
     models: tuple[Path, ...] = ()
+    # Only `tune` sets these two. It splits the samples, and needs no interval while it searches.
+    rows: tuple[int, ...] = ()  # The places in `data` of the samples to use.
+    most_rounds: int | None = None
 
     gate: float | None = _option(
         None, SHARE, "The largest worsening allowed. Exits 1 if it is exceeded, 4 if undecided."
@@ -93,7 +96,7 @@ class Spec:
         None,
         replace(values.SOURCE, metavar="NAME"),
         "The main score: accuracy, top5, f1, roc_auc, mae, rmse, correlation, mean_iou, or file.py:function. "
-        "Default: accuracy for a classifier.",
+        "Without labels: agreement or variance_kept. Default: accuracy for a classifier.",
         files="read",
     )
     save_predictions: Path | None = _option(None, PATH, "Write each sample's predictions as CSV.", files="written")

@@ -1,5 +1,6 @@
 """Readers of options' values. Each takes what a command line, a suite or Python gives, and raises ValueError."""
 
+import difflib
 import math
 import os
 from collections.abc import Callable, Iterable
@@ -48,6 +49,11 @@ def as_list(given: object) -> list[Any]:
 def as_paths(given: Iterable[Paths], what: str) -> list[Path]:
     """Returns the paths in the arguments, each of which is a path or a list of them."""
     return [PATH(what, each) for argument in given for each in as_list(argument)]
+
+
+def nearest(word: str, valid: Iterable[str]) -> str:
+    """Returns the valid word that is most like a mistyped one."""
+    return difflib.get_close_matches(word.lower()[:100], list(valid), 1, 0)[0]
 
 
 def whole(least: int, most: int) -> Reader:

@@ -13,7 +13,7 @@ from fairlap.record import store
 from fairlap.record.observations import Device
 from fairlap.runtimes.environments import find_python
 from fairlap.spec.keywords import Progress
-from fairlap.suites.file import nearest
+from fairlap.spec.values import nearest
 from fairlap.suites.measuring import measure_task
 from fairlap.suites.tasks import Task
 from fairlap.version import VERSION

@@ -11,6 +11,8 @@ from typing import Any
 from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import quantity, read_quantity
 from fairlap.errors import InputError
+from fairlap.verdicts.budgets import BUDGETED, read_budget
+from fairlap.spec.values import nearest
 from fairlap.formats.sniff import read_start
 from fairlap.measure.rounds import SECONDS_A_CASE
 from fairlap.spec.keywords import KEYWORDS, Command, GateOptions
@@ -19,7 +21,6 @@ from fairlap.spec.values import NAME, SHARE, Reader, as_list, choice
 
 MAX_BYTES = 4 << 20
 _SHOWN_PROBLEMS = 20
-_EXAMPLE_BUDGETS = {"ns": 30e6, "bytes": 30e6, "share": 0.3}  # By unit. For any other it is 30.
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,6 @@ def refuse(path: Path, problems: Sequence[str]) -> None:
         raise InputError(f"{path}:" + (" " if len(found) == 1 else "\n  ") + "\n  ".join(found))
 
 
-def nearest(word: str, valid: Iterable[str]) -> str:
-    """Returns the valid word that is most like a mistyped one."""
-    return difflib.get_close_matches(word.lower()[:100], list(valid), 1, 0)[0]
-
-
 def _read_toml(path: Path) -> dict[str, Any]:
     read_start(path)
     if path.stat().st_size > MAX_BYTES:
@@ -135,7 +131,7 @@ def _read_key(key: str, name: str, value: object, other_keys: list[str]) -> Any:
     if name in _SUITE_KEYS:
         return _SUITE_KEYS[name](key, value)
     # An option such as `energy` or `prompt_tokens` shares its name with a metric. A budget's value has a unit.
-    if key == "budgets" or (key in _budgeted() and (name not in OPTIONS or re.search(r"\d *[^\d\s,\]]", str(value)))):
+    if key == "budgets" or (key in BUDGETED and (name not in OPTIONS or re.search(r"\d *[^\d\s,\]]", str(value)))):
         raise InputError(f'{key}: budgets are a table. Write budgets = {{latency = "30 ms"}}.')
     if name in OPTIONS and OPTIONS[name].files == "written":
         raise InputError(f"{key} names a file to write, and every case would write the same one. Leave it out.")
@@ -148,22 +144,13 @@ def _read_key(key: str, name: str, value: object, other_keys: list[str]) -> Any:
     return read(name, value)
 
 
-def _budgeted() -> list[str]:
-    return [name for name, entry in CATALOG.items() if entry.kind == "metric"]
-
-
 def _read_budgets(table: dict[str, Any], where: str, problems: list[str]) -> dict[str, float]:
     budgets = {}
     for name, value in table.items():
-        if name not in _budgeted():
-            problems.append(f"{where}{name} is not a budget. The nearest is {nearest(name, _budgeted())}.")
-            continue
-        unit = CATALOG[name].unit
         try:
-            budgets[name] = read_quantity(str(value), unit)
-        except ValueError:
-            example = quantity(_EXAMPLE_BUDGETS.get(unit, 30), unit, digits=2)
-            problems.append(f'{where}{name} is {value!r:.60}. Give a number with its unit, such as "{example}".')
+            budgets[name] = read_budget(name, value)
+        except InputError as error:
+            problems.append(f"{where}{error}")
     return budgets
 
 

@@ -1,0 +1,121 @@
+"""Measures the finalists against the plain export, on samples that the search never saw, and names the winner."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from fairlap.benchmark.measuring import criteria_of, measure
+from fairlap.benchmark.reporting import build_report
+from fairlap.catalog.index import CATALOG
+from fairlap.errors import FairlapError, MeasureError
+from fairlap.quality.agreement import Agreement
+from fairlap.record.labels import relabel
+from fairlap.record.saving import save_record
+from fairlap.record.store import Record
+from fairlap.reports import CaseReport, Report
+from fairlap.spec.options import Spec
+from fairlap.stats.intervals import samples_needed
+from fairlap.tuning.report import Outcome, Variant
+from fairlap.tuning.request import Request, loss_of
+from fairlap.tuning.search import Search
+from fairlap.tuning.trials import Trial, values_of
+from fairlap.tuning.words import about_excess, about_loss
+from fairlap.tuning.workshop import PLAIN
+
+_SECONDS_A_CASE = 4
+_OUTPUTS_SLACK_DB = 6
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    report: Report
+    winner: Variant
+    lost: dict[Variant, tuple[Outcome, str]]  # Each other finalist, with why it lost.
+    qualified: bool
+    proven: bool
+
+
+def choose_finalists(search: Search) -> list[Trial]:
+    """Returns the two best qualifiers that beat the plain export, and the safest where that is another."""
+    found = search.qualifiers()
+    found = found[: next((place for place, trial in enumerate(found) if trial.variant == PLAIN), len(found))]
+    safest = min(found, key=lambda trial: (trial.variant.quantize is not None, trial.loss or 0), default=None)
+    return [trial for place, trial in enumerate(found) if place < 2 or trial is safest]
+
+
+def confirm(search: Search, record: Record) -> Confirmation:
+    """Returns the outcome of one interleaved measurement, which it saves as the record."""
+    request, finalists = search.request, [search.trials[PLAIN], *choose_finalists(search)]
+    variants = [trial.variant for trial in finalists]
+
+    def tell(doing: str = "", done: float | None = None) -> None:
+        search.progress(f"Confirming on {len(search.journal.split.confirmation):,} new samples", None)
+
+    for error in search.workshop.together([partial(search.workshop.build, each) for each in variants], tell):
+        if isinstance(error, FairlapError):
+            raise error
+    spec = _spec(search, finalists)
+    record.header.criteria = criteria_of(spec)
+    record.header.criteria.budgets = dict(request.budgets)
+    measure(spec, search.bench.device, record, tell)
+    record = relabel(record, [variant.label for variant in variants])
+    if failure := record.header.cases[0].failure:
+        raise MeasureError(f"The float model failed in the confirmation: {failure.message}")
+    save_record(record, request.spec.save, request.name)
+    return _decide(request, build_report(record), variants)
+
+
+def _spec(search: Search, finalists: list[Trial]) -> Spec:
+    request, spec = search.request, search.bench.spec
+    threads = (finalists[1:] or finalists)[0].threads
+    tails = (samples_needed(tail.quantile) for name in request.budgets if (tail := CATALOG[name].tail))
+    # About a third of a short measurement goes to timed inferences, and the cases take equal turns.
+    for_tails = 3 * max(tails, default=0) * max(each.metrics["latency"] for each in finalists[1:] or finalists) / 1e9
+    spec = replace(
+        spec, models=tuple(search.workshop.model(trial.variant) for trial in finalists), max_drop=request.max_drop,
+        rows=search.journal.split.confirmation, threads=(threads,) if threads else (),
+        time=max(_SECONDS_A_CASE, for_tails) * len(finalists),
+    )  # fmt: skip
+    if isinstance(spec.metric, Agreement):
+        spec = replace(spec, metric=spec.metric.main)  # The float model's outputs are taken afresh for these samples.
+    if search.journal.score == "variance_kept":
+        # Large values outweigh small ones in that score, so each part of the outputs is checked as well.
+        spec = replace(spec, tolerance=max(3, -10 * math.log10(max(request.max_drop, 1e-4)) - _OUTPUTS_SLACK_DB))
+    return spec
+
+
+def _decide(request: Request, report: Report, variants: list[Variant]) -> Confirmation:
+    cases, goal = dict(zip(variants, report.cases, strict=True)), request.goal.name
+    lost = {each: fault for each, case in cases.items() if (fault := next(_faults(request, report, case), None))}
+    better = {each.new for each in report.comparisons if (each.metric, each.verdict) == (goal, "better")}
+    for variant in variants[1:] if PLAIN not in lost else ():
+        if variant not in lost and variant.label not in better:
+            lost[variant] = "unconfirmed", f"Confirming showed no gain in {request.goal.title.lower()} over the float model."
+    left = [variant for variant in variants[1:] if variant not in lost]
+    winner = min(left, key=lambda variant: cases[variant].metrics[goal].value, default=PLAIN)
+    for variant in (each for each in variants if each not in lost and each != winner):
+        excess = about_excess(request.goal, cases[variant].metrics[goal].value, cases[winner].metrics[goal].value)
+        lost[variant] = "beaten", f"{excess} when confirmed."
+    qualified = lost.pop(winner, None) is None
+    checks = [check.result for check in report.gate or [] if check.new == winner.label and check.check != "outputs"]
+    # The float model loses nothing, and as a baseline it has no checks of its budgets.
+    proven = qualified and all(result == "pass" for result in checks) and bool(checks or not request.budgets)
+    return Confirmation(report, winner, lost, qualified, proven)
+
+
+def _faults(request: Request, report: Report, case: CaseReport) -> Iterator[tuple[Outcome, str]]:
+    plain = report.cases[0]
+    assert plain.quality
+    score, values = CATALOG[plain.quality.score], values_of(case)
+    if case.error or score.name not in values:
+        yield "failed", case.error or "It got no score when confirmed."
+        return
+    if not request.allows(loss := loss_of(score, plain.metrics[score.name].value, values[score.name])):
+        yield "unconfirmed", f"On the new samples it {about_loss(score, loss, request.max_drop)}."
+    for check in report.gate or []:
+        if (check.new, check.check, check.result) == (case.label, "outputs", "fail"):
+            yield "unconfirmed", check.reason
+    yield from (("over-budget", sentence) for sentence in request.missed_budgets(values))
+    for name in request.budgets.keys() - values.keys():
+        yield "unconfirmed", f"Its {CATALOG[name].title.lower()} could not be measured."

@@ -1,0 +1,134 @@
+"""A family is one runtime at one precision. It proposes its next variant from how its earlier ones did."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from fairlap.exporting.job import PRECISIONS, REWRITES, Format, Quantization
+from fairlap.tuning.ladder import Rung, climb
+from fairlap.tuning.report import Variant
+from fairlap.tuning.request import Request
+from fairlap.tuning.study import Rounding, Site, Study
+from fairlap.tuning.trials import Shares, Trial
+
+HOPELESS_NOISE = 0.5  # This is 3 dB.
+WORTHWHILE = 0.97  # A variant is lowered only if it may cost less than this share of the one that it has to beat.
+# Real models lose one to three times their noise in accuracy. The first try is bolder, since a miss teaches too.
+_FIRST_NOISE, _FIRST_NOISE_A_LOSS = 0.03, 5
+_REWRITE_HOPE = 0.9
+
+
+class Proposal(NamedTuple):
+    cost: float  # The most hopeful guess at its value of the metric that is minimised.
+    variant: Variant
+
+
+@dataclass
+class Family:
+    uniform: Variant
+    hope: float  # The least that its uniform variant may cost, as a share of the plain export.
+    rungs: list[Rung] = field(default_factory=lambda: [Rung()])
+    sites: list[Site] = field(default_factory=list)
+    parent: "Family | None" = None  # The same without its last rewrite.
+
+    def variant(self, step: int) -> Variant:
+        """Returns the variant with that rung's layers in float."""
+        return replace(self.uniform, keep_float=self.rungs[step].kept)
+
+    def tried(self, trials: Mapping[Variant, Trial]) -> dict[int, Trial]:
+        """Returns the family's trials by their rungs."""
+        return {step: trials[each] for step in range(len(self.rungs)) if (each := self.variant(step)) in trials}
+
+    def propose(self, request: Request, trials: Mapping[Variant, Trial], plain: float) -> Iterator[Proposal]:
+        """Yields the variants that are worth trying next, if they cost little enough. `plain` is the plain export's."""
+        own = self.tried(trials)
+        if any(trial.error for trial in own.values()):
+            return
+        guide = own or (self.parent.tried(trials) if self.parent else {})
+        guide = {step: trial for step, trial in guide.items() if not trial.error}
+        if self.parent and not guide:
+            return
+        costs = {step: trial.metrics[request.goal.name] for step, trial in guide.items()}
+        lossy = {step: trial.loss for step, trial in guide.items() if is_lossy(request, trial) and trial.loss}
+        sound = min((step for step in guide if step > max(lossy, default=-1)), default=None)
+
+        def cost(step: int) -> float:
+            return self._cost(step, costs, plain) * (_REWRITE_HOPE if guide and not own else 1)
+
+        if sound is None:
+            steps = self._after(lossy, request.max_drop)
+        elif not own:
+            steps = [sound]
+        else:
+            bolder = self._between(max(lossy, default=-1), sound)
+            steps = [step for step in bolder if cost(step) < WORTHWHILE * costs[sound]]
+            # A variant that barely qualifies may fail its confirmation, so a safer one is good to have.
+            if sound == max(own) and (own[sound].loss or 0) > request.max_drop / 2:
+                steps += self._first_under(self.rungs[sound].noise / 3, sound)
+        yield from (Proposal(cost(step), self.variant(step)) for step in steps[:1])
+
+    def _after(self, lossy: Mapping[int, float], max_drop: float) -> list[int]:
+        """Returns the first rung to try or, after a loss, the one with as much less noise as the loss must fall."""
+        if not lossy:
+            return self._first_under(min(HOPELESS_NOISE, max(_FIRST_NOISE, _FIRST_NOISE_A_LOSS * max_drop)), -1)
+        last = max(lossy)
+        return self._first_under(self.rungs[last].noise * min(0.5, max(0.05, 0.7 * max_drop / lossy[last])), last)
+
+    def _first_under(self, noise: float, after: int) -> list[int]:
+        return [step for step, rung in enumerate(self.rungs) if step > after and rung.noise <= noise][:1]
+
+    def _between(self, lossy: int, sound: int) -> list[int]:
+        """The uniform variant comes first, since a mixed one should never win where that would do."""
+        steps = [step for step in range(lossy + 1, sound) if self.rungs[step].noise < HOPELESS_NOISE]
+        return steps[:1] if steps[:1] == [0] else steps[len(steps) // 2 :][:1]
+
+    def _cost(self, step: int, costs: Mapping[int, float], plain: float) -> float:
+        """The layers in float cost what they do in the plain export, and the others what they do when rounded."""
+        uniform = self.hope * plain
+        if costs:
+            nearest = min(costs, key=lambda other: abs(other - step))
+            share, measured = min(0.9, self.rungs[nearest].share), costs[nearest]
+            uniform = max(0.3 * measured, min(measured, (measured - share * plain) / (1 - share)))
+        return uniform + self.rungs[step].share * max(0, plain - uniform)
+
+
+def is_lossy(request: Request, trial: Trial) -> bool:
+    """Returns whether a variant that was scored lost too much."""
+    return trial.loss is not None and not request.allows(trial.loss)
+
+
+def families_of(request: Request, shares: Shares, on_arm: bool) -> list[Family]:
+    """Returns every family that the request allows, each with only its uniform variant so far."""
+    found = []
+    for to in request.formats:
+        for quantize in (None, *PRECISIONS[to]):
+            base = Family(Variant(to, quantize), _hope(request, quantize, shares, on_arm))
+            found += [base, *(Family(Variant(to, quantize, (), (name,)), base.hope, parent=base) for name in REWRITES[to])]
+    return found
+
+
+def add_ladders(families: list[Family], study: Study, request: Request, shares: Shares) -> None:
+    """Gives each family that rounds to 8 bits its variants with layers in float."""
+    in_bytes = request.goal.unit == "bytes"
+    costs = {name: weights if in_bytes else shares.of_layer(name) for name, weights in study.weights.items()}
+    ladders = {rounding: climb(sites, costs) for rounding, sites in study.sites.items()}
+    for family in families:
+        if rounding := _rounding(family.uniform.to, family.uniform.quantize):
+            family.rungs, family.sites = ladders[rounding], study.sites[rounding]
+
+
+def _rounding(to: Format, quantize: Quantization | None) -> Rounding | None:
+    if quantize == "int8-dynamic":
+        return "by-tensor" if to == "onnx" else "by-row"
+    return "static" if quantize == "int8" else None
+
+
+def _hope(request: Request, quantize: Quantization | None, shares: Shares, on_arm: bool) -> float:
+    if request.goal.unit == "bytes":
+        # A runtime that maps its file needs less memory for the same weights, and no file is much smaller.
+        return {None: 1 if request.goal.exact else 0.5, "fp16": 0.45, "int8": 0.22}.get(quantize, 0.21)
+    # Few x86 CPUs compute in fp16, and ranges taken at each inference gain little in convolutions.
+    dynamic = 0.2 + 0.4 * shares.convolutions
+    return {None: 0.6, "fp16": 0.4 if on_arm else 0.95, "int8": 0.22}.get(quantize, dynamic)

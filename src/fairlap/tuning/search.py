@@ -1,0 +1,206 @@
+"""Lowers and tries the most promising variants, until none is left or the time is spent."""
+
+import math
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from fairlap.catalog.index import CATALOG
+from fairlap.errors import FairlapError, InputError
+from fairlap.record.files import without_home, write_atomically
+from fairlap.reports import Warning, warning
+from fairlap.spec.keywords import Progress
+from fairlap.tuning.families import WORTHWHILE, Family, Proposal, add_ladders, families_of, is_lossy
+from fairlap.tuning.report import Variant
+from fairlap.tuning.request import Request, loss_of
+from fairlap.tuning.splitting import Split
+from fairlap.tuning.trials import Bench, Shares, Trial, values_of
+from fairlap.tuning.workshop import PLAIN, Stopped, Task, Workshop
+
+# The shares of the time that the plain export may spend on its samples, in the search and in the confirmation.
+_SEARCH_SHARE, _CONFIRMATION_SHARE = 0.06, 0.1
+_SAMPLES_A_LOSS = 5  # More samples than make --max-drop this many answers choose little better.
+_ENOUGH_TO_SEARCH = 500
+_CONFIRMATION_SECONDS = 20  # Its timing, beside its launches and its scoring.
+
+
+class Journal(msgspec.Struct):
+    """All that an interrupted search needs in order to go on."""
+
+    split: Split
+    score: str
+    shares: Shares
+    trials: list[Trial]
+    reserve: float  # The seconds that the confirmation will take.
+
+
+@dataclass
+class Search:
+    request: Request
+    workshop: Workshop
+    bench: Bench
+    folder: Path  # For its journal.
+    began: float
+    progress: Progress
+    families: list[Family] = field(default_factory=list)
+    warnings: list[Warning] = field(default_factory=list)
+    journal: Journal = field(init=False)
+    _trial_seconds: float = 0  # What it took to time and score one variant, the last time.
+
+    @property
+    def trials(self) -> dict[Variant, Trial]:
+        return {trial.variant: trial for trial in self.journal.trials}
+
+    def begin(self, split: Split) -> None:
+        """Takes up the journal of an interrupted search, or else measures the plain export."""
+        with suppress(OSError, msgspec.DecodeError):
+            self.journal = msgspec.json.decode((self.folder / "journal.json").read_bytes(), type=Journal)
+            return
+        self.forget()
+        request, model, began = self.request, self.workshop.model(PLAIN), time.monotonic()
+        timed = self.bench.time(model, split.search[0], self._telling("Timing the float model"))
+        launches, seconds = time.monotonic() - began, timed.metrics["latency"].value / 1e9
+        wanted = max(_ENOUGH_TO_SEARCH, _SAMPLES_A_LOSS / max(request.max_drop, 1e-9))
+        split = split.cut(
+            min(wanted, _SEARCH_SHARE * request.seconds / seconds), _CONFIRMATION_SHARE * request.seconds / seconds
+        )
+        began = time.monotonic()
+        report = self.bench.score(model, timed.threads, split.search, self._telling("Scoring the float model"))
+        scoring = (time.monotonic() - began) * len(split.confirmation) / len(split.search)
+        [scored] = report.cases
+        assert scored.quality
+        metrics = values_of(scored) | values_of(timed)
+        _check_plain(request, metrics, report.warnings)
+        shares = self.bench.profile(model, split.search[0], self._telling("Profiling the float model"))
+        reserve = _CONFIRMATION_SECONDS + 5 * launches + 2.5 * scoring
+        self.journal = Journal(split, scored.quality.score, shares, [Trial(PLAIN, None, timed.threads, metrics, 0)], reserve)
+        self._trial_seconds = launches + scoring / 2
+        self._save()
+
+    def run(self) -> bool:
+        """Returns whether it ended because nothing promising was left."""
+        architecture = self.bench.device.describe().architecture or ""
+        self.families = families_of(self.request, self.journal.shares, architecture.startswith(("arm", "aarch")))
+        self._score_promising()
+        studying: list[Task] = [self._study]
+        while (batch := self._proposals(self.workshop.workers - len(studying))) or studying:
+            if not self._try([each.variant for each in batch], studying):
+                return False
+            studying = []
+        return True
+
+    def qualifiers(self) -> list[Trial]:
+        """Returns the variants that are within --max-drop and the budgets, from the best."""
+        scored = (trial for trial in self._within_budgets() if trial.loss is not None)
+        return [trial for trial in scored if not is_lossy(self.request, trial)]
+
+    def cost(self, trial: Trial) -> float:
+        """Returns the trial's value of the metric that is minimised."""
+        return trial.metrics.get(self.request.goal.name, math.inf)
+
+    def forget(self) -> None:
+        """Removes the journal. Timings go stale, so a search that has ended lends none to the next."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _bar(self) -> float:
+        """Returns the cost that a variant must stay under. The runner-up matters, since the best may not hold."""
+        found = self.qualifiers()
+        rivals = found[1:2] + [trial for trial in found if trial.variant == PLAIN]
+        return WORTHWHILE * min(map(self.cost, rivals), default=math.inf)
+
+    def _within_budgets(self) -> list[Trial]:
+        ran = (trial for trial in self.journal.trials if not trial.error)
+        return sorted((trial for trial in ran if not any(self.request.missed_budgets(trial.metrics))), key=self.cost)
+
+    def _proposals(self, count: int) -> list[Proposal]:
+        trials, bar = self.trials, self._bar()
+        found = (each for family in self.families for each in family.propose(self.request, trials, self.cost(trials[PLAIN])))
+        return sorted((each for each in found if each.cost < bar), key=lambda each: each.cost)[:count]
+
+    def _study(self, progress: Progress) -> None:
+        try:
+            add_ladders(self.families, self.workshop.study(progress), self.request, self.journal.shares)
+        except FairlapError as error:
+            self.warnings.append(warning("not-simulated", without_home(str(error).splitlines()[0])))
+
+    def _try(self, variants: list[Variant], others: list[Task]) -> bool:
+        """Returns whether there was time for all of it. Nothing is measured while anything is being built."""
+        deadline = self.began + self.request.seconds - self.journal.reserve - self._trial_seconds * len(variants)
+        tell = self._telling("Exporting " + _listed(variants) if variants else "Simulating int8")
+        builds: list[Task] = [partial(self.workshop.build, variant) for variant in variants]
+        tell("", None)
+        errors = self.workshop.together([*others, *builds], partial(tell, "", None), deadline)
+        began = time.monotonic()
+        for variant, error in zip(variants, errors[len(others) :], strict=True):
+            if not isinstance(error, Stopped):
+                self.journal.trials.append(Trial(variant, self._cause(variant, error)) if error else self._time(variant))
+                self._save()
+        self._score_promising()
+        self._trial_seconds = (time.monotonic() - began) / max(1, len(variants))
+        return not any(isinstance(error, Stopped) for error in errors)
+
+    def _time(self, variant: Variant) -> Trial:
+        try:
+            tell = self._telling(f"Timing {variant.label}")
+            case = self.bench.time(self.workshop.model(variant), self.journal.split.search[0], tell)
+        except FairlapError as error:
+            return Trial(variant, self._crash(variant, error))
+        if self.request.goal.name not in case.metrics:
+            return Trial(variant, f"Its runner gave no {self.request.goal.title.lower()}.")
+        return Trial(variant, None, case.threads, values_of(case))
+
+    def _score_promising(self) -> None:
+        name = self.journal.score
+        while waiting := [each for each in self._within_budgets() if each.loss is None and self.cost(each) < self._bar()]:
+            trial = waiting[0]
+            tell = self._telling(f"Scoring {trial.variant.label}")
+            try:
+                self.workshop.build(trial.variant, tell)  # The cache may have lost it since an interruption.
+                model = self.workshop.model(trial.variant)
+                [case] = self.bench.score(model, trial.threads, self.journal.split.search, tell).cases
+            except FairlapError as error:
+                trial.error = self._crash(trial.variant, error)
+            else:
+                assert case.quality
+                # A ruined model can make the user's own score seem to point the other way, which renames it.
+                score = case.metrics.get(name) or case.metrics[case.quality.score]
+                trial.metrics = values_of(case) | trial.metrics | {name: score.value}
+                trial.loss = loss_of(CATALOG[name], self.trials[PLAIN].metrics[name], score.value)
+            self._save()
+
+    def _crash(self, variant: Variant, error: FairlapError) -> str:
+        self.bench.device.reading()  # It raises if the device was lost, which is no fault of the variant's.
+        self.workshop.discard(variant)
+        return self._cause(variant, error)
+
+    def _cause(self, variant: Variant, error: Exception) -> str:
+        return without_home(str(error).replace(f"{self.workshop.model(variant).parent}/", ""))
+
+    def _telling(self, doing: str) -> Progress:
+        """Returns a listener that shows the search's own step, and how much of the time has gone."""
+        return lambda *_: self.progress(doing, None)
+
+    def _save(self) -> None:
+        with write_atomically(self.folder / "journal.json") as stream:
+            stream.write(msgspec.json.encode(self.journal))
+
+
+def _check_plain(request: Request, metrics: dict[str, float], warnings: list[Warning]) -> None:
+    for found in (each for each in warnings if each.code == "score-by-chance"):
+        raise InputError(
+            f"The float model is hardly better than guessing, so even a ruined variant would lose nothing. "
+            f"{found.message} To go by the float model's own answers, give --metric agreement."
+        )
+    for name in (request.goal.name, *request.budgets):
+        if name not in metrics and not ((tail := CATALOG[name].tail) and tail.metric in metrics):
+            raise InputError(f"`tune` gets no {name} for this model on this device. It gets: {', '.join(metrics)}.")
+
+
+def _listed(variants: Iterable[Variant]) -> str:
+    return " and ".join(variant.label for variant in variants)
