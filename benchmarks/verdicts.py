@@ -1,7 +1,7 @@
 """How often `compare` is right, beside the usual method: one launch a side, and a t-test over inferences.
 
-Both get the same time, and take turns. The two sides of a try always have unlike names and folders. The defaults give
-the README's table, in about 6 minutes. Name parts and loads to run others:
+Both get the same time, and take turns. The two sides of a try always have unlike names and folders. The defaults take
+about 6 minutes. Name parts and loads to run others:
 `python benchmarks/verdicts.py [itself] [planted] [bias] [idle] [busy]`
 """
 

@@ -41,6 +41,11 @@ class Stopped(Exception):
     """The time ran out, or the search was interrupted."""
 
 
+def cache_folder() -> Path:
+    """Returns where variants and the journals of interrupted searches are kept."""
+    return platformdirs.user_cache_path("fairlap") / "tune"
+
+
 def hash_of(*parts: object) -> str:
     """Returns a name for whatever is made of these parts."""
     return hashlib.sha256(msgspec.json.encode(parts, enc_hook=str, order="sorted")).hexdigest()[:20]
@@ -48,12 +53,12 @@ def hash_of(*parts: object) -> str:
 
 class Workshop:
     def __init__(self, request: Request, notify: Callable[[str], None]) -> None:
-        self.cache = platformdirs.user_cache_path("fairlap", ensure_exists=True) / "tune"
+        self.cache = cache_folder()
         self.calibration: Path | None = None  # The prepared samples, once they are split.
         self.fingerprint = ""
         self.workers = 1
         self._request, self._notify = request, notify
-        self.cache.mkdir(exist_ok=True)
+        self.cache.mkdir(parents=True, exist_ok=True)
 
     def open(self, tell: Callable[[], None]) -> Path:
         """Returns the plain export. A function can load other weights each time, so only its result names the model.
@@ -63,8 +68,7 @@ class Workshop:
 
         def identify(progress: Progress) -> None:
             found = self._examine("fingerprint", FINGERPRINT_FILE, progress)
-            versions = sorted(f"{each.name} {each.version}" for each in distributions() if each.name in _CONVERTERS)
-            self.fingerprint = hash_of(found, VERSION, versions, self._request.name, self._request.exporting)
+            self.fingerprint = hash_of(found, _exporter(), self._request.name, self._request.exporting)
 
         def export_plain(progress: Progress) -> None:
             def until_found(doing: str, done: float | None) -> None:
@@ -172,6 +176,13 @@ class Workshop:
             )
             run_exporter(job, progress, lambda text: None)
             return Path(scratch, name).read_bytes()
+
+
+def _exporter() -> list[str]:
+    """Returns what tells one way of exporting from another. A checkout changes without a new version."""
+    code = sorted(Path(__file__).parents[1].glob("runners/export/**/*.py"))
+    versions = sorted(f"{each.name} {each.version}" for each in distributions() if each.name in _CONVERTERS)
+    return [VERSION, *versions, *(describe_file("", path).sha256 for path in code)]
 
 
 def _cpus() -> int:
