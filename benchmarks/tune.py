@@ -1,6 +1,6 @@
 """Whether `tune` finds what it should, in its time. Each part starts with an empty cache of variants.
 
-python benchmarks/tune.py text --sst2 sst2-dev.tsv              (10 minutes)
+python benchmarks/tune.py text --sst2 sst2-dev.tsv --old OLD.pte   (10 minutes)
 python benchmarks/tune.py pictures --pictures FOLDER [--models NAME...]   (20 minutes a model)
 python benchmarks/tune.py planted [--depths N...]                (3 minutes a depth)
 python benchmarks/tune.py nncf --nncf PYTHON                     (PYTHON has nncf, onnx and onnxruntime)
@@ -47,8 +47,7 @@ def latencies(paths, threads, scratch):
 
 def text(arguments, scratch):
     result, seconds = tuned(DISTILBERT, arguments.sst2, scratch)
-    old = fairlap.export(DISTILBERT, scratch, rewrites="sdpa").model  # The attention that 0.2.0 exported.
-    before, after = latencies([old, result.winner.path], result.winner.threads, scratch)
+    before, after = latencies([arguments.old, result.winner.path], result.winner.threads, scratch)
     found = f"{before / after:.1f} times as fast, in {seconds:.0f} s: {result.winner.label}"
     yield row("DistilBERT on SST-2", found, "3 times, in 600 s", before / after >= 3 and seconds <= 600)
 
@@ -120,6 +119,7 @@ def main(scratch):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--sst2", type=Path, help="the Stanford Sentiment Treebank's validation sentences")
+    parser.add_argument("--old", type=Path, help="DistilBERT as fairlap 0.2.0 exports it with no options")
     parser.add_argument("--pictures", type=Path, help="ImageNet pictures, with a folder for each class")
     parser.add_argument("--models", nargs="+", default=["timm/resnet18.a1_in1k", "google/vit-base-patch16-224"])
     parser.add_argument("--depths", nargs="+", type=int, default=[8, 2, 15])

@@ -63,7 +63,7 @@ def confirm(search: Search, record: Record) -> Confirmation:
     if failure := record.header.cases[0].failure:
         raise MeasureError(f"The float model failed in the confirmation: {failure.message}")
     save_record(record, request.spec.save, request.name)
-    return _decide(request, build_report(record), variants)
+    return decide(request, build_report(record), variants)
 
 
 def _spec(search: Search, finalists: list[Trial]) -> Spec:
@@ -85,7 +85,8 @@ def _spec(search: Search, finalists: list[Trial]) -> Spec:
     return spec
 
 
-def _decide(request: Request, report: Report, variants: list[Variant]) -> Confirmation:
+def decide(request: Request, report: Report, variants: list[Variant]) -> Confirmation:
+    """Returns the winner by the report, whose cases are those of the variants, with the plain export first."""
     cases, goal = dict(zip(variants, report.cases, strict=True)), request.goal.name
     lost = {each: fault for each, case in cases.items() if (fault := next(_faults(request, report, case), None))}
     better = {each.new for each in report.comparisons if (each.metric, each.verdict) == (goal, "better")}

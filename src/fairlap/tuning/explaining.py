@@ -53,7 +53,7 @@ def _outcome(search: Search, confirmed: Confirmation, trial: Trial) -> tuple[Out
 def _passed_over(search: Search, exhausted: bool) -> Iterator[Candidate]:
     for family in search.families:
         variant, noise = family.uniform, family.rungs[0].noise
-        if variant in search.trials or family.parent:
+        if variant in search.trials or family.parents:
             continue
         if noise >= HOPELESS_NOISE:
             reason = "In simulation, its noise is as large as the outputs themselves."

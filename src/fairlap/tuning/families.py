@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from fairlap.exporting.job import PRECISIONS, REWRITES, Format, Quantization
+from fairlap.exporting.job import Format, Quantization
 from fairlap.tuning.ladder import Rung, climb
 from fairlap.tuning.report import Variant
 from fairlap.tuning.request import Request
@@ -18,6 +19,7 @@ WORTHWHILE = 0.97  # A variant is lowered only if it may cost less than this sha
 # Real models lose one to three times their noise in accuracy. The first try is bolder, since a miss teaches too.
 _FIRST_NOISE, _FIRST_NOISE_A_LOSS = 0.03, 5
 _REWRITE_HOPE = 0.9
+_PRECISIONS: tuple[Quantization | None, ...] = ("int8", "int8-dynamic", "fp16", None)
 
 
 class Proposal(NamedTuple):
@@ -31,7 +33,7 @@ class Family:
     hope: float  # The least that its uniform variant may cost, as a share of the plain export.
     rungs: list[Rung] = field(default_factory=lambda: [Rung()])
     sites: list[Site] = field(default_factory=list)
-    parent: "Family | None" = None  # The same without its last rewrite.
+    parents: list["Family"] = field(default_factory=list)  # The same with one rewrite fewer.
 
     def variant(self, step: int) -> Variant:
         """Returns the variant with that rung's layers in float."""
@@ -44,12 +46,11 @@ class Family:
     def propose(self, request: Request, trials: Mapping[Variant, Trial], plain: float) -> Iterator[Proposal]:
         """Yields the variants that are worth trying next, if they cost little enough. `plain` is the plain export's."""
         own = self.tried(trials)
-        if any(trial.error for trial in own.values()):
+        guides = [own] if own else [parent.tried(trials) for parent in self.parents]
+        if not all(guides) or any(trial.error for each in guides for trial in each.values()):
             return
-        guide = own or (self.parent.tried(trials) if self.parent else {})
-        guide = {step: trial for step, trial in guide.items() if not trial.error}
-        if self.parent and not guide:
-            return
+        # Rewrites are combined only as far as each one did well alone.
+        guide = max(guides, key=lambda each: min(t.metrics[request.goal.name] for t in each.values()), default={})
         costs = {step: trial.metrics[request.goal.name] for step, trial in guide.items()}
         lossy = {step: trial.loss for step, trial in guide.items() if is_lossy(request, trial) and trial.loss}
         sound = min((step for step in guide if step > max(lossy, default=-1)), default=None)
@@ -100,23 +101,29 @@ def is_lossy(request: Request, trial: Trial) -> bool:
 
 
 def families_of(request: Request, shares: Shares, on_arm: bool) -> list[Family]:
-    """Returns every family that the request allows, each with only its uniform variant so far."""
-    found = []
-    for to in request.formats:
-        for quantize in (None, *PRECISIONS[to]):
-            base = Family(Variant(to, quantize), _hope(request, quantize, shares, on_arm))
-            found += [base, *(Family(Variant(to, quantize, (), (name,)), base.hope, parent=base) for name in REWRITES[to])]
-    return found
+    """Returns a family for each format and precision, each with only its uniform variant so far."""
+    return [
+        Family(Variant(to, quantize), _hope(request, quantize, shares, on_arm))
+        for quantize in _PRECISIONS
+        for to in request.formats
+    ]
 
 
-def add_ladders(families: list[Family], study: Study, request: Request, shares: Shares) -> None:
-    """Gives each family that rounds to 8 bits its variants with layers in float."""
+def with_study(families: list[Family], study: Study, request: Request, shares: Shares) -> list[Family]:
+    """Returns the families with their ladders, and with a family for each set of the rewrites that the model allows."""
     in_bytes = request.goal.unit == "bytes"
     costs = {name: weights if in_bytes else shares.of_layer(name) for name, weights in study.weights.items()}
     ladders = {rounding: climb(sites, costs) for rounding, sites in study.sites.items()}
+    found: dict[Variant, Family] = {}
     for family in families:
-        if rounding := _rounding(family.uniform.to, family.uniform.quantize):
-            family.rungs, family.sites = ladders[rounding], study.sites[rounding]
+        base, rounding = family.uniform, _rounding(family.uniform.to, family.uniform.quantize)
+        rungs, sites = (ladders[rounding], study.sites[rounding]) if rounding else (family.rungs, [])
+        # No rewrite changes the weights, which are nearly all of a model's size.
+        names = [] if in_bytes and not request.budgets else study.rewrites.get(base.to, [])
+        for chosen in (each for count in range(len(names) + 1) for each in combinations(names, count)):
+            parents = [found[replace(base, rewrites=tuple(n for n in chosen if n != name))] for name in chosen]
+            found[replace(base, rewrites=chosen)] = Family(replace(base, rewrites=chosen), family.hope, rungs, sites, parents)
+    return list(found.values())
 
 
 def _rounding(to: Format, quantize: Quantization | None) -> Rounding | None:

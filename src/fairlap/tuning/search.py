@@ -16,7 +16,7 @@ from fairlap.errors import FairlapError, InputError
 from fairlap.record.files import without_home, write_atomically
 from fairlap.reports import Warning, warning
 from fairlap.spec.keywords import Progress
-from fairlap.tuning.families import WORTHWHILE, Family, Proposal, add_ladders, families_of, is_lossy
+from fairlap.tuning.families import WORTHWHILE, Family, Proposal, families_of, is_lossy, with_study
 from fairlap.tuning.report import Variant
 from fairlap.tuning.request import Request, loss_of
 from fairlap.tuning.splitting import Split
@@ -125,7 +125,7 @@ class Search:
 
     def _study(self, progress: Progress) -> None:
         try:
-            add_ladders(self.families, self.workshop.study(progress), self.request, self.journal.shares)
+            self.families = with_study(self.families, self.workshop.study(progress), self.request, self.journal.shares)
         except FairlapError as error:
             self.warnings.append(warning("not-simulated", without_home(str(error).splitlines()[0])))
 

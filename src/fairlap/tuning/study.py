@@ -19,3 +19,4 @@ class Site(Struct):
 class Study(Struct):
     weights: dict[str, int] = {}  # How many each layer has, by the name that `export --keep-float` takes.
     sites: dict[Rounding, list[Site]] = {}
+    rewrites: dict[str, list[str]] = {}  # By format, those that would change the model, in order of their names.

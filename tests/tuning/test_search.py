@@ -1,0 +1,178 @@
+"""The search's choices, against variants whose speed and loss are scripted."""
+
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from fairlap.catalog.index import CATALOG
+from fairlap.errors import InputError, MeasureError
+from fairlap.quality.report import QualityReport
+from fairlap.record.observations import Device
+from fairlap.reports import CaseReport, Check, Comparison, Report, metric, warning
+from fairlap.spec.options import Spec
+from fairlap.tuning.confirming import choose_finalists, decide
+from fairlap.tuning.report import Variant
+from fairlap.tuning.request import Request
+from fairlap.tuning.search import Search
+from fairlap.tuning.splitting import Split
+from fairlap.tuning.study import Site, Study
+from fairlap.tuning.trials import Shares
+from fairlap.tuning.workshop import PLAIN, Workshop
+
+LAYERS = [f"layer{index}" for index in range(20)]
+SPEEDS = {"executorch": 1, "onnx": 0.8, "litert": 1.1}
+
+
+def request_of(**changes):
+    fields = {
+        "source": "m.py:f", "folder": Path(), "name": "m", "spec": Spec(), "max_drop": 0.01, "goal": CATALOG["latency"],
+        "budgets": {}, "formats": tuple(SPEEDS), "seconds": 600, "exporting": {},
+    }  # fmt: skip
+    return Request(**fields | changes)
+
+
+def case_of(label, **values):
+    quality = QualityReport(score="accuracy", source="data", samples=500)
+    metrics = {name: metric(name, value) for name, value in values.items()}
+    return CaseReport(label=label, device="local", status="ok", metrics=metrics, outputs=[], threads=1, quality=quality)
+
+
+class World:
+    """It stands in for the workshop and the bench. A variant loses `harm` times the noise of its rounded layers."""
+
+    together, workers = Workshop.together, 2
+    device = SimpleNamespace(describe=lambda: Device(name="local"), reading=lambda: None)
+
+    def __init__(self, noise, harm=1, broken=(), crashing=(), warnings=()):
+        self.noise, self.harm, self.broken, self.crashing = dict.fromkeys(LAYERS, 1e-4) | noise, harm, broken, crashing
+        self.built, self.warnings, self.variants = [], list(warnings), {}
+
+    def model(self, variant):
+        self.variants[path := Path("cache", variant.label, "m")] = variant
+        return path
+
+    def build(self, variant, progress):
+        if variant.to in self.broken:
+            raise InputError(f"{variant.to} is not installed.")
+        self.built += [] if variant in self.built else [variant]
+
+    def discard(self, variant):
+        pass
+
+    def study(self, progress):
+        sites = [Site([name], noise) for name, noise in self.noise.items()]
+        roundings = dict.fromkeys(("static", "by-row", "by-tensor"), sites)
+        return Study(dict.fromkeys(LAYERS, 100), roundings, {"onnx": ["fuse"]})
+
+    def profile(self, model, row, progress):
+        return Shares(dict.fromkeys(LAYERS, 0.05), convolutions=1)
+
+    def time(self, model, row, progress):
+        variant = self.variants[model]
+        if variant.to in self.crashing and variant != PLAIN:
+            raise MeasureError(f"{model} crashed.")
+        rounded, kept = {"int8": 0.3, "int8-dynamic": 0.8}.get(variant.quantize, 1), len(variant.keep_float) / 20
+        latency = 1e6 * SPEEDS[variant.to] * (kept + (1 - kept) * rounded) * (0.8 if variant.rewrites else 1)
+        return case_of(variant.label, latency=latency, file_size=1000 if variant.quantize else 4000)
+
+    def score(self, model, threads, rows, progress):
+        variant = self.variants[model]
+        noise = sum(each for name, each in self.noise.items() if name not in variant.keep_float)
+        loss = min(0.7, self.harm * noise) if variant.quantize in ("int8", "int8-dynamic") else 0
+        return Report(cases=[case_of(variant.label, accuracy=0.9 - loss)], comparisons=[], warnings=self.warnings)
+
+
+def searched(world, folder, progress=lambda *_: None, **changes):
+    search = Search(request_of(**changes), world, world, folder, time.monotonic(), progress)
+    search.begin(Split(tuple(range(500)), tuple(range(500, 1000))))
+    return search, search.run()
+
+
+@pytest.mark.parametrize("ruined", [0, 9, 19])
+def test_only_the_ruined_layer_stays_in_float_and_the_rewrite_is_found(ruined, tmp_path):
+    search, exhausted = searched(world := World({f"layer{ruined}": 2}), tmp_path)
+    assert exhausted and search.qualifiers()[0].variant == Variant("onnx", "int8", (f"layer{ruined}",), ("fuse",))
+    assert len(world.built) <= 7
+
+
+def test_the_uniform_variant_wins_where_the_simulation_overstates_the_harm(tmp_path):
+    search, _ = searched(World({"layer3": 0.2}, harm=0.01), tmp_path, formats=("executorch",))
+    assert search.qualifiers()[0].variant == Variant("executorch", "int8")
+
+
+def test_more_layers_are_kept_where_the_simulation_understates_it(tmp_path):
+    world = World({f"layer{index}": 0.01 / 2**index for index in range(20)}, harm=10)
+    best = searched(world, tmp_path, formats=("executorch",))[0].qualifiers()[0]
+    assert best.variant.keep_float == tuple(LAYERS[:5]) and best.loss <= 0.01
+
+
+def test_what_fails_is_listed_and_the_search_goes_on(tmp_path):
+    search, _ = searched(World({}, broken=["onnx"], crashing=["executorch"]), tmp_path)
+    assert search.qualifiers()[0].variant == Variant("litert", "int8")
+    assert search.trials[Variant("onnx", "int8")].error == "onnx is not installed."
+    assert search.trials[Variant("executorch", "int8")].error == "m crashed."
+
+
+def test_a_budget_rules_out_what_is_over_it(tmp_path):
+    search, _ = searched(World({}), tmp_path, goal=CATALOG["file_size"], budgets={"latency": 0.25e6})
+    assert {(trial.variant.to, trial.variant.quantize) for trial in search.qualifiers()} == {("onnx", "int8")}
+    with pytest.raises(InputError, match="gets no energy"):
+        searched(World({}), tmp_path / "other", budgets={"energy": 1})
+
+
+def test_it_goes_on_after_an_interruption_without_measuring_anything_twice(tmp_path):
+    steps = []
+
+    def note(doing, done):
+        steps.append(doing)
+        if doing.startswith("Scoring onnx") and steps.count(doing) == 1:
+            interrupted.append(doing)
+            if len(interrupted) == 1:
+                raise KeyboardInterrupt
+
+    world, interrupted = World({"layer4": 2}), []
+    with pytest.raises(KeyboardInterrupt):
+        searched(world, tmp_path / "a", note)
+    world.time = lambda model, *rest, real=world.time: timed.append(model) or real(model, *rest)
+    before, timed = set(world.built), []
+    resumed, _ = searched(world, tmp_path / "a")
+    assert not {world.variants[model] for model in timed} & {PLAIN, *before}
+    assert resumed.qualifiers()[0] == searched(World({"layer4": 2}), tmp_path / "b")[0].qualifiers()[0]
+
+
+def test_without_time_nothing_is_built(tmp_path):
+    search, exhausted = searched(world := World({}), tmp_path, seconds=1)
+    assert not exhausted and not world.built and not choose_finalists(search)
+
+
+def test_a_float_model_that_guesses_is_refused(tmp_path):
+    with pytest.raises(InputError, match="--metric agreement"):
+        searched(World({}, warnings=[warning("score-by-chance", "Half are right.")]), tmp_path)
+
+
+FAST, SAFE = Variant("onnx", "int8"), Variant("onnx", "int8-dynamic")
+
+
+def decided(fast=0.9, safe=0.9, verdict="better", result="pass", **changes):
+    figures = {PLAIN: (10e6, 0.9), FAST: (2e6, fast), SAFE: (4e6, safe)}
+    cases = [case_of(each.label, latency=latency, accuracy=score) for each, (latency, score) in figures.items()]
+    pairs = [{"base": PLAIN.label, "new": each.label} for each in (FAST, SAFE)]
+    report = Report(
+        cases=cases,
+        comparisons=[Comparison(metric="latency", verdict=verdict, **pair) for pair in pairs],
+        gate=[Check(check="accuracy", result=result, reason="", **pair) for pair in pairs],
+        warnings=[],
+    )
+    found = decide(request_of(**changes), report, list(figures))
+    return found.winner, found.qualified, found.proven
+
+
+def test_the_confirmation_alone_names_the_winner():
+    assert decided() == (FAST, True, True)
+    assert decided(fast=0.89, result="undecided") == (FAST, True, False)
+    assert decided(fast=0.889) == (SAFE, True, True)
+    assert decided(fast=0.8, safe=0.8) == decided(verdict="unclear") == (PLAIN, True, True)
+    assert decided(budgets={"latency": 1e6}) == (PLAIN, False, False)
+    assert decided(fast=0.8, budgets={"latency": 5e6})[0] == SAFE
