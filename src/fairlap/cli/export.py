@@ -4,16 +4,50 @@ from typing import Any
 import click
 
 from fairlap.cli import options
+from fairlap.exporting.rewrites import REWRITES
+
+
+def _install_litert(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from fairlap.cli import output
+        from fairlap.exporting.litert_environment import install_litert
+
+        with output.progress() as progress:
+            progress("Installing litert-torch", None)
+            folder = install_litert()
+        click.echo(f"litert-torch is installed in {folder}. `fairlap export --to litert` will find it.")
+        context.exit()
 
 
 @click.command()
 @click.argument("source")
 @click.option("-o", "--output", "folder", metavar="DIR", required=True, help="The folder for the files.")
 @click.option(
+    "--to",
+    type=click.Choice(["executorch", "onnx", "litert"], case_sensitive=False),
+    default="executorch",
+    metavar="FORMAT",
+    help="executorch, onnx or litert. Default: executorch.",
+)
+@click.option(
     "--quantize",
-    type=click.Choice(["none", "int8", "int8-dynamic", "8da4w"], case_sensitive=False),
+    type=click.Choice(["none", "fp16", "int8", "int8-dynamic", "8da4w"], case_sensitive=False),
     metavar="HOW",
-    help="none, int8, int8-dynamic or 8da4w. Default: 8da4w for a Llama-style language model, otherwise none.",
+    help="none, fp16, int8, int8-dynamic or 8da4w. Default: 8da4w for a Llama-style language model, otherwise none.",
+)
+@click.option(
+    "--keep-float",
+    metavar="MODULE",
+    multiple=True,
+    help="Leave this module and all inside it in float32. MODULE:own is its own code alone, and * matches any text. "
+    "Repeatable.",
+)
+@click.option(
+    "--rewrite",
+    "rewrites",
+    metavar="NAME",
+    multiple=True,
+    help=f"Compute the same outputs in a way that may be faster: {', '.join(REWRITES)}. Repeatable.",
 )
 @click.option(
     "--data",
@@ -44,6 +78,16 @@ from fairlap.cli import options
     help="A text model's input length, or a language model's context. Default: 128, or 2048 for a context.",
 )
 @click.option("--name", metavar="NAME", help="Of the files. Default: the source's, with the variant.")
+@click.option("--layers", is_flag=True, help="Show the noise after each module, and save it for compare --layers.")
+@click.option("--etrecord", is_flag=True, help="Also write the full ETRecord, for ExecuTorch's own Inspector.")
+@click.option(
+    "--install-litert",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_install_litert,
+    help="Install litert-torch for --to litert, in an environment of its own, and exit.",
+)
 @options.tolerance
 @options.forms
 def command(form: options.Form, **given: Any) -> None:

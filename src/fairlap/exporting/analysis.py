@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from fairlap.catalog.index import CATALOG
-from fairlap.exporting.job import ExportDone, Quantization
+from fairlap.exporting.job import ExportDone, Format, Quantization
 from fairlap.layers.report import LayersReport
 from fairlap.outputs.judging import in_words, output_warnings
 from fairlap.record.model import Method
@@ -24,7 +24,10 @@ _ADVICE = {
 class ExportReport(Struct, kw_only=True, omit_defaults=True):
     model: str
     files: dict[str, int]  # Their sizes, by path.
+    to: Format
     quantize: Quantization | None = None
+    keep_float: list[str] = []
+    rewrites: list[str] = []
     calibration_samples: int | None = None
     inputs: list[str]
     outputs: list[OutputReport]  # The runtime's, against PyTorch's float model.
@@ -34,14 +37,20 @@ class ExportReport(Struct, kw_only=True, omit_defaults=True):
     next: list[str]  # Commands to type.
 
 
-def find_fault(trials: list[list[OutputReport]], done: ExportDone) -> str | None:
-    """Returns why an output is random, or wrong in a way that quantization doesn't account for, if one is."""
+def find_fault(trials: list[list[OutputReport]], done: ExportDone, float_is_right: bool = False) -> str | None:
+    """Returns why an output is random, or wrong in a way that quantization doesn't account for, if one is.
+
+    Quantization accounts for it if PyTorch's simulation is as far off. Where the quantizer is not PyTorch's, it does
+    if the converted model was right before it was quantized.
+    """
     for trial, outputs in enumerate(trials):
         for index, output in enumerate(outputs):
             words = in_words(index, output) + (" That is with its dynamic axes at their bounds." if trial else "")
             simulated = done.simulated[trial][index] if done.simulated else None
             if output.random:  # Nothing can show such an export to be right.
                 return words
+            if float_is_right and output.sqnr_db is not None and _hurt(output):
+                continue
             if simulated is not None and output.sqnr_db is not None and _hurt(output):
                 if output.equal_share is None and output.sqnr_db < simulated - SIMULATION_SLACK_DB:
                     return f"{words} PyTorch's simulation of the quantized model gives {simulated:.1f} dB."
@@ -51,25 +60,30 @@ def find_fault(trials: list[list[OutputReport]], done: ExportDone) -> str | None
 
 
 def export_warnings(
-    trials: list[list[OutputReport]], done: ExportDone, delegated: Method | None = None
+    trials: list[list[OutputReport]], done: ExportDone, delegated: Method | None = None, suffix: str = ".pte"
 ) -> list[Warning]:
     """`delegated` is the exported method, where XNNPACK was asked for."""
-    found = not_delegated(delegated, f"{done.name}.pte") + _about_outputs(trials, done)
+    found = not_delegated(delegated, done.name + suffix) + _about_outputs(trials, done, done.name + suffix)
     for each in found:
         if advice := _ADVICE.get(each.code):
             each.message = each.message.removesuffix(CATALOG[each.code].advice) + advice
     return found
 
 
-def _about_outputs(trials: list[list[OutputReport]], done: ExportDone) -> list[Warning]:
+def _about_outputs(trials: list[list[OutputReport]], done: ExportDone, label: str) -> list[Warning]:
     found = []
     if done.quantize == "int8" and not done.calibration_samples:
         found.append(warning("uncalibrated", "The ranges of its activations come from the one example input."))
     hurt = [in_words(i, output) for outputs in trials for i, output in enumerate(outputs) if _hurt(output)]
     if done.quantize and hurt:
         return [*found, warning("quantization-hurt", hurt[0])]
-    others = next(filter(None, (output_warnings(f"{done.name}.pte", outputs) for outputs in trials)), [])
+    others = next(filter(None, (output_warnings(label, outputs) for outputs in trials)), [])
     return found + [each for each in others if not (done.quantize and each.code == "outputs-borderline")]
+
+
+def any_hurt(trials: list[list[OutputReport]]) -> bool:
+    """Returns whether an output has more noise than the tolerance allows."""
+    return any(_hurt(output) for outputs in trials for output in outputs)
 
 
 def _hurt(output: OutputReport) -> bool:

@@ -12,21 +12,33 @@ from typing import Literal, get_args
 import msgspec
 
 from fairlap.errors import FairlapError, InputError, require_extra
-from fairlap.exporting.analysis import export_warnings, find_fault
+from fairlap.exporting.analysis import any_hurt, export_warnings, find_fault
 from fairlap.exporting.calibration import write_objects
 from fairlap.exporting.checking import run_once
 from fairlap.exporting.document import ExportResult
 from fairlap.exporting.exporter import run_exporter
-from fairlap.exporting.job import LARGEST, DynamicAxis, ExportDone, ExportJob, Quantization
+from fairlap.exporting.job import (
+    LARGEST,
+    SUFFIXES,
+    UNQUANTIZED,
+    DynamicAxis,
+    ExportDone,
+    ExportJob,
+    Format,
+    Quantization,
+)
+from fairlap.exporting.litert_environment import litert_python
 from fairlap.exporting.publishing import check_names, publish
+from fairlap.exporting.rewrites import check_rewrites
 from fairlap.formats.companions import find_companion
 from fairlap.formats.sniff import read_start
 from fairlap.layers.analysis import report_layers
 from fairlap.layers.tables import read_layers
-from fairlap.outputs.judging import report_outputs
+from fairlap.outputs.judging import report_outputs, usual_tolerance
 from fairlap.record.files import check_writable
 from fairlap.record.observations import Case, Criteria, Runtime
 from fairlap.record.saving import new_record
+from fairlap.reports import OutputReport
 from fairlap.runtimes import choose_method, runtime_for
 from fairlap.spec.keywords import Data, Progress, silent
 from fairlap.spec.options import read, refuse_unused
@@ -34,6 +46,7 @@ from fairlap.spec.values import StrPath, Tolerance, as_list
 
 _SOURCES = "Give file.py:function, a .pt2 from torch.export.save, or a Hugging Face name or folder."
 _NO_KERNEL = "Replace that operation in the model, or leave it to the app."
+_RUNTIMES = {"executorch": "ExecuTorch", "onnx": "ONNX Runtime", "litert": "LiteRT"}
 _CHECKPOINTS = (".pt", ".pth", ".bin", ".ckpt", ".safetensors")
 
 
@@ -41,7 +54,10 @@ def export(
     source: StrPath,
     folder: StrPath,
     *,
+    to: Format = "executorch",
     quantize: Quantization | Literal["none"] | None = None,
+    keep_float: str | Sequence[str] = (),
+    rewrites: str | Sequence[str] = (),
     data: Data | None = None,
     label: str | None = None,
     limit: int | None = None,
@@ -52,6 +68,8 @@ def export(
     example: StrPath | None = None,
     tokens: int | None = None,
     name: str | None = None,
+    layers: bool = False,
+    etrecord: bool = False,
     tolerance: Tolerance = "auto",
     progress: Progress = silent,
     notify: Callable[[str], None] = lambda text: None,
@@ -60,8 +78,11 @@ def export(
     paths = _paths_in(data)
     if callable(preprocess):
         raise InputError("The export runs in a process of its own. Give preprocess as file.py:function.")
+    if to not in get_args(Format):
+        raise InputError(f"--to {to!r} is not one of {', '.join(SUFFIXES)}.")
     job = msgspec.structs.replace(
-        _job_for(str(source)), name=name and name.removesuffix(".pte"), quantize=quantize, delegate=delegate,
+        _job_for(str(source)), name=name and name.removesuffix(SUFFIXES[to]), quantize=quantize, delegate=delegate,
+        to=to, keep_float=_distinct(keep_float), rewrites=sorted(_distinct(rewrites)), layers=layers, etrecord=etrecord,
         dynamic=list(map(_axis, as_list(dynamic))), tokens=tokens, example=None if example is None else str(example),
         calibration=[*paths, *map(str, as_list(calibration))], label=read("label", label), limit=read("limit", limit),
         preprocess=read("preprocess", preprocess),
@@ -69,41 +90,57 @@ def export(
     _check_options(job, calibrated=data is not None or bool(job.calibration))
     criteria = Criteria(tolerance=read("tolerance", tolerance))
     require_extra("export", "Exporting", "torch", "torchao", "transformers", "PIL")
+    if to == "onnx":
+        require_extra("export,onnx", "--to onnx", "onnx", "onnxscript", "onnxruntime")
+    elif to == "litert":
+        require_extra("export,litert", "--to litert", "ai_edge_litert")
+        litert_python()
+    limit_db = usual_tolerance("half" if quantize == "fp16" else "quantized")
+    limit_db = limit_db if criteria.tolerance == "auto" else criteria.tolerance
+    job.layers_under_db = None if isinstance(limit_db, str) else limit_db
     folder = Path(folder)
     # Otherwise the name depends on the kind of model, and is checked once that is known.
     if job.name or job.quantize or job.kind != "hub":
-        check_names(folder / f"{job.name_for(None if job.quantize == 'none' else job.quantize)}.pte")
+        check_names(folder / job.file_for(None if job.quantize == "none" else job.quantize))
     with _staging(folder) as staging:
         job.folder = str(staging.absolute())
         if data is not None and not paths:
             (staging / "data").mkdir()
             job.calibration.append(str(write_objects(data, staging / "data", job.limit)))
         done = run_exporter(job, progress, notify)
-        staged = staging / f"{done.name}.pte"
+        staged = staging / (done.name + SUFFIXES[to])
         progress("Checking against PyTorch", None)
         cases = _observe(source, staged, done)
         trials = [report_outputs(cases, case, criteria) for case in cases]
-        if fault := find_fault(trials, done):
+        if fault := _fault(source, staged, trials, done, criteria):
+            other = "--no-delegate" if to == "executorch" else "another --to"
             raise InputError(
-                f"{source} exports, but ExecuTorch's outputs aren't PyTorch's. {fault} Nothing was written. "
-                "Look for randomness in the model, or try --no-delegate. --tolerance off keeps the files."
+                f"{source} exports, but {_RUNTIMES[to]}'s outputs aren't PyTorch's. {fault} Nothing was written. "
+                f"Look for randomness in the model, or try {other}. --tolerance off keeps the files."
             )
-        layers = report_layers(read_layers(staged)) if find_companion(staged, "layers") else None
+        table = report_layers(read_layers(staged)) if find_companion(staged, "layers") else None
         files = publish(staged, folder)
     model, method = folder / staged.name, cases[0].method
     assert method
     return ExportResult(
         model=str(model),
         files={str(path): path.stat().st_size for path in files},
+        to=to,
         quantize=done.quantize,
+        keep_float=job.keep_float,
+        rewrites=job.rewrites,
         calibration_samples=done.calibration_samples,
         inputs=list(map(str, method.inputs)),
         outputs=trials[0],
         largest_outputs=trials[1] if len(trials) > 1 else [],
-        layers=layers,
-        warnings=export_warnings(trials, done, method if delegate else None),
+        layers=table,
+        warnings=export_warnings(trials, done, method if delegate else None, model.suffix),
         next=_next_commands(job, done, model),
     )
+
+
+def _distinct(names: str | Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(map(str, as_list(names))))
 
 
 def _paths_in(data: object) -> list[str]:
@@ -149,6 +186,10 @@ def _axis(given: str | DynamicAxis) -> DynamicAxis:
 def _check_options(job: ExportJob, calibrated: bool) -> None:
     if job.quantize not in (None, "none", *get_args(Quantization)):
         raise InputError(f"--quantize {job.quantize!r} is not one of none, {', '.join(get_args(Quantization))}.")
+    _check_format(job)
+    check_rewrites(job)
+    if job.quantize in (None, "none"):
+        refuse_unused("Without --quantize the whole model is float", [k for k in ("keep_float", "layers") if getattr(job, k)])
     if job.name is not None and not re.fullmatch(r"\w[^/\0]{0,199}", job.name):
         raise InputError(f"--name {job.name!r} is not a plain file name. Give the folder with -o.")
     if calibrated and job.quantize != "int8":
@@ -162,10 +203,23 @@ def _check_options(job: ExportJob, calibrated: bool) -> None:
             read_start(path)
 
 
+def _check_format(job: ExportJob) -> None:
+    own = {
+        "--quantize 8da4w": job.quantize == "8da4w",
+        "--no-delegate": not job.delegate,
+        "--etrecord": job.etrecord,
+        "--layers": job.layers,
+    }
+    if job.to != "executorch" and (given := [option for option, value in own.items() if value]):
+        raise InputError(f"{given[0]} is only for ExecuTorch. Leave it out, or leave out --to {job.to}.")
+    if job.to == "litert" and job.dynamic:
+        raise InputError("--to litert takes only fixed shapes. Leave out --dynamic, and set them with --example.")
+
+
 @contextlib.contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
     """Yields a scratch folder inside `folder`, so that publishing is a rename. A failure removes new folders again."""
-    check_writable(folder / "model.pte")
+    check_writable(folder / "model")
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -178,14 +232,27 @@ def _staging(folder: Path) -> Iterator[Path]:
         raise
 
 
-def _observe(source: StrPath, model: Path, done: ExportDone) -> list[Case]:
+def _fault(
+    source: StrPath, model: Path, trials: list[list[OutputReport]], done: ExportDone, criteria: Criteria
+) -> str | None:
+    """Returns why the outputs are wrong, if they are. The unquantized file is run only if the answer needs it."""
+    unquantized = model.parent / UNQUANTIZED / model.name
+    if not (unquantized.exists() and any_hurt(trials)):
+        return find_fault(trials, done)
+    cases = _observe(source, model, done, instead=unquantized)
+    if fault := find_fault([report_outputs(cases, case, criteria) for case in cases], done):
+        return f"{fault} That is before it is quantized."
+    return find_fault(trials, done, float_is_right=True)
+
+
+def _observe(source: StrPath, model: Path, done: ExportDone, instead: Path | None = None) -> list[Case]:
     """Returns the runtime's outputs for the example and, where shapes are dynamic, for the largest input."""
     if done.logits:
         method = choose_method(model, runtime_for(model).describe(model), None)
         return [Case(label=model.name, runtime=Runtime(name="executorch"), method=method, outputs=[done.logits])]
     places = [place for place in (model, model.parent / LARGEST / model.name) if place.parent.exists()]
     try:
-        return [run_once(model, place, new_record("export", model.parent / "record")) for place in places]
+        return [run_once(instead or model, place, new_record("export", model.parent / "record")) for place in places]
     except FairlapError as error:
         # Its advice would name options that only the measuring commands have.
         cause = re.sub(r"(?<=\.) [^.]*--(library|runtime)\b.*", f" {_NO_KERNEL}", str(error))
@@ -194,10 +261,10 @@ def _observe(source: StrPath, model: Path, done: ExportDone) -> list[Case]:
 
 
 def _next_commands(job: ExportJob, done: ExportDone, model: Path) -> list[str]:
-    base = model.with_name(f"{job.name_for(None)}.pte")
+    base = model.with_name(job.file_for(None))
     commands: list[list[object]] = [["profile", model], ["run", model]]
     if done.logits:
         commands = [["llm", model], ["profile", model]]
     elif done.quantize and base != model and base.is_file():
-        commands.insert(0, ["compare", base, model, "--layers"])
+        commands.insert(0, ["compare", base, model, *(["--layers"] if job.layers else [])])
     return [shlex.join(["fairlap", *map(str, words)]) for words in commands]

@@ -46,10 +46,11 @@ ENTRIES = [
         "quantization-hurt",
         "warning",
         "Quantization hurt",
-        "A quantized export is further from the float model than the tolerance, and PyTorch's simulation of it "
-        "is about as far: at most 6 dB better. So the loss comes from quantization, not from the export.",
+        "A quantized export is further from the float model than the tolerance, and the loss comes from "
+        "quantization, not from the export. For ExecuTorch, PyTorch's simulation is about as far: at most 6 dB "
+        "better. For the other formats, the converted model was right before it was quantized.",
         "A 4-bit language model often has logits this noisy, and still writes well.",
-        advice="PyTorch's simulation agrees, so the export is sound. Judge it on your own task, or keep more "
-        "precision: --quantize int8-dynamic or none.",
+        advice="The export itself is sound. Judge it on your own task, or keep more precision with --keep-float "
+        "or another --quantize.",
     ),
 ]

@@ -14,7 +14,9 @@ from fairlap.view.result import Rows, Shown, flat
 class ExportResult(Shown, ExportReport):
     def document(self) -> Document:
         samples = self.calibration_samples
-        variant = joined([self.quantize, f"calibrated on {count_of(samples, 'sample')}" if samples else None], ", ")
+        calibrated = f"calibrated on {count_of(samples, 'sample')}" if samples else None
+        kept = f"{', '.join(self.keep_float)} in float" if self.keep_float else None
+        variant = joined([self.quantize, calibrated, kept, *self.rewrites], ", ")
         files = [(Path(path).name, Figure(quantity(size, "bytes"))) for path, size in self.files.items()]
         name = Path(self.model).name
         sections = [

@@ -24,6 +24,7 @@ from fairlap.exporting.job import (
     ExportRefused,
     ExportStep,
 )
+from fairlap.exporting.litert_environment import litert_python
 from fairlap.spec.keywords import Progress
 
 _ADVICE = {
@@ -33,6 +34,7 @@ _ADVICE = {
     "dynamic that the code fixes. torch.export.draft_export lists each such place.",
     "Quantizing": "Try another --quantize, or other calibration samples.",
     "Lowering": "ExecuTorch or XNNPACK lacks something that the model uses. Try --no-delegate, or replace it.",
+    "Converting": "The converter lacks something that the model uses. Try another --to, or replace it.",
 }
 
 
@@ -40,13 +42,15 @@ def run_exporter(job: ExportJob, progress: Progress, notify: Callable[[str], Non
     """Returns what the exporting process made of the job. No process of its own outlives this call."""
     # Lowering calls flatc, which is installed beside Python and may not be on the PATH.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+    python = litert_python() if job.to == "litert" else sys.executable
     with (
         tempfile.TemporaryDirectory(prefix="fairlap-") as scratch,
         tempfile.TemporaryFile() as log,
         subprocess.Popen(
-            [sys.executable, "-P", "-m", "fairlap.runners.export"],
+            [python, "-P", "-m", "fairlap.runners.export"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, bufsize=0,
-            env=os.environ | {"PATH": path, "TMPDIR": scratch}, start_new_session=True,
+            env=os.environ | {"PATH": path, "TMPDIR": scratch, "ORT_DISABLE_TELEMETRY": "1"},
+            start_new_session=True,
         ) as child,
     ):  # fmt: skip
         assert child.stdin and child.stdout

@@ -7,8 +7,11 @@ from msgspec import Struct
 
 from fairlap.outputs.stored import Output
 
-Quantization = Literal["int8", "int8-dynamic", "8da4w"]
+Format = Literal["executorch", "onnx", "litert"]
+SUFFIXES: dict[Format, str] = {"executorch": ".pte", "onnx": ".onnx", "litert": ".tflite"}
+Quantization = Literal["fp16", "int8", "int8-dynamic", "8da4w"]
 LARGEST = "largest"  # A folder in the job's: inputs and expected outputs with every dynamic axis at its bound.
+UNQUANTIZED = "float"  # Another: what the converter made, where a quantizer of its own then worked on that file.
 
 
 class DynamicAxis(Struct, frozen=True):
@@ -24,7 +27,13 @@ class ExportJob(Struct, kw_only=True):
     folder: str = ""  # The files go into this empty folder.
     stem: str
     name: str | None = None
+    to: Format = "executorch"
     quantize: Quantization | Literal["none"] | None = None  # None leaves it to the kind of model.
+    keep_float: list[str] = []
+    rewrites: list[str] = []
+    layers: bool = False  # Whether the table of layers is wanted even where nothing is wrong.
+    layers_under_db: float | None = None  # It is also made if an output keeps less than this.
+    etrecord: bool = False
     delegate: bool = True
     dynamic: list[DynamicAxis] = []
     tokens: int | None = None
@@ -36,8 +45,13 @@ class ExportJob(Struct, kw_only=True):
 
     def name_for(self, quantize: Quantization | None) -> str:
         """Returns the name of the files. Each variant has its own, so that they can share a folder."""
-        parts = [self.stem, quantize, None if self.delegate else "portable", "resizable" if self.dynamic else None]
+        parts = [self.stem, quantize, "mixed" if quantize and self.keep_float else None, *self.rewrites]
+        parts += [None if self.delegate else "portable", "resizable" if self.dynamic else None]
         return self.name or "-".join(filter(None, parts))
+
+    def file_for(self, quantize: Quantization | None) -> str:
+        """Returns the name of the model's file."""
+        return self.name_for(quantize) + SUFFIXES[self.to]
 
 
 class ExportStep(Struct, tag=True):

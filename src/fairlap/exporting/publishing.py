@@ -5,50 +5,77 @@ from functools import partial
 from pathlib import Path
 
 from fairlap.errors import InputError
-from fairlap.formats.companions import companion, find_companion
+from fairlap.exporting.job import SUFFIXES
+from fairlap.formats.companions import CompanionKind, companion, has_own_names, named
 from fairlap.formats.tensors import read_metadata, read_tensors, write_tensors
 from fairlap.record.destinations import FileKind
 from fairlap.record.files import describe_file
 
+# Only some exports write these, and those of an earlier one would describe another file.
+_OF_ONE_FILE: tuple[CompanionKind, ...] = ("etrecord", "layers", "modules")
+
 
 def check_names(model: Path, others: Iterable[Path] = ()) -> None:
     """Refuses if the files that every export has, or `others`, would replace a file of the user's."""
-    exported = FileKind("--name or -o", "a file that `fairlap export` wrote", partial(_was_exported, model))
-    usual = [companion(model, "etrecord"), companion(model, "inputs"), companion(model, "expected")]
+    start = _start(model)
+    exported = FileKind("--name or -o", "a file that `fairlap export` wrote", partial(_was_exported, model, start))
+    usual = [named(model, start, kind) for kind in ("etrecord", "inputs", "expected")]
     for path in dict.fromkeys([model, *usual, *others]):
         exported.check(path)
 
 
 def publish(model: Path, folder: Path) -> list[Path]:
     """Moves the model and all beside it into the folder. Returns the new paths, with the model's first."""
-    moves = {path: folder / path.name for path in sorted(model.parent.iterdir()) if path.is_file()}
-    check_names(folder / model.name, moves.values())
+    target = folder / model.name
+    start = _start(target)
+    beside = [path for path in sorted(model.parent.iterdir()) if path.is_file() and path != model]
+    moves = {model: target} | {path: folder / (start + path.name.removeprefix(model.stem)) for path in beside}
+    check_names(target, moves.values())
+    earlier = (named(target, start, kind) for kind in _OF_ONE_FILE)
+    stale = [path for path in earlier if path not in moves.values() and path.is_file()]
+    stale = [path for path in stale if _was_exported(target, start, path)]
     # A .pte has no place for a mark, so the right outputs carry the hashes of the other files, by their endings.
     expected = companion(model, "expected")
-    hashes = {_ending(model, path): describe_file("", path).sha256 for path in moves if path != expected}
-    earlier = companion(folder / model.name, "expected")
-    kept = read_metadata(earlier) if earlier.exists() else {}  # Some of its files may stay.
-    write_tensors(expected, dict(read_tensors(expected)), kept | hashes)
+    hashes = {path.name.removeprefix(model.stem): describe_file("", path).sha256 for path in moves if path != expected}
+    kept = {ending: sha256 for ending, sha256 in _hashes(target, start).items() if ending not in SUFFIXES.values()}
+    write_tensors(expected, dict(read_tensors(expected)), kept | hashes)  # Some of the earlier files may stay.
     try:
-        for path, target in moves.items():
-            path.replace(target)
+        _move(moves, stale)
     except (KeyboardInterrupt, SystemExit):  # Half of an old export and half of a new one would be neither.
-        for path in filter(Path.exists, moves):
-            path.replace(moves[path])
+        _move(moves, stale)
         raise
-    return sorted(moves.values(), key=lambda path: path.name != model.name)
+    return list(moves.values())
 
 
-def _ending(model: Path, path: Path) -> str:
-    return path.name.removeprefix(model.stem)
+def _move(moves: dict[Path, Path], stale: list[Path]) -> None:
+    for path in filter(Path.exists, moves):
+        path.replace(moves[path])
+    for path in stale:
+        path.unlink(missing_ok=True)
 
 
-def _was_exported(model: Path, path: Path) -> bool:
-    expected = find_companion(model, "expected")
-    hashes = read_metadata(expected) if expected else {}
+def _start(model: Path) -> str:
+    """Returns how the companions' names start: with the stem, unless a model of another format has a claim to it."""
+    if has_own_names(model):
+        return model.name
+    owners = _hashes(model, model.stem).keys() & SUFFIXES.values()
+    if model.suffix in owners or (model.suffix == ".pte" and _is_unmarked_export(model)):
+        return model.stem
+    rivals = [model.with_suffix(suffix) for suffix in SUFFIXES.values() if suffix != model.suffix]
+    return model.name if owners or any(map(Path.exists, rivals)) else model.stem
+
+
+def _hashes(model: Path, start: str) -> dict[str, str]:
+    expected = named(model, start, "expected")
+    return read_metadata(expected) if expected.is_file() else {}
+
+
+def _was_exported(model: Path, start: str, path: Path) -> bool:
+    hashes = _hashes(model, start)
     if model.suffix not in hashes:
-        return _is_unmarked_export(model)
-    return path == expected or hashes.get(_ending(model, path)) == describe_file("", path).sha256
+        return model.suffix == ".pte" and _is_unmarked_export(model)
+    ending = model.suffix if path == model else path.name.removeprefix(start)
+    return path == named(model, start, "expected") or hashes.get(ending) == describe_file("", path).sha256
 
 
 def _is_unmarked_export(model: Path) -> bool:

@@ -1,11 +1,16 @@
-"""The files that `export` writes beside a model, and that the other commands find by name."""
+"""The files that `export` writes beside a model, and that the other commands find by name.
+
+They start with the model's stem, as in m.inputs.safetensors. Where m.pte has taken those names, the files of m.onnx
+start with its whole name, as in m.onnx.inputs.safetensors.
+"""
 
 from pathlib import Path
 from typing import Literal
 
-CompanionKind = Literal["etrecord", "inputs", "expected", "tokenizer", "layers", "preprocessing"]
+CompanionKind = Literal["etrecord", "modules", "inputs", "expected", "tokenizer", "layers", "preprocessing"]
 _ENDINGS = {
     "etrecord": ".etrecord",
+    "modules": ".modules.json",
     "inputs": ".inputs.safetensors",
     "expected": ".expected.safetensors",
     "tokenizer": ".tokenizer.json",
@@ -14,9 +19,19 @@ _ENDINGS = {
 }
 
 
+def has_own_names(model: Path) -> bool:
+    """Returns whether the model's companions start with its whole name. Every export has expected outputs."""
+    return model.with_name(model.name + _ENDINGS["expected"]).is_file()
+
+
+def named(model: Path, start: str, kind: CompanionKind) -> Path:
+    """Returns the path beside a model of the companion whose name has this start."""
+    return model.with_name(start + _ENDINGS[kind])
+
+
 def companion(model: Path, kind: CompanionKind) -> Path:
     """Returns the path that a model's companion of this kind has, whether or not it is there."""
-    return model.with_name(model.stem + _ENDINGS[kind])
+    return named(model, model.name if has_own_names(model) else model.stem, kind)
 
 
 def find_companion(model: Path, kind: CompanionKind) -> Path | None:

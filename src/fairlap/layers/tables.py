@@ -14,7 +14,7 @@ from fairlap.runtimes import runtime_for
 
 SAME_EXPORT_DB = 80  # PyTorch's own outputs differ in the last bits from machine to machine.
 MAX_TABLE_BYTES = 64 << 20
-_ADVICE = "Make both with `fairlap export` from one source, the second with --quantize int8."
+_ADVICE = "Make both with `fairlap export` from one source, the second with --quantize int8 --layers."
 
 
 def read_layers(model: Path) -> Layers:

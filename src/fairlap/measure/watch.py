@@ -50,7 +50,7 @@ def files_read(spec: Spec) -> list[Path]:
     found = [path for target in targets_of(spec) for path in files_of_side(target)]
     kinds: list[CompanionKind] = ["layers", "inputs", "expected"] if spec.layers else []
     if spec.command == "profile" or spec.operators:
-        kinds.append("etrecord")
+        kinds += ["etrecord", "modules"]
     found += filter(None, (find_companion(model, kind) for model in spec.models for kind in kinds))
     return list(dict.fromkeys(found))
 

@@ -10,6 +10,7 @@ from fairlap.catalog.units import beside, percentage
 from fairlap.outputs.agreement import OTHER_SHAPE
 from fairlap.outputs.rule import breaches, first_in
 from fairlap.outputs.stored import Difference, Output
+from fairlap.record.model import Precision
 from fairlap.record.observations import Case, Criteria
 from fairlap.reports import CaseReport, CheckResult, OutputReport, Warning, warning, with_expected
 
@@ -27,6 +28,11 @@ _CONSTANT = {
     "fixed": "it is the same for every sample",
     "one-id": "the generated ids are all the same",
 }
+
+
+def usual_tolerance(precision: Precision) -> float:
+    """Returns the tolerance in dB that a model of this precision has unless another is given."""
+    return _TOLERANCE_DB[precision]
 
 
 def report_outputs(cases: Sequence[Case], case: Case, criteria: Criteria) -> list[OutputReport]:

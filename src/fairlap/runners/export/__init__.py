@@ -1,1 +1,1 @@
-"""The process that turns a PyTorch model into ExecuTorch files. `fairlap export` starts it."""
+"""The process that turns a PyTorch model into files for a runtime. `fairlap export` starts it."""

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import random
 import shutil
 import signal
 import sys
@@ -20,30 +19,16 @@ def export(job: ExportJob, send: Send) -> ExportDone:
     """Writes the job's files in the way that suits its source, and returns what was made."""
     # Each import takes seconds, so it waits until the source is known to need it.
     send(ExportStep("Loading the model"))
-    import numpy as np
     import torch
 
-    # So that every variant of a model with random weights or inputs gets the same ones.
-    for seed in (random.seed, np.random.seed, torch.manual_seed):
-        seed(0)
-    if job.kind == "function":
-        from fairlap.runners.export import function
+    from fairlap.runners.export import source
 
-        subject = function.load(Path(job.source), job.function, send)
-    elif job.kind == "archive":
-        from fairlap.runners.export import archive
+    if config := source.language_model_config(job):
+        from fairlap.runners.export import text_model
 
-        subject = archive.load(Path(job.source))
-    else:
-        from fairlap.runners.export import hub
-
-        config = hub.read_config(job.source)
-        if hub.is_llama_style(config):
-            from fairlap.runners.export import text_model
-
-            with torch.no_grad():
-                return text_model.export(job, config, send)
-        subject = hub.load(job.source, config, job.tokens, send)
+        with torch.no_grad():
+            return text_model.export(job, config, send)
+    subject = source.load_source(job, send)
     from fairlap.runners.export import graph_model
 
     with torch.no_grad():

@@ -2,30 +2,30 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from fairlap.errors import InputError
 from fairlap.exporting.job import LARGEST, ExportDone, ExportJob, ExportStep, Send
+from fairlap.exporting.rewrites import changes_nothing
 from fairlap.formats.companions import companion
-from fairlap.layers.stored import Layers
-from fairlap.record.files import describe_file
-from fairlap.runners.export.layers import compare_layers, sqnr_db
-from fairlap.runners.export.lower import lower
-from fairlap.runners.export.quantize import quantize
+from fairlap.runners.export.conversion import Conversion
+from fairlap.runners.export.kept import KeptFloat
 from fairlap.runners.export.samples import read_samples, recipe_for, write_sample
+from fairlap.runners.export.slicing import slice_early
 from fairlap.runners.export.subject import Sample, SourceModel
 from fairlap.samples.preprocessing import Preprocessing
 from fairlap.samples.recipes import Recipe
 
 
 def export(job: ExportJob, subject: SourceModel, send: Send) -> ExportDone:
-    """Traces, quantizes and lowers the model as the job asks, and returns what was made."""
+    """Traces, quantizes and converts the model as the job asks, and returns what was made."""
     if job.quantize == "8da4w":
         raise InputError("8da4w is for Llama-style models from Hugging Face. Use --quantize int8 or int8-dynamic.")
     scheme = None if job.quantize == "none" else job.quantize
     done = ExportDone(name=job.name_for(scheme), quantize=scheme)
-    path = Path(job.folder, f"{done.name}.pte")
+    path = Path(job.folder, job.file_for(scheme))
     recipe = recipe_for(job, subject)
     # A function is the user's code, which no later command runs unless it is named again.
     again = f"It was exported with --preprocess {recipe.origin}. Give that again."
@@ -49,28 +49,36 @@ def export(job: ExportJob, subject: SourceModel, send: Send) -> ExportDone:
     expected = {model: _write_example(subject, sample, model) for model, sample in trials.items()}
     send(ExportStep("Tracing"))
     program = subject.trace(subject.module)
-    if scheme is None:
-        send(ExportStep("Lowering"))
-        lower(program, path, delegate=job.delegate)
-        return done
+    program = _rewritten(job, subject, program)
+    (kept := KeptFloat(job.keep_float)).check(program.graph)
+    work = Conversion(job, subject, program, path, scheme, kept, _calibration(job, subject, recipe, done, send), send)
+    # Each converter takes seconds to import, and LiteRT's is in an environment of its own.
+    if job.to == "onnx":
+        from fairlap.runners.export import to_onnx
 
-    send(ExportStep("Quantizing"))
-    original, quantized = quantize(
-        subject, program, _calibration(job, subject, recipe, done, send), dynamic=scheme != "int8"
-    )
-    layers = compare_layers(subject, original, quantized)
-    for model, sample in trials.items():
-        pairs = zip(expected[model], subject.call(quantized, sample), strict=True)
-        done.simulated.append([sqnr_db(*pair) for pair in pairs])
-    program = subject.trace(quantized)
-    send(ExportStep("Lowering"))
-    lower(program, path, delegate=job.delegate)
-    sha256 = describe_file("model", path).sha256
-    # Indices and flags have no signal-to-noise ratio worth showing.
-    ratios = [r if out.is_floating_point() else None for r, out in zip(done.simulated[0], expected[path], strict=True)]
-    table = Layers(values="simulation", model_sha256=sha256, layers=layers, output_sqnr_db=ratios)
-    companion(path, "layers").write_bytes(msgspec.json.encode(table))
+        to_onnx.write(work)
+    elif job.to == "litert":
+        from fairlap.runners.export import to_litert
+
+        to_litert.write(work)
+    else:
+        from fairlap.runners.export import to_executorch
+
+        done.simulated = to_executorch.write(work, [(sample, expected[model]) for model, sample in trials.items()])
     return done
+
+
+def _rewritten(job: ExportJob, subject: SourceModel, program: Any) -> Any:
+    """Returns the program with the rewrites that every format shares. Attention was chosen on loading."""
+    ops = {getattr(node.target, "__name__", "").partition(".")[0] for node in program.graph.nodes}
+    for name, op in (("sdpa", "scaled_dot_product_attention"), ("eager", "softmax")):
+        if name in job.rewrites and op not in ops:
+            raise changes_nothing(name)
+    if "slice-early" not in job.rewrites:
+        return program
+    if not slice_early(module := program.module(check_guards=False)):
+        raise changes_nothing("slice-early")
+    return subject.trace(module)
 
 
 def _write_example(subject: SourceModel, sample: Sample, model: Path) -> Sample:

@@ -37,7 +37,7 @@ def compare_layers(subject: SourceModel, original: Any, quantized: Any) -> list[
 
     def put_right(name: str, value: Any) -> Any:
         own[name].append(sqnr_db(exact[name], value))
-        return exact[name].clone()
+        return exact[name].to(value.dtype, copy=True)
 
     _run(subject, quantized, taps, pass_on)
     _run(subject, quantized, taps, put_right)

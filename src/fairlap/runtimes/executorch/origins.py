@@ -8,11 +8,12 @@ from typing import TypeVar
 
 from fairlap.errors import InputError
 from fairlap.formats.companions import find_companion
+from fairlap.formats.module_names import EdgeNode, MethodOrigins, as_handles, read_module_names
 from fairlap.record.files import without_home
 from fairlap.runtimes.executorch.alignment import PRODUCTS
 from fairlap.runtimes.executorch.formats import pte, xnnpack
 from fairlap.runtimes.executorch.formats.dataflow import has_branches
-from fairlap.runtimes.executorch.formats.etrecord import EdgeNode, ETRecord, as_handles, read_etrecord
+from fairlap.runtimes.executorch.formats.etrecord import read_etrecord
 
 Fact = TypeVar("Fact")
 
@@ -36,11 +37,11 @@ def is_quantizing(op: str) -> bool:
 
 
 class Origins:
-    """Knows nothing without an ETRecord. `notes` then says why."""
+    """Knows nothing without an ETRecord or a file of module names. `notes` then says why."""
 
-    def __init__(self, record: ETRecord | None = None, notes: dict[str, str] | None = None) -> None:
+    def __init__(self, record: MethodOrigins | None = None, notes: dict[str, str] | None = None) -> None:
         self.notes = notes or {}
-        self._record = record or ETRecord({}, {}, {})
+        self._record = record or MethodOrigins({}, {}, {})
         self._activations = {
             node.reads: handle
             for handle, nodes in self._record.nodes.items()
@@ -77,24 +78,26 @@ class Origins:
 
 def find_origins(model: Path, plan: pte.ExecutionPlan, etrecord: Path | None) -> Origins:
     """Returns the operators' origins. A bad ETRecord is refused if it was given, and passed over if only found."""
-    path = etrecord or find_companion(model, "etrecord")
+    full = etrecord or find_companion(model, "etrecord")
+    path = full or find_companion(model, "modules")
     if not path:
         return Origins(notes={"no-modules": "There is no ETRecord beside the model, so operators have no module."})
     try:
-        record = read_etrecord(path, plan.name)
+        record = (read_etrecord if full else read_module_names)(path, plan.name)
         if difference := next(_differences(plan, record), None):
             raise InputError(
                 f"{path} belongs to another model than {model}: {difference}. "
-                "Give the ETRecord that was saved with this model."
+                + ("Give the ETRecord that was saved with this model." if full else "Export the model again.")
             )
     except InputError as error:
         if etrecord:
             raise
-        return Origins(notes={"no-modules": without_home(f"The ETRecord beside the model is not used. {error}")})
+        what = "ETRecord" if full else "file of module names"
+        return Origins(notes={"no-modules": without_home(f"The {what} beside the model is not used. {error}")})
     return Origins(record)
 
 
-def _differences(plan: pte.ExecutionPlan, record: ETRecord) -> Iterator[str]:
+def _differences(plan: pte.ExecutionPlan, record: MethodOrigins) -> Iterator[str]:
     """The two files share no identifier, so their structure is compared."""
     steps = dict(enumerate(plan.instructions))
     if has_branches(plan):  # The ETRecord doesn't list the steps inside them.
@@ -121,7 +124,7 @@ def _differences(plan: pte.ExecutionPlan, record: ETRecord) -> Iterator[str]:
         yield f"only {alike:,} of the model's {kernels:,} kernel calls are in it"
 
 
-def _graph_differences(graph: xnnpack.XnnGraph, handles: set[int], record: ETRecord) -> Iterator[str]:
+def _graph_differences(graph: xnnpack.XnnGraph, handles: set[int], record: MethodOrigins) -> Iterator[str]:
     for node in graph.nodes:
         if node.debug_handle == xnnpack.NO_HANDLE or node.op == "Convert" or node.output is None:
             continue

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from fairlap.formats.module_names import tagged_module
 from fairlap.record.trace import Operator, TracedRuns
 from fairlap.runtimes.litert import tflite
 
@@ -138,6 +139,7 @@ def _describe(operator: Operator, node: tflite.TfliteNode, graph: tflite.TfliteG
     operator.op = node.op
     # The converter joins the names of all that it fused.
     operator.name = next((tensor.name.partition(";")[0] for tensor in outputs if tensor.name), None)
+    operator.module = tagged_module(operator.name)
     operator.dtype = next((tensor.dtype for tensor in inputs), None)
     if not as_declared:  # The file has the shapes for other inputs.
         return

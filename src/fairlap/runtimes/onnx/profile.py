@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from fairlap.formats.module_names import tagged_module
 from fairlap.record.trace import Operator
 
 _KERNEL = "_kernel_time"  # Older versions also write each node's _fence_before and _fence_after.
@@ -110,6 +111,7 @@ def _describe(calls: list[OnnxEvent]) -> Operator:
     return Operator(
         op=args.op_name,
         name=calls[0].name.removesuffix(_KERNEL),
+        module=tagged_module(calls[0].name),
         backend=args.provider,
         input_shapes=_steady_shapes(call.args.input_type_shape for call in calls),
         output_shapes=_steady_shapes(call.args.output_type_shape for call in calls),

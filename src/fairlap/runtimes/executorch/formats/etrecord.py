@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,43 +13,15 @@ import msgspec
 from msgspec import Struct
 
 from fairlap.errors import InputError
+from fairlap.formats.module_names import DelegateHandles, EdgeNode, MethodOrigins, as_handles, op_name, plain_path, source_line
 from fairlap.formats.sniff import read_start, wrong_format
 
 MAX_JSON_BYTES = 256 << 20  # A language model with 30 layers has about 10 MB.
 _MARK = "ETRECORD_V0"
 _GRAPH = "edge_dialect_exported_program"
 _ADVICE = "Give the ETRecord that was saved with the model, or export both again."
-_FRAME = re.compile(r'^ *File "(.*)", line (\d+)', re.M)
-# layers[:n] numbers its items as layers does. Whether layers[1:] does depends on its class, so that one stays.
-_FROM_THE_START = re.compile(r"\.slice\((?:None|0), (?:None|-?\d+), (?:None|1)\)(?=\.)")
 
 Member = TypeVar("Member")
-
-
-@dataclass(frozen=True)
-class EdgeNode:
-    """One operator of the graph that was handed to the backends."""
-
-    op: str  # Such as "convolution".
-    origin: str | None  # The operator that it came from, before export broke that up.
-    module: str | None
-    source: str | None
-    elements: tuple[int | None, ...]  # Of each output. None where the shape is dynamic.
-    reads: int | None  # The debug handle of the node that made its first input.
-
-
-class DelegateHandles(Struct):
-    name: str
-    delegate_map: dict[str, list[int] | int] | None = None  # Debug handles, by the name of the delegate's event.
-
-
-@dataclass(frozen=True)
-class ETRecord:
-    """What it says about one method."""
-
-    nodes: dict[int, list[EdgeNode]]  # By debug handle. The pieces of one operator share it.
-    handles: dict[int, list[int]]  # By instruction.
-    delegates: dict[int, DelegateHandles]  # By instruction.
 
 
 class _SerializedName(Struct, gc=False):
@@ -102,7 +73,7 @@ class _SerializedProgram(Struct):
     graph_module: _SerializedSubgraph
 
 
-def read_etrecord(path: Path, method: str) -> ETRecord:
+def read_etrecord(path: Path, method: str) -> MethodOrigins:
     """Returns what an ETRecord says about one method."""
     start = read_start(path)
     if not start.startswith(b"PK"):
@@ -127,12 +98,7 @@ def read_etrecord(path: Path, method: str) -> ETRecord:
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError) as error:
         raise InputError(f"{path} is cut short or corrupt ({str(error)[:200]}). {_ADVICE}") from error
     by_instruction = {index: as_handles(found) for index, found in handles[method].items()}
-    return ETRecord(dict(nodes), by_instruction, delegates.get(method, {}))
-
-
-def as_handles(found: list[int | None] | list[int] | int | None) -> list[int]:
-    """Returns debug handles as a list, since an ETRecord can hold one alone."""
-    return [handle for handle in (found if isinstance(found, list) else [found]) if handle is not None]
+    return MethodOrigins(dict(nodes), by_instruction, delegates.get(method, {}))
 
 
 def _member(archive: zipfile.ZipFile, name: str, kind: type[Member]) -> Member:
@@ -160,10 +126,10 @@ def _nodes(graph: _SerializedGraph) -> Iterator[tuple[int, EdgeNode]]:
         inputs = [tensor.name for each in node.inputs[:1] for tensor in _tensors(each.arg)]
         origins = re.findall(r'"target": "([^"]*)"', node.metadata.from_node)
         described = EdgeNode(
-            op=_op(node.target),
-            origin=_op(origins[-1]) if origins else None,
+            op=op_name(node.target),
+            origin=op_name(origins[-1]) if origins else None,
             module=_module(node.metadata.nn_module_stack),
-            source=_source(node.metadata.stack_trace),
+            source=source_line(node.metadata.stack_trace),
             elements=tuple(_elements(graph.tensor_values.get(name)) for name in outputs),
             reads=makers.get(inputs[0]) if inputs else None,
         )
@@ -175,12 +141,6 @@ def _tensors(argument: _SerializedArgument) -> list[_SerializedName]:
     return [argument.as_tensor] if argument.as_tensor else argument.as_tensors or []
 
 
-def _op(target: str) -> str:
-    """aten.add.Tensor is add, and _operator.getitem is getitem."""
-    words = target.split(".")
-    return words[-2] if len(words) > 2 else words[-1]
-
-
 def _elements(tensor: _SerializedTensor | None) -> int | None:
     sizes = [size.as_int for size in tensor.sizes[:64] if size.as_int is not None] if tensor else []
     return math.prod(sizes) if tensor and len(sizes) == len(tensor.sizes) else None
@@ -189,11 +149,4 @@ def _elements(tensor: _SerializedTensor | None) -> int | None:
 def _module(stack: str) -> str | None:
     """Each level is key,path,class. The path of a slice of a container has commas of its own."""
     fields = re.split(r",(?! )", stack.rpartition(";")[2])
-    return _FROM_THE_START.sub("", fields[1]) if len(fields) == 3 else None
-
-
-def _source(stack: str) -> str | None:
-    """The innermost line outside PyTorch: every convolution's innermost is the same line of conv.py."""
-    frames = [(re.sub(r".*(?:site|dist)-packages/", "", file, count=1), line) for file, line in _FRAME.findall(stack)]
-    own = [frame for frame in frames if not frame[0].startswith(("torch/", "<"))] or frames
-    return ":".join(own[-1]) if own else None
+    return plain_path(fields[1]) if len(fields) == 3 else None

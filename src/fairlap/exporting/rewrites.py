@@ -1,0 +1,46 @@
+"""The ways of computing a model's outputs that `--rewrite` offers. The exporting process carries them out."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from fairlap.errors import InputError
+
+if TYPE_CHECKING:  # The command line lists the names in its help, and must start quickly.
+    from fairlap.exporting.job import ExportJob
+
+
+class Rewrite(NamedTuple):
+    formats: tuple[str, ...]
+    needs: str  # What a model must have for anything to change.
+    hub_only: bool = False
+
+
+_EVERY = ("executorch", "onnx", "litert")
+REWRITES = {
+    "eager": Rewrite(_EVERY, "attention that transformers or timm can write out in two ways", hub_only=True),
+    "sdpa": Rewrite(_EVERY, "attention that transformers or timm can write out in two ways", hub_only=True),
+    "fuse": Rewrite(("onnx",), "attention that ONNX Runtime has a fused operator for"),
+    "slice-early": Rewrite(_EVERY, "linear layers that compute every token when only one is used"),
+}
+DEFAULT_ATTENTION = {"executorch": "sdpa", "onnx": "eager", "litert": "eager"}
+
+
+def attention_for(job: "ExportJob") -> str:
+    """Returns the attention that a Hugging Face model is to be loaded with."""
+    return next((name for name in job.rewrites if name in ("eager", "sdpa")), DEFAULT_ATTENTION[job.to])
+
+
+def check_rewrites(job: "ExportJob") -> None:
+    """Refuses the rewrites that can be seen to change nothing before the model is loaded."""
+    for name in job.rewrites:
+        if name not in REWRITES or job.to not in REWRITES[name].formats:
+            offered = ", ".join(each for each, rewrite in REWRITES.items() if job.to in rewrite.formats)
+            raise InputError(f"--rewrite {name!r} is not one of those for {job.to}: {offered}.")
+        if name == DEFAULT_ATTENTION[job.to]:
+            raise InputError(f"--rewrite {name} changes nothing, since it is the default for {job.to}. Leave it out.")
+        if REWRITES[name].hub_only and job.kind != "hub":
+            raise InputError(f"--rewrite {name} is for a Hugging Face name or folder. Leave it out.")
+
+
+def changes_nothing(name: str) -> InputError:
+    """Returns the error for a rewrite that the model gives nothing to work on."""
+    return InputError(f"--rewrite {name} changes nothing: the model has no {REWRITES[name].needs}. Leave it out.")

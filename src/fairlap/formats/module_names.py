@@ -1,0 +1,93 @@
+"""How an exported model says which PyTorch module each operator came from.
+
+A .pte has NAME.modules.json beside it: the small part of an ETRecord that names its operators, by method. In an
+.onnx or a .tflite, the module is a tag in the name of a node or of its output.
+"""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from fairlap.errors import InputError
+
+MAX_BYTES = 64 << 20  # A language model with 30 layers has about 1 MB.
+_TAG = re.compile(r"module\[([^\]]*)\]")
+_FRAME = re.compile(r'^ *File "(.*)", line (\d+)', re.M)
+# layers[:n] numbers its items as layers does. Whether layers[1:] does depends on its class, so that one stays.
+_FROM_THE_START = re.compile(r"\.slice\((?:None|0), (?:None|-?\d+), (?:None|1)\)(?=\.)")
+
+
+@dataclass(frozen=True)
+class EdgeNode:
+    """One operator of the graph that was handed to the backends."""
+
+    op: str  # Such as "convolution".
+    origin: str | None  # The operator that it came from, before export broke that up.
+    module: str | None
+    source: str | None
+    elements: tuple[int | None, ...]  # Of each output. None where the shape is dynamic.
+    reads: int | None  # The debug handle of the node that made its first input.
+
+
+class DelegateHandles(Struct):
+    name: str
+    delegate_map: dict[str, list[int] | int] | None = None  # Debug handles, by the name of the delegate's event.
+
+
+@dataclass(frozen=True)
+class MethodOrigins:
+    """Where the operators of one method of a .pte came from."""
+
+    nodes: dict[int, list[EdgeNode]]  # By debug handle. The pieces of one operator share it.
+    handles: dict[int, list[int]]  # By instruction.
+    delegates: dict[int, DelegateHandles]  # By instruction.
+
+
+def read_module_names(path: Path, method: str) -> MethodOrigins:
+    """Returns what a NAME.modules.json says about one method."""
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB. Export the model again.")
+    try:
+        methods = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict[str, MethodOrigins])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}. Export the model again.") from error
+    if method not in methods:
+        raise InputError(f"{path} has no method {method!r}: it belongs to another model. Export the model again.")
+    return methods[method]
+
+
+def module_tag(module: str) -> str:
+    """Returns the part of a name that stands for a module. The top module's path is empty."""
+    return f"module[{module}]"
+
+
+def tagged_module(name: str | None) -> str | None:
+    """Returns the module that a name has a tag for. A runtime may have added to the name."""
+    found = _TAG.search(name or "")
+    return found[1] if found else None
+
+
+def plain_path(path: str) -> str:
+    """Returns a module's path as named_modules() has it, where torch.export reached it through a slice."""
+    return _FROM_THE_START.sub("", path)
+
+
+def as_handles(found: list[int | None] | list[int] | int | None) -> list[int]:
+    """Returns debug handles as a list, since an ETRecord can hold one alone."""
+    return [handle for handle in (found if isinstance(found, list) else [found]) if handle is not None]
+
+
+def op_name(target: str) -> str:
+    """Returns an operator's short name: aten.add.Tensor is add, and _operator.getitem is getitem."""
+    words = target.split(".")
+    return words[-2] if len(words) > 2 else words[-1]
+
+
+def source_line(stack: str) -> str | None:
+    """Returns the innermost line outside PyTorch: every convolution's innermost is the same line of conv.py."""
+    frames = [(re.sub(r".*(?:site|dist)-packages/", "", file, count=1), line) for file, line in _FRAME.findall(stack)]
+    own = [frame for frame in frames if not frame[0].startswith(("torch/", "<"))] or frames
+    return ":".join(own[-1]) if own else None
