@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from fairlap.samples.hub import OWN_STEPS, class_names, describe_hub_model, toke
 from fairlap.samples.pictures import prepare_picture
 from fairlap.samples.preprocessing import PictureSteps, Preprocessing, TextSteps
 
+Attention = Literal["sdpa", "eager"]
 DEFAULT_TOKENS = 128
 TEXT = (
     "The ferry left the harbour at six, an hour before sunrise. Most of the passengers slept, "
@@ -44,13 +45,14 @@ def is_llama_style(config: Any) -> bool:
     return config.architectures in [[f"{family}ForCausalLM"] for family in families]
 
 
-def load_model(source: str, config: Any, send: Send) -> Any:
-    """Returns the whole model, with its head, or refuses it."""
+def load_model(source: str, config: Any, send: Send, attention: Attention = "sdpa") -> Any:
+    """Returns the whole model, with its head, or refuses it. A model that has no sdpa gets eager attention."""
     check_side_files(source, send)
     if getattr(config, "quantization_config", None):
         raise InputError(f"{source} is already quantized, for another runtime. Export its float original.")
     # Whatever trust_remote_code says, a config can name kernels to fetch and run, and a pickle for its weights.
-    config._attn_implementation = config._experts_implementation = config.transformers_weights = None
+    config._experts_implementation = config.transformers_weights = None
+    config._attn_implementation = "eager" if attention == "eager" else None
     timm_arguments = getattr(config, "model_args", None) or {}
     timm_arguments.pop("checkpoint_path", None)
     timm_arguments.pop("num_classes", None)  # timm saves it twice, and transformers passes on the other.
@@ -66,6 +68,9 @@ def load_model(source: str, config: Any, send: Send) -> Any:
             "fairlap takes only safetensors, because other checkpoints can run code."
         ) from error
     check_weights(source, model, loading, send)
+    for layer in model.modules():
+        if attention == "eager" and hasattr(layer, "fused_attn"):  # timm's own switch.
+            layer.fused_attn = False
     return model.eval()
 
 
@@ -105,9 +110,9 @@ def token_count(source: str, config: Any, asked: int | None, default: int) -> in
     return asked or min(default, most)
 
 
-def load(source: str, config: Any, tokens: int | None, send: Send) -> SourceModel:
+def load(source: str, config: Any, tokens: int | None, send: Send, attention: Attention = "sdpa") -> SourceModel:
     """Returns a model that takes one picture or one text, with a made-up example."""
-    model = load_model(source, config, send)
+    model = load_model(source, config, send, attention)
     if model.main_input_name == "pixel_values" and not model.can_generate():
         if tokens:
             raise InputError(f"{source} takes pictures, so --tokens doesn't apply. Leave it out.")
