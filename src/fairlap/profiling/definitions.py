@@ -134,9 +134,8 @@ ENTRIES = [
         "Decomposed attention",
         "A finding: at least 2% of the time goes to the pieces of scaled_dot_product_attention or, where none "
         "is known, to a softmax between two batched products and what runs among them.",
-        advice="If much is outside, write attention as matmul, softmax and matmul (in transformers: "
-        'attn_implementation="eager"), which leaves out the guards for fully masked rows. Otherwise use a fused '
-        "kernel, such as ExecuTorch's custom SDPA.",
+        advice="The finding names the step that applies: leave out the guards for fully masked rows, move an "
+        "operator into the backend, or use a fused kernel.",
     ),
     Entry(
         "slow-layer",

@@ -14,6 +14,8 @@ _SMALL_PARTITION = 8  # It has at most this many operators.
 _SLOW = 3  # A slow layer's rate is this many times below the usual rate of its kernel.
 _PRODUCTS = ("convolution", "linear", "addmm", "mm")
 _FUSED = ("custom_sdpa", "custom_quantized_sdpa", "sdpa_with_kv_cache", "update_cache", "update_cache_with_indices")
+# PyTorch's attention looks through all its scores for rows that are masked whole, with these.
+_GUARDS = ("eq", "logical_not", "any", "full_like", "where")
 
 # A code, the time at stake, and the symptom.
 Found = Iterator[tuple[str, float, str]]
@@ -26,9 +28,14 @@ def findings(operators: list[OperatorReport], profile: Profile) -> list[Finding]
     # Their cost is mostly in the kernels between them, so they are worth knowing about whatever their own share.
     found += _partitions(operators, profile)
     return [
-        Finding(code=code, time=time, share=min(time / profile.total, 1), message=f"{symptom} {CATALOG[code].advice}")
+        Finding(code=code, time=time, share=min(time / profile.total, 1), message=_with_advice(code, symptom))
         for code, time, symptom in sorted(found, key=lambda each: -each[1])
     ]
+
+
+def _with_advice(code: str, symptom: str) -> str:
+    """A finding whose advice depends on what was found has given it already."""
+    return symptom if code == "decomposed-attention" else f"{symptom} {CATALOG[code].advice}"
 
 
 def _undelegated(operators: list[OperatorReport], profile: Profile) -> Found:
@@ -85,9 +92,20 @@ def _attention(operators: list[OperatorReport]) -> Found:
             elif since and operator.op not in _PRODUCTS:
                 since.append(operator)
     if pieces and (time := _time(pieces.values())):
-        outside = _time(operator for operator in pieces.values() if operator.delegated is False)
-        symptom = f"Attention runs as {len(pieces):,} separate operators"
-        yield "decomposed-attention", time, f"{symptom}, with {outside / time:.0%} of their time outside the delegates."
+        outside = [operator for operator in pieces.values() if operator.delegated is False]
+        guards = _time(operator for operator in outside if operator.op in _GUARDS)
+        if guards >= time / 4:
+            advice = (
+                f"Guards for fully masked rows take {guards / time:.0%}. Write attention as matmul, softmax and "
+                "matmul, as `fairlap export` does."
+            )
+        elif _time(outside) >= time / 2:
+            slowest = max(outside, key=lambda operator: operator.time).op
+            advice = f"Use a backend that takes {slowest}, or rewrite it in operators that this one takes."
+        else:
+            advice = "Only a fused kernel, such as ExecuTorch's custom SDPA, could save much of it."
+        symptom = f"Attention runs as {len(pieces):,} separate operators, with {_time(outside) / time:.0%} of their"
+        yield "decomposed-attention", time, f"{symptom} time outside the delegates. {advice}"
 
 
 def _slow(operators: list[OperatorReport]) -> Found:
