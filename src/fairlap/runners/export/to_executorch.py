@@ -13,6 +13,7 @@ from fairlap.runners.export.half import to_half
 from fairlap.runners.export.kept import KeptFloat
 from fairlap.runners.export.layers import compare_layers, sqnr_db
 from fairlap.runners.export.lower import lower
+from fairlap.runners.export.simplify import simplify
 from fairlap.runners.export.subject import Sample
 
 
@@ -42,7 +43,7 @@ def write(work: Conversion, trials: list[tuple[Sample, Sample]]) -> list[list[fl
 
 def _lower(work: Conversion, program: Any) -> None:
     work.send(ExportStep("Lowering"))
-    lower(program, work.path, delegate=work.job.delegate, etrecord=work.job.etrecord)
+    lower(simplify(program), work.path, delegate=work.job.delegate, etrecord=work.job.etrecord)
 
 
 def _quantize(work: Conversion) -> tuple[Any, Any]:
