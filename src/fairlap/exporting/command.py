@@ -81,7 +81,7 @@ def export(
     if to not in get_args(Format):
         raise InputError(f"--to {to!r} is not one of {', '.join(SUFFIXES)}.")
     job = msgspec.structs.replace(
-        _job_for(str(source)), name=name and name.removesuffix(SUFFIXES[to]), quantize=quantize, delegate=delegate,
+        job_for(str(source)), name=name and name.removesuffix(SUFFIXES[to]), quantize=quantize, delegate=delegate,
         to=to, keep_float=_distinct(keep_float), rewrites=sorted(_distinct(rewrites)), layers=layers, etrecord=etrecord,
         dynamic=list(map(_axis, as_list(dynamic))), tokens=tokens, example=None if example is None else str(example),
         calibration=[*paths, *map(str, as_list(calibration))], label=read("label", label), limit=read("limit", limit),
@@ -102,7 +102,7 @@ def export(
     # Otherwise the name depends on the kind of model, and is checked once that is known.
     if job.name or job.quantize or job.kind != "hub":
         check_names(folder / job.file_for(None if job.quantize == "none" else job.quantize))
-    with _staging(folder) as staging:
+    with staging_in(folder) as staging:
         job.folder = str(staging.absolute())
         if data is not None and not paths:
             (staging / "data").mkdir()
@@ -151,7 +151,8 @@ def _paths_in(data: object) -> list[str]:
     return list(map(str, as_list(data))) if listed else []
 
 
-def _job_for(source: str) -> ExportJob:
+def job_for(source: str) -> ExportJob:
+    """Returns the job that exports a source with no options, or refuses the source."""
     file, _, function = source.rpartition(":")
     path = Path(source)
     if file.endswith(".py") and function.isidentifier():
@@ -217,7 +218,7 @@ def _check_format(job: ExportJob) -> None:
 
 
 @contextlib.contextmanager
-def _staging(folder: Path) -> Iterator[Path]:
+def staging_in(folder: Path) -> Iterator[Path]:
     """Yields a scratch folder inside `folder`, so that publishing is a rename. A failure removes new folders again."""
     check_writable(folder / "model")
     made = [path for path in (folder, *folder.parents) if not path.exists()]

@@ -15,11 +15,12 @@ class Rewrite(NamedTuple):
 
 
 _EVERY = ("executorch", "onnx", "litert")
+_ATTENTION = "attention that transformers or timm can write out in two ways"
 REWRITES = {
-    "eager": Rewrite(_EVERY, "attention that transformers or timm can write out in two ways", hub_only=True),
-    "sdpa": Rewrite(_EVERY, "attention that transformers or timm can write out in two ways", hub_only=True),
-    "fuse": Rewrite(("onnx",), "attention that ONNX Runtime has a fused operator for"),
     "slice-early": Rewrite(_EVERY, "linear layers that compute every token when only one is used"),
+    "eager": Rewrite(_EVERY, _ATTENTION, hub_only=True),
+    "sdpa": Rewrite(_EVERY, _ATTENTION, hub_only=True),
+    "fuse": Rewrite(("onnx",), "attention that ONNX Runtime has a fused operator for"),
 }
 DEFAULT_ATTENTION = {"executorch": "sdpa", "onnx": "eager", "litert": "eager"}
 
@@ -29,12 +30,18 @@ def attention_for(job: "ExportJob") -> str:
     return next((name for name in job.rewrites if name in ("eager", "sdpa")), DEFAULT_ATTENTION[job.to])
 
 
+def offered(to: str, kind: str) -> list[str]:
+    """Returns the rewrites that may change a model of this kind of source in this format."""
+    fitting = (name for name, each in REWRITES.items() if to in each.formats and (kind == "hub" or not each.hub_only))
+    return [name for name in fitting if name != DEFAULT_ATTENTION[to]]
+
+
 def check_rewrites(job: "ExportJob") -> None:
     """Refuses the rewrites that can be seen to change nothing before the model is loaded."""
     for name in job.rewrites:
         if name not in REWRITES or job.to not in REWRITES[name].formats:
-            offered = ", ".join(each for each, rewrite in REWRITES.items() if job.to in rewrite.formats)
-            raise InputError(f"--rewrite {name!r} is not one of those for {job.to}: {offered}.")
+            names = ", ".join(offered(job.to, job.kind))
+            raise InputError(f"--rewrite {name!r} is not one of those for this source and {job.to}: {names}.")
         if name == DEFAULT_ATTENTION[job.to]:
             raise InputError(f"--rewrite {name} changes nothing, since it is the default for {job.to}. Leave it out.")
         if REWRITES[name].hub_only and job.kind != "hub":
