@@ -58,7 +58,10 @@ def pictures(arguments, scratch):
         folder, threads = Path(tempfile.mkdtemp(dir=scratch)), result.winner.threads
         models = [fairlap.export(name, folder).model]
         for to in FORMATS:
-            for options in ({"quantize": "int8", "data": arguments.pictures, "limit": 64}, {"quantize": "int8-dynamic"}):
+            for options in (
+                {"quantize": "int8", "data": arguments.pictures, "limit": 64},
+                {"quantize": "int8-dynamic"},
+            ):
                 with suppress(fairlap.FairlapError):
                     models.append(fairlap.export(name, folder, to=to, **options).model)
         own, *others = latencies([result.winner.path, *models], threads, scratch)
@@ -66,13 +69,17 @@ def pictures(arguments, scratch):
         rivals = []
         if faster:  # Only these need a score.
             paths = [models[0], *(model for _, model in faster)]
-            cases = fairlap.eval(*paths, data=arguments.pictures, threads=threads, save=scratch / "record.fairlap").cases
+            cases = fairlap.eval(
+                *paths, data=arguments.pictures, threads=threads, save=scratch / "record.fairlap"
+            ).cases
             plain, *scores = (case.metrics["accuracy"].value for case in cases)
             rivals = [(*each, plain - score) for each, score in zip(faster, scores, strict=True)]
         found = f"{own / 1e6:.1f} ms in {seconds:.0f} s: {result.winner.label}. Faster: " + (
             ", ".join(f"{Path(m).name} ({t / 1e6:.1f} ms, loses {100 * loss:.1f})" for t, m, loss in rivals) or "none"
         )
-        yield row(name, found, "No uniform variant is faster within 1 point", all(loss > 0.01001 for *_, loss in rivals))
+        yield row(
+            name, found, "No uniform variant is faster within 1 point", all(loss > 0.01001 for *_, loss in rivals)
+        )
 
 
 def plant(depth, by, scratch):
@@ -111,7 +118,9 @@ def nncf(arguments, scratch):
     peer = time.monotonic() - began
     own, other = latencies([result.winner.path, theirs], 1, scratch)
     yield row("Time against NNCF", f"{seconds:.0f} s against {peer:.0f} s", "Half", seconds <= peer / 2)
-    yield row("The winner against NNCF's", f"{own / 1e6:.2f} ms against {other / 1e6:.2f} ms", "No slower", own <= other)
+    yield row(
+        "The winner against NNCF's", f"{own / 1e6:.2f} ms against {other / 1e6:.2f} ms", "No slower", own <= other
+    )
 
 
 def main(scratch):

@@ -53,7 +53,9 @@ def test_what_would_prove_nothing_is_refused(tmp_path):
 def test_eval_gives_agreement_without_labels(fairlap, zoo):
     shape = fairlap("inspect", zoo / "cnn.pte", "--json").json["methods"][0]["inputs"][0]["shape"]
     np.save("x.npy", RANDOM.normal(size=(40, *shape[1:])).astype(np.float32))
-    outcome = fairlap("eval", zoo / "cnn.pte", zoo / "cnn_int8.pte", "--data", "x.npy", "--metric", "agreement", "--json")
+    outcome = fairlap(
+        "eval", zoo / "cnn.pte", zoo / "cnn_int8.pte", "--data", "x.npy", "--metric", "agreement", "--json"
+    )
     base, new = (case["metrics"] for case in outcome.json["cases"])
     assert base["agreement"]["value"] == base["variance_kept"]["value"] == 1
     assert 0 < new["variance_kept"]["value"] < 1

@@ -17,7 +17,7 @@ from fairlap.tuning.report import Variant
 from fairlap.tuning.request import Request
 from fairlap.tuning.search import Search
 from fairlap.tuning.splitting import Split
-from fairlap.tuning.study import Site, Study
+from fairlap.tuning.study import Site, Study, Survey
 from fairlap.tuning.trials import Shares
 from fairlap.tuning.workshop import PLAIN, Workshop
 
@@ -43,6 +43,7 @@ class World:
     """It stands in for the workshop and the bench. A variant loses `harm` times the noise of its rounded layers."""
 
     together, workers = Workshop.together, 2
+    survey = Survey("", {"executorch": [], "onnx": ["fuse"], "litert": []})
     device = SimpleNamespace(describe=lambda: Device(name="local"), reading=lambda: None)
 
     def __init__(self, noise, harm=1, broken=(), crashing=(), warnings=()):
@@ -64,7 +65,7 @@ class World:
     def study(self, progress):
         sites = [Site([name], noise) for name, noise in self.noise.items()]
         roundings = dict.fromkeys(("static", "by-row", "by-tensor"), sites)
-        return Study(dict.fromkeys(LAYERS, 100), roundings, {"onnx": ["fuse"]})
+        return Study(dict.fromkeys(LAYERS, 100), roundings)
 
     def profile(self, model, row, progress):
         return Shares(dict.fromkeys(LAYERS, 0.05), convolutions=1)
@@ -123,16 +124,11 @@ def test_a_budget_rules_out_what_is_over_it(tmp_path):
 
 
 def test_it_goes_on_after_an_interruption_without_measuring_anything_twice(tmp_path):
-    steps = []
-
     def note(doing, done):
-        steps.append(doing)
-        if doing.startswith("Scoring onnx") and steps.count(doing) == 1:
-            interrupted.append(doing)
-            if len(interrupted) == 1:
-                raise KeyboardInterrupt
+        if doing.startswith("Scoring onnx"):
+            raise KeyboardInterrupt
 
-    world, interrupted = World({"layer4": 2}), []
+    world = World({"layer4": 2})
     with pytest.raises(KeyboardInterrupt):
         searched(world, tmp_path / "a", note)
     world.time = lambda model, *rest, real=world.time: timed.append(model) or real(model, *rest)

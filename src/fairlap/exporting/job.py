@@ -24,6 +24,7 @@ class ExportJob(Struct, kw_only=True):
     kind: Literal["function", "archive", "hub"]
     source: str  # A Python file, a .pt2, or a Hugging Face name or folder.
     function: str = ""
+    task: Literal["export", "survey", "study"] = "export"  # The others are for `tune`, and make no model.
     folder: str = ""  # The files go into this empty folder.
     stem: str
     name: str | None = None

@@ -12,12 +12,13 @@ class Rewrite(NamedTuple):
     formats: tuple[str, ...]
     needs: str  # What a model must have for anything to change.
     hub_only: bool = False
+    never_slower: bool = False
 
 
 _EVERY = ("executorch", "onnx", "litert")
 _ATTENTION = "attention that transformers or timm can write out in two ways"
 REWRITES = {
-    "slice-early": Rewrite(_EVERY, "linear layers that compute every token when only one is used"),
+    "slice-early": Rewrite(_EVERY, "linear layers that compute every token when only one is used", never_slower=True),
     "eager": Rewrite(_EVERY, _ATTENTION, hub_only=True),
     "sdpa": Rewrite(_EVERY, _ATTENTION, hub_only=True),
     "fuse": Rewrite(("onnx",), "attention that ONNX Runtime has a fused operator for"),

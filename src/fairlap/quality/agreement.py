@@ -121,7 +121,9 @@ def _shapes(batch: Answered) -> list[tuple[int, ...]]:
 def _drawn(batch: Answered, shapes: list[tuple[int, ...]]) -> list[Array]:
     """Returns a row of each output for each sample, which holds the same places every time."""
     if _shapes(batch) != shapes or not shapes:
-        own, wanted = (" and ".join(str(list(shape)) for shape in each) or "nothing" for each in (_shapes(batch), shapes))
+        own, wanted = (
+            " and ".join(str(list(shape)) for shape in each) or "nothing" for each in (_shapes(batch), shapes)
+        )
         raise InputError(f"it puts out {own}, and the first model began with {wanted}. Agreement needs one shape.")
     rows = [output.reshape(len(output), -1) for output in batch.outputs if output.size]
     return [each[:, _places(each.shape[1])].astype(np.float32) for each in rows]

@@ -1,23 +1,20 @@
 """Reads a suite file, and checks it key by key. docs/suites.md describes it."""
 
-import difflib
 import re
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from fairlap.catalog.index import CATALOG
-from fairlap.catalog.units import quantity, read_quantity
 from fairlap.errors import InputError
-from fairlap.verdicts.budgets import BUDGETED, read_budget
-from fairlap.spec.values import nearest
 from fairlap.formats.sniff import read_start
 from fairlap.measure.rounds import SECONDS_A_CASE
 from fairlap.spec.keywords import KEYWORDS, Command, GateOptions
 from fairlap.spec.options import OPTIONS, Spec, read
-from fairlap.spec.values import NAME, SHARE, Reader, as_list, choice
+from fairlap.spec.values import NAME, SHARE, Reader, as_list, choice, nearest
+from fairlap.verdicts.budgets import BUDGETED, read_budget
 
 MAX_BYTES = 4 << 20
 _SHOWN_PROBLEMS = 20

@@ -136,7 +136,9 @@ def _begin(
     calibrated = write_calibration(_open(replace(spec, rows=split.calibration), scratch, True), workshop.calibration)
     asked = request.goal.name, request.max_drop, request.budgets, request.formats, spec.threads, spec.label
     functions = list(map(_identity, (spec.metric, spec.preprocess)))
-    folder = workshop.cache / hash_of(workshop.fingerprint, stream.describe().sha256, device.describe(), asked, functions)
+    folder = workshop.cache / hash_of(
+        workshop.fingerprint, stream.describe().sha256, device.describe(), asked, functions
+    )
     if metric in AGREEMENTS or not (metric or stream.label_kind):
         spec = replace(spec, metric=Agreement(folder / "outputs", str(metric or "agreement")))
     search = Search(request, workshop, Bench(request, device, spec), folder, began, progress)

@@ -92,7 +92,10 @@ def decide(request: Request, report: Report, variants: list[Variant]) -> Confirm
     better = {each.new for each in report.comparisons if (each.metric, each.verdict) == (goal, "better")}
     for variant in variants[1:] if PLAIN not in lost else ():
         if variant not in lost and variant.label not in better:
-            lost[variant] = "unconfirmed", f"Confirming showed no gain in {request.goal.title.lower()} over the float model."
+            lost[variant] = (
+                "unconfirmed",
+                f"Confirming showed no gain in {request.goal.title.lower()} over the float model.",
+            )
     left = [variant for variant in variants[1:] if variant not in lost]
     winner = min(left, key=lambda variant: cases[variant].metrics[goal].value, default=PLAIN)
     for variant in (each for each in variants if each not in lost and each != winner):

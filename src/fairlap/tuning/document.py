@@ -60,7 +60,9 @@ class TuneResult(Shown, TuneReport):
 
     def tables(self) -> dict[str, Rows]:
         candidates = [flat(each) | each.metrics for each in self.candidates]
-        return {"candidates": candidates, "kept_in_float": list(map(flat, self.winner.kept_in_float))} | report_tables(self)
+        return {"candidates": candidates, "kept_in_float": list(map(flat, self.winner.kept_in_float))} | report_tables(
+            self
+        )
 
     def _case(self) -> CaseReport:
         return next(case for case in self.cases if case.label == self.winner.label)
@@ -74,7 +76,11 @@ class TuneResult(Shown, TuneReport):
         cost = f"{goal.title} is {metric_text(case.metrics[goal.name])}"
         if not changes:
             allowed = amount_of_loss(score, self.max_drop, self.max_drop)
-            why = f"No variant beats the float model within {allowed}" if winner.qualified else "Nothing meets the budgets"
+            why = (
+                f"No variant beats the float model within {allowed}"
+                if winner.qualified
+                else "Nothing meets the budgets"
+            )
             yield f"{why}, so the float model was kept: {winner.path}. {cost}."
             return
         ratio, plain = changes[goal.name].change, metric_text(self.cases[0].metrics[goal.name])

@@ -22,7 +22,9 @@ def list_candidates(search: Search, confirmed: Confirmation, exhausted: bool) ->
     for trial in trials:
         outcome, reason = _outcome(search, confirmed, trial)
         own = search.cost(trial), trial.loss
-        beaten = trial.loss is None or any(each != own and each[0] <= own[0] and each[1] <= trial.loss for each in scored)
+        beaten = trial.loss is None or any(
+            each != own and each[0] <= own[0] and each[1] <= trial.loss for each in scored
+        )
         shown = (search.request.goal.name, "latency", search.journal.score, *search.request.budgets)
         found.append(
             Candidate(

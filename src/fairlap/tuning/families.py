@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from fairlap.exporting.job import Format, Quantization
+from fairlap.exporting.rewrites import REWRITES
 from fairlap.tuning.ladder import Rung, climb
 from fairlap.tuning.report import Variant
 from fairlap.tuning.request import Request
-from fairlap.tuning.study import Rounding, Site, Study
+from fairlap.tuning.study import Rounding, Site, Study, Survey
 from fairlap.tuning.trials import Shares, Trial
 
 HOPELESS_NOISE = 0.5  # This is 3 dB.
@@ -100,42 +101,47 @@ def is_lossy(request: Request, trial: Trial) -> bool:
     return trial.loss is not None and not request.allows(trial.loss)
 
 
-def families_of(request: Request, shares: Shares, on_arm: bool) -> list[Family]:
-    """Returns a family for each format and precision, each with only its uniform variant so far."""
-    return [
-        Family(Variant(to, quantize), _hope(request, quantize, shares, on_arm))
-        for quantize in _PRECISIONS
-        for to in request.formats
-    ]
-
-
-def with_study(families: list[Family], study: Study, request: Request, shares: Shares) -> list[Family]:
-    """Returns the families with their ladders, and with a family for each set of the rewrites that the model allows."""
-    in_bytes = request.goal.unit == "bytes"
-    costs = {name: weights if in_bytes else shares.of_layer(name) for name, weights in study.weights.items()}
-    ladders = {rounding: climb(sites, costs) for rounding, sites in study.sites.items()}
+def families_of(request: Request, survey: Survey, shares: Shares, on_arm: bool) -> list[Family]:
+    """Returns a family for each format, precision and set of rewrites, each with only its uniform variant so far."""
+    # No rewrite changes the weights, which are nearly all of a model's size.
+    for_speed = request.goal.unit != "bytes" or request.budgets
     found: dict[Variant, Family] = {}
-    for family in families:
-        base, rounding = family.uniform, _rounding(family.uniform.to, family.uniform.quantize)
-        rungs, sites = (ladders[rounding], study.sites[rounding]) if rounding else (family.rungs, [])
-        # No rewrite changes the weights, which are nearly all of a model's size.
-        names = [] if in_bytes and not request.budgets else study.rewrites.get(base.to, [])
-        for chosen in (each for count in range(len(names) + 1) for each in combinations(names, count)):
-            parents = [found[replace(base, rewrites=tuple(n for n in chosen if n != name))] for name in chosen]
-            found[replace(base, rewrites=chosen)] = Family(replace(base, rewrites=chosen), family.hope, rungs, sites, parents)
+    for quantize, to in product(_PRECISIONS, request.formats):
+        names, hope = survey.rewrites[to] if for_speed else [], _hope(request, to, quantize, shares, on_arm)
+        doubtful = [name for name in names if not REWRITES[name].never_slower]
+        for left_out in (each for count in range(len(doubtful), -1, -1) for each in combinations(doubtful, count)):
+            variant = Variant(to, quantize, (), tuple(name for name in names if name not in left_out))
+            fewer = (
+                tuple(each for each in variant.rewrites if each != name) for name in doubtful if name not in left_out
+            )
+            found[variant] = Family(variant, hope, parents=[found[replace(variant, rewrites=each)] for each in fewer])
     return list(found.values())
 
 
-def _rounding(to: Format, quantize: Quantization | None) -> Rounding | None:
-    if quantize == "int8-dynamic":
-        return "by-tensor" if to == "onnx" else "by-row"
-    return "static" if quantize == "int8" else None
+def add_ladders(families: list[Family], study: Study, request: Request, shares: Shares) -> None:
+    """Gives each family that rounds to 8 bits its variants with layers in float."""
+    in_bytes = request.goal.unit == "bytes"
+    costs = {name: weights if in_bytes else shares.of_layer(name) for name, weights in study.weights.items()}
+    ladders = {rounding: climb(sites, costs) for rounding, sites in study.sites.items()}
+    for family in families:
+        if rounding := _rounding(family.uniform, shares):
+            family.rungs, family.sites = ladders[rounding], study.sites[rounding]
 
 
-def _hope(request: Request, quantize: Quantization | None, shares: Shares, on_arm: bool) -> float:
+def _rounding(variant: Variant, shares: Shares) -> Rounding | None:
+    if variant.quantize == "int8-dynamic":
+        return "by-tensor" if variant.to == "onnx" else "by-row"
+    if variant.quantize != "int8":
+        return None
+    # Outside ExecuTorch, only what lies between convolutions is rounded beside the layers' own inputs.
+    return "static" if variant.to == "executorch" or shares.convolutions > 0.5 else "static-inputs"
+
+
+def _hope(request: Request, to: Format, quantize: Quantization | None, shares: Shares, on_arm: bool) -> float:
     if request.goal.unit == "bytes":
         # A runtime that maps its file needs less memory for the same weights, and no file is much smaller.
         return {None: 1 if request.goal.exact else 0.5, "fp16": 0.45, "int8": 0.22}.get(quantize, 0.21)
-    # Few x86 CPUs compute in fp16, and ranges taken at each inference gain little in convolutions.
-    dynamic = 0.2 + 0.4 * shares.convolutions
-    return {None: 0.6, "fp16": 0.4 if on_arm else 0.95, "int8": 0.22}.get(quantize, dynamic)
+    # Ranges taken at each inference gain less in convolutions, which ONNX Runtime then leaves in float.
+    dynamic = 0.2 + (0.7 if to == "onnx" else 0.15) * shares.convolutions
+    # Few x86 CPUs compute in fp16.
+    return {None: 0.6, "fp16": 0.4 if on_arm else 0.97, "int8": 0.22}.get(quantize, dynamic)

@@ -24,7 +24,9 @@ def climb(sites: Sequence[Site], costs: Mapping[str, float]) -> list[Rung]:
     rungs = [Rung(noise=sum(noise for _, noise in left))]
     while left:
         gains = _gains(left)
-        step = max(gains, key=lambda layers: (gains[layers] / sum(shares[n] + _LEAST_COST for n in layers), max(layers)))
+        step = max(
+            gains, key=lambda layers: (gains[layers] / sum(shares[n] + _LEAST_COST for n in layers), max(layers))
+        )
         left = [(layers - step, noise) for layers, noise in left if layers - step]
         kept = (*rungs[-1].kept, *sorted(step))
         if len(kept) < len(names):

@@ -16,7 +16,7 @@ from fairlap.errors import FairlapError, InputError
 from fairlap.record.files import without_home, write_atomically
 from fairlap.reports import Warning, warning
 from fairlap.spec.keywords import Progress
-from fairlap.tuning.families import WORTHWHILE, Family, Proposal, families_of, is_lossy, with_study
+from fairlap.tuning.families import WORTHWHILE, Family, Proposal, add_ladders, families_of, is_lossy
 from fairlap.tuning.report import Variant
 from fairlap.tuning.request import Request, loss_of
 from fairlap.tuning.splitting import Split
@@ -79,14 +79,16 @@ class Search:
         _check_plain(request, metrics, report.warnings)
         shares = self.bench.profile(model, split.search[0], self._telling("Profiling the float model"))
         reserve = _CONFIRMATION_SECONDS + 5 * launches + 2.5 * scoring
-        self.journal = Journal(split, scored.quality.score, shares, [Trial(PLAIN, None, timed.threads, metrics, 0)], reserve)
+        self.journal = Journal(
+            split, scored.quality.score, shares, [Trial(PLAIN, None, timed.threads, metrics, 0)], reserve
+        )
         self._trial_seconds = launches + scoring / 2
         self._save()
 
     def run(self) -> bool:
         """Returns whether it ended because nothing promising was left."""
-        architecture = self.bench.device.describe().architecture or ""
-        self.families = families_of(self.request, self.journal.shares, architecture.startswith(("arm", "aarch")))
+        on_arm = (self.bench.device.describe().architecture or "").startswith(("arm", "aarch"))
+        self.families = families_of(self.request, self.workshop.survey, self.journal.shares, on_arm)
         self._score_promising()
         studying: list[Task] = [self._study]
         while (batch := self._proposals(self.workshop.workers - len(studying))) or studying:
@@ -120,12 +122,14 @@ class Search:
 
     def _proposals(self, count: int) -> list[Proposal]:
         trials, bar = self.trials, self._bar()
-        found = (each for family in self.families for each in family.propose(self.request, trials, self.cost(trials[PLAIN])))
+        found = (
+            each for family in self.families for each in family.propose(self.request, trials, self.cost(trials[PLAIN]))
+        )
         return sorted((each for each in found if each.cost < bar), key=lambda each: each.cost)[:count]
 
     def _study(self, progress: Progress) -> None:
         try:
-            self.families = with_study(self.families, self.workshop.study(progress), self.request, self.journal.shares)
+            add_ladders(self.families, self.workshop.study(progress), self.request, self.journal.shares)
         except FairlapError as error:
             self.warnings.append(warning("not-simulated", without_home(str(error).splitlines()[0])))
 
@@ -134,12 +138,13 @@ class Search:
         deadline = self.began + self.request.seconds - self.journal.reserve - self._trial_seconds * len(variants)
         tell = self._telling("Exporting " + _listed(variants) if variants else "Simulating int8")
         builds: list[Task] = [partial(self.workshop.build, variant) for variant in variants]
-        tell("", None)
         errors = self.workshop.together([*others, *builds], partial(tell, "", None), deadline)
         began = time.monotonic()
         for variant, error in zip(variants, errors[len(others) :], strict=True):
             if not isinstance(error, Stopped):
-                self.journal.trials.append(Trial(variant, self._cause(variant, error)) if error else self._time(variant))
+                self.journal.trials.append(
+                    Trial(variant, self._cause(variant, error)) if error else self._time(variant)
+                )
                 self._save()
         self._score_promising()
         self._trial_seconds = (time.monotonic() - began) / max(1, len(variants))
@@ -157,7 +162,9 @@ class Search:
 
     def _score_promising(self) -> None:
         name = self.journal.score
-        while waiting := [each for each in self._within_budgets() if each.loss is None and self.cost(each) < self._bar()]:
+        while waiting := [
+            each for each in self._within_budgets() if each.loss is None and self.cost(each) < self._bar()
+        ]:
             trial = waiting[0]
             tell = self._telling(f"Scoring {trial.variant.label}")
             try:
@@ -183,7 +190,8 @@ class Search:
         return without_home(str(error).replace(f"{self.workshop.model(variant).parent}/", ""))
 
     def _telling(self, doing: str) -> Progress:
-        """Returns a listener that shows the search's own step, and how much of the time has gone."""
+        """Shows the search's own step, and returns a listener that goes on showing it."""
+        self.progress(doing, None)
         return lambda *_: self.progress(doing, None)
 
     def _save(self) -> None:

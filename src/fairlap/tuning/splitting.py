@@ -74,7 +74,11 @@ def _content(found: Collection, row: int) -> bytes:
 
 def _refuse_few(count: int, spec: Spec, noun: str) -> None:
     if count < FEWEST_SAMPLES:
-        source = f"--limit {count} leaves" if count == spec.limit else f"{spec.data if isinstance(spec.data, str) else 'data'} has"
+        source = (
+            f"--limit {count} leaves"
+            if count == spec.limit
+            else f"{spec.data if isinstance(spec.data, str) else 'data'} has"
+        )
         raise InputError(
             f"{source} {count_of(count, noun)}, which is too few to split. `tune` searches on one half and confirms "
             f"on the other, so it needs at least {FEWEST_SAMPLES}. Give a few hundred to tell a loss of one point."

@@ -1,12 +1,18 @@
-"""What the exporting process finds out about a model's sensitivity to rounding, without lowering it."""
+"""What the exporting process finds out about a model, and its sensitivity to rounding, without lowering it."""
 
 from typing import Literal
 
 from msgspec import Struct
 
-# With one range for each tensor from calibration, or with a range taken at each inference from each row or tensor.
-Rounding = Literal["static", "by-row", "by-tensor"]
-STUDY_FILE, FINGERPRINT_FILE = "study.json", "fingerprint"
+# The first two have ranges from calibration: for every tensor, or only for the inputs of layers that have weights. The
+# others take the ranges of those inputs at each inference, from each row or from the whole tensor.
+Rounding = Literal["static", "static-inputs", "by-row", "by-tensor"]
+ANSWER_FILE = "answer.json"
+
+
+class Survey(Struct):
+    fingerprint: str  # A hash of the model's graph, weights, example and preprocessing.
+    rewrites: dict[str, list[str]]  # By format, those that would change the model, in order of their names.
 
 
 class Site(Struct):
@@ -19,4 +25,3 @@ class Site(Struct):
 class Study(Struct):
     weights: dict[str, int] = {}  # How many each layer has, by the name that `export --keep-float` takes.
     sites: dict[Rounding, list[Site]] = {}
-    rewrites: dict[str, list[str]] = {}  # By format, those that would change the model, in order of their names.

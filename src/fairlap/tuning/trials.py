@@ -60,7 +60,9 @@ class Bench:
     def score(self, model: Path, threads: int | None, rows: Sequence[int], progress: Progress) -> Report:
         """Returns the report of the model's score on these samples."""
         counts = (threads,) if threads else ()
-        spec = replace(self.spec, models=(model,), rows=tuple(rows), threads=counts, max_drop=None, time=0.01, most_rounds=1)
+        spec = replace(
+            self.spec, models=(model,), rows=tuple(rows), threads=counts, max_drop=None, time=0.01, most_rounds=1
+        )
         report = _report(spec, self.device, progress)
         _measured(report)
         return report
@@ -74,7 +76,9 @@ class Bench:
         shares = Shares()
         with open_device("local") as device:
             for case in _report(spec, device, progress).cases:
-                shares.modules = dict(sum((Counter({each.module or "": each.share}) for each in case.operators), Counter()))
+                shares.modules = dict(
+                    sum((Counter({each.module or "": each.share}) for each in case.operators), Counter())
+                )
                 shares.convolutions = sum(each.share for each in case.operators if "conv" in (each.op or "").lower())
         return shares
 

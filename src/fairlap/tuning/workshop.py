@@ -25,7 +25,7 @@ from fairlap.record.files import describe_file, write_atomically
 from fairlap.spec.keywords import Progress
 from fairlap.tuning.report import Variant
 from fairlap.tuning.request import Request
-from fairlap.tuning.study import FINGERPRINT_FILE, STUDY_FILE, Study
+from fairlap.tuning.study import ANSWER_FILE, Study, Survey
 from fairlap.version import VERSION
 
 PLAIN = Variant("executorch")
@@ -55,7 +55,7 @@ class Workshop:
     def __init__(self, request: Request, notify: Callable[[str], None]) -> None:
         self.cache = cache_folder()
         self.calibration: Path | None = None  # The prepared samples, once they are split.
-        self.fingerprint = ""
+        self.survey, self.fingerprint = Survey("", {}), ""
         self.workers = 1
         self._request, self._notify = request, notify
         self.cache.mkdir(parents=True, exist_ok=True)
@@ -67,8 +67,8 @@ class Workshop:
         """
 
         def identify(progress: Progress) -> None:
-            found = self._examine("fingerprint", FINGERPRINT_FILE, progress)
-            self.fingerprint = hash_of(found, _exporter(), self._request.name, self._request.exporting)
+            self.survey = msgspec.json.decode(self._ask("survey", progress), type=Survey)
+            self.fingerprint = hash_of(self.survey, _exporter(), self._request.name, self._request.exporting)
 
         def export_plain(progress: Progress) -> None:
             def until_found(doing: str, done: float | None) -> None:
@@ -90,8 +90,10 @@ class Workshop:
 
     def model(self, variant: Variant) -> Path:
         """Returns where the variant is, if it has been built."""
-        calibrated = self.calibration and variant.quantize == "int8" and describe_file("", self.calibration).sha256
-        return self.cache / hash_of(self.fingerprint, variant, calibrated) / f"{self._request.name}{SUFFIXES[variant.to]}"
+        calibrated = self._calibrated_on() if variant.quantize == "int8" else None
+        return (
+            self.cache / hash_of(self.fingerprint, variant, calibrated) / f"{self._request.name}{SUFFIXES[variant.to]}"
+        )
 
     def build(self, variant: Variant, progress: Progress) -> None:
         """Exports the variant, unless the cache has it."""
@@ -106,10 +108,10 @@ class Workshop:
 
     def study(self, progress: Progress) -> Study:
         """Returns the model's sensitivity to rounding, on the calibration samples."""
-        path = self.model(Variant("executorch", "int8", rewrites=("study",))).with_name(STUDY_FILE)
+        path = self.cache / hash_of(self.fingerprint, self._calibrated_on()) / ANSWER_FILE
         with suppress(OSError, msgspec.DecodeError):
             return msgspec.json.decode(path.read_bytes(), type=Study)
-        found = self._examine("study", STUDY_FILE, progress)
+        found = self._ask("study", progress)
         with write_atomically(path) as stream:
             stream.write(found)
         return msgspec.json.decode(found, type=Study)
@@ -157,7 +159,9 @@ class Workshop:
                     shutil.rmtree(entry, ignore_errors=True)
 
     def _export(self, variant: Variant, folder: Path, progress: Progress, notify: Callable[[str], None]) -> None:
-        export(self._request.source, folder, **self.options(variant, self.calibration), progress=progress, notify=notify)
+        export(
+            self._request.source, folder, **self.options(variant, self.calibration), progress=progress, notify=notify
+        )
 
     def _keep(self, variant: Variant, made: Path) -> None:
         """One rename puts all the files there, so an entry is whole or absent."""
@@ -167,15 +171,21 @@ class Workshop:
             made.rename(entry)
         os.utime(entry)
 
-    def _examine(self, task: Any, name: str, progress: Progress) -> bytes:
+    def _calibrated_on(self) -> str | None:
+        return describe_file("", self.calibration).sha256 if self.calibration else None
+
+    def _ask(self, task: str, progress: Progress) -> bytes:
         with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
             calibration = [str(self.calibration)] if self.calibration else []
-            options = {key: str(value) if isinstance(value, Path) else value for key, value in self._request.exporting.items()}
             job = msgspec.structs.replace(
-                job_for(self._request.source), task=task, folder=scratch, calibration=calibration, **options
+                job_for(self._request.source),
+                task=task,
+                folder=scratch,
+                calibration=calibration,
+                **self._request.exporting,
             )
             run_exporter(job, progress, lambda text: None)
-            return Path(scratch, name).read_bytes()
+            return Path(scratch, ANSWER_FILE).read_bytes()
 
 
 def _exporter() -> list[str]:

@@ -23,6 +23,11 @@ def export(job: ExportJob, send: Send) -> ExportDone:
 
     from fairlap.runners.export import source
 
+    if job.task != "export":
+        from fairlap.runners.export import survey
+
+        with torch.no_grad():
+            return survey.answer(job, send)
     if config := source.language_model_config(job):
         from fairlap.runners.export import text_model
 

@@ -12,7 +12,7 @@ from fairlap.exporting.rewrites import changes_nothing
 from fairlap.formats.companions import companion
 from fairlap.runners.export.conversion import Conversion
 from fairlap.runners.export.kept import KeptFloat
-from fairlap.runners.export.samples import read_samples, recipe_for, write_sample
+from fairlap.runners.export.samples import read_samples, recipe_for, use_example, write_sample
 from fairlap.runners.export.slicing import slice_early
 from fairlap.runners.export.subject import Sample, SourceModel
 from fairlap.samples.preprocessing import Preprocessing
@@ -31,9 +31,7 @@ def export(job: ExportJob, subject: SourceModel, send: Send) -> ExportDone:
     again = f"It was exported with --preprocess {recipe.origin}. Give that again."
     saved = Preprocessing(inputs=recipe.steps.inputs, class_names=recipe.steps.class_names, refused=again)
     companion(path, "preprocessing").write_bytes(msgspec.json.encode(saved if recipe.function else recipe.steps))
-    if job.example:
-        first = next(read_samples(Path(job.example), job, subject, recipe, send, any_shape=True))
-        subject.args, subject.kwargs = subject.arguments(first)
+    use_example(job, subject, recipe, send)
     saved_axes = set(subject.bounds)
     subject.make_dynamic(job.dynamic)
     if job.kind == "archive" and set(subject.bounds) != saved_axes:

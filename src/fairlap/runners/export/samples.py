@@ -29,6 +29,13 @@ def recipe_for(job: ExportJob, subject: SourceModel) -> Recipe:
     return given_recipe(job.preprocess, own) if job.preprocess else Recipe(own, job.source)
 
 
+def use_example(job: ExportJob, subject: SourceModel, recipe: Recipe, send: Send) -> None:
+    """Puts the first sample of the job's example, if it has one, in place of the model's own inputs."""
+    if job.example:
+        first = next(read_samples(Path(job.example), job, subject, recipe, send, any_shape=True))
+        subject.args, subject.kwargs = subject.arguments(first)
+
+
 def read_samples(
     path: Path, job: ExportJob, subject: SourceModel, recipe: Recipe, send: Send, *, any_shape: bool = False
 ) -> Iterator[Sample]:

@@ -6,12 +6,13 @@ its product with their gradient, so one backward pass from a random mix of the o
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 import torch
 from torch.utils import _pytree as pytree
 
 from fairlap.errors import InputError
+from fairlap.runners.export.kept import module_of
 from fairlap.runners.export.subject import Sample, SourceModel, state_kept
 from fairlap.tuning.study import Rounding, Site, Study
 
@@ -24,7 +25,7 @@ _SAME_VALUES = {
     "view", "reshape", "flatten", "unflatten", "permute", "transpose", "squeeze", "unsqueeze", "contiguous", "dropout",
     "clone",
 }  # fmt: skip
-_ALL: tuple[Rounding, ...] = ("static", "by-row", "by-tensor")
+_ALL: tuple[Rounding, ...] = get_args(Rounding)
 _MOST_NOISE = 1e6  # An infinite range gives NaN, which stands for the worst.
 _Key = tuple[str, tuple[Rounding, ...], tuple[str, ...]]  # A tensor, the roundings that round it so, and its layers.
 
@@ -103,7 +104,11 @@ class _Probing(torch.fx.Interpreter):  # type: ignore[misc]
             elif source in self._activations(node):
                 plain = value.detach()
                 by_tensor = _rounding_error(plain, plain.min(), plain.max())
-                by_row = by_tensor if op in _CONVOLUTIONS else _rounding_error(plain, *plain.aminmax(dim=-1, keepdim=True))
+                by_row = (
+                    by_tensor if op in _CONVOLUTIONS else _rounding_error(plain, *plain.aminmax(dim=-1, keepdim=True))
+                )
+                calibrated = _rounding_error(plain, *self._ranges[_origin(source)])
+                value = self._watched(value, (node.name, ("static-inputs",), layers), calibrated)
                 value = self._watched(value, (node.name, ("by-tensor",), layers), by_tensor)
                 args[place] = self._watched(value, (node.name, ("by-row",), layers), by_row)
         return node.target(*args, **kwargs)
@@ -122,7 +127,7 @@ class _Probing(torch.fx.Interpreter):  # type: ignore[misc]
         return watched
 
     def _find_layers(self, nodes: list[Any]) -> None:
-        paths = {path for node in nodes for path, _ in node.meta.get("nn_module_stack", {}).values()}
+        paths = set(map(module_of, nodes))
         parents = {path[:end] for path in paths for end, letter in enumerate(path) if letter == "."} | {""}
         for node in nodes:
             if node.op == "placeholder" or not self._varying.isdisjoint(node.all_input_nodes):
@@ -130,7 +135,7 @@ class _Probing(torch.fx.Interpreter):  # type: ignore[misc]
             op, weights = _op(node), self._weights(node)
             if node not in self._varying or not _is_float(node) or not (weights or op in _ROUNDED_IF_STATIC):
                 continue
-            path, _ = [("", ""), *node.meta.get("nn_module_stack", {}).values()][-1]
+            path = module_of(node)
             name = f"{path}:own" if path in parents else path
             self.weights[name] = self.weights.get(name, 0) + sum(each.meta["val"].numel() for each in weights)
             if weights:
