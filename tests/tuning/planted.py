@@ -40,6 +40,8 @@ def network(ruined, depth=6, width=32, side=16, by="weights"):
     model = Network().eval().requires_grad_(False)
     for layer in model.layers:
         nn.init.kaiming_normal_(layer.weight)
+    for layer in model.layers[1:]:  # Each passes its input on, or deep features would be too alike to survive any int8.
+        layer.weight.mul_(0.2).add_(nn.init.dirac_(torch.empty_like(layer.weight)))
     if ruined is not None and by == "weights":
         model.layers[ruined - 1].weight[0], model.layers[ruined - 1].bias[0] = 0, -1
         model.layers[ruined].weight[:, 0] = 1000

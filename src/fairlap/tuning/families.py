@@ -82,9 +82,9 @@ class Family:
         return [step for step, rung in enumerate(self.rungs) if step > after and rung.noise <= noise][:1]
 
     def _between(self, lossy: int, sound: int) -> list[int]:
-        """The uniform variant comes first, since a mixed one should never win where that would do."""
+        """Until one has lost, the boldest comes first, so that a mixed variant never wins where a uniform would do."""
         steps = [step for step in range(lossy + 1, sound) if self.rungs[step].noise < HOPELESS_NOISE]
-        return steps[:1] if steps[:1] == [0] else steps[len(steps) // 2 :][:1]
+        return steps[:1] if lossy < 0 else steps[len(steps) // 2 :][:1]
 
     def _cost(self, step: int, costs: Mapping[int, float], plain: float) -> float:
         """The layers in float cost what they do in the plain export, and the others what they do when rounded."""

@@ -26,7 +26,7 @@ def write_terminal(document: Document) -> str:
     terminal = console()
     with terminal.capture() as captured:
         for part in _parts(document):
-            terminal.print(part, crop=False)
+            terminal.print(part, crop=False, soft_wrap=isinstance(part, Text) and bool(part.no_wrap))
     return "\n".join(line.rstrip(" ") for line in captured.get().splitlines())
 
 
@@ -78,7 +78,7 @@ def _text(text: Phrases, usual: str = "") -> Text:
 
 def _unbroken(line: str, style: str = "") -> Text:
     """A path or a command that was wrapped could not be copied."""
-    return Text(line, style, overflow="ignore", no_wrap=True)
+    return Text(line, style, no_wrap=True)
 
 
 def _indented(content: RenderableType) -> Padding:
