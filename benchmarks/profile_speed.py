@@ -1,6 +1,6 @@
 """Times `fairlap profile --etdump` on a trace of 1000 runs, against ExecuTorch's Inspector, and on ten times as many.
 
-Run from the checkout, on a model from `fairlap export`: python benchmarks/profile_speed.py MODEL.pte
+Run from the checkout, on a model from `fairlap export --etrecord`: python benchmarks/profile_speed.py MODEL.pte
 """
 
 import json

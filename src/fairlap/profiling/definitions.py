@@ -174,7 +174,7 @@ ENTRIES = [
         "No module names",
         "Modules and source lines come from the ETRecord that was saved with the model. There is none, it doesn't "
         "fit, or it lacks what XNNPACK runs, as after to_backend() or when it is made from a lowered program.",
-        advice="`fairlap export` writes one. For your own export, pass generate_etrecord=True to "
+        advice="`fairlap export` saves the names. For your own export, pass generate_etrecord=True to "
         "to_edge_transform_and_lower, and save get_etrecord() as MODEL.etrecord.",
     ),
     Entry(
