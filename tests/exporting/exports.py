@@ -67,15 +67,15 @@ with ThreadPoolExecutor(2) as pool:
         pool.submit(fresh, "llama", "tiny-llama", "--tokens", "64"),
         pool.submit(fresh, "archive", "total.pt2", "--no-delegate"),
     ]
-    shared("picture", "tiny-resnet", "--quantize", "int8")
+    shared("picture", "tiny-resnet", "--quantize", "int8", "--layers")
     shared("text", "tiny-bert", "--quantize", "int8-dynamic", "--tokens", "16", "--dynamic", "1=48")
     fp32.result()  # Those below are compared with its files, or must spare them.
     others.append(pool.submit(fresh, "untraceable", f"{SOURCES}:branching", "--name", "cnn"))
     others.append(pool.submit(fresh, "refused", f"{SOURCES}:no_inputs", "--name", "cnn"))
-    shared("int8", f"{SOURCES}:cnn", "--quantize", "int8", "--calibration", "samples.npy")
+    shared("int8", f"{SOURCES}:cnn", "--quantize", "int8", "--calibration", "samples.npy", "--layers")
     shared("wrong", f"{SOURCES}:noisy", "--name", "cnn")
     shared("unrunnable", f"{SOURCES}:no_kernel", "--name", "cnn")
-    shared("transposed", f"{SOURCES}:transposed", "--quantize", "int8")
+    shared("transposed", f"{SOURCES}:transposed", "--quantize", "int8", "--layers")
     shared("undelegated", f"{SOURCES}:brain_floats")
     for command in others:
         command.result()

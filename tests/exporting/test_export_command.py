@@ -30,7 +30,7 @@ def outcome(made, label):
 
 def test_a_function_gives_files_that_run_finds_by_itself(made, fairlap):
     done = outcome(made, "fp32")
-    endings = (".pte", ".etrecord", ".expected.safetensors", ".inputs.safetensors", ".preprocessing.json")
+    endings = (".pte", ".expected.safetensors", ".inputs.safetensors", ".modules.json", ".preprocessing.json")
     assert list(done.json["files"]) == [f"out/cnn{ending}" for ending in endings]
     assert done.json["outputs"][0]["sqnr_db"] > 100
     assert done.json["next"][0] == "fairlap profile out/cnn.pte"
@@ -70,6 +70,7 @@ def test_layers_are_refused_for_what_is_not_a_pair(made, fairlap):
 
     assert "needs the float32 model first" in refusal("cnn-int8", "cnn")
     assert "cnn.layers.json, which doesn't exist" in refusal("cnn", "cnn")
+    assert "--quantize int8 --layers" in refusal("cnn", "tiny-bert-int8-dynamic-resizable")
     assert "same example inputs" in refusal("cnn", "tiny-resnet-int8")
     shutil.copy("out/tiny-resnet-int8.expected.safetensors", "out/cnn-int8.expected.safetensors")
     assert "wasn't quantized from" in refusal("cnn", "cnn-int8")
@@ -132,6 +133,7 @@ def test_a_text_model_is_checked_at_its_largest_length(made):
     assert set(report["inputs"]) == {"int64 up to [1, 48]"}
     assert [report[name][0]["shape"] for name in ("outputs", "largest_outputs")] == [[1, 16, 32], [1, 48, 32]]
     assert report["largest_outputs"][0]["sqnr_db"] > 30
+    assert "layers" not in report
 
 
 def test_a_language_model_gets_4_bits_a_cache_and_its_tokenizer(made, fairlap):

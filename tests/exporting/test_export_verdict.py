@@ -38,3 +38,10 @@ def test_a_quantized_model_is_held_to_its_simulation(runtime, simulated, fault, 
 def test_a_float_model_that_is_wrong_only_at_its_bounds_fails():
     trials = [[output(120, "pass", 80.0)], [output(20, "fail", 80.0)]]
     assert "dynamic axes at their bounds" in find_fault(trials, ExportDone(name="m", quantize=None))
+
+
+@pytest.mark.parametrize("float_is_right", [False, True])
+def test_without_a_simulation_only_a_right_float_model_excuses_noise(float_is_right):
+    done = ExportDone(name="m", quantize="int8")
+    assert (find_fault([[output(2, "fail")]], done, float_is_right) is None) == float_is_right
+    assert "NaN" in find_fault([[output(None, "fail", mismatch="3 of its values are NaN")]], done, float_is_right)

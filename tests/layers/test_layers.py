@@ -9,8 +9,8 @@ from fairlap.layers.analysis import report_layers
 from fairlap.layers.stored import Layers
 
 torch = pytest.importorskip("torch")
+from fairlap.runners.export import quantize  # noqa: E402
 from fairlap.runners.export.layers import compare_layers  # noqa: E402
-from fairlap.runners.export.quantize import quantize  # noqa: E402
 from fairlap.runners.export.subject import SourceModel  # noqa: E402
 
 pytestmark = pytest.mark.export
@@ -45,7 +45,10 @@ def quantized_once(dynamic):
     model = nn.Sequential(nn.Conv2d(3, 8, 3), Block(), Block(), nn.Flatten(), nn.Linear(8 * 6 * 6, 10)).eval()
     model[0].to(memory_format=torch.channels_last)
     subject = SourceModel(model, (torch.randn(1, 3, 8, 8),))
-    return subject, *quantize(subject, subject.trace(model), [subject.example], dynamic=dynamic)
+    prepared = quantize.prepare(subject.trace(model), dynamic=dynamic)
+    quantize.remove_observers(original := quantize.copy_graph(prepared))
+    subject.call(prepared, subject.example)
+    return subject, original, quantize.convert(prepared)
 
 
 def report(subject, original, quantized):

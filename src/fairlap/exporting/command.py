@@ -190,7 +190,9 @@ def _check_options(job: ExportJob, calibrated: bool) -> None:
     _check_format(job)
     check_rewrites(job)
     if job.quantize in (None, "none"):
-        refuse_unused("Without --quantize the whole model is float", [k for k in ("keep_float", "layers") if getattr(job, k)])
+        refuse_unused(
+            "Without --quantize the whole model is float", [k for k in ("keep_float", "layers") if getattr(job, k)]
+        )
     if job.name is not None and not re.fullmatch(r"\w[^/\0]{0,199}", job.name):
         raise InputError(f"--name {job.name!r} is not a plain file name. Give the folder with -o.")
     if calibrated and job.quantize != "int8":

@@ -70,7 +70,9 @@ def _nodes(module: Any) -> Iterator[tuple[int, EdgeNode]]:
             origin=_first_op(node),
             module=module_of(node) if node.meta.get("nn_module_stack") else None,
             source=source_line(node.meta.get("stack_trace") or ""),
-            elements=tuple(_elements(each) for each in pytree.tree_leaves(node.meta.get("val")) if torch.is_tensor(each)),
+            elements=tuple(
+                _elements(each) for each in pytree.tree_leaves(node.meta.get("val")) if torch.is_tensor(each)
+            ),
             reads=first.meta.get("debug_handle") if first and first.op == "call_function" else None,
         )
         yield node.meta["debug_handle"], described

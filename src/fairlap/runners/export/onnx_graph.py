@@ -33,7 +33,12 @@ def convert(work: Conversion) -> tuple[Any, set[str]]:
     work.send(ExportStep("Converting"))
     outputs = [f"output_{place}" for place in range(len(program.graph_signature.user_outputs))]
     model = torch.onnx.export(
-        program, input_names=work.input_names(), output_names=outputs, opset_version=OPSET, optimize=False, verbose=False
+        program,
+        input_names=work.input_names(),
+        output_names=outputs,
+        opset_version=OPSET,
+        optimize=False,
+        verbose=False,
     ).model
     traced = {value.name: _describe(node) for node in model.graph for value in node.outputs}
     optimizer.optimize(model)

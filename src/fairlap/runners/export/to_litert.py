@@ -68,7 +68,9 @@ def _name_ports(model: Any, names: list[str]) -> None:
     graph = model.subgraphs[signature.subgraphIndex]
     for ports in (signature.inputs, signature.outputs):
         ports.sort(key=lambda port: int(port.name.rpartition(b"_")[2]))
-    graph.inputs, graph.outputs = ([port.tensorIndex for port in each] for each in (signature.inputs, signature.outputs))
+    graph.inputs, graph.outputs = (
+        [port.tensorIndex for port in each] for each in (signature.inputs, signature.outputs)
+    )
     if not all(re.fullmatch(r"\D*\d+", name) for name in names):  # A reader would sort those by their numbers.
         for port, name in zip(signature.inputs, names, strict=True):
             port.name = name.encode()

@@ -13,7 +13,15 @@ import msgspec
 from msgspec import Struct
 
 from fairlap.errors import InputError
-from fairlap.formats.module_names import DelegateHandles, EdgeNode, MethodOrigins, as_handles, op_name, plain_path, source_line
+from fairlap.formats.module_names import (
+    DelegateHandles,
+    EdgeNode,
+    MethodOrigins,
+    as_handles,
+    op_name,
+    plain_path,
+    source_line,
+)
 from fairlap.formats.sniff import read_start, wrong_format
 
 MAX_JSON_BYTES = 256 << 20  # A language model with 30 layers has about 10 MB.
