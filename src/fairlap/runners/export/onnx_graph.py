@@ -1,8 +1,8 @@
 """A float ONNX graph that ONNX Runtime runs quickly, with a PyTorch module in each node's name."""
 
 import ast
-import os
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import onnx_ir as ir
@@ -84,7 +84,8 @@ def _name_nodes(graph: Any, traced: dict[str, _Traced], work: Conversion) -> set
     modules = {node: _modules(node, traced, present) for node in graph}
     kept = set()
     for number, (node, paths) in enumerate(modules.items()):
-        common = ".".join(os.path.commonprefix([path.split(".") for path in paths]))
+        levels = zip(*(path.split(".") for path in paths), strict=False)
+        common = ".".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
         node.name = f"{f'{module_tag(common)}/' if paths else ''}{node.op_type}_{number}"
         for place, value in enumerate(node.outputs):
             if value.name and not value.is_graph_output():
