@@ -14,7 +14,7 @@ from fairlap.record.files import describe_file, without_home
 from fairlap.record.labels import shortest_names, unique
 from fairlap.record.model import Method
 from fairlap.record.observations import Case
-from fairlap.runtimes import check_options, share_out_weights
+from fairlap.runtimes import check_options, main_file, share_out_weights
 from fairlap.runtimes.target import Target
 from fairlap.spec.options import OPTIONS, Spec
 
@@ -46,7 +46,7 @@ def count_sides(spec: Spec) -> int:
 def targets_of(spec: Spec, platform: Platform = HERE) -> list[Target]:
     """Returns each side's model, with its share of the weights, runtimes and accelerators."""
     sides = count_sides(spec)
-    if sides * len(spec.threads or [1]) * len(spec.prompt_tokens or [1]) > MAX_CASES:
+    if sides * len(spec.threads or [1]) * len(spec.prompt_tokens or [1]) * len(spec.depth or [0]) > MAX_CASES:
         raise InputError(f"That is over the limit of {MAX_CASES} cases in one command. Split it into several.")
 
     def spread(values: Sequence[Item]) -> Sequence[Item | None]:
@@ -69,7 +69,7 @@ def make_cases(contenders: Sequence[Contender], part: str = "") -> list[list[Cas
     table: list[list[Case]] = []
     for contender, label in zip(contenders, _labels(contenders), strict=True):
         name = f"{label}, {part}" if part else label
-        files = [describe_file("model", contender.target.model), *contender.runner.files]
+        files = [describe_file("model", main_file(contender.target.model)), *contender.runner.files]
         row = [
             Case(
                 label=f"{name} ({count_of(count, 'thread')})" if count and len(counts) > 1 else name,
