@@ -27,7 +27,11 @@ def evict_files(workload: Workload, talk: Conversation, abilities: list[str]) ->
                 "of your own, on a disk."
             )
     # A text runner loads its model in its first generation, so that has to be of the real prompt.
-    return {"prompt": workload.prompt_field() or None} if isinstance(workload, Generating) else {}
+    return (
+        {"prompt": workload.prompt_field() or None, **workload.load_fields()}
+        if isinstance(workload, Generating)
+        else {}
+    )
 
 
 def read_clock(talk: Conversation) -> dict[str, float]:
