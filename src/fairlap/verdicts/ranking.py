@@ -12,7 +12,7 @@ def rank_cases(report: Report, is_slower: Callable[[str, str, str], bool]) -> Ra
 
     `is_slower(metric, first, second)` says whether the rounds show that the second case is slower than the first.
     """
-    cases = [case for case in report.cases if not case.error]
+    cases = [case for case in report.cases if case.launches and not case.error]  # A reference is not timed.
     name = main_metric(cases[0]) if len(cases) > 1 else None
     if not name or any(main_metric(case) != name for case in cases) or _differ_in_work(cases):
         return None
