@@ -21,7 +21,14 @@ from fairlap.spec.keywords import CompareOptions, Progress, silent
 from fairlap.spec.options import Spec, refuse_unused, with_keywords
 from fairlap.spec.values import Paths
 
-_FOR_JUDGING = ("gate", "max_drop", "margin", "tolerance", "operators")  # The other options are for measuring.
+_FOR_JUDGING = (
+    "gate",
+    "max_drop",
+    "max_kl",
+    "margin",
+    "tolerance",
+    "operators",
+)  # The other options are for measuring.
 
 
 @with_keywords("compare")

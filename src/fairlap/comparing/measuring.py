@@ -27,7 +27,7 @@ def measure_like(saved: list[SavedRun], spec: Spec, progress: Progress) -> list[
     threads = spec.threads or tuple(sorted({run.case.threads for run in saved if run.case.threads}))
     if spec.data is not None and spec.metric is None:  # Naming a score is what makes `run` take it.
         spec = replace(spec, metric=next((run.case.quality.score for run in saved if run.case.quality), None))
-    spec = replace(spec, command="run", threads=threads, gate=None, margin=Spec.margin)
+    spec = replace(spec, command="run", threads=threads, gate=None, max_kl=None, margin=Spec.margin)
     record, _ = measure_and_save(spec, progress, lender)
     runs = [SavedRun(record, case) for case in record.header.cases]
     each = len(runs) // len(spec.models) // max(1, len(spec.rate))  # Each rate runs all the models before the next.
