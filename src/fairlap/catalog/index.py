@@ -12,6 +12,7 @@ from fairlap.measure import definitions as measure
 from fairlap.measure.inputs import definitions as inputs
 from fairlap.outputs import definitions as outputs
 from fairlap.paced import definitions as paced
+from fairlap.perplexity import definitions as perplexity
 from fairlap.profiling import definitions as profiling
 from fairlap.quality import definitions as quality
 from fairlap.samples import definitions as samples
@@ -26,6 +27,7 @@ TOPICS: dict[str, list[Entry]] = {
     "Cold start": cold.ENTRIES,
     "Energy": energy.ENTRIES,
     "Quality": quality.ENTRIES,
+    "Quality of language models": perplexity.ENTRIES,
     "Measuring": measure.ENTRIES,
     "Inputs": inputs.ENTRIES,
     "Samples": samples.ENTRIES,
