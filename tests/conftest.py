@@ -76,6 +76,26 @@ def tiny_llama(made):
     return made / "out" / "tiny-llama-8da4w.pte"
 
 
+@pytest.fixture(scope="session")
+def tiny_checkpoint(made):
+    """The Hugging Face folder that `tiny_llama` was exported from. Its context is 512."""
+    return made / "tiny-llama"
+
+
+@pytest.fixture(scope="session")
+def tiny_gguf(tiny_checkpoint, tmp_path_factory):
+    from language_models import write_gguf
+
+    return write_gguf(tiny_checkpoint, tmp_path_factory.mktemp("gguf") / "tiny.gguf")
+
+
+@pytest.fixture(scope="session")
+def tiny_genai(tiny_checkpoint):
+    from language_models import build_genai
+
+    return build_genai(tiny_checkpoint, cached)
+
+
 def strict_json(text):
     """Parses a report, and holds it to the catalog."""
 
