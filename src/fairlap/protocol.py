@@ -83,6 +83,13 @@ class Generated(Struct):
     times: list[int]  # From the start to each new token. Empty where the runner can't tell tokens apart.
     pieces: list[bytes]
     cpu: int | None = None
+    before: int = 0  # The time that it took to fill the context, before the clock started.
+
+
+class Tokenized(Struct):
+    tokens: list[int]
+    vocabulary: int  # How many scores follow a token.
+    start: int | None = None  # The token that begins each text, if the tokenizer adds one.
 
 
 class Evicted(Struct):

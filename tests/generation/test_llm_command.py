@@ -76,7 +76,7 @@ def worker(endless):
     runner, device = runner_of(endless), Local()
     with closing(device.start(runner, 1)) as channel:
         talk = Conversation(runner, channel, device.platform.stage, 120)
-        assert talk.greet().abilities == ["generate", "steady"]
+        assert talk.greet().abilities == ["generate", "steady", "depth", "logits"]
         talk.ask("", Ready, "setup", {"threads": 1})
         talk.ask("", Timed, "load", {**runner.load, "verify": True})
         yield talk, channel
@@ -100,7 +100,7 @@ def test_one_model_and_its_record(endless, fairlap):
 
     assert fairlap("report", "r", "--json").json == outcome.json
     shown = " ".join(fairlap("report", "r").stdout.split())
-    assert re.search(r"\d+ MB of the \d+ MB peak is the worker's own Python and torch", shown)
+    assert re.search(r"\d+ MB of the \d+ MB peak is the worker's own Python and libraries", shown)
 
     record = store.load(Path("r"))
     kept = record.header.cases[0].generation
@@ -178,7 +178,7 @@ def test_the_worker_survives_commands_out_of_order(tiny_llama):
     assert refused == [True, True, True, False, False, True, True, True, False]
 
 
-def test_a_text_that_parts_and_ends_early(endless, fairlap, tmp_path, monkeypatch):
+def test_a_text_goes_on_past_its_end(endless, fairlap, tmp_path, monkeypatch):
     monkeypatch.setattr("fairlap.measure.rounds.MIN_ROUNDS", 1)  # Each launch imports torch.
     short = silenced(endless, tmp_path / "short.pte")
     (tmp_path / "prompt.txt").write_bytes("\ufeffthe ferry\r\nleft".encode())
@@ -187,8 +187,8 @@ def test_a_text_that_parts_and_ends_early(endless, fairlap, tmp_path, monkeypatc
     prompt = len(Tokenizer.from_file(str(companion(short, "tokenizer"))).encode("the ferry\nleft").ids)
     assert base["metrics"]["prompt_tokens"]["value"] == prompt
     assert base["metrics"]["decoded_tokens"]["value"] == CONTEXT - prompt - 1, "by default, all that there is room for"
-    assert new["metrics"]["decoded_tokens"]["value"] == 1 and "ended-early" in outcome.warnings
-    assert new["generation"]["parting"]["token"] == 1 and new["generation"]["text"] == "<s><s>"
+    assert new["metrics"]["decoded_tokens"]["value"] == CONTEXT - prompt - 1 and "ended-early" not in outcome.warnings
+    assert new["generation"]["parting"]["token"] == 1 and new["generation"]["text"] == "<s>" * (CONTEXT - prompt)
     assert outcome.exit_code == 0
     assert "the ferry" not in json.dumps(outcome.json)
 

@@ -75,7 +75,9 @@ def time_option(comparison: Comparison) -> str:
 
 def about_pair(new: CaseReport, comparisons: Sequence[Comparison]) -> str:
     """Returns a pair's answer. A faster model that is wrong must not read as good news."""
-    sentences = [*map(_about_score, of_score(new, comparisons)), _about_change(leading(comparisons))]
+    sentences = list(map(_about_score, of_score(new, comparisons)))
+    if not (sentences and CATALOG[leading(comparisons).metric].score):  # A reference has nothing but scores.
+        sentences.append(_about_change(leading(comparisons)))
     return " ".join(sentences) + (" Its outputs differ." if new.wrong else "")
 
 

@@ -24,7 +24,7 @@ def run(*models: Paths, progress: Progress = silent, **options: Unpack[RunOption
 
 @with_keywords("eval")
 def eval(*models: Paths, progress: Progress = silent, **options: Unpack[EvalOptions]) -> Result:
-    """Returns how good each model is at its task on the labelled `data`, and what each loses against the first."""
+    """Returns how good each model is at its task on `data`, and what each loses against the first."""
     return benchmark(Spec.of("eval", models, options), progress)
 
 

@@ -18,11 +18,15 @@ from fairlap.spec.keywords import Progress
 from fairlap.spec.options import Spec
 
 Files = dict[Path, Callable[[], None]]
+_BRIEF_SECONDS = 0.5  # The rounds take longer where the fewest that give an interval do.
+_ROUNDS_ALONE = 2
 
 
 def criteria_of(spec: Spec) -> Criteria:
     """Returns what a record keeps of the limits that its cases are held to."""
-    return Criteria(gate=spec.gate, max_drop=spec.max_drop, margin=spec.margin, tolerance=spec.tolerance)
+    return Criteria(
+        gate=spec.gate, max_drop=spec.max_drop, max_kl=spec.max_kl, margin=spec.margin, tolerance=spec.tolerance
+    )
 
 
 def measure_and_save(spec: Spec, progress: Progress, lender: Lender | None = None) -> tuple[Record, Files]:
@@ -31,7 +35,7 @@ def measure_and_save(spec: Spec, progress: Progress, lender: Lender | None = Non
     record.header.criteria = criteria_of(spec)
     with open_device(spec.device) as device:
         files = measure(spec, device, record, progress, lender)
-    if any(case.launches or case.trace for case in record.header.cases):
+    if any(case.launches or case.trace or case.quality for case in record.header.cases):
         save_record(record, spec.save, spec.models[-1].name)
     return record, files
 
@@ -44,7 +48,7 @@ def measure(spec: Spec, device: OpenDevice, record: Record, progress: Progress, 
         with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
             session = Session(
                 spec=each,
-                targets=targets_of(each, device.platform),
+                targets=targets_of(each, device.platform) if each.models or not each.reference else [],
                 device=device,
                 record=record,
                 progress=progress,
@@ -53,7 +57,7 @@ def measure(spec: Spec, device: OpenDevice, record: Record, progress: Progress, 
                 step=step,
                 lender=lender,
             )
-            _run_session(session)
+            _run_session(session, _is_timed_briefly(spec))
         files |= session.files
     return files
 
@@ -66,11 +70,19 @@ def _steps(spec: Spec) -> dict[str, Spec]:
     return steps
 
 
-def _run_session(session: Session) -> None:
+def _is_timed_briefly(spec: Spec) -> bool:
+    return spec.command == "eval" and not {"time", "gate", "cold", "energy", "sustain"} & set(spec.given())
+
+
+def _run_session(session: Session, briefly: bool) -> None:
     with session.held, ExitStack() as scenarios:
         for scenario in SCENARIOS:
             if scenario.wanted(session.spec):
                 scenarios.enter_context(scenario.measure(session))
+        if briefly:  # Launches cost `eval` most. Only cases that are compared need enough of them for an interval.
+            session.schedule.seconds = _BRIEF_SECONDS
+            if len(session.subjects) == 1:
+                session.schedule.most_rounds = _ROUNDS_ALONE
         if session.subjects:
             run_rounds(session.subjects, session.device, session.record, session.schedule, session.progress)
     for subject in session.subjects:  # The scenarios have read files of their own since the last launch.

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from msgspec import structs
+
 from fairlap.benchmark.scenarios import SCENARIOS
 from fairlap.catalog.entry import Entry
 from fairlap.catalog.index import CATALOG
@@ -36,11 +38,11 @@ def build_report(record: Record) -> Report:
         devices=identity.devices([header]),
         records=[str(record.path)] if record.path else [],
     )
-    pairs = [(cases[case.baseline], cases[case.label]) for case in header.cases if case.baseline]
+    pairs = [(cases[base], cases[case.label]) for case in header.cases for base in _compared_with(case)]
     confidence, duration = shared_confidence(len(pairs)), header.plan.duration if header.plan else None
     for base, new in pairs:
         estimate = partial(paired_change, record, base.case, new.case, confidence)
-        pair = Pair(base, new, criteria, estimate, duration, confidence)
+        pair = Pair(base, new, _criteria_between(base.case, new.case, criteria), estimate, duration, confidence)
         judgement = judge(pair)
         account_for_blocks(pair, judgement)
         add_judgement(report, judgement)
@@ -97,7 +99,8 @@ def add_judgement(report: Report, judgement: Judgement) -> None:
         base = next(case for case in report.cases if case.label == judgement.base)
         allowed = {check.check: check.allowed for check in judgement.checks}
         for each in judgement.comparisons:
-            each.limit = limit_of(CATALOG[each.metric], base.metrics[each.metric].value, allowed.get(each.metric))
+            if each.limit is None:  # A limit that is no share comes with its comparison.
+                each.limit = limit_of(CATALOG[each.metric], base.metrics[each.metric].value, allowed.get(each.metric))
 
 
 def leading_first(warnings: list[Warning]) -> list[Warning]:
@@ -120,6 +123,17 @@ def join_reports(records: Sequence[Record]) -> Report:
         devices=identity.devices(record.header for record in records),
         records=[path for part in parts for path in part.records],
     )
+
+
+def _compared_with(case: Case) -> list[str]:
+    """After a reference that isn't timed, the next model is the baseline for speed."""
+    return list(dict.fromkeys(filter(None, (case.reference, case.baseline))))
+
+
+def _criteria_between(base: Case, new: Case, criteria: Criteria) -> Criteria:
+    if new.reference and base.label != new.reference:
+        return structs.replace(criteria, max_drop=None, max_kl=None)
+    return structs.replace(criteria, gate=None) if new.reference and not base.launches else criteria
 
 
 def _is_slower(cases: dict[str, Observed], criteria: Criteria, name: str, first: str, second: str) -> bool:

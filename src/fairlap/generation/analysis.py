@@ -21,7 +21,7 @@ _FEWEST_IN_A_QUARTER = 2
 def report_generation(record: Record, case: Case) -> GenerationReport | None:
     if not case.generation or not case.launches:
         return None
-    prompt = int(case.summaries["prompt_tokens"].value)
+    prompt = int(case.summaries["prompt_tokens"].value) + int(case.settings.get("depth", 0))
     rounds, gaps = _gaps(record, case)
     firsts = [launch.values[name] for launch in case.launches if (name := "time_to_first_token") in launch.values]
     latencies = [statistics.median(firsts)] if firsts else []
@@ -42,6 +42,8 @@ def first_divergence(base: Case, new: Case, against: str) -> Divergence | None:
     """Returns where two texts first differ, unless they had no reason to agree: other prompts, or random tokens."""
     if not (base.generation and new.generation and base.inputs and new.inputs):
         return None
+    if base.settings.get("depth") != new.settings.get("depth"):
+        return None
     if base.inputs.sha256 != new.inputs.sha256 or any(case.settings.get("temperature") for case in (base, new)):
         return None
     # Tokens that only one side was asked for say nothing.
@@ -61,6 +63,17 @@ def first_divergence(base: Case, new: Case, against: str) -> Divergence | None:
 
 
 def generation_warnings(case: Case) -> list[Warning]:
+    return [*_about_build(case), *_about_early_end(case)]
+
+
+def _about_build(case: Case) -> list[Warning]:
+    if not (unused := case.runtime.unused_features):
+        return []
+    symptom = f"This {case.runtime.name} was built without {', '.join(unused)}, which the CPU has."
+    return [warning("cpu-features-unused", symptom, case.label)]
+
+
+def _about_early_end(case: Case) -> list[Warning]:
     if not case.generation:
         return []
     decoded, asked = case.summaries["decoded_tokens"], int(case.settings["new_tokens"])

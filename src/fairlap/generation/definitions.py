@@ -19,8 +19,8 @@ ENTRIES: list[Entry] = [
         "metric",
         "Prefill rate",
         "Prompt tokens read per second.",
-        caveat="It depends on the prompt's length, so compare equal lengths. ExecuTorch's text runner "
-        "counts tokenizing as prefill; llama-bench does not tokenize.",
+        caveat="It depends on the prompt's length, so compare equal lengths. `llm` counts tokenizing "
+        "as prefill on every runtime; llama-bench does not tokenize.",
         unit="1/s",
         better="higher",
         rate_of="token",
@@ -34,7 +34,7 @@ ENTRIES: list[Entry] = [
         "metric",
         "Decode rate",
         "Tokens made per second after the first, which prefill makes.",
-        caveat="It falls as the context fills. ExecuTorch's text runner counts sampling as decoding; "
+        caveat="It falls as the context fills. `llm` counts sampling as decoding on every runtime; "
         "llama-bench does not sample.",
         unit="1/s",
         better="higher",
@@ -89,7 +89,7 @@ ENTRIES: list[Entry] = [
         "metric",
         "Sampling time",
         "The time that one generation spent choosing tokens from the model's scores, all tokens together.",
-        caveat="The text runner adds up whole milliseconds, so one generation's figure is rough. `llm` gives "
+        caveat="ExecuTorch adds up whole milliseconds, so one generation's figure is rough. `llm` gives "
         "the mean of all its generations, and nothing if they add up to under 10 ms.",
         unit="ns",
     ),
@@ -98,7 +98,7 @@ ENTRIES: list[Entry] = [
         "metric",
         "Model execution time",
         "The time that one generation spent inside the model, prefill and decoding together.",
-        caveat="The text runner adds up whole milliseconds, and older versions don't report it.",
+        caveat="ExecuTorch adds up whole milliseconds, and older versions don't report it.",
         unit="ns",
     ),
     Entry(
@@ -130,13 +130,30 @@ ENTRIES: list[Entry] = [
         "gate: read the texts.",
     ),
     Entry(
+        "prompts-differ",
+        "warning",
+        "Prompts of unlike length",
+        "Two tokenizers made different numbers of tokens of the user's prompt, so the sides did unlike work.",
+        advice="Time to first token is still that of the same text. To compare rates, give --prompt-tokens.",
+    ),
+    Entry(
+        "cpu-features-unused",
+        "warning",
+        "A build without the CPU's features",
+        "llama.cpp chooses its kernels when it is compiled, and this build leaves out instructions that the device's "
+        "CPU has. Without AVX2 or DOTPROD it is several times slower than it could be.",
+        caveat="The CPU's features are read on Linux alone.",
+        advice="Build it on the device, with a recent compiler: "
+        "pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python",
+    ),
+    Entry(
         "ended-early",
         "warning",
         "Ended early",
         "The model chose an end-of-text token before it had made --new-tokens. Counts and rates are of the "
         "tokens that it made.",
-        caveat="A shorter text fills less of the context, so it decodes faster. The Python bindings can't make a "
-        "model go on.",
+        caveat="A shorter text fills less of the context, so it decodes faster. Only the runners on phones, and "
+        "models without a cache, stop there.",
         advice="For a longer run, give a prompt that asks for a longer answer, or another --prompt-tokens. To "
         "compare decode rates, lower --new-tokens until every model makes them all.",
     ),

@@ -18,6 +18,7 @@ from fairlap.view.words import metric_figure
 _MARKS = 512  # So many tokens have a mark and a tip of their own.
 _POINTS = 2000
 _BASE_MEMORY = {"java": "Android's Java runtime and the library", "swift": "the app itself"}
+_SWEPT = {"prompt_tokens": ("prompt", "prompt token"), "depth": ("depth", "earlier token")}
 _Drawn = dict[str, tuple[str, GenerationReport]]  # A label and its generation, by colour.
 
 
@@ -28,7 +29,7 @@ def facts(case: CaseReport) -> Iterator[tuple[Text, Text]]:
     if slowdown := case.generation.context_slowdown:
         yield Term("context_slowdown", "Context"), _about_slowdown(slowdown)
     own, peak = (quantity(case.metrics[name].value, "bytes") for name in ("base_memory", "peak_memory"))
-    idle = _BASE_MEMORY.get((case.runtime and case.runtime.runner) or "", "the worker's own Python and torch")
+    idle = _BASE_MEMORY.get((case.runtime and case.runtime.runner) or "", "the worker's own Python and libraries")
     yield Term("base_memory", "Memory"), f"{own} of the {peak} peak is {idle}"
     if case.generation.parting:
         yield from _about_divergence(case.generation.parting, case.generation.text)
@@ -42,17 +43,21 @@ def tokens_section(topic: Topic) -> Extra:
 
 
 def prompts_section(report: Report) -> Section | None:
-    """Returns the speeds by the length of the prompt, where the cases differ in that."""
+    """Returns the speeds by the length of the prompt and by the depth, where the cases differ in those."""
     cases = [case for case in report.cases if case.generation]
-    if len({case.settings.get("prompt_tokens") for case in cases}) < 2:
+    swept = [setting for setting in _SWEPT if len({case.settings.get(setting) for case in cases}) > 1]
+    if not swept:
         return None
     held = dict.fromkeys(name for case in cases for name in case.metrics)
     speeds = [name for name in held if CATALOG[name].gated and CATALOG[name].words == SPEED]
     rows: Iterator[list[Text]] = (
         [case.label, *(metric_figure(case.metrics.get(name)) for name in speeds)] for case in cases
     )
-    lines = _by_prompt(cases)
-    charts = (Card([Term(name), " by prompt"], sweep_chart(name, "prompt token", lines)) for name in speeds)
+    charts = (
+        Card([Term(name), f" by {_SWEPT[each][0]}"], sweep_chart(name, _SWEPT[each][1], _lines(cases, each)))
+        for each in swept
+        for name in speeds
+    )
     return Section(
         "As the context fills", [Columns(charts, "many"), Card(None, Table([None, *map(Term, speeds)], rows))]
     )
@@ -80,13 +85,14 @@ def _start(text: str, most: int) -> str:
     return f'"{text[:most]}{"…" if len(text) > most else ""}"'
 
 
-def _by_prompt(cases: Sequence[CaseReport]) -> dict[str, dict[int, CaseReport]]:
-    """A line holds the cases that differ only in the prompt. A second case at one length starts another line."""
+def _lines(cases: Sequence[CaseReport], swept: str) -> dict[str, dict[int, CaseReport]]:
+    """A line holds the cases that differ only in that setting. A second case at one length starts another line."""
     lines: defaultdict[tuple[object, ...], list[dict[int, CaseReport]]] = defaultdict(list)
     for case in cases:
-        length = int(case.metrics["prompt_tokens"].value)
+        lengths = {"prompt_tokens": case.metrics["prompt_tokens"].value, "depth": case.settings.get("depth", 0)}
+        length = int(lengths.pop(swept))
         models = [file.sha256 for file in case.files if file.role == "model"]
-        alike = lines[case.device, case.threads, repr(case.runtime), *models]
+        alike = lines[case.device, case.threads, repr(case.runtime), *lengths.values(), *models]
         if all(length in line for line in alike):
             alike.append({})
         next(line for line in alike if length not in line)[length] = case

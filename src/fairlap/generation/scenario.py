@@ -7,7 +7,7 @@ from fairlap.generation import document
 from fairlap.generation.analysis import first_divergence, generation_warnings, report_generation
 from fairlap.generation.measuring import measure_generation
 from fairlap.record.observations import Criteria
-from fairlap.reports import CaseReport
+from fairlap.reports import CaseReport, warning
 from fairlap.scenario import Scenario
 from fairlap.verdicts.pairs import Judgement, Observed, Pair
 
@@ -21,6 +21,10 @@ def _judge(pair: Pair, judgement: Judgement) -> None:
     base, new = pair.base.report, pair.new.report
     if new.generation:
         new.generation.parting = first_divergence(pair.base.case, pair.new.case, base.label)
+    read = [side.metrics["prompt_tokens"].value for side in (base, new) if side.generation]
+    if len(set(read)) > 1 and pair.base.record is pair.new.record:
+        symptom = f"The prompt has {read[1]:,.0f} of its tokens, and {read[0]:,.0f} of those of {base.label}."
+        judgement.warnings.append(warning("prompts-differ", symptom, new.label))
     before, after = (side.metrics.get("decoded_tokens") for side in (base, new))
     if not before or not after or before.value == after.value:
         return
@@ -36,7 +40,7 @@ def _judge(pair: Pair, judgement: Judgement) -> None:
 
 
 GENERATION = Scenario(
-    wanted=lambda spec: spec.command == "llm",
+    wanted=lambda spec: spec.command == "llm" and bool(spec.models or not spec.reference),
     measure=measure_generation,
     report=_report,
     warnings=lambda observed: generation_warnings(observed.case),

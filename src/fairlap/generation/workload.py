@@ -35,11 +35,18 @@ class Prompt:
     source: str
     text: str | None = None
     tokens: int | None = None
+    depth: int = 0  # So many tokens of the built-in one come before it, off the clock.
 
 
-def fit_new_tokens(model: TextModel, prompt: int, new: int | None) -> int:
+def fit_new_tokens(model: TextModel, prompt: int, new: int | None, depth: int = 0) -> int:
     """Returns the number of tokens to generate, by default the usual one or what is left. It refuses what won't fit."""
-    advice = "export the model with a longer context"
+    advice = "export the model with a longer context" if model.fixed_context else "a model with a longer context"
+    if depth and (depth > model.longest_prompt or depth + prompt + (new or 1) > model.context):
+        most = max(0, min(model.longest_prompt, model.context - prompt - (new or 1)))
+        raise InputError(
+            f"A depth of {depth:,} tokens leaves no room for the prompt and the new tokens in {model.path}, whose "
+            f"context is {model.context:,}. Give at most --depth {most}, or {advice}."
+        )
     if prompt > model.longest_prompt:
         if prompt < model.context:
             advice = "export the model with a larger max_seq_length"
@@ -47,7 +54,7 @@ def fit_new_tokens(model: TextModel, prompt: int, new: int | None) -> int:
             f"The prompt has {prompt:,} tokens, and {model.path} takes at most {model.longest_prompt:,} "
             f"(its context is {model.context:,}). Give a shorter prompt, or {advice}."
         )
-    room = model.context - prompt
+    room = model.context - depth - prompt
     if new is not None and new > room:
         raise InputError(
             f"{prompt:,} prompt tokens and {new:,} new ones don't fit the context of {model.path}, which is "
@@ -62,7 +69,9 @@ class Generating:
     new_tokens: int | None
     temperature: float
     models: Sequence[TextModel]  # All those of the run, which are asked for the same number of tokens.
+    sizes_context: bool = False  # Whether this case's runner is to be told how large a context to make.
     _text: str = ""
+    _earlier: str = ""
     _prompt_tokens: int = 0
     _tokens: int = 0
     _stats: list[dict[str, float]] = field(default_factory=list)
@@ -78,12 +87,14 @@ class Generating:
         if not counted:
             raise InputError("The tokenizer makes no tokens of the prompt. Give one with words in it.")
         self._prompt_tokens = counted
-        self._tokens = min(fit_new_tokens(model, counted, self.new_tokens) for model in self.models)
+        self._tokens = min(fit_new_tokens(model, counted, self.new_tokens, self.prompt.depth) for model in self.models)
+        self._earlier = exact_prompt(count, self.prompt.depth) if self.prompt.depth else ""
         generated = self._generate(talk, "generating the first text", self._tokens)
         if not (times := generated.times):
             seconds = _read_statistics(talk, generated).seconds
             return Pace(warm_up=seconds, block=seconds, block_samples=1)
-        return Pace(warm_up=times[:_WARM_UP_TOKENS][-1] / 1e9, block=times[-1] / 1e9, block_samples=self._tokens)
+        warm_up, block = ((generated.before + time) / 1e9 for time in (times[:_WARM_UP_TOKENS][-1], times[-1]))
+        return Pace(warm_up=warm_up, block=block, block_samples=self._tokens)
 
     def warm_up(self, talk: Conversation) -> tuple[dict[str, float], list[int]]:
         """The first prompt of a length pays for sizing buffers, and for page faults."""
@@ -130,9 +141,14 @@ class Generating:
         """Returns the prompt as a command takes it. It is empty until the pilot has run."""
         return _as_utf8(self._text)
 
+    def load_fields(self) -> protocol.Fields:
+        """Returns what `load` needs besides the model. Until the pilot has run, the runner makes room as it goes."""
+        room = self.prompt.depth + self._prompt_tokens + self._tokens
+        return {"context": room} if self.sizes_context and self._tokens else {}
+
     def _generate(self, talk: Conversation, phase: str, tokens: int) -> protocol.Generated:
         fields: protocol.Fields = {"prompt": self.prompt_field(), "tokens": tokens, "temperature": self.temperature}
-        return talk.ask(phase, protocol.Generated, "generate", fields)
+        return talk.ask(phase, protocol.Generated, "generate", {**fields, "earlier": _as_utf8(self._earlier) or None})
 
 
 def _count_tokens(talk: Conversation, text: str) -> int | None:

@@ -8,8 +8,8 @@ from fairlap.inspecting.report import Inspection
 from fairlap.profiling.memory import tensor_memory
 from fairlap.profiling.memory_document import memory_section
 from fairlap.record.files import without_home
-from fairlap.record.model import Method, Slot
-from fairlap.runtimes import choose_method, memory_plans, runtime_for
+from fairlap.record.model import Language, Method, Slot
+from fairlap.runtimes import choose_method, memory_plans, runtime_for, side_files
 from fairlap.spec.values import StrPath
 from fairlap.verdicts.conditions import not_delegated
 from fairlap.view import document as doc
@@ -27,7 +27,10 @@ class InspectionResult(Shown, Inspection):
         size = quantity(self.file_size, "bytes")
         tiles, answer = [Tile(Term("file_size"), size)], f"{self.label} is a {size} model for {self.runtime}"
         methods: doc.Blocks
-        if len(runnable) == 1:
+        if self.language:
+            answer += f". {_about_language(self.language)}"
+            methods = [_weights_section(self.language), (self._method_sections(m) for m in runnable if m.operators)]
+        elif len(runnable) == 1:
             answer += f". {_delegation(runnable[0])}"
             tiles += _size_tiles(runnable[0])
             methods = self._method_sections(runnable[0])
@@ -65,9 +68,10 @@ def inspect(model: StrPath, method: str | None = None) -> InspectionResult:
     methods = [choose_method(path, described, method)] if method else described.methods
     plans = memory_plans(path)
     return InspectionResult(
-        label=without_home(path.name),
+        label=without_home(path.absolute().name),
         runtime=described.runtime,
-        file_size=path.stat().st_size,
+        file_size=sum(file.stat().st_size for file in (side_files(path) if path.is_dir() else [path])),
+        language=described.language,
         methods=methods,
         tensor_memory={each.name: tensor_memory(plans[each.name]) for each in methods if each.name in plans},
         warnings=[warning for each in methods for warning in not_delegated(each, each.name)],
@@ -77,6 +81,32 @@ def inspect(model: StrPath, method: str | None = None) -> InspectionResult:
 def _is_constant(method: Method) -> bool:
     """Returns whether the method only gives a value, which is how language models keep their settings."""
     return not (method.inputs or method.operators or method.delegates)
+
+
+def _about_language(language: Language) -> str:
+    facts = {
+        "{:,} parameters": sum(each.parameters for each in language.weights),
+        "{:,} layers" if language.layers > 1 else "{} layer": language.layers,
+        "a vocabulary of {:,} tokens": language.vocabulary,
+        "a context of {:,}": language.context,
+    }
+    listed = " and ".join(", ".join(words.format(count) for words, count in facts.items() if count).rsplit(", ", 1))
+    return f"Its architecture is {language.architecture[:60] or 'not named'}{f', with {listed}' if listed else ''}."
+
+
+def _weights_section(language: Language) -> doc.Section:
+    total = sum(each.size for each in language.weights) or 1
+    rows = (
+        (
+            each.name,
+            *(Figure(f"{count:,}", count) for count in (each.tensors, each.parameters)),
+            Figure(quantity(each.size, "bytes"), each.size, each.size / total) if each.size else None,
+            Figure(f"{(bits := 8 * each.size / each.parameters):.2f}", bits) if each.size else None,
+        )
+        for each in language.weights
+    )
+    table = doc.Table(["Type", "Tensors", "Parameters", "Size", "Bits each"], rows, sortable=True)
+    return doc.Section("Weights", doc.Card(None, table))
 
 
 def _delegation(method: Method) -> str:

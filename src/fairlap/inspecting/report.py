@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from fairlap.profiling.report import TensorMemory
-from fairlap.record.model import Method
+from fairlap.record.model import Language, Method
 from fairlap.record.observations import Device, State
 from fairlap.reports import Warning
 
@@ -13,6 +13,7 @@ class Inspection(Struct, kw_only=True, omit_defaults=True):
     runtime: str
     file_size: int
     methods: list[Method]
+    language: Language | None = None
     tensor_memory: dict[str, TensorMemory] = {}  # The keys are the methods' names.
     warnings: list[Warning]
 

@@ -17,15 +17,15 @@ def remarks(case: CaseReport) -> Iterator[str]:
     """Yields a sentence with the case's main score."""
     if quality := case.quality:
         metric = case.metrics[quality.score]
-        value = f"{quantity(metric.value, metric.unit)} ({about_metric(metric)})"
-        yield f"{CATALOG[quality.score].title} is {value} on {count_of(quality.samples, 'sample')}."
+        value = f"{quantity(metric.value, metric.unit)} ({about_metric(metric) or 'no interval'})"
+        yield f"{CATALOG[quality.score].title} is {value} on {_samples(quality)}."
 
 
 def facts(case: CaseReport) -> Iterator[tuple[Text, Text]]:
     """Yields what the case was scored on, and how many of its answers flipped."""
     if quality := case.quality:
         function = f", by {quality.function}()" if quality.function else ""
-        yield "Scored on", f"{count_of(quality.samples, 'sample')} of {quality.source}{function}"
+        yield "Scored on", f"{_samples(quality)} of {quality.source}{function}"
         if (change := quality.change) and change.lost is not None:
             yield Term("flips"), f"{change.lost:,} from right to wrong, and {change.gained:,} from wrong to right"
 
@@ -37,6 +37,10 @@ def sections(topic: Topic) -> Blocks:
     if quality.change and topic.comparisons:
         return _classes_lost(quality.change), _changed_samples(quality.change)
     return Section("Weakest classes", _weakest(quality))
+
+
+def _samples(quality: QualityReport) -> str:
+    return count_of(quality.samples, f"{quality.chunk_tokens}-token chunk" if quality.chunk_tokens else "sample")
 
 
 def _weakest(quality: QualityReport) -> Card:

@@ -21,7 +21,13 @@ def report_quality(observed: Observed, criteria: Criteria) -> CaseReport:
         return observed.report
     weakest = sorted(stored.classes, key=lambda each: (each.value, -each.samples))[:_CLASSES]
     quality = QualityReport(
-        score=stored.score, source=stored.source, samples=stored.samples, function=stored.function, weakest=weakest
+        score=stored.score,
+        source=stored.source,
+        samples=stored.samples,
+        chunk_tokens=stored.chunk_tokens,
+        reference=observed.case.reference,
+        function=stored.function,
+        weakest=weakest,
     )
     return replace(observed.report, quality=quality)
 
@@ -32,6 +38,8 @@ def judge_scores(pair: Pair, judgement: Judgement) -> None:
     if not (base and new and pair.new.report.quality):
         if drop is not None:
             judgement.check("score", "undecided", f"{judgement.new if base else judgement.base} has no score.")
+        return
+    if base.chunk_tokens and new.chunk_tokens:  # The scenario of text has intervals of its own.
         return
     if reason := _why_unpaired(base, new):
         judgement.warnings.append(warning("scores-unpaired", reason, judgement.new))

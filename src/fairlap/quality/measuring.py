@@ -19,6 +19,7 @@ from fairlap.measure.launches import Subject, failures_kept
 from fairlap.measure.session import Session
 from fairlap.measure.watch import files_of_side
 from fairlap.quality.custom import OwnFunction
+from fairlap.quality.definitions import ENTRIES
 from fairlap.quality.intervals import score_bounds
 from fairlap.quality.predictions import PREDICTIONS, Predicted, write_predictions
 from fairlap.quality.running import run_samples
@@ -37,13 +38,11 @@ from fairlap.spec.options import Spec
 # The user's own scores have no other words, and can't be asked for by name.
 _BUILT_IN = {
     word: entry.name
-    for entry in CATALOG.values()
+    for entry in ENTRIES
     if entry.score and not entry.name.startswith("custom_")
     for word in (entry.name, *entry.shown_as)
 }
 _NAMED_SAMPLES = 5
-_BRIEF_SECONDS = 0.5  # The rounds take longer where the fewest that give an interval do.
-_ROUNDS_ALONE = 2
 
 
 @contextmanager
@@ -51,7 +50,6 @@ def measure_quality(session: Session) -> Iterator[None]:
     """Checks the samples and the options before the rounds, and afterwards scores each case that ran."""
     spec = session.spec
     metric = _read_metric(spec.metric)
-    _shorten_timing(session)
     if spec.save_predictions:
         read = [path for target in session.targets for path in files_of_side(target)]
         PREDICTIONS.check(spec.save_predictions, [*read, spec.save])
@@ -77,15 +75,6 @@ def measure_quality(session: Session) -> Iterator[None]:
                 scoring.score(subject, streams[place // each])
     if (path := spec.save_predictions) and scoring.predicted:
         session.files[path] = partial(write_predictions, path, scoring.predicted, streams[0].name)
-
-
-def _shorten_timing(session: Session) -> None:
-    """Launches cost `eval` most. Only cases that are compared need enough of them for an interval."""
-    spec = session.spec
-    if spec.command == "eval" and not {"time", "gate", "cold", "energy"} & set(spec.given()):
-        session.schedule.seconds = _BRIEF_SECONDS
-        if len(session.subjects) == 1:
-            session.schedule.most_rounds = _ROUNDS_ALONE
 
 
 def _read_metric(given: object) -> str | OwnFunction | None:

@@ -32,6 +32,8 @@ class QualityReport(Struct, kw_only=True, omit_defaults=True):
     score: str  # The name of the main one.
     source: str
     samples: int
+    chunk_tokens: int | None = None  # A language model's samples are chunks of this many tokens.
+    reference: str | None = None  # The label of the case that its KL divergence is from.
     function: str | None = None
     weakest: list[ClassScore] = []
     change: ScoreChange | None = None

@@ -8,6 +8,8 @@ from fairlap.spec.options import Spec
 
 
 def _wanted(spec: Spec) -> bool:
+    if spec.command == "llm":  # Its data is a text, which another scenario scores.
+        return False
     return spec.data is not None and (spec.command in ("eval", "compare") or spec.metric is not None)
 
 

@@ -16,7 +16,8 @@ class Quality(Struct, kw_only=True, omit_defaults=True):
     source: str
     sha256: str  # Of the samples that were scored, with their labels.
     samples: int
-    names: str  # The name of an array of bytes: each sample's name in UTF-8, ended by a zero.
+    names: str = ""  # The name of an array of bytes: each sample's name in UTF-8, ended by a zero.
+    chunk_tokens: int | None = None  # A language model's samples are chunks of this many tokens, and have no names.
     values: dict[str, str]  # By score, the name of the array that gives its intervals.
     errors: str | None = None  # The name of an array that says whether, or how far, each sample is wrong.
     function: str | None = None  # The name of the user's own.

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
     Read = Callable[[str], NDArray[Any]]
 
+_LARGEST_LOSS = 700  # In nats. The exponential of a larger one is no float.
+
 
 def check_timings(header: Header, read: Read) -> None:
     """Reads all that a report needs, which leaves out the outputs. Raises ValueError."""
@@ -48,6 +50,10 @@ def _check_quality(case: Case, read: Read) -> None:
     if not (quality := case.quality):
         return
     _require(quality.score in quality.values and quality.values.keys() <= case.summaries.keys(), quality.names)
+    if quality.chunk_tokens:
+        for name in quality.values.values():
+            _require(0 <= _times(name, read, quality.samples).min() <= read(name).max() <= _LARGEST_LOSS, name)
+        return
     _require(read(quality.names).ndim == 1 and (read(quality.names) == 0).sum() == quality.samples, quality.names)
     for name in filter(None, (*quality.values.values(), quality.errors)):
         values = read(name)

@@ -38,7 +38,13 @@ def relabel(record: Record, labels: Sequence[str]) -> Record:
             gained = label.removeprefix(case.label) if label.startswith(case.label) else ""
             sweeps.setdefault(case.sweep, case.sweep + gained)
     cases = [
-        replace(case, label=label, baseline=renamed.get(case.baseline or ""), sweep=sweeps.get(case.sweep or ""))
+        replace(
+            case,
+            label=label,
+            baseline=renamed.get(case.baseline or ""),
+            reference=renamed.get(case.reference or ""),
+            sweep=sweeps.get(case.sweep or ""),
+        )
         for case, label in zip(record.header.cases, labels, strict=True)
     ]
     return Record(replace(record.header, cases=cases), record.path, dict(record.arrays))

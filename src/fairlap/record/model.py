@@ -60,9 +60,29 @@ class Method(Struct, kw_only=True, omit_defaults=True):
     external_weights: list[str] = []  # Names of tensors that live in another file.
 
 
+class WeightType(Struct, kw_only=True):
+    """All the tensors that are stored in one way."""
+
+    name: str
+    tensors: int = 0
+    parameters: int = 0
+    size: int = 0
+
+
+class Language(Struct, kw_only=True, omit_defaults=True):
+    """What a format that is made for language models says of one. A number that it leaves out is 0."""
+
+    architecture: str
+    layers: int = 0
+    context: int = 0
+    vocabulary: int = 0
+    weights: list[WeightType] = []
+
+
 class Model(Struct, kw_only=True, omit_defaults=True):
     runtime: str
     methods: list[Method]
+    language: Language | None = None
 
 
 def layouts(rank: int) -> list[tuple[int, ...]]:

@@ -34,6 +34,8 @@ class Runtime(Struct, kw_only=True, omit_defaults=True):
     build: str | None = None  # Tells apart two builds of one version.
     runner: str | None = None  # native, python, or the tool whose log was imported.
     compiler: str | None = None
+    features: list[str] = []  # The backends and CPU features that it was compiled for, where it tells.
+    unused_features: list[str] = []  # Those that the device's CPU has, and that it was compiled without.
 
 
 class Launch(Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -87,6 +89,7 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     threads: int | None = None
     settings: dict[str, bool | int | float | str] = {}  # Whatever else makes two cases unlike.
     baseline: str | None = None  # The label of the case that this one is compared with.
+    reference: str | None = None  # The label of the case that its KL divergence is from.
     sweep: str | None = None  # Shared by the cases that differ only in threads.
     launches: list[Launch] = []
     series: dict[str, Series] = {}
@@ -153,6 +156,7 @@ class Criteria(Struct, kw_only=True, omit_defaults=True):
 
     gate: float | None = None  # The largest worsening allowed, as a share.
     max_drop: float | None = None  # The largest loss of score allowed, as a share.
+    max_kl: float | None = None  # The largest mean KL divergence allowed.
     margin: float = 0.01  # Differences within it are `same`.
     tolerance: float | Literal["auto", "off"] = "auto"  # The least signal-to-noise ratio, in dB.
     budgets: dict[str, float] = {}  # The most that the last case may take, by metric.
@@ -161,7 +165,7 @@ class Criteria(Struct, kw_only=True, omit_defaults=True):
     @property
     def gated(self) -> bool:
         """Whether a comparison has to pass or fail."""
-        return self.gate is not None or self.max_drop is not None
+        return any(limit is not None for limit in (self.gate, self.max_drop, self.max_kl))
 
 
 class Commit(Struct, kw_only=True, omit_defaults=True):

@@ -14,24 +14,40 @@ from fairlap.protocol import Runner
 from fairlap.record.model import Method, Model
 from fairlap.record.observations import Runtime
 from fairlap.record.trace import MemoryPlan, TracedRuns
-from fairlap.runtimes import executorch, litert, onnx
+from fairlap.runtimes import executorch, litert, llama_cpp, onnx, onnx_genai
+from fairlap.runtimes.reference import looks_like_reference
+from fairlap.runtimes.reference import prepare_reference as prepare_reference
 from fairlap.runtimes.support import FileWeights, RuntimeSupport, TextSupport
 from fairlap.runtimes.support import NamedTensor as NamedTensor
 from fairlap.runtimes.support import TextModel as TextModel
 from fairlap.runtimes.support import UnreadWeights as UnreadWeights
 from fairlap.runtimes.target import Target
 
-RUNTIMES = [executorch.SUPPORT, litert.SUPPORT, onnx.SUPPORT]
+RUNTIMES = [executorch.SUPPORT, litert.SUPPORT, onnx.SUPPORT, llama_cpp.SUPPORT, onnx_genai.SUPPORT]
 
 
 def runtime_for(path: Path) -> RuntimeSupport:
     """Returns the runtime that a model is for, judged by the file's first bytes and not by its name."""
-    start = read_start(path)
-    for runtime in RUNTIMES:
-        if runtime.recognises(start):
-            return runtime
-    suffixes = ", ".join(runtime.suffix for runtime in RUNTIMES)
+    if runtime := _recognised(path):
+        return runtime
+    suffixes = ", ".join(runtime.suffix for runtime in RUNTIMES if not runtime.folder)
     raise wrong_format(path, "a model that fairlap can run", f"Give an exported model ({suffixes}).")
+
+
+def is_model_folder(path: Path) -> bool:
+    """Returns whether the path is a folder that some runtime takes as one model."""
+    return _of_folder(path) is not None
+
+
+def main_file(model: Path) -> Path:
+    """Returns the file whose hash stands for a model, which is the model itself unless that is a folder."""
+    runtime = _of_folder(model)
+    return runtime.folder.main_file(model) if runtime and runtime.folder else model
+
+
+def is_reference(path: Path) -> bool:
+    """Returns whether the path names a Hugging Face model, and not one for a runtime here."""
+    return looks_like_reference(path) and not is_model_folder(path) and all(path.suffix != r.suffix for r in RUNTIMES)
 
 
 def choose_method(path: Path, model: Model, name: str | None) -> Method:
@@ -49,6 +65,8 @@ def choose_method(path: Path, model: Model, name: str | None) -> Method:
 def runner_for(target: Target, method: Method) -> Runner:
     """Returns the runner that times the method on the target's device."""
     runtime, platform = runtime_for(target.model), target.platform
+    if not runtime.runners:
+        raise InputError(f"{target.model} is a language model. Measure it with `fairlap llm` or `fairlap eval`.")
     if platform.kind not in runtime.runners:
         others = ", ".join(each.suffix for each in RUNTIMES if platform.kind in each.runners)
         raise InputError(
@@ -92,8 +110,8 @@ def read_external_trace(target: Target, path: Path) -> tuple[Runtime, Method, Tr
 def share_out_weights(models: Sequence[Path], files: Sequence[Path]) -> list[tuple[Path, ...]]:
     """Returns the files of weights that each model needs, so that none is measured on, or charged for, another's."""
     for runtime in RUNTIMES:
-        if runtime.share_out_weights and any(runtime.recognises(read_start(model)) for model in models):
-            return runtime.share_out_weights(models, files)
+        if runtime.share_out_weights and any(_recognised(model) is runtime for model in models):
+            return runtime.share_out_weights(list(map(main_file, models)), files)
     suffixes = ", ".join(runtime.suffix for runtime in RUNTIMES if runtime.share_out_weights)
     raise InputError(f"--weights are for {suffixes} models. ONNX finds its external data beside the model.")
 
@@ -109,25 +127,47 @@ def describe_text_model(path: Path) -> TextModel:
     return _text_support(path).describe(path)
 
 
+def needs_tokenizer(model: Path) -> bool:
+    """Returns whether the language model's tokenizer is a file of its own."""
+    return _text_support(model).find_tokenizer is not None
+
+
 def find_tokenizer(model: Path, given: Path | None) -> Path:
-    """Returns the file of the tokenizer that was given, or else of the model's own."""
-    return _text_support(model).find_tokenizer(model, given)
+    """Returns the file of the tokenizer that was given, or else of the model's own, which can be the model itself."""
+    find = _text_support(model).find_tokenizer
+    return find(model, given) if find else model
 
 
 def text_runner_for(target: Target, model: TextModel, tokenizer: Path) -> Runner:
     """Returns the runner that generates text with the model on the target's device."""
-    runners = _text_support(model.path).runners
-    if target.platform.kind not in runners:
-        raise InputError(f"fairlap has no text runner for {target.platform.device}. Give another --device.")
-    return runners[target.platform.kind](target, model, tokenizer)
+    runners, platform = _text_support(model.path).runners, target.platform
+    if platform.kind not in runners:
+        raise InputError(
+            f"{model.path} can't run on {platform.device}: fairlap has no text runner for its runtime there. "
+            "Measure it on Linux or macOS, here or over ssh."
+        )
+    return runners[platform.kind](target, model, tokenizer)
+
+
+def _of_folder(path: Path) -> RuntimeSupport | None:
+    return next((each for each in RUNTIMES if each.folder and (path / each.folder.marker).is_file()), None)
+
+
+def _recognised(path: Path) -> RuntimeSupport | None:
+    if runtime := _of_folder(path):
+        return runtime
+    start = read_start(path)
+    return next((each for each in RUNTIMES if each.recognises(start)), None)
 
 
 def _text_support(model: Path) -> TextSupport:
-    suffixes = ", ".join(runtime.suffix for runtime in RUNTIMES if runtime.text)
-    if (model / "config.json").is_file():
-        raise InputError(f"{model} is a Hugging Face model. Make a {suffixes} of it first, with `fairlap export`.")
-    start = read_start(model)
-    for runtime in RUNTIMES:
-        if runtime.text and runtime.recognises(start):
-            return runtime.text
-    raise wrong_format(model, "a model that fairlap can generate text with", f"Give a {suffixes} file.")
+    if is_reference(model):
+        what = "is" if model.exists() else "does not exist, unless it is"
+        raise InputError(
+            f"{model} {what} a Hugging Face model, which can only stand first, as the reference for --data. "
+            "To time it, make a .pte of it with `fairlap export`."
+        )
+    if (runtime := _recognised(model)) and runtime.text:
+        return runtime.text
+    *others, last = (each.suffix for each in RUNTIMES if each.text)
+    raise wrong_format(model, "a model that fairlap can generate text with", f"Give {', '.join(others)} or {last}.")

@@ -23,6 +23,8 @@ class TextModel:
     context: int  # The most tokens that it holds, old and new.
     longest_prompt: int
     tokens_at_once: int
+    cached: bool = True  # Without a cache, each step reads the whole text again.
+    fixed_context: bool = True  # Otherwise its runner makes a cache of the size that it is told.
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,17 @@ class TextSupport:
     """How a runtime generates text."""
 
     describe: Callable[[Path], TextModel]
-    find_tokenizer: Callable[[Path, Path | None], Path]  # It takes the model, and the user's choice if there is one.
-    runners: Mapping[PlatformKind, Callable[[Target, TextModel, Path], Runner]]
+    runners: Mapping[PlatformKind, Callable[[Target, TextModel, Path], Runner]]  # The last is the tokenizer's file.
+    # It takes the model, and the user's choice if there is one. Without it, a model holds its own tokenizer.
+    find_tokenizer: Callable[[Path, Path | None], Path] | None = None
+
+
+@dataclass(frozen=True)
+class FolderSupport:
+    """How to know a model that is a folder."""
+
+    marker: str  # The name of a file that each such folder has.
+    main_file: Callable[[Path], Path]  # It returns the file whose hash stands for the model.
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,7 @@ class RuntimeSupport:
 
     # These are the fields of the Spec that not every runtime takes, each with the error for another's `{model}`.
     own_options: Mapping[str, str] = field(default_factory=dict)
+    folder: FolderSupport | None = None
     text: TextSupport | None = None
     side_files: Callable[[Path], list[Path]] | None = None
     memory_plans: Callable[[Path], dict[str, MemoryPlan]] | None = None

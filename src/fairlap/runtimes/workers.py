@@ -9,7 +9,7 @@ from fairlap.protocol import Refused, log_ending
 from fairlap.runtimes.environments import find_python, how_to_install
 from fairlap.runtimes.target import Target
 
-_MAIN = Path(__file__).parent.parent / "runners" / "python" / "__main__.py"
+WORKERS = Path(__file__).parent.parent / "runners" / "python"
 # A wheel can go by several names, such as onnxruntime-gpu, so it is found beside the module that it holds.
 _VERSION = """
 import sys
@@ -26,7 +26,7 @@ print(*(os.path.basename(w)[: -len(".dist-info")].rpartition("-")[2] for w in wh
 
 def worker_program(target: Target, worker: str) -> list[str | Path | Bundle]:
     """Returns the command that starts a worker, which is named by its module in runners/python."""
-    sources = Bundle(_MAIN, tuple(sorted(_MAIN.parent.glob("*.py"))))
+    sources = Bundle(WORKERS / "__main__.py", tuple(sorted(WORKERS.glob("*.py"))))
     return [*find_python(target.install, target.platform), sources, worker]
 
 
@@ -36,13 +36,17 @@ def installed_version(install: Path | None, platform: Platform, module: str, pac
     found = platform.call([*find_python(install, platform), "-c", _VERSION, module])
     if found.returncode == 0:
         return found.stdout.splitlines()[-1] or None  # An environment can print when it starts.
-    reason = "".join(found.stderr.strip().splitlines()[-1:])
+    raise missing_package(install, platform, "".join(found.stderr.strip().splitlines()[-1:]), package, extra)
+
+
+def missing_package(install: Path | None, platform: Platform, reason: str, package: str, extra: str) -> InputError:
+    """Returns the error for an environment that lacks a runtime, with the command that installs it there."""
     if install is None and platform.remote:
-        raise InputError(f"{platform.device} can't run this model: {reason}. {how_to_install(package)}")
+        return InputError(f"{platform.device} can't run this model: {reason}. {how_to_install(package)}")
     if install is None:
         advice = f"In fairlap's checkout, run: pip install '.[{extra}]'"
-        raise InputError(f"Running this model needs {package}, which is not installed. {advice}")
-    raise InputError(f"--runtime {install} can't run this model: {reason}. Give an environment with {package}.")
+        return InputError(f"Running this model needs {package}, which is not installed. {advice}")
+    return InputError(f"--runtime {install} can't run this model: {reason}. Give an environment with {package}.")
 
 
 def explain(runtime: str, refusal: Refused, log: str) -> FairlapError:

@@ -55,6 +55,8 @@ class RunOptions(InferenceOptions, MeasuringOptions, total=False):
 
 class EvalOptions(GateOptions, SampleOptions, MeasuringOptions, total=False):
     max_drop: float | str | None
+    max_kl: float | None
+    tokenizers: Paths
     metric: StrPath | Callable[..., Any] | None
     save_predictions: StrPath | None
 
@@ -77,8 +79,14 @@ class LlmOptions(GateOptions, MeasuringOptions, total=False):
     prompt: str | None
     prompt_file: StrPath | None
     prompt_tokens: int | Sequence[int]
+    depth: int | Sequence[int]
     new_tokens: int | None
     temperature: float
+    data: StrPath | None
+    limit: int | None
+    metric: str | None
+    max_drop: float | str | None
+    max_kl: float | None
 
 
 KEYWORDS: dict[Command, dict[str, object]] = {

@@ -15,7 +15,7 @@ from fairlap.spec.values import NAME, PATH, SECONDS, SHARE, SWITCH, Paths, Reade
 DEVICES = "local, ssh:HOST, adb[:SERIAL], adb-app[:SERIAL] or ios[:UDID]"
 _MAX_TOKENS = 1_000_000
 _REPLACED_BY_DATA = ("inputs", "expect", "prompt_tokens")
-_NEEDING_DATA = ("label", "preprocess", "limit", "metric", "max_drop", "save_predictions")
+_NEEDING_DATA = ("label", "preprocess", "limit", "metric", "max_drop", "max_kl", "save_predictions")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Spec:
 
     command: Command = "run"
     models: tuple[Path, ...] = ()
+    reference: Path | None = None  # A Hugging Face model that was given first. It is scored, and never timed.
 
     gate: float | None = _option(
         None, SHARE, "The largest worsening allowed. Exits 1 if it is exceeded, 4 if undecided."
@@ -45,6 +46,9 @@ class Spec:
         None,
         SHARE,
         "The largest loss of score allowed: in points for a share, such as accuracy, and otherwise relative.",
+    )
+    max_kl: float | None = _option(
+        None, values.DIVERGENCE, "The largest mean KL divergence of a language model from the first."
     )
     margin: float = _option(0.01, SHARE, "Differences within it count as the same. Default: 1%.")
     tolerance: Tolerance = _option(
@@ -63,7 +67,7 @@ class Spec:
     tokenizers: tuple[Path, ...] = _option(
         (),
         PATH,
-        "One for all the models, or one for each. Default: NAME.tokenizer.json beside NAME.pte.",
+        "One for all the .pte models, or one for each. Default: NAME.tokenizer.json beside NAME.pte.",
         singular="tokenizer",
         files="read",
     )
@@ -72,13 +76,17 @@ class Spec:
     prompt_tokens: tuple[int, ...] = _option(
         (), values.counts(_MAX_TOKENS), "The length of a language model's built-in prompt. Default: 128."
     )
+    depth: tuple[int, ...] = _option(
+        (), values.counts(_MAX_TOKENS, 0), "Tokens that fill the context before the prompt, off the clock. Default: 0."
+    )
     new_tokens: int | None = _option(None, values.whole(1, _MAX_TOKENS), "Tokens to make. Default: 64.")
     temperature: float = _option(0, values.TEMPERATURE, "From 0 to 1. Default: 0, greedy.", setting="temperature")
 
     data: object = _option(
         None,
         values.SOURCE,
-        "Real samples: a folder of pictures or sounds, a table, a text or stacked tensors.",
+        "Real samples: a folder of pictures or sounds, a table, a text or stacked tensors. "
+        "For a language model, a text.",
         files="read",
     )
     label: str | None = _option(None, NAME, "The column or array that holds the labels. Default: the evident one.")
@@ -88,12 +96,14 @@ class Spec:
         "A Hugging Face name or folder, or file.py:function. Default: what `export` saved beside the model.",
         files="read",
     )
-    limit: int | None = _option(None, values.whole(1, 10**9), "Use this many samples. Default: all.")
+    limit: int | None = _option(
+        None, values.whole(1, 10**9), "Use this many samples, or 512-token chunks of a text. Default: all."
+    )
     metric: object = _option(
         None,
         replace(values.SOURCE, metavar="NAME"),
         "The main score: accuracy, top5, f1, roc_auc, mae, rmse, correlation, mean_iou, or file.py:function. "
-        "Default: accuracy for a classifier.",
+        "Default: accuracy for a classifier. A language model has perplexity, kl_divergence and top_token_agreement.",
         files="read",
     )
     save_predictions: Path | None = _option(None, PATH, "Write each sample's predictions as CSV.", files="written")
@@ -184,9 +194,12 @@ class Spec:
     def check_data(self) -> None:
         """Raises InputError for an option that needs `data` and lacks it, or that `data` takes the place of."""
         if self.data is not None:
-            refuse_unused("--data gives the inputs", (name for name in self.given() if name in _REPLACED_BY_DATA))
+            replaced = _REPLACED_BY_DATA if self.command != "llm" else ()  # It times a prompt, and scores the data.
+            refuse_unused("--data gives the inputs", (name for name in self.given() if name in replaced))
         elif self.command == "eval":
-            raise InputError("`eval` scores a model on labelled samples. Give them with --data.")
+            raise InputError("`eval` scores a model on labelled samples or a text. Give them with --data.")
+        elif self.tokenizers and self.command != "llm":
+            raise InputError("--tokenizer is for a language model's text. Give that with --data.")
         elif needing := [flag(name) for name in self.given() if name in _NEEDING_DATA]:
             raise InputError(f"There are no samples for {', '.join(needing)}. Give them with --data.")
 

@@ -59,14 +59,14 @@ def whole(least: int, most: int) -> Reader:
     return Reader("N", f"a whole number from {least} to {most:,}", read)
 
 
-def counts(most: int) -> Reader:
+def counts(most: int, least: int = 1) -> Reader:
     """Returns the reader of a sweep, such as "1,2,4". A count that is repeated is taken once."""
 
     def read(value: Any) -> tuple[int, ...]:
         listed = value.split(",") if isinstance(value, str) else as_list(value)
-        return tuple(dict.fromkeys(map(whole(1, most).read, listed)))
+        return tuple(dict.fromkeys(map(whole(least, most).read, listed)))
 
-    return Reader("N[,N...]", f"whole numbers from 1 to {most:,}", read)
+    return Reader("N[,N...]", f"whole numbers from {least} to {most:,}", read)
 
 
 def choice(*words: str) -> Reader:
@@ -146,6 +146,7 @@ TOLERANCE = Reader("DB|off", 'a signal-to-noise ratio in dB, "auto" or "off"', _
 RATES = Reader("HZ[,HZ...]", "positive numbers of inferences a second, such as 30", _rates)
 SOURCE = Reader("SOURCE", "a name or a path", _name_or_object)
 TEMPERATURE = Reader("T", "a number from 0 to 1", lambda value: _number(value, 0, 1))
+DIVERGENCE = Reader("X", "a number of nats, such as 0.1", lambda value: _number(value, 0, 1000))
 TEXT = Reader("TEXT", "a text", _any_text)
 TENSOR = Reader("SPEC", "a file, a folder or a generator", _text)
 # ONNX Runtime's own docs write CoreMLExecutionProvider for coreml.

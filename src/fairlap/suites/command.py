@@ -128,7 +128,7 @@ def plan_suite(
             label=task.label,
             device=task.device,
             time=round(task.seconds * 1e9),
-            baseline=task.names[str(task.spec.models[0])] if len(task.spec.models) > 1 else None,
+            baseline=task.name_of(task.spec.models[0]) if len(task.spec.models) > 1 else None,
             resumed=done,
         )
         for task, _, done in entries

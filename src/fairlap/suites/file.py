@@ -57,7 +57,7 @@ def read_suite(path: Path) -> list[CaseTable]:
         unused = {name for name in values if name in OPTIONS and name not in taken}
         unused_defaults &= unused
         problems += [_no_use(where, name, f"`{spec.command}`") for name in own if name in unused]
-        for name in own.keys() & {"gate", "max_drop"} if "baseline" not in values else ():
+        for name in own.keys() & {"gate", "max_drop", "max_kl"} if "baseline" not in values else ():
             problems.append(f"{where}{name} has no baseline to compare with. Give one, or use budgets.")
         if "models" not in values:
             problems.append(f'{where}models is missing. Write models = ["model.pte"].')

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from fairlap.errors import InputError
 from fairlap.measure.inputs.generators import USAGE, is_generator
 from fairlap.measure.watch import files_of_spec
 from fairlap.record.files import describe_file, without_home
+from fairlap.runtimes import is_model_folder, is_reference
 from fairlap.spec.options import OPTIONS, Spec
 from fairlap.spec.values import TENSOR, as_list
 
@@ -57,12 +59,28 @@ class SuiteFolder:
             raise InputError(f"{written} is not a file. Paths are relative to {self._folder}.")
         return [self._absolute(written)]
 
-    def matching(self, pattern: str) -> list[str]:
+    def models(self, pattern: str) -> list[str]:
+        """Returns the models that a path or a pattern stands for. Some are folders."""
+        return self.matching(pattern, _is_model)
+
+    def baseline(self, written: str) -> list[str]:
+        """Returns the one model that has this path, or else the reference that has this name on Hugging Face."""
+        path = Path(self._absolute(written))
+        with suppress(OSError):  # The name is too long.
+            if is_model_folder(path) or (path.is_dir() and is_reference(path)):
+                return [str(path)]
+            if not path.parent.exists() and is_reference(Path(written)):
+                return [written]
+        return self.file(written)
+
+    def matching(self, pattern: str, fits: Callable[[str], bool] = os.path.isfile) -> list[str]:
         """Returns the files that a path or a pattern stands for."""
-        if not re.search(r"[*?[]", pattern) or Path(self._absolute(pattern)).is_file():
+        if fits(self._absolute(pattern)):
+            return [self._absolute(pattern)]
+        if not re.search(r"[*?[]", pattern):
             return self.file(pattern)
         names = glob.glob(os.path.expanduser(pattern), root_dir=self._folder, recursive=True)  # noqa: PTH111, PTH207
-        if found := [path for path in map(self._absolute, sorted(names)) if Path(path).is_file()]:
+        if found := [path for path in map(self._absolute, sorted(names)) if fits(path)]:
             return found
         raise InputError(f"{pattern} matches no file. Paths are relative to {self._folder}.")
 
@@ -96,6 +114,10 @@ class SuiteFolder:
     def _absolute(self, written: str) -> str:
         path = self._folder / os.path.expanduser(written)  # noqa: PTH111  Path's raises for an unknown user.
         return str(_without_dots(path))
+
+
+def _is_model(path: str) -> bool:
+    return os.path.isfile(path) or (os.path.isdir(path) and is_model_folder(Path(path)))  # noqa: PTH112, PTH113
 
 
 def _without_dots(path: Path) -> Path:

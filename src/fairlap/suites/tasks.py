@@ -20,7 +20,7 @@ from fairlap.measure.watch import files_read
 from fairlap.paced.analysis import hertz
 from fairlap.record.labels import unique
 from fairlap.record.observations import Commit, Criteria
-from fairlap.runtimes import share_out_weights
+from fairlap.runtimes import is_reference, share_out_weights
 from fairlap.spec.keywords import KEYWORDS
 from fairlap.spec.options import OPTIONS, Spec
 from fairlap.suites.file import CaseTable, refuse
@@ -49,6 +49,10 @@ class Task:
     def installed_runtimes(self) -> list[str]:
         """Its runtimes that are no file, and so are neither hashed nor sent to a lab."""
         return [path for path in map(str, self.spec.runtimes) if path not in self.files]
+
+    def name_of(self, model: Path) -> str:
+        """Returns what the suite calls a model. A folder or a name on Hugging Face is none of its files."""
+        return self.names.get(str(model), model.name if model.is_absolute() else str(model))
 
     def key(self, software: Sequence[str]) -> str:
         """Returns a short hash, which changes with any of the task's files or settings."""
@@ -87,9 +91,9 @@ def _expand(
         return find_all(name, [value], partial(folder.for_option, name))
 
     pairs = []
-    for model in find_all("models", table.models, folder.matching):
+    for model in find_all("models", table.models, folder.models):
         baselines = [table.baseline.replace("{name}", Path(model).name)] if table.baseline else []
-        pairs.append(tuple(map(Path, [*find_all("baseline", baselines, folder.file), model])))
+        pairs.append(tuple(map(Path, [*find_all("baseline", baselines, folder.baseline), model])))
     devices = find_all("devices", table.devices, devices_for)
     inputs = table.inputs or [()]
     expect = table.expect or [()] * len(inputs)
@@ -143,6 +147,8 @@ def _hashes(spec: Spec, folder: SuiteFolder) -> dict[str, str]:
     paths = given_paths(spec)
     with suppress(InputError):  # Its own case will fail, and say why.
         paths += files_read(spec)
+    # A reference's folder holds a checkpoint that a lab has to be sent.
+    paths += [path for model in spec.models[:1] if model.is_dir() and is_reference(model) for path in model.iterdir()]
     return {str(path): folder.sha256(str(path)) for path in paths if path.is_absolute() and path.is_file()}
 
 
@@ -166,8 +172,10 @@ def _sweep(spec: Spec) -> Iterator[tuple[list[str], Spec]]:
     swept = {name: counts for name, counts in lists.items() if isinstance(counts, tuple) and counts}
     for counts in itertools.product(*swept.values()):
         chosen: dict[str, Any] = {name: (count,) for name, count in zip(swept, counts, strict=True)}
-        words = [
-            hertz(count) if name == "rate" else count_of(count, name.replace("_", " ").removesuffix("s"))
-            for name, [count] in chosen.items()
-        ]
-        yield words, replace(spec, **chosen)
+        yield [_about_count(name, count) for name, [count] in chosen.items()], replace(spec, **chosen)
+
+
+def _about_count(name: str, count: int) -> str:
+    if name == "rate":
+        return hertz(count)
+    return count_of(count, name.replace("_", " ")[:-1]) if name.endswith("s") else f"{name} {count}"

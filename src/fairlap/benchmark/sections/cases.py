@@ -133,6 +133,7 @@ def _setup(case: CaseReport) -> Iterator[tuple[Text, Text]]:
     if runtime := case.runtime:
         runner = runtime.runner and f"{runtime.runner} runner"
         yield "Runtime", joined([joined([runtime.name, runtime.version]), runner, runtime.compiler], ", ")
+        yield "Built for", ", ".join(runtime.features)
     yield "Method", case.method
     yield "Threads", str(case.threads or "")
     yield "Launches", str(case.launches or "")

@@ -29,9 +29,9 @@ def ranked_table(report: Report, ranking: Ranking) -> Card:
     """Returns a row for each case, from the fastest. Only the page has room for the changes."""
     cases = {case.label: case for case in report.cases}
     changes = {(each.new, each.metric): each for each in report.comparisons}
-    baselines = {each.base for each in report.comparisons}
+    baselines = {each.base for each in report.comparisons} - {each.new for each in report.comparisons}
     held = {name for place in ranking.places for name in cases[place.label].metrics}
-    costs = [name for name, entry in CATALOG.items() if entry.in_ranking and name in held and name != ranking.metric]
+    costs = [name for name in CATALOG if CATALOG[name].in_ranking and name in held - {ranking.metric, ranking.score}]
 
     def change(label: str, name: str | None) -> Text:
         found = changes.get((label, name or ""))
@@ -72,7 +72,7 @@ def front_chart(report: Report, ranking: Ranking) -> Iterator[Card]:
     plot = Plot(f"{score.title} against {speed.title.lower()}", across, up, height=260)
     plot.line(((x.value, y.value) for place, x, y in points if place.front), "c0")
     for limit in limits:
-        plot.level(limit, "--max-drop", "bad")
+        plot.level(limit, "allowed", "bad")
     legend: list[Text] = []
     for number, (place, x, y) in enumerate(points, 1):
         style = tone_of(place.result) if place.result else "c0"

@@ -4,7 +4,6 @@ import base64
 import codecs
 import gc
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter_ns
@@ -15,17 +14,22 @@ from .executorch_bindings import load_libraries, own_threads, start_runtime, tex
 from .executorch_tokenizer import load_tokenizer
 from .protocol import Answer, Command, Refusal, chosen_threads
 from .system import Baseline, CpuTimer
+from .text import Scorer, answer_logits, answer_tokenize, utf8
+
+_ONE_TOKEN = "a"
 
 
-class TextWorker:
-    abilities = ["generate", "steady"]  # noqa: RUF012
-    verbs: tuple[str, ...] = ("setup", "load", "construction", "count", "generate", "steady")
+class ExecuTorchTextWorker:
+    abilities = ["generate", "steady", "depth", "logits"]  # noqa: RUF012
+    verbs: tuple[str, ...] = ("setup", "load", "construction", "count", "generate", "tokenize", "logits", "steady")
 
     def __init__(self) -> None:
         self._module: Any = None
         self._runner: Any = None
         self._tokenizer: Any = None
+        self._scorer: Scorer | None = None
         self._construction = 0
+        self._cached = False
 
     def setup(self, command: Command) -> Answer:
         if self._runner:
@@ -39,8 +43,14 @@ class TextWorker:
         return {"threads": threads}
 
     def load(self, command: Command) -> Answer:
-        if self._runner or not self._module:
+        if self._runner or self._scorer or not self._module:
             raise Refusal("InvalidState", "a launch loads one model, after setup")
+        if command.number("logits"):
+            from .executorch_logits import ExecuTorchScorer  # It imports torch, which timed launches go without.
+
+            self._scorer = ExecuTorchScorer(command)
+            return {"time": 0}
+        self._cached = bool(command.number("cached"))
         if command.number("verify"):
             # The runner keeps its own to itself. A second one costs memory, so timed launches go without.
             self._tokenizer = load_tokenizer(Path(command.text("tokenizer")))
@@ -56,8 +66,8 @@ class TextWorker:
             raise Refusal("RunnerFailed", str(error)) from None
         self._runner, self._construction = runner, perf_counter_ns() - start
         # It loads the model in its first generation, and echoes the prompt once it has.
-        prompt = _utf8(command, "prompt") if command.all("prompt") else "a"
-        times = self._generate(prompt, echo=True, max_new_tokens=1, temperature=0)["times"]
+        prompt = utf8(command, "prompt") or _ONE_TOKEN
+        times = self._generate(prompt, 1, echo=True, temperature=0)["times"]
         COLD_START.add_load(self._construction)
         COLD_START.add_inference(times[-1])
         return {"time": times[0]}
@@ -69,7 +79,7 @@ class TextWorker:
         if not self._tokenizer:
             raise Refusal("InvalidState", "count needs load with verify=1")
         try:
-            return {"tokens": len(self._tokenizer.encode(_utf8(command, "text")))}
+            return {"tokens": len(self._tokenizer.encode(utf8(command, "text")))}
         except RuntimeError as error:
             raise Refusal("BadPrompt", str(error)) from None
 
@@ -77,37 +87,63 @@ class TextWorker:
         if not self._runner:
             raise Refusal("InvalidState", "no model is loaded")
         tokens, temperature = command.number("tokens", 1), float(command.text("temperature"))
-        return self._generate(_utf8(command, "prompt"), echo=False, max_new_tokens=tokens, temperature=temperature)
+        earlier = utf8(command, "earlier")
+        return self._generate(utf8(command, "prompt"), tokens, earlier, echo=False, temperature=temperature)
+
+    def tokenize(self, command: Command) -> Answer:
+        return answer_tokenize(self._scoring(), command)
+
+    def logits(self, command: Command) -> Answer:
+        return answer_logits(self._scoring(), command)
 
     def steady(self, command: Command) -> Answer:
         if not self._runner:
             raise Refusal("InvalidState", "no model is loaded")
         return self._baseline.growth()
 
-    def _generate(self, prompt: str, **settings: Any) -> Answer:
+    def _scoring(self) -> Scorer:
+        if not self._scorer:
+            raise Refusal("InvalidState", "this needs load with logits=1")
+        return self._scorer
+
+    def _generate(self, prompt: str, tokens: int, earlier: str = "", **settings: Any) -> Answer:
         times: list[int] = []
         pieces: list[str] = []
-        stats: dict[str, float] = {}
+        stats: list[dict[str, float]] = []
 
         def on_token(piece: str) -> None:
             times.append(perf_counter_ns())
             pieces.append(piece)
 
-        config = self._module.GenerationConfig(**settings)
+        def write(text: str) -> None:
+            config = self._module.GenerationConfig(max_new_tokens=tokens - len(times), **settings)
+            self._runner.generate(text, config, on_token, lambda found: stats.append(_fields(found)))
+
+        def write_all() -> None:
+            write(prompt)
+            # The bindings can't ignore an end of the text. A prompt of one token takes its place, in one more step.
+            while self._cached and len(times) < tokens:
+                write(_ONE_TOKEN)
+
+        began = perf_counter_ns()
         self._runner.reset()
-        start, cpu = _undisturbed(
-            lambda: self._runner.generate(prompt, config, on_token, lambda found: stats.update(_fields(found)))
-        )
+        if earlier:
+            _undisturbed(lambda: self._runner.prefill(earlier, self._module.GenerationConfig(**settings)))
+        start, cpu = _undisturbed(write_all)
         return {
-            "stats": stats,
+            "stats": _joined(stats),
+            "before": start - began,
             "times": [time - start for time in times],
             "pieces": [base64.b64encode(piece.encode(errors="surrogateescape")).decode() for piece in pieces],
             "cpu": cpu,
         }
 
 
-def _utf8(command: Command, key: str) -> str:
-    return os.fsencode(command.text(key)).decode()
+def _joined(parts: list[dict[str, float]]) -> dict[str, float]:
+    """Returns the statistics of a text that was written in parts. The runner's totals run on until it is reset."""
+    steps = sum(part["prompt_tokens"] + part["generated_tokens"] for part in parts) - parts[0]["prompt_tokens"]
+    latest = {name: value for name, value in parts[-1].items() if name.startswith(("aggregate_", "inference_end"))}
+    return parts[0] | latest | {"generated_tokens": steps}
 
 
 def _undisturbed(generate: Callable[[], None]) -> tuple[int, int]:
@@ -136,4 +172,4 @@ def _fields(stats: Any) -> dict[str, float]:
     return {name: value for name, value in fields.items() if not name.endswith("_per_sec")}
 
 
-make_worker = TextWorker
+make_worker = ExecuTorchTextWorker

@@ -26,3 +26,13 @@ def load_tokenizer(path: Path) -> Any:
             continue
         return tokenizer
     raise Refusal("BadTokenizer", "")
+
+
+def start_token(path: Path, tokenizer: Any) -> int | None:
+    """Returns the token that begins a text. Only Hugging Face's format can say that there is none."""
+    if "HFTokenizer" not in type(tokenizer).__name__:
+        return int(tokenizer.bos_tok())
+    from tokenizers import Tokenizer
+
+    encoded = Tokenizer.from_file(str(path)).encode("a")
+    return int(encoded.ids[0]) if encoded.special_tokens_mask[0] else None

@@ -7,11 +7,12 @@ into operators, with alignment.py to match XNNPACK's kernels to nodes and origin
 
 from fairlap.runtimes.executorch import android, ios, native, text
 from fairlap.runtimes.executorch.formats import pte, weights
-from fairlap.runtimes.executorch.formats.text_stats import TextStats, metrics_of_durations, text_metrics
+from fairlap.runtimes.executorch.formats.text_stats import TextStats, text_metrics
 from fairlap.runtimes.executorch.memory import memory_plans
 from fairlap.runtimes.executorch.model import describe, share_out_weights
 from fairlap.runtimes.executorch.trace import read_external_trace
 from fairlap.runtimes.support import RuntimeSupport, TextSupport
+from fairlap.runtimes.text_metrics import metrics_of_durations
 
 # All but SUPPORT are for importing the logs of ExecuTorch's own tools.
 __all__ = ["SUPPORT", "TextStats", "metrics_of_durations", "text_metrics"]

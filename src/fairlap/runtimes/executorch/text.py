@@ -53,7 +53,9 @@ def describe_text_model(path: Path) -> TextModel:
     # The runner cuts a prompt into chunks of the declared length, which some exports can't take.
     too_few = constants.get("enable_dynamic_shape") and at_once < declared
     longest = min(at_once, context - 1) if too_few else context - 1
-    return TextModel(path, method, (method.outputs[0].shape or (0,))[-1], context, longest, at_once)
+    return TextModel(
+        path, method, (method.outputs[0].shape or (0,))[-1], context, longest, at_once, cached=len(method.inputs) > 1
+    )
 
 
 def find_tokenizer(model: Path, given: Path | None) -> Path:
@@ -76,7 +78,13 @@ def find_tokenizer(model: Path, given: Path | None) -> Path:
 def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
     """Returns the Python text worker, set up for the model."""
     native.checked_plan(target, model.method)
-    load: Fields = {"tokenizer": tokenizer, "vocabulary": _fitting_sizes(model.vocabulary)}
+    load: Fields = {
+        "tokenizer": tokenizer,
+        "vocabulary": _fitting_sizes(model.vocabulary),
+        "method": model.method.name,
+        "at_once": model.tokens_at_once,
+        "cached": model.cached,
+    }
     runner = python_runner(target, "executorch_text", load, partial(_explain, model, tokenizer))
     return replace(
         runner, files=[describe_file("tokenizer", tokenizer), *runner.files], read_statistics=read_statistics

@@ -24,8 +24,11 @@ from fairlap.runtimes.onnx.profile import OnnxEvent, profile_of, read_profile
 from fairlap.runtimes.support import RuntimeSupport
 from fairlap.runtimes.target import Target, with_load_mode
 
-__all__ = ["SUPPORT", "OnnxEvent", "profile_of"]  # The others are for importing a profile.
+# The others are for GenAI's folders, and for importing a profile.
+__all__ = ["ENVIRONMENT", "SUPPORT", "OnnxEvent", "describe", "profile_of", "weight_files"]
 
+# The runtime would report each session to its maker, from a thread that runs beside the clock.
+ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"}
 _RANDOM = re.compile(r"Random.*|Bernoulli|Multinomial|Dropout")
 _CONVERSIONS = {"ReorderInput", "ReorderOutput"}  # To and from the blocked layout that the runtime chooses.
 
@@ -45,8 +48,7 @@ def prepare(target: Target, method: Method) -> Runner:
             "model": Bundle(target.model, tuple(weights)) if weights else target.model,
             "random": any(map(_RANDOM.fullmatch, method.operators)),
         },
-        # The runtime would report each session to its maker, from a thread that runs beside the clock.
-        environment={"ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"},
+        environment=ENVIRONMENT,
         files=[describe_file("weights", path) for path in weights],
         settings={"prompt_freeing": True},  # It lowers the peak of loading, and docs/memory.md gives the reason.
         read_trace=read_trace,

@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, convert
 
 from fairlap.protocol import Count, GenerationMetrics
+from fairlap.runtimes.text_metrics import metrics_of_durations, of_one_generation
 
 _FEWEST_TICKS = 100  # In a shorter span, one tick is over 1%: more than the margin of a verdict.
 
@@ -29,17 +30,8 @@ class TextStats(Struct, kw_only=True):
 def read_statistics(fields: Mapping[str, float], token_times: Sequence[int]) -> GenerationMetrics:
     """Returns the metrics of a generation that fairlap's own runner made."""
     stats = convert(fields, TextStats, strict=False)
-    metrics = text_metrics(stats, token_times)
-
-    def named(*names: str) -> dict[str, float]:
-        return {name: metrics[name] for name in names if name in metrics}
-
-    return GenerationMetrics(
-        seconds=max(1, stats.inference_end_ms - stats.inference_start_ms) / stats.SCALING_FACTOR_UNITS_PER_SECOND,
-        samples=named("time_to_first_token", "prefill_rate", "decode_rate"),
-        counts=named("prompt_tokens", "decoded_tokens"),
-        coarse_times=named("sampling_time", "model_execution_time"),
-    )
+    seconds = max(1, stats.inference_end_ms - stats.inference_start_ms) / stats.SCALING_FACTOR_UNITS_PER_SECOND
+    return of_one_generation(text_metrics(stats, token_times), seconds)
 
 
 def text_metrics(stats: TextStats, token_times: Sequence[int] = ()) -> dict[str, float]:
@@ -65,18 +57,3 @@ def text_metrics(stats: TextStats, token_times: Sequence[int] = ()) -> dict[str,
         sampling_time=stats.aggregate_sampling_time_ms * tick,
         model_execution_time=stats.aggregate_model_execution_time_ms * tick,
     )
-
-
-def metrics_of_durations(
-    prompt_tokens: int, decoded_tokens: int, prefill: float = 0, decode: float = 0, **times: float
-) -> dict[str, float]:
-    """Returns the rates of prefill and decoding, with the other `times`, which go by their metrics' names.
-
-    Durations are in ns. One of 0 or less was not taken, or was under the clock's tick.
-    """
-    timed = times | {
-        "prefill_rate": prompt_tokens * 1e9 / prefill if prefill > 0 else 0,
-        "decode_rate": decoded_tokens * 1e9 / decode if decode > 0 else 0,
-    }
-    counts = {"prompt_tokens": prompt_tokens, "decoded_tokens": decoded_tokens}
-    return {name: value for name, value in timed.items() if value > 0} | counts
