@@ -37,7 +37,8 @@ def choose_encoding(
         return lambda item, name, altered: encoder.encode(item, altered)
     if found.kind == "pictures" and steps.picture and len(slots) == 1:
         return _of_pictures(steps.picture, slots[0])
-    if found.kind == "sounds" and takes_waveform(slots) and (steps.sound or not steps.has_steps):
+    takes_sound = len(slots) == 1 if steps.sound and steps.sound.mel else takes_waveform(slots)
+    if found.kind == "sounds" and takes_sound and (steps.sound or not steps.has_steps):
         return _of_sounds(found, steps.sound, slots)
     if steps.has_steps:
         kind = "pictures" if steps.picture else "texts" if steps.text else "sounds"

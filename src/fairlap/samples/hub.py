@@ -11,6 +11,7 @@ import msgspec
 
 from fairlap.errors import InputError, require_extra
 from fairlap.samples.preprocessing import Filter, PictureSteps, Preprocessing, SoundSteps, TextSteps
+from fairlap.samples.spectrograms import HOP, WINDOW
 
 OWN_STEPS = "Write the steps as a function, and give --preprocess file.py:function."
 _HALF = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
@@ -36,6 +37,7 @@ PROCESSORS: dict[str, dict[str, Any]] = {
 BY_MODEL_TYPE = {
     "vit": "ViT", "swin": "ViT", "swinv2": "ViT", "deit": "DeiT", "beit": "Beit", "resnet": "ConvNext",
     "regnet": "ConvNext", "convnext": "ConvNext", "convnextv2": "ConvNext", "dinov2": "Bit", "clip": "CLIP",
+    "wav2vec2": "Wav2Vec2", "hubert": "Wav2Vec2",
 }  # fmt: skip
 _KNOWN_STEPS = {"resize", "center_crop", "rescale", "normalize", "convert_rgb", "flip_channel_order"}
 _WORDPIECE = re.compile(r"(Distil|Mobile|Squeeze|Conv)?Bert|Electra", re.I)
@@ -53,7 +55,7 @@ def describe_hub_model(source: str) -> Preprocessing:
         if "pretrained_cfg" in config:
             found.picture = _timm_steps(config["pretrained_cfg"])
         elif "sampling_rate" in processor:
-            found.sound = _sound_steps(processor)
+            found.sound = sound_steps(processor, config.get("model_type", ""))
         elif processor:
             found.picture = _picture_steps(processor, config.get("model_type", ""))
         else:
@@ -162,10 +164,26 @@ def _timm_steps(config: Mapping[str, Any]) -> PictureSteps:
     return _as_steps(found | {"mean": config["mean"], "std": config["std"]})
 
 
-def _sound_steps(config: Mapping[str, Any]) -> SoundSteps:
-    if _family(config) != "Wav2Vec2":
-        raise ValueError(f"its feature extractor is {_family(config) or 'unnamed'}, and fairlap knows only Wav2Vec2's")
-    return msgspec.convert({"rate": config["sampling_rate"], "normalize": config.get("do_normalize", True)}, SoundSteps)
+def sound_steps(config: Mapping[str, Any], model_type: str = "") -> SoundSteps:
+    """Returns the steps of a feature extractor with these settings, or raises a ValueError that says why not."""
+    family = _family(config) or BY_MODEL_TYPE.get(model_type, "unnamed")
+    found: dict[str, Any] = {"rate": config["sampling_rate"]}
+    normalize = config.get("do_normalize", family != "Whisper")
+    if family == "Wav2Vec2":
+        found["normalize"] = normalize
+    elif family == "Whisper":
+        if (config.get("n_fft", WINDOW), config.get("hop_length", HOP)) != (WINDOW, HOP) or config.get("dither"):
+            raise ValueError("it has dither, or another window or hop than Whisper's")
+        frames = config.get("chunk_length", 30) * found["rate"] // HOP
+        mel = {"style": "whisper", "bands": config.get("feature_size", 80), "frames": frames, "mean": -4, "std": 4}
+        found |= {"normalize": normalize, "mel": mel}
+    elif family == "AST":
+        mel = {"style": "kaldi", "bands": config.get("num_mel_bins", 128), "frames": config.get("max_length", 1024)}
+        levels = {"mean": config.get("mean", -4.2677393), "std": 2 * config.get("std", 4.5689974)}
+        found["mel"] = mel | levels if normalize else mel
+    else:
+        raise ValueError(f"its feature extractor is {family}, and fairlap knows those of Wav2Vec2, Whisper and AST")
+    return msgspec.convert(found, SoundSteps)
 
 
 def token_limit(model_max_length: float | None, positions: int | None) -> int | None:

@@ -46,9 +46,20 @@ class TextSteps(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=
     max_tokens: int | None = None  # For an input of any length.
 
 
+class MelSteps(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A log-mel spectrogram, from which `mean` is taken and which is then divided by `std`."""
+
+    style: Literal["whisper", "kaldi"]
+    bands: Annotated[int, Meta(ge=1, le=1024)]
+    frames: _Size
+    mean: float = 0
+    std: Annotated[float, Meta(gt=0)] = 1
+
+
 class SoundSteps(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     rate: Annotated[int, Meta(ge=1, le=10**6)]
     normalize: bool = False  # To a mean of 0 and a variance of 1.
+    mel: MelSteps | None = None  # Without it, the model takes the waveform.
 
 
 class Preprocessing(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

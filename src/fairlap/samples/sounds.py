@@ -1,4 +1,4 @@
-"""From a waveform to the input of a model that takes one."""
+"""From a waveform to the input of a model that takes it, or its spectrogram."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,6 +9,7 @@ from fairlap.formats.dtypes import is_float
 from fairlap.formats.tensors import Array
 from fairlap.record.model import Slot
 from fairlap.samples.preprocessing import SoundSteps
+from fairlap.samples.spectrograms import log_mel, samples_in
 
 _LEAST_SAMPLES = 1000  # A shorter row of floats is one of features.
 
@@ -26,7 +27,7 @@ def takes_waveform(slots: Sequence[Slot]) -> bool:
 def prepare_sound(
     wave: Array, rate: int, steps: SoundSteps, slots: Sequence[Slot], altered: Callable[[str], None]
 ) -> list[Array]:
-    """Returns the waveform and any mask in the inputs' shapes. `altered` is told of each change that this takes."""
+    """Returns the spectrogram, or the waveform and any mask. `altered` is told of each change that this takes."""
     if rate != steps.rate:
         from scipy.signal import resample_poly  # Slow to load.
 
@@ -35,13 +36,17 @@ def prepare_sound(
         altered(f"Sounds were resampled to {steps.rate:,} Hz")
     slot, shape = slots[0], list(slots[0].shape or ())
     axis = shape.index(max(shape))
-    if axis in slot.free_axes or (slot.bounded and len(wave) < shape[axis]):
+    if steps.mel:
+        shape[axis] = samples_in(steps.mel)
+    elif axis in slot.free_axes or (slot.bounded and len(wave) < shape[axis]):
         shape[axis] = len(wave)
     if len(wave) != (length := shape[axis]):
         altered(f"Sounds were {'cut' if len(wave) > length else 'padded with silence'} to {length:,} samples")
     wave = wave[:length]
     if steps.normalize:
         wave = (wave - wave.mean()) / np.sqrt(wave.var() + 1e-7)
+    if steps.mel:
+        return [log_mel(wave, steps.rate, steps.mel)[None]]
     mask = np.arange(length) < len(wave)
     masks = [mask.astype(other.dtype).reshape(1, -1) for other in slots[1:]]
     return [np.pad(wave, (0, length - len(wave))).reshape(shape), *masks]
