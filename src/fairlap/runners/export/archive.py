@@ -10,6 +10,7 @@ import io
 import json
 import re
 import zipfile
+from keyword import iskeyword
 from pathlib import Path
 from typing import Any
 
@@ -174,11 +175,17 @@ def _is_arithmetic(node: ast.expr) -> bool:
 
 def _flat_call(signature: dict[str, Any]) -> dict[str, Any]:
     """ExecuTorch flattens arguments and results anyway, so the stored convention isn't needed."""
-    inputs = sum("user_input" in spec or "constant_input" in spec for spec in signature["input_specs"])
+    given = [spec.get("user_input") or spec.get("constant_input") for spec in signature["input_specs"]]
+    names = [spec.get("arg", {}).get("as_tensor", {}).get("name") for spec in given if spec]
+    # They become parameters in Python source. _vet has let through only words, which may still be keywords.
+    names = [
+        name if name and name.isidentifier() and not iskeyword(name) else f"arg_{i}" for i, name in enumerate(names)
+    ]
     outputs = sum("user_output" in spec for spec in signature["output_specs"])
-    takes = pytree.treespec_dumps(pytree.tree_structure(((0,) * inputs, {})))
+    takes = pytree.treespec_dumps(pytree.tree_structure(((0,) * len(names), {})))
     gives = pytree.treespec_dumps(pytree.tree_structure((0,) * outputs))
-    return {"fqn": "", "signature": {"inputs": [], "outputs": [], "in_spec": takes, "out_spec": gives}}
+    call = {"inputs": [], "outputs": [], "in_spec": takes, "out_spec": gives, "forward_arg_names": names}
+    return {"fqn": "", "signature": call}
 
 
 def _bounds(program: Any) -> dict[tuple[int, int], int | None]:

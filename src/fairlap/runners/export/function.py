@@ -4,6 +4,7 @@ import importlib.util
 import inspect
 import sys
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -26,17 +27,21 @@ def load(path: Path, name: str, send: Send) -> SourceModel:
     if not callable(function := getattr(module, name, None)):
         raise InputError(f"{path} has no function {name}. {_WANTED}")
     match function():
-        case (torch.nn.Module() as model, torch.Tensor() as tensor):
-            return SourceModel(_for_inference(model), (tensor,))
-        case (torch.nn.Module() as model, tuple() | list() as args):
-            return SourceModel(_for_inference(model), tuple(args))
-        case (torch.nn.Module() as model, inputs) if hasattr(inputs, "keys"):
-            _note_order(model, list(inputs.keys()), send)
-            return SourceModel(_for_inference(model), (), dict(inputs))
+        case (torch.nn.Module() as model, inputs) if subject := with_inputs(model, inputs):
+            _note_order(model, list(subject.kwargs), send)
+            return subject
         case (first, second):
             raise InputError(f"{path}:{name} returned ({type(first).__name__}, {type(second).__name__}). {_WANTED}")
         case other:
             raise InputError(f"{path}:{name} returned a {type(other).__name__}. {_WANTED}")
+
+
+def with_inputs(model: torch.nn.Module, inputs: Any) -> SourceModel | None:
+    """Returns the model in evaluation mode with a tensor, a tuple or a dict as its example, or None for others."""
+    if hasattr(inputs, "keys"):
+        return SourceModel(_for_inference(model), (), dict(inputs))
+    args = (inputs,) if torch.is_tensor(inputs) else inputs
+    return SourceModel(_for_inference(model), tuple(args)) if isinstance(args, tuple | list) else None
 
 
 def _note_order(model: torch.nn.Module, keys: list[str], send: Send) -> None:

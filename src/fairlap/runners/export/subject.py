@@ -17,6 +17,15 @@ Sample = list[torch.Tensor]  # The tensors among a call's arguments, in order.
 
 
 @dataclass
+class Feeder:
+    """The encoder from whose outputs a decoder's inputs are made."""
+
+    model: "SourceModel"
+    steps: Callable[[Sample], list[Sample]]  # From a sample of the encoder's to some of the decoder's.
+    tokens: list[int]  # The start token, and what transformers decodes from the encoder's own example.
+
+
+@dataclass
 class SourceModel:
     module: Any
     args: tuple[Any, ...]
@@ -24,6 +33,7 @@ class SourceModel:
     bounds: dict[tuple[int, int], int | None] = field(default_factory=dict)  # By tensor and dynamic axis.
     from_picture: Callable[[Any], Sample] | None = None  # For steps that `preprocessing` can't describe.
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    feeder: Feeder | None = None
 
     @property
     def example(self) -> Sample:
@@ -73,10 +83,10 @@ class SourceModel:
             sample[i] = sample[i].index_select(axis, torch.arange(bound) % sample[i].shape[axis])
         return sample
 
-    def trace(self, module: Any) -> Any:
+    def trace(self, module: Any, sample: Sample | None = None) -> Any:
         """Returns the module as an exported program, with the dynamic axes' bounds."""
         # torch.export takes an axis of size 1 for a constant, so a dynamic model is traced at its largest.
-        args, kwargs = self.arguments(self.largest())
+        args, kwargs = self.arguments(sample or self.largest())
         tensors, shapes = _tensors((args, kwargs)), torch.export.ShapesCollection()
         for i, axis in self.bounds:
             shapes[tensors[i]][axis] = torch.export.Dim.DYNAMIC(max=self.bounds[i, axis])
