@@ -9,9 +9,12 @@ import numpy as np
 import torch
 import transformers
 from PIL import Image
+from torch.nn.utils import parametrize
 
 from fairlap.errors import InputError
 from fairlap.exporting.job import ExportNotice, Send
+from fairlap.runners.export.audio import sound_model
+from fairlap.runners.export.encoder_decoder import split
 from fairlap.runners.export.subject import SourceModel
 from fairlap.runners.export.whole import OWN_FUNCTION, check_side_files, check_weights
 from fairlap.samples.hub import OWN_STEPS, class_names, describe_hub_model, token_limit
@@ -20,6 +23,8 @@ from fairlap.samples.preprocessing import PictureSteps, Preprocessing, TextSteps
 
 Attention = Literal["sdpa", "eager"]
 DEFAULT_TOKENS = 128
+DEFAULT_TRANSCRIPT = 448  # The tokens that a decoder of speech has room for.
+_TAKES = {"pixel_values": "pictures", "input_ids": "texts", "input_values": "sounds", "input_features": "sounds"}
 TEXT = (
     "The ferry left the harbour at six, an hour before sunrise. Most of the passengers slept, "
     "but two children stood at the rail and counted the lights along the coast. "
@@ -68,9 +73,12 @@ def load_model(source: str, config: Any, send: Send, attention: Attention = "sdp
             "fairlap takes only safetensors, because other checkpoints can run code."
         ) from error
     check_weights(source, model, loading, send)
-    for layer in model.modules():
+    for layer in list(model.modules()):
         if attention == "eager" and hasattr(layer, "fused_attn"):  # timm's own switch.
             layer.fused_attn = False
+        # A weight norm would be computed in every run, and XNNPACK takes only convolutions with constant weights.
+        for weight in list(getattr(layer, "parametrizations", ())):
+            parametrize.remove_parametrizations(layer, weight)
     return model.eval()
 
 
@@ -104,29 +112,44 @@ def load_tokenizer(source: str, config: Any) -> Any:
 
 def token_count(source: str, config: Any, asked: int | None, default: int) -> int:
     """Returns the count that was asked for, or else the default cut to what the model takes."""
-    most: int = getattr(config, "max_position_embeddings", None) or asked or default
+    limit = getattr(config, "max_position_embeddings", None) or getattr(config, "max_target_positions", None)
+    most: int = limit or asked or default
     if asked and asked > most:
         raise InputError(f"{source} takes at most {most} tokens. Lower --tokens.")
     return asked or min(default, most)
 
 
 def load(source: str, config: Any, tokens: int | None, send: Send, attention: Attention = "sdpa") -> SourceModel:
-    """Returns a model that takes one picture or one text, with a made-up example."""
+    """Returns a model that takes one picture, sound or text, with a made-up example.
+
+    Of an encoder-decoder it returns the decoder, whose feeder is the encoder.
+    """
     model = load_model(source, config, send, attention)
-    if model.main_input_name == "pixel_values" and not model.can_generate():
-        if tokens:
-            raise InputError(f"{source} takes pictures, so --tokens doesn't apply. Leave it out.")
-        return _picture_model(source, model, send)
-    if model.main_input_name == "input_ids" and not config.is_encoder_decoder and not config.sub_configs:
-        if model.can_generate():
+    takes = _TAKES.get(model.main_input_name)
+    paired = config.is_encoder_decoder and model.can_generate()
+    if takes == "pictures":
+        takes = None if model.can_generate() else takes
+    elif config.sub_configs or (config.is_encoder_decoder and not paired and hasattr(model.base_model, "decoder")):
+        takes = None
+    if not takes:
+        raise InputError(
+            f"{source} is a {type(model).__name__}, and fairlap can make up inputs only for a model that "
+            f"takes one picture, sound or text. {OWN_FUNCTION}"
+        )
+    if takes == "texts":
+        tokens = token_count(source, config, tokens, DEFAULT_TOKENS)
+        if model.can_generate() and not paired:
             send(
                 ExportNotice("Only Llama-style models get a KV cache. This one is exported as one pass over a prompt.")
             )
-        return _text_model(source, model, token_count(source, config, tokens, DEFAULT_TOKENS))
-    raise InputError(
-        f"{source} is a {type(model).__name__}, and fairlap can make up inputs only for a model that "
-        f"takes one picture or one text. {OWN_FUNCTION}"
-    )
+        whole = _text_model(source, model, tokens)
+    elif tokens and not paired:
+        raise InputError(f"{source} takes {takes}, so --tokens doesn't apply. Leave it out.")
+    elif takes == "pictures":
+        return _picture_model(source, model, send)
+    else:
+        whole = sound_model(source, model, send)
+    return split(source, whole, token_count(source, config, tokens, DEFAULT_TRANSCRIPT)) if paired else whole
 
 
 def _picture_model(source: str, model: Any, send: Send) -> SourceModel:

@@ -19,7 +19,9 @@ _WITHOUT_WEIGHTS = {"Pooling", "Normalize"}
 def check_weights(source: str, model: Any, loading: dict[str, Any], send: Send) -> None:
     """Refuses a model that transformers filled up with random weights, or that leaves some of the checkpoint's out."""
     kind = type(model).__name__
-    if missing := sorted({*loading["missing_keys"], *(name for name, *_ in loading["mismatched_keys"])}):
+    absent = {*loading["missing_keys"], *(name for name, *_ in loading["mismatched_keys"])}
+    # Wav2Vec2 and its kin put this vector in place of masked frames, and only training masks any.
+    if missing := sorted(name for name in absent if not name.endswith("masked_spec_embed")):
         raise InputError(
             f"{source} lacks {len(missing)} of its model's weights, such as {missing[0]}, or holds them in other "
             f"shapes. A {kind} would get random ones. {OWN_FUNCTION}"
