@@ -35,6 +35,10 @@ class ExportReport(Struct, kw_only=True, omit_defaults=True):
     layers: LayersReport | None = None
     warnings: list[Warning]
     next: list[str]  # Commands to type.
+    # Of an encoder-decoder, the fields above are the encoder's.
+    decoder: "ExportReport | None" = None
+    decoded_tokens: int | None = None  # The steps of a greedy decode through the runtime.
+    same_tokens: int | None = None  # How many of them gave PyTorch's token, before the first that didn't.
 
 
 def find_fault(trials: list[list[OutputReport]], done: ExportDone, float_is_right: bool = False) -> str | None:

@@ -7,7 +7,7 @@ import shlex
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import msgspec
 
@@ -15,9 +15,11 @@ from fairlap.errors import FairlapError, InputError, require_extra
 from fairlap.exporting.analysis import any_hurt, export_warnings, find_fault
 from fairlap.exporting.calibration import write_objects
 from fairlap.exporting.checking import run_once
+from fairlap.exporting.decoding import join_parts
 from fairlap.exporting.document import ExportResult
 from fairlap.exporting.exporter import run_exporter
 from fairlap.exporting.job import (
+    DECODER,
     LARGEST,
     SUFFIXES,
     UNQUANTIZED,
@@ -25,10 +27,12 @@ from fairlap.exporting.job import (
     ExportDone,
     ExportJob,
     Format,
+    Part,
     Quantization,
 )
 from fairlap.exporting.litert_environment import litert_python
-from fairlap.exporting.publishing import check_names, publish
+from fairlap.exporting.modules import is_module, save_module
+from fairlap.exporting.publishing import check_names, publish_together
 from fairlap.exporting.rewrites import check_rewrites
 from fairlap.formats.companions import find_companion
 from fairlap.formats.sniff import read_start
@@ -44,6 +48,9 @@ from fairlap.spec.keywords import Data, Progress, silent
 from fairlap.spec.options import read, refuse_unused
 from fairlap.spec.values import StrPath, Tolerance, as_list
 
+if TYPE_CHECKING:
+    from torch.nn import Module
+
 _SOURCES = "Give file.py:function, a .pt2 from torch.export.save, or a Hugging Face name or folder."
 _NO_KERNEL = "Replace that operation in the model, or leave it to the app."
 _RUNTIMES = {"executorch": "ExecuTorch", "onnx": "ONNX Runtime", "litert": "LiteRT"}
@@ -51,7 +58,7 @@ _CHECKPOINTS = (".pt", ".pth", ".bin", ".ckpt", ".safetensors")
 
 
 def export(
-    source: StrPath,
+    source: "StrPath | Module",
     folder: StrPath,
     *,
     to: Format = "executorch",
@@ -65,7 +72,7 @@ def export(
     calibration: StrPath | Sequence[StrPath] = (),
     delegate: bool = True,
     dynamic: str | Sequence[str | DynamicAxis] = (),
-    example: StrPath | None = None,
+    example: Any = None,
     tokens: int | None = None,
     name: str | None = None,
     layers: bool = False,
@@ -74,7 +81,23 @@ def export(
     progress: Progress = silent,
     notify: Callable[[str], None] = lambda text: None,
 ) -> ExportResult:
-    """Returns the report of exporting a PyTorch model. Its files appear only once the runtime's outputs are right."""
+    """Returns the report of exporting a PyTorch model. Its files appear only once the runtime's outputs are right.
+
+    `example` is a path, or for a torch.nn.Module its inputs: a tensor, a tuple of them, or a dict of keywords.
+    """
+    if is_module(source):
+        given = {key: value for key, value in locals().items() if key not in ("source", "example")}
+        with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
+            progress("Tracing", None)
+            saved = save_module(source, example, Path(scratch), list(map(_axis, as_list(dynamic))))
+            try:
+                return export(saved, **given)
+            except FairlapError as error:  # The file will be gone.
+                raise type(error)(str(error).replace(str(saved), f"The {saved.stem}")) from error
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"The source can't be a {type(source).__name__}. {_SOURCES} A torch.nn.Module also works.")
+    if not isinstance(example, str | os.PathLike | None):
+        raise InputError("example is a path, unless the source is a torch.nn.Module. Save the tensors as an .npz.")
     paths = _paths_in(data)
     if callable(preprocess):
         raise InputError("The export runs in a process of its own. Give preprocess as file.py:function.")
@@ -89,7 +112,7 @@ def export(
     )  # fmt: skip
     _check_options(job, calibrated=data is not None or bool(job.calibration))
     criteria = Criteria(tolerance=read("tolerance", tolerance))
-    require_extra("export", "Exporting", "torch", "torchao", "transformers", "PIL")
+    require_extra("export", "Exporting", "torch", "torchao", *(["transformers", "PIL"] if job.kind == "hub" else []))
     if to == "onnx":
         require_extra("export,onnx", "--to onnx", "onnx", "onnxscript", "onnxruntime")
     elif to == "litert":
@@ -108,24 +131,38 @@ def export(
             (staging / "data").mkdir()
             job.calibration.append(str(write_objects(data, staging / "data", job.limit)))
         done = run_exporter(job, progress, notify)
-        staged = staging / (done.name + SUFFIXES[to])
         progress("Checking against PyTorch", None)
-        cases = _observe(source, staged, done)
-        trials = [report_outputs(cases, case, criteria) for case in cases]
-        if fault := _fault(source, staged, trials, done, criteria):
-            other = "--no-delegate" if to == "executorch" else "another --to"
-            raise InputError(
-                f"{source} exports, but {_RUNTIMES[to]}'s outputs aren't PyTorch's. {fault} Nothing was written. "
-                f"Look for randomness in the model, or try {other}. --tolerance off keeps the files."
-            )
-        table = report_layers(read_layers(staged)) if find_companion(staged, "layers") else None
-        files = publish(staged, folder)
+        staged = [staging / (done.name + SUFFIXES[to])]
+        results = [
+            _checked(source, job.for_part("encoder") if done.decoder else job, staged[0], done, criteria, folder)
+        ]
+        if done.decoder:
+            staged.append(staging / DECODER / (done.decoder.name + SUFFIXES[to]))
+            results.append(_checked(source, job.for_part("decoder"), staged[1], done.decoder, criteria, folder))
+            join_parts(source, results, staged, done.tokens, strict=criteria.tolerance == "auto")
+        for result, files in zip(results, publish_together(staged, folder), strict=True):
+            result.files = {str(path): path.stat().st_size for path in files}
+    return results[0]
+
+
+def _checked(
+    source: StrPath, job: ExportJob, staged: Path, done: ExportDone, criteria: Criteria, folder: Path
+) -> ExportResult:
+    """Returns the report of a staged model, which lists no files yet, or refuses a model whose outputs are wrong."""
+    cases = _observe(source, staged, done)
+    trials = [report_outputs(cases, case, criteria) for case in cases]
+    if fault := _fault(source, staged, trials, done, criteria):
+        other = "--no-delegate" if job.to == "executorch" else "another --to"
+        raise InputError(
+            f"{source} exports, but {_RUNTIMES[job.to]}'s outputs aren't PyTorch's. {fault} Nothing was written. "
+            f"Look for randomness in the model, or try {other}. --tolerance off keeps the files."
+        )
     model, method = folder / staged.name, cases[0].method
     assert method
     return ExportResult(
         model=str(model),
-        files={str(path): path.stat().st_size for path in files},
-        to=to,
+        files={},
+        to=job.to,
         quantize=done.quantize,
         keep_float=job.keep_float,
         rewrites=job.rewrites,
@@ -133,8 +170,8 @@ def export(
         inputs=list(map(str, method.inputs)),
         outputs=trials[0],
         largest_outputs=trials[1] if len(trials) > 1 else [],
-        layers=table,
-        warnings=export_warnings(trials, done, method if delegate else None, model.suffix),
+        layers=report_layers(read_layers(staged)) if find_companion(staged, "layers") else None,
+        warnings=export_warnings(trials, done, method if job.delegate else None, model.suffix),
         next=_next_commands(job, done, model),
     )
 
@@ -158,6 +195,15 @@ def job_for(source: str) -> ExportJob:
     if file.endswith(".py") and function.isidentifier():
         read_start(Path(file))
         return ExportJob(kind="function", source=file, function=function, stem=function)
+    for part in get_args(Part):
+        if (
+            function == part
+            and file
+            and not path.exists()
+            and (whole := job_for(file)).kind == "hub"
+            and not whole.part
+        ):
+            return whole.for_part(part)
     if path.is_dir():
         if not (path / "config.json").is_file():
             raise InputError(f"{source} is a folder with no config.json, so not a Hugging Face model. {_SOURCES}")
@@ -190,7 +236,9 @@ def _check_options(job: ExportJob, calibrated: bool) -> None:
     _check_format(job)
     check_rewrites(job)
     if job.quantize in (None, "none"):
-        refuse_unused("Without --quantize the whole model is float", [k for k in ("keep_float", "layers") if getattr(job, k)])
+        refuse_unused(
+            "Without --quantize the whole model is float", [k for k in ("keep_float", "layers") if getattr(job, k)]
+        )
     if job.name is not None and not re.fullmatch(r"\w[^/\0]{0,199}", job.name):
         raise InputError(f"--name {job.name!r} is not a plain file name. Give the folder with -o.")
     if calibrated and job.quantize != "int8":

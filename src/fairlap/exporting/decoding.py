@@ -1,13 +1,36 @@
 """A greedy decode through the real runtime, from an exported encoder and its decoder."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from fairlap.errors import InputError
+from fairlap.exporting.analysis import ExportReport
 from fairlap.exporting.checking import inferred
 from fairlap.formats.companions import companion
 from fairlap.formats.tensors import Array, read_tensors, write_tensors
+
+
+def join_parts(
+    source: object, reports: Sequence[ExportReport], models: Sequence[Path], wanted: list[int], *, strict: bool
+) -> None:
+    """Puts the decoder's report into the encoder's, after a decode that is held against PyTorch's `wanted` tokens.
+
+    With `strict`, a float pair is refused for other tokens. Quantization may change them, and the report counts that.
+    """
+    (encoder, decoder), steps = reports, len(wanted) - 1
+    made = decode(models[0], models[1], wanted[0], steps)
+    same = next((step for step in range(steps) if made[step + 1] != wanted[step + 1]), steps)
+    if same < steps and strict and not encoder.quantize:
+        raise InputError(
+            f"{source} exports, but the runtime decodes the tokens {made} where PyTorch decodes {wanted}. "
+            "Nothing was written. Try another --to or --example. --tolerance off keeps the files."
+        )
+    encoder.decoder, encoder.decoded_tokens, encoder.same_tokens = decoder, steps, same
+    encoder.warnings += [each for each in decoder.warnings if each not in encoder.warnings]
+    encoder.next += decoder.next
 
 
 def decode(encoder: Path, decoder: Path, start: int, steps: int) -> list[int]:

@@ -1,6 +1,7 @@
 """The document of a finished export."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 from fairlap.catalog.units import count_of, quantity
@@ -16,23 +17,35 @@ class ExportResult(Shown, ExportReport):
         samples = self.calibration_samples
         calibrated = f"calibrated on {count_of(samples, 'sample')}" if samples else None
         kept = f"{', '.join(self.keep_float)} in float" if self.keep_float else None
-        variant = joined([self.quantize, calibrated, kept, *self.rewrites], ", ")
-        files = [(Path(path).name, Figure(quantity(size, "bytes"))) for path, size in self.files.items()]
-        name = Path(self.model).name
+        variant = joined([self.quantize, calibrated, kept, *self.rewrites, self._decoded()], ", ")
+        parts = [self, self.decoder] if self.decoder else [self]
+        sizes = [each for part in parts for each in part.files.items()]
+        files = [(Path(path).name, Figure(quantity(size, "bytes"))) for path, size in sizes]
+        titles = ["The encoder", "The decoder"] if self.decoder else ["Inputs and outputs"]
         sections = [
-            layers_section(name, self.layers) if self.layers else None,
+            *(layers_section(Path(part.model).name, part.layers) for part in parts if part.layers),
             Section("Files", Card(None, Table(["File", "Size"], files))),
-            Section("Inputs and outputs", Card(None, Facts(self._signature()))),
+            *(Section(title, Card(None, Facts(_signature(part)))) for title, part in zip(titles, parts, strict=True)),
             Section("Next", Verbatim("\n".join(self.next))),
         ]
-        return Document(name, f"Exported {self.model}.", variant, warnings=self.warnings, sections=sections)
+        answer = f"Exported {' and '.join(part.model for part in parts)}."
+        return Document(Path(self.model).name, answer, variant, warnings=self.warnings, sections=sections)
 
     def tables(self) -> dict[str, Rows]:
         return {"outputs": list(map(flat, self.outputs))}
 
-    def _signature(self) -> Iterator[tuple[str, str]]:
-        yield "Inputs", "; ".join(self.inputs)
-        for outputs, where in ((self.outputs, ""), (self.largest_outputs, " at the bounds")):
-            for index, output in enumerate(outputs):
-                about = f"{output.dtype}{list(output.shape)} against PyTorch: {about_output(output)}"
-                yield f"Output {index}{where}", about
+    def _decoded(self) -> str | None:
+        if not self.decoded_tokens:
+            return None
+        if self.same_tokens == self.decoded_tokens:
+            return f"{count_of(self.decoded_tokens, 'greedy step')} gave PyTorch's tokens"
+        return f"a greedy decode left PyTorch's tokens at step {(self.same_tokens or 0) + 1} of {self.decoded_tokens}"
+
+
+def _signature(report: ExportReport) -> Iterator[tuple[str, str]]:
+    alike = [(text, len(list(run))) for text, run in groupby(report.inputs)]  # A cache has many of one shape.
+    yield "Inputs", "; ".join(f"{count} × {text}" if count > 3 else "; ".join([text] * count) for text, count in alike)
+    for outputs, where in ((report.outputs, ""), (report.largest_outputs, " at the bounds")):
+        for index, output in enumerate(outputs):
+            about = f"{output.dtype}{list(output.shape)} against PyTorch: {about_output(output)}"
+            yield f"Output {index}{where}", about

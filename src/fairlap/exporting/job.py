@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fairlap.outputs.stored import Output
 
@@ -12,6 +13,8 @@ SUFFIXES: dict[Format, str] = {"executorch": ".pte", "onnx": ".onnx", "litert": 
 Quantization = Literal["fp16", "int8", "int8-dynamic", "8da4w"]
 LARGEST = "largest"  # A folder in the job's: inputs and expected outputs with every dynamic axis at its bound.
 UNQUANTIZED = "float"  # Another: what the converter made, where a quantizer of its own then worked on that file.
+DECODER = "decoder"  # A third: the files of an encoder-decoder's decoder, where both parts are exported.
+Part = Literal["encoder", "decoder"]
 
 
 class DynamicAxis(Struct, frozen=True):
@@ -24,6 +27,7 @@ class ExportJob(Struct, kw_only=True):
     kind: Literal["function", "archive", "hub"]
     source: str  # A Python file, a .pt2, or a Hugging Face name or folder.
     function: str = ""
+    part: Part | None = None  # Of an encoder-decoder. None takes both.
     folder: str = ""  # The files go into this empty folder.
     stem: str
     name: str | None = None
@@ -42,6 +46,10 @@ class ExportJob(Struct, kw_only=True):
     label: str | None = None
     limit: int | None = None
     preprocess: str | None = None
+
+    def for_part(self, part: Part) -> "ExportJob":
+        """Returns the job for one part of an encoder-decoder."""
+        return replace(self, part=part, stem=f"{self.stem}-{part}", name=self.name and f"{self.name}-{part}")
 
     def name_for(self, quantize: Quantization | None) -> str:
         """Returns the name of the files. Each variant has its own, so that they can share a folder."""
@@ -78,6 +86,9 @@ class ExportDone(Struct, tag=True, kw_only=True):
     simulated: list[list[float | None]] = []
     # What the runtime gave for a language model. Its custom operators load only beside torch.
     logits: Output | None = None
+    # An encoder's decoder, and the tokens that the two give for the example in PyTorch, from the start token on.
+    decoder: "ExportDone | None" = None
+    tokens: list[int] = []
 
 
 ExportEvent = ExportStep | ExportNotice | ExportRefused | ExportFailed | ExportDone

@@ -26,6 +26,24 @@ def check_names(model: Path, others: Iterable[Path] = ()) -> None:
 
 def publish(model: Path, folder: Path) -> list[Path]:
     """Moves the model and all beside it into the folder. Returns the new paths, with the model's first."""
+    return publish_together([model], folder)[0]
+
+
+def publish_together(models: list[Path], folder: Path) -> list[list[Path]]:
+    """Publishes all of the models, each from a folder of its own, or none. Returns the new paths of each."""
+    plans = [_plan(model, folder) for model in models]
+    moves = {path: target for each, _ in plans for path, target in each.items()}
+    stale = [path for _, each in plans for path in each]
+    try:
+        _move(moves, stale)
+    except (KeyboardInterrupt, SystemExit):  # Half of an old export and half of a new one would be neither.
+        _move(moves, stale)
+        raise
+    return [list(each.values()) for each, _ in plans]
+
+
+def _plan(model: Path, folder: Path) -> tuple[dict[Path, Path], list[Path]]:
+    """Returns where each file goes, and the files of an earlier export that must not stay."""
     target = folder / model.name
     start = _start(target)
     beside = [path for path in sorted(model.parent.iterdir()) if path.is_file() and path != model]
@@ -39,12 +57,7 @@ def publish(model: Path, folder: Path) -> list[Path]:
     hashes = {path.name.removeprefix(model.stem): describe_file("", path).sha256 for path in moves if path != expected}
     kept = {ending: sha256 for ending, sha256 in _hashes(target, start).items() if ending not in SUFFIXES.values()}
     write_tensors(expected, dict(read_tensors(expected)), kept | hashes)  # Some of the earlier files may stay.
-    try:
-        _move(moves, stale)
-    except (KeyboardInterrupt, SystemExit):  # Half of an old export and half of a new one would be neither.
-        _move(moves, stale)
-        raise
-    return list(moves.values())
+    return moves, stale
 
 
 def _move(moves: dict[Path, Path], stale: list[Path]) -> None:

@@ -29,10 +29,10 @@ def export(job: ExportJob, send: Send) -> ExportDone:
         with torch.no_grad():
             return text_model.export(job, config, send)
     subject = source.load_source(job, send)
-    from fairlap.runners.export import graph_model
+    from fairlap.runners.export import graph_model, parts
 
     with torch.no_grad():
-        return graph_model.export(job, subject, send)
+        return (parts if subject.feeder and not job.part else graph_model).export(job, subject, send)
 
 
 def describe(error: BaseException) -> str:

@@ -36,7 +36,7 @@ def sound_model(source: str, model: Any, send: Send) -> SourceModel:
     except ValueError as error:
         saved.refused = f"fairlap can't reproduce the preprocessing of {source}: {error}. {OWN_STEPS}"
         send(ExportNotice(f"Its preprocessing isn't saved, which matters only for --data with sounds. {saved.refused}"))
-    return SourceModel(model, (), inputs, preprocessing=saved)
+    return SourceModel(model, (), inputs, preprocessing=saved, takes_any_length=inputs[model.main_input_name].ndim == 2)
 
 
 def _checked_steps(extractor: Any, wave: Any, theirs: Any) -> SoundSteps:

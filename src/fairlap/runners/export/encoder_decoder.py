@@ -84,7 +84,7 @@ def split(source: str, whole: SourceModel, length: int) -> SourceModel:
     start = model.generation_config.decoder_start_token_id
     if not projections or start is None:
         raise unknown
-    tokens, wanted = _greedy(model, whole.kwargs, start, min(STEPS, length))
+    wanted = _greedy(model, whole.kwargs, start, min(STEPS, length))
     head_size = getattr(model.config, "d_kv", None) or model.config.d_model // model.config.decoder_attention_heads
     preprocessing = whole.preprocessing
     preprocessing.class_names = None
@@ -102,12 +102,12 @@ def split(source: str, whole: SourceModel, length: int) -> SourceModel:
     if (torch.cat([logits for _, logits in taken]) - wanted).norm() > 1e-3 * wanted.norm():
         raise unknown
     # The last step comes first, so that an example has a cache with something in it.
-    feeder = Feeder(encoder, lambda sample: [list(inputs.values()) for inputs, _ in steps(sample)][::-1], tokens)
+    feeder = Feeder(encoder, lambda sample: [list(inputs.values()) for inputs, _ in steps(sample)][::-1])
     return SourceModel(step, (), taken[-1][0], preprocessing=Preprocessing(refused=_FROM_ENCODER), feeder=feeder)
 
 
-def _greedy(model: Any, inputs: dict[str, Any], start: int, count: int) -> tuple[list[int], Any]:
-    """Returns the tokens and logits of transformers' own model, which computes every step afresh."""
+def _greedy(model: Any, inputs: dict[str, Any], start: int, count: int) -> Any:
+    """Returns the logits of a greedy decode by transformers' own model, which computes every step afresh."""
     encoded, tokens = model.get_encoder()(**inputs), [start]
     for _ in range(count):
         logits = model(
@@ -115,7 +115,7 @@ def _greedy(model: Any, inputs: dict[str, Any], start: int, count: int) -> tuple
             decoder_input_ids=torch.tensor([tokens]), use_cache=False,
         ).logits[0]  # fmt: skip
         tokens.append(int(logits[-1].argmax()))
-    return tokens, logits
+    return logits
 
 
 def _decode(

@@ -33,6 +33,13 @@ def read_samples(
     path: Path, job: ExportJob, subject: SourceModel, recipe: Recipe, send: Send, *, any_shape: bool = False
 ) -> Iterator[Sample]:
     """Yields the samples in a file or folder one at a time, so that more files need no more memory."""
+    if subject.feeder:
+        encoder = subject.feeder.model
+        for sample in read_samples(path, job, encoder, recipe_for(job, encoder), send, any_shape=any_shape):
+            if any_shape:  # Later samples must fit the new example.
+                encoder.args, encoder.kwargs = encoder.arguments(sample)
+            yield from subject.feeder.steps(sample)
+        return
     files = files_of_data(path)
     kinds = set(map(kind_of, files))
     if path.is_dir() and kinds == {"texts"} and all(file.parent == path for file in files):
@@ -45,6 +52,8 @@ def read_samples(
     slots = _slots(subject, varying="tensors" in kinds or not recipe.steps.text)
     if any_shape and "tensors" in kinds and not recipe.function:
         slots = _shaped_as(next(file for file in files if kind_of(file) == "tensors"), slots)
+    elif any_shape and "sounds" in kinds and subject.takes_any_length:
+        slots = [structs.replace(slot, free_axes={1: "?"}) for slot in slots]
     method = Method(name="forward", inputs=slots, outputs=[])
     limit = None if any_shape else job.limit
     stream = SampleStream(

@@ -15,7 +15,7 @@ from fairlap.runners.export.subject import SourceModel
 
 def language_model_config(job: ExportJob) -> Any:
     """Returns the config of a Llama-style model, which is rebuilt and not traced as it stands, or else None."""
-    if job.kind != "hub":
+    if job.kind != "hub" or job.part:
         return None
     from fairlap.runners.export import hub
 
@@ -49,4 +49,9 @@ def load_source(job: ExportJob, send: Send) -> SourceModel:
         return archive.load(Path(job.source))
     from fairlap.runners.export import hub
 
-    return hub.load(job.source, hub.read_config(job.source), job.tokens, send, attention_for(job))
+    subject = hub.load(job.source, hub.read_config(job.source), job.tokens, send, attention_for(job))
+    if subject.feeder and job.dynamic:
+        raise InputError(f"{job.source} is an encoder-decoder, whose lengths are fixed. Set them with --tokens.")
+    if job.part and not subject.feeder:
+        raise InputError(f"{job.source} is no encoder-decoder. Leave out :{job.part}.")
+    return subject.feeder.model if subject.feeder and job.part == "encoder" else subject

@@ -21,8 +21,7 @@ class Feeder:
     """The encoder from whose outputs a decoder's inputs are made."""
 
     model: "SourceModel"
-    steps: Callable[[Sample], list[Sample]]  # From a sample of the encoder's to some of the decoder's.
-    tokens: list[int]  # The start token, and what transformers decodes from the encoder's own example.
+    steps: Callable[[Sample], list[Sample]]  # From a sample of the encoder's to those of a decode's steps, last first.
 
 
 @dataclass
@@ -34,6 +33,7 @@ class SourceModel:
     from_picture: Callable[[Any], Sample] | None = None  # For steps that `preprocessing` can't describe.
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     feeder: Feeder | None = None
+    takes_any_length: bool = False  # It takes a waveform, whose length an example sound may set.
 
     @property
     def example(self) -> Sample:
