@@ -1,8 +1,8 @@
 """A float ONNX graph that ONNX Runtime runs quickly, with a PyTorch module in each node's name."""
 
 import ast
-import os
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import onnx_ir as ir
@@ -33,7 +33,12 @@ def convert(work: Conversion) -> tuple[Any, set[str]]:
     work.send(ExportStep("Converting"))
     outputs = [f"output_{place}" for place in range(len(program.graph_signature.user_outputs))]
     model = torch.onnx.export(
-        program, input_names=work.input_names(), output_names=outputs, opset_version=OPSET, optimize=False, verbose=False
+        program,
+        input_names=work.input_names(),
+        output_names=outputs,
+        opset_version=OPSET,
+        optimize=False,
+        verbose=False,
     ).model
     traced = {value.name: _describe(node) for node in model.graph for value in node.outputs}
     optimizer.optimize(model)
@@ -79,7 +84,8 @@ def _name_nodes(graph: Any, traced: dict[str, _Traced], work: Conversion) -> set
     modules = {node: _modules(node, traced, present) for node in graph}
     kept = set()
     for number, (node, paths) in enumerate(modules.items()):
-        common = ".".join(os.path.commonprefix([path.split(".") for path in paths]))
+        levels = zip(*(path.split(".") for path in paths), strict=False)
+        common = ".".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
         node.name = f"{f'{module_tag(common)}/' if paths else ''}{node.op_type}_{number}"
         for place, value in enumerate(node.outputs):
             if value.name and not value.is_graph_output():
