@@ -12,6 +12,7 @@ from fairlap.quality.report import QualityReport
 from fairlap.record.observations import Device
 from fairlap.reports import CaseReport, Check, Comparison, Report, metric, warning
 from fairlap.spec.options import Spec
+from fairlap.tuning.bench import Bench
 from fairlap.tuning.confirming import choose_finalists, decide
 from fairlap.tuning.report import Variant
 from fairlap.tuning.request import Request
@@ -27,7 +28,8 @@ SPEEDS = {"executorch": 1, "onnx": 0.8, "litert": 1.1}
 
 def request_of(**changes):
     fields = {
-        "source": "m.py:f", "folder": Path(), "name": "m", "spec": Spec(), "max_drop": 0.01, "goal": CATALOG["latency"],
+        "source": "m.py:f", "folder": Path(), "name": "m", "spec": Spec(), "allowed": 0.01, "by_kl": False,
+        "goal": CATALOG["latency"],
         "budgets": {}, "formats": tuple(SPEEDS), "seconds": 600, "exporting": {},
     }  # fmt: skip
     return Request(**fields | changes)
@@ -43,6 +45,7 @@ class World:
     """It stands in for the workshop and the bench. A variant loses `harm` times the noise of its rounded layers."""
 
     together, workers = Workshop.together, 2
+    speed, fit, families = Bench.speed, Bench.fit, Bench.families
     survey = Survey("", {"executorch": [], "onnx": ["fuse"], "litert": []})
     device = SimpleNamespace(describe=lambda: Device(name="local"), reading=lambda: None)
 
@@ -86,7 +89,8 @@ class World:
 
 
 def searched(world, folder, progress=lambda *_: None, **changes):
-    search = Search(request_of(**changes), world, world, folder, time.monotonic(), progress)
+    world.request = request_of(**changes)
+    search = Search(world.request, world, world, folder, time.monotonic(), progress)
     search.begin(Split(tuple(range(500)), tuple(range(500, 1000))))
     return search, search.run()
 

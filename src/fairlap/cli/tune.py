@@ -12,9 +12,10 @@ from fairlap.cli import options
 @options.of_spec(
     "tune",
     max_drop="The largest loss of score allowed: in points for a share, such as accuracy. Default: 1%.",
-    limit="Use at most this many samples. Default: as many as the time allows, up to 10,000.",
+    max_kl="For a language model, the largest KL divergence from the float model allowed. Default: 0.1.",
+    limit="Use at most this many samples, or chunks of a text. Default: what the time allows, or 12 chunks.",
     threads="The counts to try. Default: 1, 2, 4 and 8, as far as the device has CPUs.",
-    time="For the whole search. Default: 600.",
+    time="For the whole search. Default: 600, or 1800 for a language model.",
     preprocess="A Hugging Face name or folder, or file.py:function. Default: the source's own.",
 )
 @click.option(

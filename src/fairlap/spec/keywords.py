@@ -92,6 +92,7 @@ class LlmOptions(GateOptions, MeasuringOptions, total=False):
 class TuneOptions(TypedDict, total=False):
     data: Data | None
     max_drop: float | str | None
+    max_kl: float | None
     label: str | None
     preprocess: StrPath | Callable[..., Any] | None
     limit: int | None

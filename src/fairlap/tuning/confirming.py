@@ -17,7 +17,7 @@ from fairlap.reports import CaseReport, Report
 from fairlap.spec.options import Spec
 from fairlap.stats.intervals import samples_needed
 from fairlap.tuning.report import Outcome, Variant
-from fairlap.tuning.request import Request, loss_of
+from fairlap.tuning.request import Request
 from fairlap.tuning.search import Search
 from fairlap.tuning.trials import Trial, values_of
 from fairlap.tuning.words import about_excess, about_loss
@@ -50,7 +50,7 @@ def confirm(search: Search, record: Record) -> Confirmation:
     variants = [trial.variant for trial in finalists]
 
     def tell(doing: str = "", done: float | None = None) -> None:
-        search.progress(f"Confirming on {len(search.journal.split.confirmation):,} new samples", None)
+        search.progress("Confirming the finalists on new samples", None)
 
     for error in search.workshop.together([partial(search.workshop.build, each) for each in variants], tell):
         if isinstance(error, FairlapError):
@@ -67,21 +67,23 @@ def confirm(search: Search, record: Record) -> Confirmation:
 
 
 def _spec(search: Search, finalists: list[Trial]) -> Spec:
-    request, spec = search.request, search.bench.spec
-    threads = (finalists[1:] or finalists)[0].threads
+    request, bench, rivals = search.request, search.bench, finalists[1:] or finalists
     tails = (samples_needed(tail.quantile) for name in request.budgets if (tail := CATALOG[name].tail))
     # About a third of a short measurement goes to timed inferences, and the cases take equal turns.
-    for_tails = 3 * max(tails, default=0) * max(each.metrics["latency"] for each in finalists[1:] or finalists) / 1e9
+    for_tails = 3 * max(tails, default=0) * max(each.metrics[bench.speed] for each in rivals) / 1e9
     spec = replace(
-        spec, models=tuple(search.workshop.model(trial.variant) for trial in finalists), max_drop=request.max_drop,
-        rows=search.journal.split.confirmation, threads=(threads,) if threads else (),
+        bench.on(search.journal.split.confirmation),
+        models=tuple(search.workshop.model(trial.variant) for trial in finalists),
+        max_drop=None if request.by_kl else request.allowed,
+        max_kl=request.allowed if request.by_kl else None,
+        threads=(rivals[0].threads,) if rivals[0].threads else (),
         time=max(_SECONDS_A_CASE, for_tails) * len(finalists),
-    )  # fmt: skip
+    )
     if isinstance(spec.metric, Agreement):
         spec = replace(spec, metric=spec.metric.main)  # The float model's outputs are taken afresh for these samples.
     if search.journal.score == "variance_kept":
         # Large values outweigh small ones in that score, so each part of the outputs is checked as well.
-        spec = replace(spec, tolerance=max(3, -10 * math.log10(max(request.max_drop, 1e-4)) - _OUTPUTS_SLACK_DB))
+        spec = replace(spec, tolerance=max(3, -10 * math.log10(max(request.allowed, 1e-4)) - _OUTPUTS_SLACK_DB))
     return spec
 
 
@@ -115,8 +117,8 @@ def _faults(request: Request, report: Report, case: CaseReport) -> Iterator[tupl
     if case.error or score.name not in values:
         yield "failed", case.error or "It got no score when confirmed."
         return
-    if not request.allows(loss := loss_of(score, plain.metrics[score.name].value, values[score.name])):
-        yield "unconfirmed", f"On the new samples it {about_loss(score, loss, request.max_drop)}."
+    if not request.allows(loss := request.loss(score, plain.metrics[score.name].value, values[score.name])):
+        yield "unconfirmed", f"On the new samples it {about_loss(score, loss, request)}."
     for check in report.gate or []:
         if (check.new, check.check, check.result) == (case.label, "outputs", "fail"):
             yield "unconfirmed", check.reason

@@ -64,6 +64,10 @@ class TuneResult(Shown, TuneReport):
             self
         )
 
+    @property
+    def _allowed(self) -> float:
+        return self.max_drop or self.max_kl or 0
+
     def _case(self) -> CaseReport:
         return next(case for case in self.cases if case.label == self.winner.label)
 
@@ -75,7 +79,7 @@ class TuneResult(Shown, TuneReport):
         goal, score = CATALOG[self.minimized], CATALOG[self.score]
         cost = f"{goal.title} is {metric_text(case.metrics[goal.name])}"
         if not changes:
-            allowed = amount_of_loss(score, self.max_drop, self.max_drop)
+            allowed = amount_of_loss(score, self._allowed, self._allowed, self.max_kl is not None)
             why = (
                 f"No variant beats the float model within {allowed}"
                 if winner.qualified
@@ -83,9 +87,9 @@ class TuneResult(Shown, TuneReport):
             )
             yield f"{why}, so the float model was kept: {winner.path}. {cost}."
             return
-        ratio, plain = changes[goal.name].change, metric_text(self.cases[0].metrics[goal.name])
-        times = f", {number(1 / ratio, 2)} times {goal.words.better}" if 0 < ratio < 0.8 and goal.words else ""
-        yield f"Ship {winner.path}. {cost} against {plain} in float{times}."
+        ratio = changes[goal.name].change
+        gain = f"{number(1 / ratio, 2)} times {goal.words.better} than" if 0 < ratio < 0.8 and goal.words else None
+        yield f"Ship {winner.path}. {cost}, {gain or f'{answer.amount(changes[goal.name])} against'} the float model."
         yield f"{score.title} moves by {answer.amount(changes[score.name])} ({answer.interval(changes[score.name])})."
         checks = [check for check in self.gate or [] if check.new == winner.label and check.check != "outputs"]
         if winner.proven:
@@ -100,11 +104,11 @@ class TuneResult(Shown, TuneReport):
             topic = Topic(self, [self.cases[0], case], changes)
             yield Extra(comparisons.pair_tiles(topic))
             yield comparisons.pair_table(topic)
-        score = case.metrics[self.score]
+        score, noun = case.metrics[self.score], "chunk" if case.generation else "sample"
         facts: list[tuple[Text, Text]] = [
             (Term(self.score), None if changes else f"{metric_text(score)} ({about_metric(score)})"),
-            ("Confirmed on", f"{count_of(counts.confirmation, 'sample')} that neither calibration nor the search saw"),
-            ("Searched on", f"{count_of(counts.search, 'other sample')}, in {quantity(self.duration, 'ns')} in all"),
+            ("Confirmed on", f"{count_of(counts.confirmation, noun)} that neither calibration nor the search saw"),
+            ("Searched on", f"{count_of(counts.search, f'other {noun}')}, in {quantity(self.duration, 'ns')} in all"),
         ]
         yield Card(None, Facts(facts))
 
@@ -159,12 +163,12 @@ class TuneResult(Shown, TuneReport):
             if score.name in each.metrics
         ]
         plain = next(y for _, each, _, y in points if each.label == self.cases[0].label)
-        limit = plain + (limit_of(score, plain, self.max_drop) or 0)
+        limit = plain + (limit_of(score, plain, self.max_drop) or 0) if self.max_kl is None else self.max_kl
         across = axis([0, *(x for _, _, x, _ in points)], goal.unit, goal.title, pad=0.1)
         up = axis([limit, *(y for *_, y in points)], score.unit, score.title, pad=0.15)
         plot = Plot(f"{score.title} against {goal.title.lower()}", across, up, height=260)
         plot.line(((x, y) for _, each, x, y in points if each.front), "c0")
-        plot.level(limit, "--max-drop", "bad")
+        plot.level(limit, "--max-drop" if self.max_kl is None else "--max-kl", "bad")
         legend: list[Text] = []
         for place, each, x, y in points:
             style = _TONES.get(each.outcome, "bad")

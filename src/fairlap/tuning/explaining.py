@@ -25,7 +25,7 @@ def list_candidates(search: Search, confirmed: Confirmation, exhausted: bool) ->
         beaten = trial.loss is None or any(
             each != own and each[0] <= own[0] and each[1] <= trial.loss for each in scored
         )
-        shown = (search.request.goal.name, "latency", search.journal.score, *search.request.budgets)
+        shown = (search.request.goal.name, search.bench.speed, search.journal.score, *search.request.budgets)
         found.append(
             Candidate(
                 label=trial.variant.label, variant=trial.variant, outcome=outcome, reason=reason, threads=trial.threads,
@@ -45,7 +45,7 @@ def _outcome(search: Search, confirmed: Confirmation, trial: Trial) -> tuple[Out
     if trial.error:
         return "failed", trial.error
     if trial.loss and is_lossy(request, trial):
-        return "lossy", f"It {about_loss(CATALOG[search.journal.score], trial.loss, request.max_drop)}."
+        return "lossy", f"It {about_loss(CATALOG[search.journal.score], trial.loss, request)}."
     if missed := " ".join(request.missed_budgets(trial.metrics)):
         return "over-budget", missed
     own, best = search.cost(trial), search.cost(search.trials[confirmed.winner])
@@ -53,22 +53,26 @@ def _outcome(search: Search, confirmed: Confirmation, trial: Trial) -> tuple[Out
 
 
 def _passed_over(search: Search, exhausted: bool) -> Iterator[Candidate]:
+    unpromising = "It was unlikely to qualify and beat the finalists." if exhausted else "The time ran out first."
     for family in search.families:
+        for step in (each for each in family.steps if each not in search.trials):
+            yield Candidate(label=step.label, variant=step, outcome="not-lowered", reason=unpromising)
         variant, noise = family.uniform, family.rungs[0].noise
-        if variant in search.trials or family.parents:
+        if variant in search.trials or family.parents or family.steps:
             continue
         if noise >= HOPELESS_NOISE:
             reason = "In simulation, its noise is as large as the outputs themselves."
         elif family.tried(search.trials):
             reason = f"In simulation it keeps only {-10 * math.log10(noise):.0f} dB, so layers were kept in float."
         else:
-            reason = "It was unlikely to beat the finalists." if exhausted else "The time ran out first."
+            reason = unpromising
         yield Candidate(label=variant.label, variant=variant, outcome="not-lowered", reason=reason)
 
 
 def list_kept_layers(search: Search, confirmed: Confirmation) -> list[KeptLayer]:
     """Returns the winner's layers in float, from the one that avoids the most noise."""
-    winner = confirmed.winner
+    if not (winner := confirmed.winner).keep_float:
+        return []
     uniform = Variant(winner.to, winner.quantize, (), winner.rewrites)
     sites = next((family.sites for family in search.families if family.uniform == uniform), [])
     latency = {case.label: case.metrics["latency"].value for case in confirmed.report.cases if not case.error}

@@ -32,13 +32,15 @@ class Proposal(NamedTuple):
 class Family:
     uniform: Variant
     hope: float  # The least that its uniform variant may cost, as a share of the plain export.
+    first_noise: float  # The most that the first variant to be tried may have.
     rungs: list[Rung] = field(default_factory=lambda: [Rung()])
+    steps: list[Variant] = field(default_factory=list)  # The rungs' variants, unless they only keep layers in float.
     sites: list[Site] = field(default_factory=list)
     parents: list["Family"] = field(default_factory=list)  # The same with one rewrite fewer.
 
     def variant(self, step: int) -> Variant:
         """Returns the variant with that rung's layers in float."""
-        return replace(self.uniform, keep_float=self.rungs[step].kept)
+        return self.steps[step] if self.steps else replace(self.uniform, keep_float=self.rungs[step].kept)
 
     def tried(self, trials: Mapping[Variant, Trial]) -> dict[int, Trial]:
         """Returns the family's trials by their rungs."""
@@ -60,26 +62,28 @@ class Family:
             return self._cost(step, costs, plain) * (_REWRITE_HOPE if guide and not own else 1)
 
         if sound is None:
-            steps = self._after(lossy, request.max_drop)
+            steps = self._after(lossy, request.allowed)
         elif not own:
             steps = [sound]
         else:
             bolder = self._between(max(lossy, default=-1), sound)
             steps = [step for step in bolder if cost(step) < WORTHWHILE * costs[sound]]
             # A variant that barely qualifies may fail its confirmation, so a safer one is good to have.
-            if sound == max(own) and (own[sound].loss or 0) > request.max_drop / 2:
+            if sound == max(own) and (own[sound].loss or 0) > request.allowed / 2:
                 steps += self._first_under(self.rungs[sound].noise / 3, sound)
         yield from (Proposal(cost(step), self.variant(step)) for step in steps[:1])
 
     def _after(self, lossy: Mapping[int, float], max_drop: float) -> list[int]:
         """Returns the first rung to try or, after a loss, the one with as much less noise as the loss must fall."""
         if not lossy:
-            return self._first_under(min(HOPELESS_NOISE, max(_FIRST_NOISE, _FIRST_NOISE_A_LOSS * max_drop)), -1)
+            return self._first_under(self.first_noise, -1)
         last = max(lossy)
         return self._first_under(self.rungs[last].noise * min(0.5, max(0.05, 0.7 * max_drop / lossy[last])), last)
 
     def _first_under(self, noise: float, after: int) -> list[int]:
-        return [step for step, rung in enumerate(self.rungs) if step > after and rung.noise <= noise][:1]
+        """Where none is that quiet, the quietest is still worth a try, since the noise is only an estimate."""
+        later = [step for step, rung in enumerate(self.rungs) if step > after and rung.noise < HOPELESS_NOISE]
+        return [step for step in later if self.rungs[step].noise <= noise][:1] or later[-1:]
 
     def _between(self, lossy: int, sound: int) -> list[int]:
         """Until one has lost, the boldest comes first, so that a mixed variant never wins where a uniform would do."""
@@ -105,6 +109,7 @@ def families_of(request: Request, survey: Survey, shares: Shares, on_arm: bool) 
     """Returns a family for each format, precision and set of rewrites, each with only its uniform variant so far."""
     # No rewrite changes the weights, which are nearly all of a model's size.
     for_speed = request.goal.unit != "bytes" or request.budgets
+    first_noise = min(HOPELESS_NOISE, max(_FIRST_NOISE, _FIRST_NOISE_A_LOSS * request.allowed))
     found: dict[Variant, Family] = {}
     for quantize, to in product(_PRECISIONS, request.formats):
         names, hope = survey.rewrites[to] if for_speed else [], _hope(request, to, quantize, shares, on_arm)
@@ -114,7 +119,9 @@ def families_of(request: Request, survey: Survey, shares: Shares, on_arm: bool) 
             fewer = (
                 tuple(each for each in variant.rewrites if each != name) for name in doubtful if name not in left_out
             )
-            found[variant] = Family(variant, hope, parents=[found[replace(variant, rewrites=each)] for each in fewer])
+            found[variant] = Family(
+                variant, hope, first_noise, parents=[found[replace(variant, rewrites=each)] for each in fewer]
+            )
     return list(found.values())
 
 

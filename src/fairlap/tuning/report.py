@@ -18,10 +18,12 @@ class Variant(Struct, frozen=True, omit_defaults=True):
     quantize: Quantization | None = None
     keep_float: tuple[str, ...] = ()
     rewrites: tuple[str, ...] = ()
+    int8_share: str | None = None  # Of a language model in 8da4w, where it is not the default.
 
     @property
     def label(self) -> str:
         kept = f", {count_of(len(self.keep_float), 'layer')} in float" if self.keep_float else ""
+        kept += f", {self.int8_share} in int8" if self.int8_share else ""
         return " ".join([self.to, self.quantize or "float", *self.rewrites]) + kept
 
 
@@ -34,7 +36,7 @@ class Candidate(Struct, kw_only=True, omit_defaults=True):
     reason: str
     threads: int | None = None
     metrics: dict[str, float] = {}
-    loss: float | None = None  # On the scale of --max-drop.
+    loss: float | None = None  # On the scale of --max-drop, or a KL divergence.
     front: bool = False
 
 
@@ -58,7 +60,7 @@ class Winner(Struct, kw_only=True):
     command: str  # It rebuilds those files.
 
 
-class SampleCounts(Struct, kw_only=True):
+class SampleCounts(Struct):
     calibration: int  # They are among the search's.
     search: int
     confirmation: int
@@ -68,7 +70,8 @@ class TuneReport(Report, kw_only=True, omit_defaults=True):
     winner: Winner
     minimized: str
     score: str
-    max_drop: float
+    max_drop: float | None = None
+    max_kl: float | None = None
     samples: SampleCounts
     candidates: list[Candidate]  # From the best by the minimized metric.
     duration: int

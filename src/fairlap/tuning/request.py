@@ -23,16 +23,23 @@ class Request:
     folder: Path
     name: str  # Of the winner's files.
     spec: Spec  # The samples, the score and the device. Each measurement adds its own models.
-    max_drop: float
+    allowed: float  # The largest loss.
+    by_kl: bool  # Whether that is a KL divergence, and not a share of the score.
     goal: Entry
     budgets: Mapping[str, float]
     formats: tuple[Format, ...]
     seconds: float
     exporting: Mapping[str, Any]  # The keywords that every export gets.
 
+    def loss(self, score: Entry, plain: float, new: float) -> float:
+        """Returns how much worse the new score is, on the scale of `allowed`. A gain is negative."""
+        if self.by_kl:
+            return new
+        return (new - plain if score.better == "lower" else plain - new) / (whole_of(score, plain) or 1e-30)
+
     def allows(self, loss: float) -> bool:
-        """Returns whether a measured loss is within --max-drop."""
-        return loss <= self.max_drop + _ROUNDING
+        """Returns whether a measured loss is allowed."""
+        return loss <= self.allowed + _ROUNDING
 
     def missed_budgets(self, metrics: Mapping[str, float]) -> Iterator[str]:
         """Yields a sentence for each of the metrics that is on the wrong side of its budget."""
@@ -41,9 +48,3 @@ class Request:
             if value < limit if entry.better == "higher" else value > limit:
                 found, wanted = (quantity_beside(each, limit, entry.unit) for each in (value, limit))
                 yield f"{entry.title} is {found}, and the budget is {wanted}."
-
-
-def loss_of(score: Entry, base: float, new: float) -> float:
-    """Returns how much worse the new score is, on the scale of --max-drop. A gain is negative."""
-    worsening = new - base if score.better == "lower" else base - new
-    return worsening / (whole_of(score, base) or 1e-30)

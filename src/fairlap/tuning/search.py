@@ -16,17 +16,14 @@ from fairlap.errors import FairlapError, InputError
 from fairlap.record.files import without_home, write_atomically
 from fairlap.reports import Warning, warning
 from fairlap.spec.keywords import Progress
-from fairlap.tuning.families import WORTHWHILE, Family, Proposal, add_ladders, families_of, is_lossy
+from fairlap.tuning.bench import Bench
+from fairlap.tuning.families import WORTHWHILE, Family, add_ladders, is_lossy
 from fairlap.tuning.report import Variant
-from fairlap.tuning.request import Request, loss_of
+from fairlap.tuning.request import Request
 from fairlap.tuning.splitting import Split
-from fairlap.tuning.trials import Bench, Shares, Trial, values_of
+from fairlap.tuning.trials import Shares, Trial, values_of
 from fairlap.tuning.workshop import PLAIN, Stopped, Task, Workshop
 
-# The shares of the time that the plain export may spend on its samples, in the search and in the confirmation.
-_SEARCH_SHARE, _CONFIRMATION_SHARE = 0.06, 0.1
-_SAMPLES_A_LOSS = 5  # More samples than make --max-drop this many answers choose little better.
-_ENOUGH_TO_SEARCH = 500
 _CONFIRMATION_SECONDS = 20  # Its timing, beside its launches and its scoring.
 
 
@@ -35,6 +32,7 @@ class Journal(msgspec.Struct):
 
     split: Split
     score: str
+    scored: int  # How many of the search's samples could be used.
     shares: Shares
     trials: list[Trial]
     reserve: float  # The seconds that the confirmation will take.
@@ -65,36 +63,33 @@ class Search:
         self.forget()
         request, model, began = self.request, self.workshop.model(PLAIN), time.monotonic()
         timed = self.bench.time(model, split.search[0], self._telling("Timing the float model"))
-        launches, seconds = time.monotonic() - began, timed.metrics["latency"].value / 1e9
-        wanted = max(_ENOUGH_TO_SEARCH, _SAMPLES_A_LOSS / max(request.max_drop, 1e-9))
-        split = split.cut(
-            min(wanted, _SEARCH_SHARE * request.seconds / seconds), _CONFIRMATION_SHARE * request.seconds / seconds
-        )
+        launches, split = time.monotonic() - began, self.bench.fit(split, timed.metrics[self.bench.speed].value / 1e9)
         began = time.monotonic()
         report = self.bench.score(model, timed.threads, split.search, self._telling("Scoring the float model"))
         scoring = (time.monotonic() - began) * len(split.confirmation) / len(split.search)
-        [scored] = report.cases
+        scored = report.cases[-1]
         assert scored.quality
         metrics = values_of(scored) | values_of(timed)
         _check_plain(request, metrics, report.warnings)
         shares = self.bench.profile(model, split.search[0], self._telling("Profiling the float model"))
         reserve = _CONFIRMATION_SECONDS + 5 * launches + 2.5 * scoring
-        self.journal = Journal(
-            split, scored.quality.score, shares, [Trial(PLAIN, None, timed.threads, metrics, 0)], reserve
-        )
+        plain = Trial(PLAIN, None, timed.threads, metrics, 0)
+        self.journal = Journal(split, scored.quality.score, scored.quality.samples, shares, [plain], reserve)
         self._trial_seconds = launches + scoring / 2
         self._save()
 
     def run(self) -> bool:
         """Returns whether it ended because nothing promising was left."""
-        on_arm = (self.bench.device.describe().architecture or "").startswith(("arm", "aarch"))
-        self.families = families_of(self.request, self.workshop.survey, self.journal.shares, on_arm)
+        self.families = self.bench.families(self.workshop.survey, self.journal.shares)
         self._score_promising()
-        studying: list[Task] = [self._study]
-        while (batch := self._proposals(self.workshop.workers - len(studying))) or studying:
-            if not self._try([each.variant for each in batch], studying):
+        if not self.workshop.survey.language_model:
+            # The other CPUs can lower uniform variants meanwhile. A search that resumes needs its ladders first.
+            beside = self._proposals(self.workshop.workers - 1) if len(self.trials) == 1 else []
+            if not self._try(beside, [self._study]):
                 return False
-            studying = []
+        while batch := self._proposals(self.workshop.workers):
+            if not self._try(batch, []):
+                return False
         return True
 
     def qualifiers(self) -> list[Trial]:
@@ -120,12 +115,12 @@ class Search:
         ran = (trial for trial in self.journal.trials if not trial.error)
         return sorted((trial for trial in ran if not any(self.request.missed_budgets(trial.metrics))), key=self.cost)
 
-    def _proposals(self, count: int) -> list[Proposal]:
+    def _proposals(self, count: int) -> list[Variant]:
         trials, bar = self.trials, self._bar()
         found = (
             each for family in self.families for each in family.propose(self.request, trials, self.cost(trials[PLAIN]))
         )
-        return sorted((each for each in found if each.cost < bar), key=lambda each: each.cost)[:count]
+        return [each.variant for each in sorted(found, key=lambda each: each.cost) if each.cost < bar][:count]
 
     def _study(self, progress: Progress) -> None:
         try:
@@ -170,7 +165,7 @@ class Search:
             try:
                 self.workshop.build(trial.variant, tell)  # The cache may have lost it since an interruption.
                 model = self.workshop.model(trial.variant)
-                [case] = self.bench.score(model, trial.threads, self.journal.split.search, tell).cases
+                case = self.bench.score(model, trial.threads, self.journal.split.search, tell).cases[-1]
             except FairlapError as error:
                 trial.error = self._crash(trial.variant, error)
             else:
@@ -178,7 +173,7 @@ class Search:
                 # A ruined model can make the user's own score seem to point the other way, which renames it.
                 score = case.metrics.get(name) or case.metrics[case.quality.score]
                 trial.metrics = values_of(case) | trial.metrics | {name: score.value}
-                trial.loss = loss_of(CATALOG[name], self.trials[PLAIN].metrics[name], score.value)
+                trial.loss = self.request.loss(CATALOG[name], self.trials[PLAIN].metrics[name], score.value)
             self._save()
 
     def _crash(self, variant: Variant, error: FairlapError) -> str:

@@ -12,7 +12,8 @@ ANSWER_FILE = "answer.json"
 
 class Survey(Struct):
     fingerprint: str  # A hash of the model's graph, weights, example and preprocessing.
-    rewrites: dict[str, list[str]]  # By format, those that would change the model, in order of their names.
+    rewrites: dict[str, list[str]] = {}  # By format, those that would change the model, in order of their names.
+    language_model: bool = False
 
 
 class Site(Struct):

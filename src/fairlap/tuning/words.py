@@ -2,17 +2,23 @@
 
 from fairlap.catalog.entry import Entry
 from fairlap.catalog.units import beside, number
+from fairlap.tuning.request import Request
 
 
-def amount_of_loss(score: Entry, loss: float, limit: float) -> str:
-    """Returns a loss in the terms of --max-drop, with the digits that keep it on its side of the limit."""
+def amount_of_loss(score: Entry, loss: float, limit: float, by_kl: bool) -> str:
+    """Returns a loss in the terms of its limit, with the digits that keep it on its own side of that."""
+    if by_kl:
+        return f"a KL divergence of {beside(loss, limit, 2)}"
     text = beside(round(loss * 100, 7), round(limit * 100, 7), 2)
     return f"{text} point{'' if text == '1' else 's'}" if score.unit == "share" else f"{text}%"
 
 
-def about_loss(score: Entry, loss: float, limit: float) -> str:
+def about_loss(score: Entry, loss: float, request: Request) -> str:
     """Returns what follows "it" for a variant that lost too much."""
-    return f"loses {amount_of_loss(score, loss, limit)}, and {amount_of_loss(score, limit, limit)} is allowed"
+    found, allowed = (amount_of_loss(score, each, request.allowed, request.by_kl) for each in (loss, request.allowed))
+    if request.by_kl:
+        return f"has {found}, and {request.allowed:g} is allowed"
+    return f"loses {found}, and {allowed} is allowed"
 
 
 def about_excess(goal: Entry, own: float, winner: float) -> str:

@@ -55,7 +55,8 @@ class Workshop:
     def __init__(self, request: Request, notify: Callable[[str], None]) -> None:
         self.cache = cache_folder()
         self.calibration: Path | None = None  # The prepared samples, once they are split.
-        self.survey, self.fingerprint = Survey("", {}), ""
+        self.calibration_samples = 0
+        self.survey, self.fingerprint = Survey(""), ""
         self.workers = 1
         self._request, self._notify = request, notify
         self.cache.mkdir(parents=True, exist_ok=True)
@@ -78,6 +79,8 @@ class Workshop:
 
             self._export(PLAIN, staging, until_found, self._notify)
 
+        tell()
+        self._tidy()
         with tempfile.TemporaryDirectory(dir=self.cache) as scratch:
             staging, self.workers = Path(scratch, "plain"), min(_cpus(), 2)
             for error in self.together([identify, export_plain], tell):
@@ -120,7 +123,12 @@ class Workshop:
         """Returns the keywords with which `export` makes the variant."""
         own = msgspec.structs.asdict(variant) | {"quantize": variant.quantize or "none"}
         data = {"data": calibration} if variant.quantize == "int8" else {}
-        return {**own, **data, **self._request.exporting, "name": self._request.name}
+        return {
+            **{name: value for name, value in own.items() if value},
+            **data,
+            **self._request.exporting,
+            "name": self._request.name,
+        }
 
     def together(
         self, tasks: Sequence[Task], tell: Callable[[], None], deadline: float = float("inf")
@@ -149,7 +157,7 @@ class Workshop:
                 stop.set()
         return [each.result() for each in running]
 
-    def tidy(self) -> None:
+    def _tidy(self) -> None:
         """Removes the entries that were used longest ago, until the cache is within its size."""
         room, now = CACHE_BYTES, time.time()
         with suppress(OSError):  # Another search may be removing them too.

@@ -1,0 +1,81 @@
+"""Opens the samples for the plain export, splits them, and settles what they are scored by."""
+
+import uuid
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from fairlap.devices import OpenDevice
+from fairlap.errors import InputError
+from fairlap.formats.tensors import write_tensors
+from fairlap.quality.agreement import AGREEMENTS, Agreement
+from fairlap.quality.measuring import read_metric
+from fairlap.record.files import describe_file
+from fairlap.runtimes import choose_method, runtime_for
+from fairlap.samples.functions import file_of_function
+from fairlap.samples.labels import MisfitLabels
+from fairlap.samples.reader import SampleStream, open_samples
+from fairlap.spec.options import Spec
+from fairlap.tuning.bench import Bench
+from fairlap.tuning.language import TextBench, halve_text
+from fairlap.tuning.request import Request
+from fairlap.tuning.splitting import DEFAULT_LIMIT, Split, split_samples
+from fairlap.tuning.workshop import PLAIN, Workshop, hash_of
+
+_CALIBRATION_BYTES = 256 << 20
+
+
+def prepare(request: Request, workshop: Workshop, device: OpenDevice, scratch: Path) -> tuple[Bench, Split, Path]:
+    """Returns the bench, the split, and the folder in which the same search would have left its journal."""
+    spec = replace(request.spec, models=(workshop.model(PLAIN),), limit=None)
+
+    def journal(samples: str) -> Path:
+        limits = request.goal.name, request.allowed, request.by_kl, request.budgets, request.formats, request.spec.limit
+        scoring = spec.threads, spec.label, _identity(spec.metric), _identity(spec.preprocess)
+        return workshop.cache / hash_of(workshop.fingerprint, samples, device.describe(), limits, scoring)
+
+    if workshop.survey.language_model:
+        split, halves = halve_text(request.spec, scratch)
+        return TextBench(request, device, spec, halves), split, journal(describe_file("", halves[0]).sha256)
+    metric = read_metric(spec.metric)
+    stream = _open(spec, scratch, any_labels=metric in AGREEMENTS)
+    stream.keep(request.spec.limit or DEFAULT_LIMIT)
+    split, folder = split_samples(stream, request.spec), journal(stream.describe().sha256)
+    workshop.calibration = scratch / "calibration.safetensors"
+    calibration = _open(replace(spec, rows=split.calibration), scratch, any_labels=True)
+    workshop.calibration_samples = _write_calibration(calibration, workshop.calibration)
+    if metric in AGREEMENTS or not (metric or stream.label_kind):
+        spec = replace(spec, metric=Agreement(folder / "outputs", str(metric or AGREEMENTS[0])))
+    return Bench(request, device, spec), split, folder
+
+
+def _open(spec: Spec, scratch: Path, any_labels: bool) -> SampleStream:
+    [model] = spec.models
+    try:
+        method = choose_method(model, runtime_for(model).describe(model), None)
+        return open_samples(spec, model, method, scratch, any_labels=any_labels)
+    except InputError as error:
+        advice = " To go by the float model's own answers, give --metric agreement."
+        message = str(error).replace(f"{model.parent}/", "")
+        raise InputError(message + advice if isinstance(error, MisfitLabels) else message) from error
+
+
+def _write_calibration(stream: SampleStream, path: Path) -> int:
+    """Writes the samples as the model takes them, so that every converter gets the same. Returns how many there are."""
+    samples = ([values[place] for values in batch.inputs] for batch in stream for place in range(len(batch)))
+    first = next(samples)
+    most = max(2, _CALIBRATION_BYTES // max(1, sum(each.nbytes for each in first)))
+    alike = (sample for sample in samples if [each.shape for each in sample] == [each.shape for each in first])
+    chosen = [first, *islice(alike, most - 1)]
+    write_tensors(path, {str(index): np.stack(values) for index, values in enumerate(zip(*chosen, strict=True))})
+    return len(chosen)
+
+
+def _identity(function: object) -> object:
+    """Nothing tells whether a function that Python gave is still the same, so its search never resumes."""
+    if callable(function):
+        return uuid.uuid4().hex
+    file = file_of_function(function)
+    return (function, describe_file("", file).sha256) if file else function
