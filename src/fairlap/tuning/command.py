@@ -121,6 +121,8 @@ def _finish(search: Search, exhausted: bool, record: Record, traced: bool) -> Tu
     else:
         search.warnings.append(warning("time-spent", f"{request.seconds:g} s were not enough for every variant."))
     report = confirmed.report
+    # The ranking goes by the gate, which asks for proof where `tune` asks for a measured loss.
+    report.warnings, report.ranking = report.warnings + search.warnings, None
     case = next(case for case in report.cases if case.label == confirmed.winner.label)
     winner = Winner(
         label=case.label, path=str(files[0]), threads=case.threads, qualified=confirmed.qualified,
@@ -129,7 +131,7 @@ def _finish(search: Search, exhausted: bool, record: Record, traced: bool) -> Tu
     )  # fmt: skip
     assert case.quality
     return TuneResult(
-        **asdict(report) | {"warnings": report.warnings + search.warnings, "ranking": None},
+        **asdict(report),
         winner=winner,
         minimized=request.goal.name,
         score=search.journal.score,

@@ -147,7 +147,7 @@ class TuneResult(Shown, TuneReport):
         for each in self.candidates[len(measured) :]:
             reasons.setdefault(each.reason, []).append(each.label)
         front = ", then ".join(each.label for each in measured if each.front)
-        blocks = [
+        blocks: list[Blocks] = [
             Extra(self._front(measured)),
             Card(None, Table(headers, (row(*each) for each in enumerate(measured, 1)), sortable=True)),
             note(Term("front", "The front"), f" is {front}."),
