@@ -48,6 +48,10 @@ def export_all(to):
             except InputError as error:
                 report = json.dumps({"error": str(error)})
             Path(f"{to}-{label}.json").write_text(report)
+        if to == "executorch":
+            with mock.patch.dict("fairlap.runners.export.xnnpack_passes._NEEDS", clear=True):
+                for function, options in (VARIANTS["mixed"], VARIANTS["text"]):
+                    export(f"{NETWORKS}:{function}", "every-pass", **options)
 
 
 def main(folder):

@@ -112,6 +112,12 @@ def test_the_formats_compare_with_each_other(converted, fairlap):
     assert [output["result"] for case in cases[1:] for output in case["outputs"]] == ["pass", "pass"]
 
 
+@pytest.mark.parametrize("label", ["mixed", "text"])
+def test_skipping_idle_passes_leaves_the_file_as_it_was(converted, label):
+    path = model(converted, "executorch", label)
+    assert path.read_bytes() == (converted / "every-pass" / path.name).read_bytes()
+
+
 def test_the_small_file_of_module_names_says_what_the_etrecord_does(converted):
     assert not list(converted.glob("executorch/pictures*.etrecord"))
     small = read_module_names(converted / "executorch/full.modules.json", "forward")

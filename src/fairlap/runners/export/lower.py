@@ -18,8 +18,10 @@ from torch.utils import _pytree as pytree
 from fairlap.formats.companions import companion
 from fairlap.formats.module_names import DelegateHandles, EdgeNode, MethodOrigins, as_handles, op_name, source_line
 from fairlap.runners.export.kept import module_of
+from fairlap.runners.export.xnnpack_passes import only_needed_passes
 
 
+@only_needed_passes()
 def lower(program: Any, model: Path, *, delegate: bool, etrecord: bool = False) -> None:
     edge = to_edge_transform_and_lower(
         program,
