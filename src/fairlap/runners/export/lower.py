@@ -45,10 +45,13 @@ def save(lowered: Any, model: Path, *, etrecord: bool = False) -> None:
 
 
 def _origins(lowered: Any, method: str) -> MethodOrigins:
-    nodes = defaultdict(list)
-    for handle, node in _nodes(lowered.exported_program(method).graph_module):
-        nodes[handle].append(node)
     handles = {index: as_handles(found) for index, found in lowered.debug_handle_map[method].items()}
+    module, nodes = lowered.exported_program(method).graph_module, defaultdict(list)
+    for kernel in module.graph.nodes:  # The emitter has put each kernel's step in the place of its handle.
+        if isinstance(kernel.target, torch._ops.OpOverload) and (found := handles.get(kernel.meta.get("debug_handle"))):
+            kernel.meta["debug_handle"] = found[0]
+    for handle, node in _nodes(module):
+        nodes[handle].append(node)
     delegates = {
         index: DelegateHandles(each["name"], {str(k): v for k, v in (each["delegate_map"] or {}).items()})
         for index, each in lowered.delegate_map.get(method, {}).items()
@@ -63,7 +66,8 @@ def _nodes(module: Any) -> Iterator[tuple[int, EdgeNode]]:
         if isinstance(inner, torch.fx.GraphModule):
             yield from _nodes(inner)
     for node in module.graph.nodes:
-        op = op_name(getattr(node.target, "__name__", ""))
+        is_kernel = isinstance(node.target, torch._ops.OpOverload)  # Its __name__ lacks the namespace.
+        op = op_name(str(node.target) if is_kernel else getattr(node.target, "__name__", ""))
         if node.op != "call_function" or "debug_handle" not in node.meta or op in ("alloc", "executorch_call_delegate"):
             continue
         first = next(iter(node.all_input_nodes), None)
