@@ -97,10 +97,9 @@ def test_fused_attention_takes_any_length(converted):
 
 @every_format
 def test_a_profile_names_the_modules_and_shows_which_are_in_float(converted, fairlap, to):
-    operators = fairlap("profile", model(converted, to, "mixed"), "--time", "0.1", "--json").case["profile"][
-        "operators"
-    ]
-    types = {each.get("module"): each.get("dtype") for each in operators if "conv" in each.get("op", "").lower()}
+    operators = fairlap("profile", model(converted, to, "mixed"), "--time", "0.1", "--json").case["operators"]
+    convolutions = [each for each in operators if each.get("op") in ("convolution", "Conv", "QLinearConv", "CONV_2D")]
+    types = {each.get("module"): each["dtype"] for each in convolutions}
     assert {module: "float32" in dtype for module, dtype in types.items()} == {
         "first.0": False, "branch": False, "second": True, "third": True,
     }  # fmt: skip

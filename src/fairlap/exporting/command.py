@@ -113,7 +113,7 @@ def export(
         cases = _observe(source, staged, done)
         trials = [report_outputs(cases, case, criteria) for case in cases]
         if fault := _fault(source, staged, trials, done, criteria):
-            other = "--no-delegate" if to == "executorch" else "another --to"
+            other = "--keep-float" if quantize == "fp16" else "--no-delegate" if to == "executorch" else "another --to"
             raise InputError(
                 f"{source} exports, but {_RUNTIMES[to]}'s outputs aren't PyTorch's. {fault} Nothing was written. "
                 f"Look for randomness in the model, or try {other}. --tolerance off keeps the files."

@@ -77,7 +77,7 @@ def _name_ports(model: Any, names: list[str]) -> None:
 
 
 def _steps(model: Any, work: Conversion) -> Iterator[tuple[str, Step]]:
-    """Yields each operator of the main graph that could be quantized and isn't kept, with its type."""
+    """Yields each operator of the main graph that could be quantized and can't be a kept one, with its type."""
     graph = model.subgraphs[0]
     varying = {*graph.inputs, *(index for operator in graph.operators for index in operator.outputs)}
     for operator in graph.operators:
@@ -89,7 +89,7 @@ def _steps(model: Any, work: Conversion) -> Iterator[tuple[str, Step]]:
         weights = graph.tensors[operator.inputs[1]] if len(operator.inputs) > 1 else None
         if op in _FOLLOWERS:
             yield op, Step(name, "follower", reads, len(output.shape))
-        elif weights is None or operator.inputs[1] in varying:
+        elif weights is None or operator.inputs[1] in varying or (module is None and work.job.keep_float):
             continue
         elif op in _CONVOLUTIONS:
             yield op, Step(name, "convolution", reads, len(output.shape))
