@@ -153,6 +153,7 @@ def _checked(
     trials = [report_outputs(cases, case, criteria) for case in cases]
     if fault := _fault(source, staged, trials, done, criteria):
         other = "--no-delegate" if job.to == "executorch" else "another --to"
+        other = "--keep-float" if job.quantize == "fp16" else other
         raise InputError(
             f"{source} exports, but {_RUNTIMES[job.to]}'s outputs aren't PyTorch's. {fault} Nothing was written. "
             f"Look for randomness in the model, or try {other}. --tolerance off keeps the files."

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from fairlap.catalog.index import CATALOG
 from fairlap.formats.tensors import Array
+from fairlap.quality.agreement import AGREEMENTS
 from fairlap.quality.intervals import paired, samples_to_decide
 from fairlap.quality.report import ChangedSample, ClassLoss, QualityReport, ScoreChange
 from fairlap.quality.stored import Quality
@@ -54,6 +55,8 @@ def judge_scores(pair: Pair, judgement: Judgement) -> None:
         found, whole = paired(after - before, *values, new.samples), whole_of(entry, before)
         comparison = Comparison(metric=name, base=judgement.base, new=judgement.new, difference=after - before)
         comparison.low, comparison.high = found.bounds(pair.confidence)
+        if name in AGREEMENTS:  # No model agrees with the first more than that does itself.
+            comparison.high = min(comparison.high, 0)
         bounds = as_ratios(comparison, whole) if whole else None
         comparison.verdict = verdict_of(entry, bounds, pair.criteria.margin)
         judgement.comparisons.insert(place, comparison)  # They come before speed and memory.

@@ -35,7 +35,7 @@ from fairlap.tuning.report import SampleCounts, Winner
 from fairlap.tuning.request import GOALS, Request
 from fairlap.tuning.search import Search
 from fairlap.tuning.splitting import DEFAULT_LIMIT, check_count
-from fairlap.tuning.workshop import Workshop
+from fairlap.tuning.workshop import PLAIN, Workshop
 from fairlap.verdicts.budgets import read_budget
 
 DEFAULT_SECONDS, DEFAULT_DROP = 600, 0.01
@@ -121,8 +121,10 @@ def _finish(search: Search, exhausted: bool, record: Record, traced: bool) -> Tu
     else:
         search.warnings.append(warning("time-spent", f"{request.seconds:g} s were not enough for every variant."))
     report = confirmed.report
-    # The ranking goes by the gate, which asks for proof where `tune` asks for a measured loss.
-    report.warnings, report.ranking = report.warnings + search.warnings, None
+    report.ranking = None  # It goes by the gate, which asks for proof where `tune` asks for a measured loss.
+    # The finalists share their samples, and so most of their warnings.
+    shown = (each for each in report.warnings if each.case in (None, PLAIN.label, confirmed.winner.label))
+    report.warnings = [*{each.message: each for each in shown}.values(), *search.warnings]
     case = next(case for case in report.cases if case.label == confirmed.winner.label)
     winner = Winner(
         label=case.label, path=str(files[0]), threads=case.threads, qualified=confirmed.qualified,

@@ -61,10 +61,12 @@ class Family:
         def cost(step: int) -> float:
             return self._cost(step, costs, plain) * (_REWRITE_HOPE if guide and not own else 1)
 
-        if sound is None:
+        if self.parents:
+            # A rewrite gains little beside the choice of layers, so it waits while a bolder choice is to be tried.
+            pending = (each.cost for parent in self.parents for each in parent.propose(request, trials, plain))
+            steps = [] if own or sound is None or min(pending, default=costs[sound]) < costs[sound] else [sound]
+        elif sound is None:
             steps = self._after(lossy, request.allowed)
-        elif not own:
-            steps = [sound]
         else:
             bolder = self._between(max(lossy, default=-1), sound)
             steps = [step for step in bolder if cost(step) < WORTHWHILE * costs[sound]]

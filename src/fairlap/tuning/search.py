@@ -124,7 +124,11 @@ class Search:
 
     def _study(self, progress: Progress) -> None:
         try:
-            add_ladders(self.families, self.workshop.study(progress), self.request, self.journal.shares)
+            study, shares = self.workshop.study(progress), self.journal.shares
+            if not any(map(shares.of_layer, study.weights)):  # The profile named no module, so weights stand for time.
+                whole = sum(study.weights.values()) or 1
+                shares.modules = {name.removesuffix(":own"): count / whole for name, count in study.weights.items()}
+            add_ladders(self.families, study, self.request, shares)
         except FairlapError as error:
             self.warnings.append(warning("not-simulated", without_home(str(error).splitlines()[0])))
 
