@@ -95,8 +95,8 @@ def export(
     elif to == "litert":
         require_extra("export,litert", "--to litert", "ai_edge_litert")
         litert_python()
-    limit_db = usual_tolerance("half" if quantize == "fp16" else "quantized")
-    limit_db = limit_db if criteria.tolerance == "auto" else criteria.tolerance
+    usual_db = usual_tolerance("half" if quantize == "fp16" else "quantized")
+    limit_db = usual_db if criteria.tolerance == "auto" else criteria.tolerance
     job.layers_under_db = None if isinstance(limit_db, str) else limit_db
     folder = Path(folder)
     # Otherwise the name depends on the kind of model, and is checked once that is known.

@@ -1,6 +1,6 @@
 """The ways of computing a model's outputs that `--rewrite` offers. The exporting process carries them out."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from fairlap.errors import InputError
 
@@ -25,9 +25,10 @@ REWRITES = {
 DEFAULT_ATTENTION = {"executorch": "sdpa", "onnx": "eager", "litert": "eager"}
 
 
-def attention_for(job: "ExportJob") -> str:
+def attention_for(job: "ExportJob") -> Literal["sdpa", "eager"]:
     """Returns the attention that a Hugging Face model is to be loaded with."""
-    return next((name for name in job.rewrites if name in ("eager", "sdpa")), DEFAULT_ATTENTION[job.to])
+    eager = "eager" in job.rewrites or (DEFAULT_ATTENTION[job.to] == "eager" and "sdpa" not in job.rewrites)
+    return "eager" if eager else "sdpa"
 
 
 def offered(to: str, kind: str) -> list[str]:

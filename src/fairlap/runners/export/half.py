@@ -17,7 +17,7 @@ _FOLLOWERS = {
 
 def to_half(module: Any, kept: KeptFloat) -> bool:
     """Changes a graph that has no in-place operator, and returns whether any layer of it is now in float16."""
-    graph, halves, casts = module.graph, set(), {}
+    graph, halves, casts = module.graph, set[Any](), dict[tuple[Any, Any], Any]()
 
     def cast(source: Any, dtype: Any, user: Any) -> Any:
         if (source, dtype) not in casts:

@@ -38,7 +38,7 @@ def slice_early(module: Any) -> bool:
 
 
 def _row_inputs(node: Any) -> list[Any]:
-    return node.all_input_nodes if _is_pointwise(node) else node.all_input_nodes[:1]
+    return list(node.all_input_nodes if _is_pointwise(node) else node.all_input_nodes[:1])
 
 
 def _is_pointwise(node: Any) -> bool:

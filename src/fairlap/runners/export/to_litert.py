@@ -17,7 +17,7 @@ from fairlap.runners.export.embeddings import LEAST_ELEMENTS
 from fairlap.runners.export.kept import module_of
 from fairlap.runners.export.samples import to_array
 
-_OPS = {number: name for name, number in vars(BuiltinOperator).items() if name.isupper()}
+_OPS: dict[int, str] = {number: name for name, number in vars(BuiltinOperator).items() if name.isupper()}
 _CONVOLUTIONS = {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"}
 _FOLLOWERS = {
     "ADD", "AVERAGE_POOL_2D", "CONCATENATION", "HARD_SWISH", "LOGISTIC", "MAX_POOL_2D", "MEAN", "MUL", "PAD", "PADV2",

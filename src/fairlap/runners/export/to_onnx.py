@@ -103,7 +103,7 @@ def _to_int8(work: Conversion, unquantized: Path, chosen: list[str]) -> None:
     class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
         def get_next(self) -> dict[str, Any] | None:
             sample = next(work.calibration, None)
-            return sample and dict(zip(work.input_names(), map(to_array, sample), strict=True))
+            return None if sample is None else dict(zip(work.input_names(), map(to_array, sample), strict=True))
 
     options: dict[str, Any] = {"DefaultTensorType": onnx.TensorProto.FLOAT}  # For what shape inference doesn't know.
     if work.scheme == "int8-dynamic":
