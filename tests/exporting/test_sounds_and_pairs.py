@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 
 from fairlap.errors import InputError
+from fairlap.exporting.job import ExportJob
 from fairlap.record.model import Slot
 from fairlap.samples.hub import describe_hub_model
 from fairlap.samples.sounds import prepare_sound
 
 torch = pytest.importorskip("torch")
 import transformers  # noqa: E402
-from sounds_and_pairs import save, tone  # noqa: E402
+from sounds_and_pairs import save, tone, write_sounds  # noqa: E402
 
 from fairlap.runners.export import encoder_decoder, hub  # noqa: E402
+from fairlap.runners.export.samples import read_samples, recipe_for  # noqa: E402
 
 pytestmark = pytest.mark.export
 
@@ -82,3 +84,13 @@ def test_a_decoder_that_the_cache_gets_wrong_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(encoder_decoder._CacheLayer, "get_seq_length", lambda layer: layer.position + 1)
     with pytest.raises(InputError, match="whose cache fairlap can't rebuild"):
         load(tmp_path, 10)
+
+
+@torch.no_grad()
+def test_sounds_calibrate_a_decoder_through_its_encoder(tmp_path):
+    save("whisper", tmp_path)
+    write_sounds(tmp_path / "sounds")
+    decoder, job = load(tmp_path), ExportJob(kind="hub", source="whisper", stem="whisper", folder=str(tmp_path))
+    samples = list(read_samples(tmp_path / "sounds", job, decoder, recipe_for(job, decoder), print))
+    assert [int(sample[1]) for sample in samples] == [*range(7, -1, -1)] * 3
+    assert len({float(sample[-1].sum()) for sample in samples}) == 3  # Each sound has its own values.
