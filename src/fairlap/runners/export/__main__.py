@@ -37,7 +37,9 @@ def export(job: ExportJob, send: Send) -> ExportDone:
     from fairlap.runners.export import graph_model, parts
 
     with torch.no_grad():
-        return (parts if subject.feeder and not job.part else graph_model).export(job, subject, send)
+        if subject.feeder and not job.part:
+            return parts.export(job, subject, send)
+        return graph_model.export(job, subject, send)
 
 
 def describe(error: BaseException) -> str:
