@@ -37,7 +37,7 @@ def test_the_record_shows_again_what_the_import_showed():
     imported = report_of("import", *files)
     assert report_of("report", *imported["records"]) == imported
     labels = [case["label"] for case in imported["cases"]]
-    assert len(set(labels)) == len(labels) == 13
+    assert len(set(labels)) == len(labels) == 24
     assert not imported["comparisons"]
     assert not any("low" in metric for case in imported["cases"] for metric in case["metrics"].values())
     assert "net.tflite" in command("import", *files).stdout

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from tool_logs import codes, litert, litert_table, read, values
+from tool_logs import LITERT_SUMMARY, codes, litert, litert_table, read, values
 
 from fairlap.errors import InputError
 from fairlap.record.observations import Summary
@@ -288,3 +288,21 @@ def test_the_wheel_says_whether_its_accelerator_took_everything(tmp_path, accele
     log = WHEEL.replace("Num threads:     2", f"Accelerators:    {accelerators}")
     [run] = read(tmp_path, log.replace("Overall", f"Fully accelerated:     {whole}\nOverall"))
     assert codes(run) == ["partly-delegated"] * flagged
+
+
+def test_the_summary_of_performance_options_has_a_case_for_each_line(tmp_path):
+    runs = read(tmp_path, LITERT_SUMMARY + "INFO: nnapi(dsp):  failed!\n")
+    assert [(run.name, run.threads, run.settings.get("delegate"), values(run)) for run in runs] == [
+        ("cpu w/ 2 threads (xnnpack)", 2, "XNNPACK", {"latency": 3e6}),
+        ("cpu w/ 1 threads", 1, None, {"latency": 8e6}),
+        ("gpu-fp16", None, "GPU", {"latency": 9e6}),
+        ("nnapi(dsp)", None, "NNAPI", {}),
+    ]
+    assert runs[-1].failure
+
+
+def test_a_summary_names_the_runs_above_it_and_does_not_repeat_them(tmp_path):
+    slower = litert().replace("5000", "8000").replace("count=50", "count=30")
+    runs = read(tmp_path, slower + LITERT_SUMMARY)
+    assert [run.name for run in runs] == ["net.tflite cpu w/ 1 threads", "cpu w/ 2 threads (xnnpack)", "gpu-fp16"]
+    assert values(runs[0])["load_time"] == 12.5e6

@@ -23,6 +23,8 @@ PREFIXES = [
     "2026-01-02T03:04:05.6789012Z ",
     "[2026-01-02T03:04:05.678Z] 01-02 03:04:05.678  1234  1240 D app: ",
     "2026-01-02 03:04:05.678901+0100 Benchmark[123:4567] ",
+    "Jan  2 03:04:05 board bench[937]: ",
+    "> ",
 ]
 BANNER = '*** Welcome {to the "lab" ***\n{"host": "rack 4"}\n| a | b |\nLoading... 50%\r100% 🙂\n'
 
@@ -36,6 +38,7 @@ CHANGES = {prefix: each_line(prefix) for prefix in PREFIXES} | {
     "colour around a prefix": each_line(f"\x1b[32m{PREFIXES[0]}\x1b[0m"),
     "CRLF": each_line("", "\r"),
     "CRLF twice, from adb": each_line("", "\r\r"),
+    "a Markdown fence": lambda text: f"My results:\n\n```text\n{text}```\n\nIs that slow?\n",
     "banners": lambda text: BANNER + text + BANNER,
 }
 

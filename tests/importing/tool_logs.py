@@ -204,6 +204,103 @@ def llama(**changes):
     return json.dumps(LLAMA_TEST | changes) + "\n"
 
 
+def executor_runner(*times, model="models/net.pte"):
+    lines = [
+        "Resetting threadpool with num threads = 2",
+        f"Model file {model} is loaded.",
+        "Using method forward",
+        "Model loaded in 26.500000 ms.",
+        *(f"Iteration {number} of {len(times)}: {ms:f} ms" for number, ms in enumerate(times, 1)),
+        f"Model executed successfully {len(times)} time(s) in {sum(times):f} ms.",
+    ]
+    return "".join(f"I 00:00:00.004100 executorch:executor_runner.cpp:420] {line}\n" for line in lines)
+
+
+def qualcomm_runner(*loops, iterations=10, warm_up=3):
+    """Each loop is the ms that all the iterations on one input took."""
+    text = "Model file npu.pte is loaded.\nUsing method forward\nMethod loaded.\n"
+    for index, ms in enumerate(loops):
+        text += f"Perform {warm_up} inference for warming up\nStart inference ({index})\n"
+        text += f"{iterations} inference took {ms:f} ms, avg {ms / iterations:f} ms\n"
+    return text + f"Total {len(loops)} inference took {sum(loops):f} ms, avg {sum(loops) / len(loops):f} ms\n"
+
+
+PERF_TEST = """\
+Setting intra_op_num_threads to 2
+Session creation time cost: 0.25 s
+First inference time cost: 12 ms
+Total inference time cost: 0.4 s
+Total inference requests: 80
+Average inference time cost total: 5.000000 ms
+Total inference run time: 0.4001 s
+Number of inferences per second: 199.95
+Avg CPU usage: 24 %
+Peak working set size: 50000000 bytes
+Avg CPU usage:24
+Peak working set size:50000000
+Runs:80
+Min Latency: 0.0045 s
+Max Latency: 0.009 s
+P50 Latency: 0.0049 s
+P90 Latency: 0.0055 s
+P95 Latency: 0.006 s
+P99 Latency: 0.009 s
+P999 Latency: 0.009 s
+"""
+LLAMA_START = """\
+build: 4000 (abc1234) with cc for x86_64-linux-gnu
+llama_model_loader: loaded meta data with 30 key-value pairs and 200 tensors from m/tiny.gguf (version GGUF V3 (latest))
+system_info: n_threads = 4 (n_threads_batch = 4) / 8 | AVX = 1 |
+"""
+LLAMA_CLI = """\
+llama_perf_sampler_print:    sampling time =       6.00 ms /    70 runs   (    0.09 ms per token, 11666.67 tokens per second)
+llama_perf_context_print:        load time =     300.00 ms
+llama_perf_context_print: prompt eval time =     200.00 ms /    20 tokens (   10.00 ms per token,   100.00 tokens per second)
+llama_perf_context_print:        eval time =    1960.00 ms /    49 runs   (   40.00 ms per token,    25.00 tokens per second)
+llama_perf_context_print:       total time =    2200.00 ms /    69 tokens
+"""  # noqa: E501
+LLAMA_SERVER = """\
+slot print_timing: id  0 | task 0 |
+prompt eval time =     200.00 ms /    20 tokens (   10.00 ms per token,   100.00 tokens per second)
+       eval time =    2000.00 ms /    50 tokens (   40.00 ms per token,    25.00 tokens per second)
+      total time =    2200.00 ms /    70 tokens
+"""
+LLAMA_BATCHED = """\
+main: n_kv_max = 4096, n_batch = 2048, flash_attn = 1, is_pp_shared = 0, n_gpu_layers = -1, n_threads = 4
+
+|    PP |     TG |    B |   N_KV |   T_PP s | S_PP t/s |   T_TG s | S_TG t/s |      T s |    S t/s |
+|-------|--------|------|--------|----------|----------|----------|----------|----------|----------|
+|   128 |     16 |    1 |    144 |    0.256 |   500.00 |    0.400 |    40.00 |    0.656 |   219.51 |
+|   128 |     16 |    4 |    576 |    0.800 |   640.00 |    0.640 |   100.00 |    1.440 |   400.00 |
+"""
+LITERT_SUMMARY = """\
+==============Summary of All Runs w/ Different Performance Options==============
+INFO: cpu w/ 2 threads (xnnpack): count=40 first=3000 curr=3000 min=2900 max=3100 avg=3000 std=40
+INFO:           cpu w/ 1 threads: count=30 first=8000 curr=8000 min=7900 max=8100 avg=8000 std=40
+INFO:                   gpu-fp16: count=20 curr=9000(all same)
+"""
+LITERT_LM = """\
+Choose backend: gpu
+model_path: /data/local/tmp/tiny.litertlm
+BenchmarkInfo:
+  Init Phases (2):
+    - Executor initialization: 800.00 ms
+    - Tokenizer initialization: 50.50 ms
+    Total init time: 850.50 ms
+--------------------------------------------------
+  Time to first token: 0.55 s
+--------------------------------------------------
+  Prefill Turns (Total 1 turns):
+    Prefill Turn 1: Processed 100 tokens in 500ms duration.
+      Prefill Speed: 200.00 tokens/sec.
+--------------------------------------------------
+  Decode Turns (Total 1 turns):
+    Decode Turn 1: Processed 1250 tokens in 1m2.5s duration.
+      Decode Speed: 20.00 tokens/sec.
+--------------------------------------------------
+Peak system ram usage: 512.5MB.
+"""
+
 CLEAN = {
     "text runner": text_launch() + text_json() + text_words(),
     "minibench": minibench(("avg_inference_latency(ms)", 4.5), ("load_status", 0)),
@@ -216,6 +313,14 @@ CLEAN = {
     "llama-bench jsonl": llama(**LLAMA_SAMPLES),
     "llama-bench csv": LLAMA_CSV,
     "llama-bench markdown": LLAMA_MARKDOWN,
+    "llama-batched-bench": LLAMA_BATCHED,
+    "llama-cli": LLAMA_START + LLAMA_CLI,
+    "llama-server": LLAMA_START + LLAMA_SERVER,
+    "executor_runner": executor_runner(7, 5, 5.5),
+    "qnn_executor_runner": qualcomm_runner(20, 30),
+    "onnxruntime_perf_test": PERF_TEST,
+    "litert summary": LITERT_SUMMARY,
+    "litert-lm": LITERT_LM,
 }
 
 

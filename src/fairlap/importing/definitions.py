@@ -121,6 +121,13 @@ ENTRIES: list[Entry] = [
         advice="Compare it only with latencies measured the same way.",
     ),
     Entry(
+        "not-warmed-up",
+        "warning",
+        "No warm-up",
+        "An imported latency is of a process's first inference, or is a mean that includes it.",
+        advice="Run more inferences, with --num_executions, or with --warm_up and --iteration on Qualcomm's runner.",
+    ),
+    Entry(
         "reported-failure",
         "warning",
         "The tool reported a failure",

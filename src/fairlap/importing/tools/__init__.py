@@ -11,13 +11,18 @@ from typing import Protocol
 from fairlap.errors import InputError
 from fairlap.formats.sniff import wrong_format
 from fairlap.importing.tools import (
+    executor_runner,
     executorch_text,
     fai_pep,
     ios_app,
     litert,
+    litert_lm,
+    llama_batched,
     llama_bench,
+    llama_timings,
     minibench,
     onnxruntime,
+    perf_test,
     xctest,
 )
 from fairlap.importing.tools.log import Log, read_log
@@ -39,7 +44,11 @@ class Format(Protocol):
     def read(self, log: Log) -> Iterator[ToolRun]: ...
 
 
-FORMATS: list[Format] = [executorch_text, minibench, fai_pep, xctest, litert, onnxruntime, llama_bench, ios_app]
+FORMATS: list[Format] = [
+    *(executor_runner, executorch_text, minibench, fai_pep, xctest),
+    *(litert, litert_lm, onnxruntime, perf_test),
+    *(llama_bench, llama_batched, llama_timings, ios_app),
+]
 _KNOWN = f"The known formats are: {'; '.join(known.TITLE for known in FORMATS)}."
 
 

@@ -2,11 +2,12 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from fairlap.importing.tools import litert_delegates
+from fairlap.importing.tools import litert_delegates, litert_summary
 from fairlap.importing.tools.litert_options import known_option, set_option
 from fairlap.importing.tools.litert_tables import XNNPACK, NodeTable, read_table, trace_of
 from fairlap.importing.tools.log import NUMBER, Log
@@ -22,7 +23,9 @@ MARKS = (
     "[avg ms]",
     "Inference (avg):",
     "benchmark_litert_model",
+    *litert_summary.MARKS,
 )
+_OF_NO_SUMMARY = "".join(f"(?<!{end}: count=)" for end in litert_summary.NAME_ENDS)
 
 _PATTERNS = {
     "start": r"STARTING!",
@@ -35,7 +38,7 @@ _PATTERNS = {
     "size": rf"The input model file size \(MB\): (?P<file_size>{NUMBER})\s",
     "loaded": rf"Initialized session in (?P<load_time>{NUMBER}) ?ms",
     "phase": r"Running benchmark for ",
-    "statistics": r"count=(?<!\): count=)\d+ (?:first|curr)=.{0,300}(?:\n|std=\d+)",
+    "statistics": rf"count={_OF_NO_SUMMARY}\d+ (?:first|curr)=.{{0,300}}(?:\n|std=\d+)",
     "timings": r"Inference timings in us: (.*)",
     "old timings": r"Average inference timings in us: (.*Init: .*)",
     "results": r"BENCHMARK RESULTS[\s=]*+([^=]{0,4000})",
@@ -88,7 +91,29 @@ class _LoggedLaunch:
 
 
 def read(log: Log) -> Iterator[ToolRun]:
-    """Yields the runs of each launch of the tool."""
+    """Yields the runs of each launch of the tool. A summary's line names the run that it repeats, if there is one."""
+    runs = list(_launches(log))
+    unlisted = defaultdict(list)
+    for run in reversed(runs):
+        unlisted[_identity(run)].append(run)
+    for listed, line in litert_summary.summary_rows(log):
+        _add_phase(listed, "latency", _statistics(line))
+        if twins := unlisted[_identity(listed)]:
+            run = twins.pop()
+            if not listed.failure:  # Failures come in no order, so nothing says which is which.
+                run.name, run.threads = f"{run.name} {listed.name}".strip(), run.threads or listed.threads
+                run.settings = listed.settings | run.settings
+        else:
+            runs.append(listed)
+    yield from runs
+
+
+def _identity(run: ToolRun) -> tuple[float, int | None] | None:
+    latency = run.summaries.get("latency")
+    return (latency.value, latency.count) if latency else None
+
+
+def _launches(log: Log) -> Iterator[ToolRun]:
     launch, end_of_options = _LoggedLaunch(), -1
     for kind, match in log.scan(_PATTERNS):
         parameter = ""
@@ -197,9 +222,8 @@ def _finish(launch: _LoggedLaunch) -> Iterator[ToolRun]:
             warm_up |= phases[0]
     elif "phase" in launch.seen and (len(phases) == 2 or "loaded" in launch.seen):
         warm_up, timed, *_ = [*phases, {}, {}]
-    for metric, phase in (("latency", timed), ("warm_up_latency", warm_up)):
-        count = int(phase["count"]) if "count" in phase else None
-        run.add_mean(metric, phase.get("avg", 0), count, phase.get("min"), phase.get("max"), phase.get("std"))
+    _add_phase(run, "latency", timed)
+    _add_phase(run, "warm_up_latency", warm_up)
     run.add_value("median_latency", timed.get("median", 0))
     run.add_value("first_inference", warm_up.get("first", 0))
     if "load_time" not in run.summaries:
@@ -215,6 +239,11 @@ def _finish(launch: _LoggedLaunch) -> Iterator[ToolRun]:
     elif run.settings.get("enable_op_profiling"):
         run.note("timed-while-traced", "The latency was measured with operator profiling on.")
     yield run
+
+
+def _add_phase(run: ToolRun, metric: str, phase: Figures) -> None:
+    count = int(phase["count"]) if "count" in phase else None
+    run.add_mean(metric, phase.get("avg", 0), count, phase.get("min"), phase.get("max"), phase.get("std"))
 
 
 def _agree(phase: Figures, summary: Figures) -> bool:

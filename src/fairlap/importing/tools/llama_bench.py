@@ -18,7 +18,7 @@ MARKS = ("avg_ts", "t/s |", "t/s|")
 _TEST = re.compile(r"(?:pp ?(\d+))?\+?(?:tg ?(\d+))?(?: ?@ ?d(\d+))?")
 # Whatever stands between the two numbers is "±", which consoles garble in many ways.
 _RATE = re.compile(r"(\d+[.,]\d\d?)(?:\s*[^\d\s.,]{1,8}\s*(\d+[.,]\d\d?))?")
-_OFFLOADED = re.compile(r"offloaded (\d{1,9})/(\d{1,9}) layers to GPU")
+OFFLOADED = re.compile(r"offloaded (\d{1,9})/(\d{1,9}) layers to GPU")
 _LINE = re.compile(r".+")
 _CSV_HEADER = re.compile(r'avg_ts"? *([,;\t])')
 _MARKDOWN = {"row": r"\|.*", "build": r"build: (\w+) \((\d{1,9})\)"}
@@ -67,9 +67,14 @@ _NOT_SETTINGS = {
 BenchRow = dict[str, Any]
 
 
+def has_table(log: Log) -> bool:
+    """Returns whether the log holds this tool's results."""
+    return "avg_ts" in log.text or bool(re.search(r"test \| +t/s \|", log.text))
+
+
 def read(log: Log) -> Iterator[ToolRun]:
     """Yields a run for each of llama-bench's rows."""
-    offloads = {(int(taken), int(layers)) for taken, layers in _OFFLOADED.findall(log.text)}
+    offloads = {(int(taken), int(layers)) for taken, layers in OFFLOADED.findall(log.text)}
     for source in (_from_json, _from_csv, _from_markdown):
         for row in source(log):
             try:

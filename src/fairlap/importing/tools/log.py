@@ -31,6 +31,8 @@ _PREFIXES = (
     rf"[DIEF] {_CLOCK} \S+:\d+\]",  # ExecuTorch
     rf"\[?\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[-+]\d\d:?\d\d)?\]?(?: \S+\[\d+:\w+\])?",  # CI and Apple's log
     rf"\[{_CLOCK}\]",
+    rf"[A-Z][a-z]{{2}} [ \d]\d {_CLOCK} \S+ [^\s:]+\[\d+\]:",  # journalctl and syslog
+    r">",  # A quotation in Markdown
     r"(?:INFO|WARNING|ERROR|VERBOSE):(?: \[\S+:\d+\])?",  # LiteRT
 )
 # Python finds a pattern that starts with a literal many times faster, here and in the formats' own patterns.
