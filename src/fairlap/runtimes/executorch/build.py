@@ -16,8 +16,17 @@ SOURCES = Path(__file__).parents[2] / "runners" / "native"
 
 # Each command builds apart and renames, so two at once never see half a file.
 _BUILD = """
-runner=$1; shift
-mkdir -p "${runner%/*}" && "$@" -o "$TMPDIR/runner" && mv "$TMPDIR/runner" "$runner.$$" && mv "$runner.$$" "$runner"
+stem=$1; shift
+mkdir -p "${stem%/*}" && touch "$stem.$$" && rm "$stem.$$" || exit 73
+"$@" -o "$TMPDIR/runner" && runner=$stem-$(($(wc -c < "$TMPDIR/runner"))) &&
+  mv "$TMPDIR/runner" "$stem.$$" && mv "$stem.$$" "$runner" && printf '\\n%s' "$runner"
+"""
+_CANNOT_WRITE = 73
+# A runner's name ends in its size. One that was cut short would crash as it starts, and the model would be blamed.
+_FIND_WHOLE = """
+for runner in "$1"-*; do
+  [ -x "$runner" ] && [ $(wc -c < "$runner") = "${runner##*-}" ] && printf %s "$runner" && exit
+done
 """
 _FIND_COMPILER = 'for name; do command -v "$name" && exec "$name" --version; done'
 
@@ -37,15 +46,21 @@ def build_runner(install: Install, platform: Platform = HERE) -> tuple[str, str]
     key = hashlib.sha256(repr((_command(compiler, install, []), compiler.name, install.build)).encode())
     for file in files:
         key.update(file.read_bytes())
-    runner = f"{platform.folder or cache_folder()}/runner-{key.hexdigest()[:16]}"
-    if platform.call(["/bin/sh", "-c", '[ -s "$0" ]', runner]).returncode:
+    stem = f"{platform.folder or cache_folder()}/runner-{key.hexdigest()[:16]}"
+    if not (runner := platform.call(["/bin/sh", "-c", _FIND_WHOLE, "sh", stem]).stdout):
         where = f" on {platform.device}" if platform.remote else ""
         print(f"Compiling the runner for ExecuTorch {install.version or install.folder}{where} (once)", file=sys.stderr)
         folder = PurePath(platform.stage(Bundle(files[0], tuple(files[1:])))).parent
         sources = [folder / file.name for file in files if file.suffix == ".cpp"]
-        built = platform.call(["/bin/sh", "-c", _BUILD, "sh", runner, *_command(compiler, install, sources)])
+        built = platform.call(["/bin/sh", "-c", _BUILD, "sh", stem, *_command(compiler, install, sources)])
+        if built.returncode == _CANNOT_WRITE:
+            advice = "Make it writable" + ("" if platform.remote else ", or set FAIRLAP_CACHE to a folder that is")
+            raise MeasureError(
+                f"The runner can't be kept in {PurePath(stem).parent}{where}. {advice}.{log_ending(built.stderr)}"
+            )
         if built.returncode:
             raise MeasureError(f"The runner didn't compile{where}. {_why(built.stderr)}{log_ending(built.stderr, 15)}")
+        runner = built.stdout.splitlines()[-1]
     return runner, compiler.name
 
 
