@@ -20,6 +20,10 @@ name = sys.argv[1]
 spec = u.find_spec(name) or sys.exit("it has no " + name)
 folders = [os.path.dirname(folder) for folder in spec.submodule_search_locations or []]
 wheels = [w for folder in folders for w in glob.glob(os.path.join(glob.escape(folder), name + "*.dist-info"))]
+def holds(wheel):  # Not onnxruntime-genai, for one. A system's package may have no list of its files.
+    files = os.path.join(wheel, "RECORD")
+    return not os.path.exists(files) or (name + "/__init__.py,") in open(files, encoding="utf-8").read()
+wheels = list(filter(holds, wheels))
 print(*(os.path.basename(w)[: -len(".dist-info")].rpartition("-")[2] for w in wheels[:1]))
 """
 
