@@ -275,6 +275,8 @@ _WARNINGS = [
         "If they are data, give --footer-rows 0."),
     _warning("encoding-guessed", "A guessed encoding", "The file is not Unicode, and doesn't say what it is.",
         "If its letters look wrong, give --encoding."),
+    _warning("sheet-chosen", "One of several sheets", "The workbook has further sheets, which were not read.",
+        "Give --sheet to read another."),
     _warning("ambiguous-number", "An ambiguous number",
         "Nothing in the file says whether 1,234 is above 1,000.",
         "Give --decimal point or --decimal comma."),

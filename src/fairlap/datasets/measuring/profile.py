@@ -9,6 +9,7 @@ from fairlap.datasets.stored import DataProfile, DataSet
 from fairlap.errors import InputError, require_extra
 from fairlap.formats.dtypes import dtype_of
 from fairlap.formats.sniff import read_start
+from fairlap.formats.tables.options import WORKBOOK_TYPES
 from fairlap.formats.tensors import is_tensor_file, read_tensors
 from fairlap.record import store
 from fairlap.runtimes import NamedTensor, read_weights
@@ -26,7 +27,8 @@ def profile_data(path: Path, against: Path | None, options: DataOptions) -> Data
         ("--tokenizer", options.get("tokenizer"), ("table", "text")),
         ("--separator", options.get("separator"), ("csv", "tsv")),
         ("--quotes", options.get("quotes"), ("csv", "tsv")),
-        ("--footer-rows", options.get("footer_rows") is not None, ("csv", "tsv")),
+        ("--footer-rows", options.get("footer_rows") is not None, ("csv", "tsv", *WORKBOOK_TYPES)),
+        ("--sheet", options.get("sheet"), WORKBOOK_TYPES),
         ("--rows-key", options.get("rows_key"), ("json",)),
         ("--weights", options.get("weights"), ("pte",)),
         ("--channel-axis", options.get("channel_axis") is not None, ("tensors",)),

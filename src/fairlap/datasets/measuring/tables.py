@@ -16,6 +16,7 @@ from fairlap.datasets.options import DataOptions
 from fairlap.datasets.stored import Column, DataSet
 from fairlap.formats.tables.files import read_table
 from fairlap.formats.tables.numbers import decimal_mark
+from fairlap.formats.tables.options import WORKBOOK_TYPES
 from fairlap.record.files import describe_file, without_home
 
 _WORKERS = 4  # Each holds a few copies of one column.
@@ -29,13 +30,13 @@ def profile_table(path: Path, options: DataOptions, baseline: DataSet | None) ->
     started = time.perf_counter_ns()
     table = read_table(path, options)
     read = time.perf_counter_ns()
-    free_text, delimited = table.file_type == "text", table.separator is not None
+    free_text, delimited = table.file_type == "text", table.file_type in ("csv", "tsv")
     conventions = CellConventions(
         decimal=options.get("decimal") if delimited else "point",
         decimal_seen=decimal_mark(table.columns) if delimited else None,
         dates=options.get("dates"),
         semicolons=table.separator == ";",
-        written=table.file_type not in ("parquet", "avro"),
+        written=table.file_type not in ("parquet", "avro", *WORKBOOK_TYPES),
     )
     names = _distinct_names([column.name for column in table.columns], show_personal)
     unread = dict(enumerate(table.columns))

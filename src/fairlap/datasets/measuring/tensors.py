@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +27,14 @@ def profile_tensors(
     started = time.perf_counter_ns()
     before = {column.name: column for column in baseline.columns} if baseline else {}
     only = next(iter(before.values())) if len(before) == 1 else None
-    columns, unread = [], Counter[str]()
+    columns, unread, names = [], Counter[str](), Counter[str]()
     for item in items:
         if isinstance(item, UnreadWeights):
             unread[item.reason] += 1
         else:
+            names[item.name] += 1
+            if names[item.name] > 1:  # Drift pairs tensors by name, and a model's may share one.
+                item = replace(item, name=f"{item.name}#{names[item.name]}")
             columns.append(_profile(item, axis, only or before.get(item.name)))
     symptoms = [f"{count:,} weight(s) or partition(s) were left out: {why}." for why, count in unread.items()]
     if not columns:

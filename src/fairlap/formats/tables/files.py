@@ -10,6 +10,7 @@ import polars as pl
 
 from fairlap.errors import InputError
 from fairlap.formats.sniff import read_start, wrong_format
+from fairlap.formats.tables import workbook
 from fairlap.formats.tables.delimited import looks_delimited, read_delimited
 from fairlap.formats.tables.nested import read_avro, read_json
 from fairlap.formats.tables.options import TableOptions
@@ -38,13 +39,11 @@ def read_table(path: Path, options: TableOptions) -> RawTable:
         return read_parquet(path)
     if start.startswith(b"Obj\x01"):
         return read_avro(path)
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(
-            f"{path} is a spreadsheet or an archive. Save a sheet as CSV, and a checkpoint as .safetensors."
-        )
+    if start.startswith(workbook.STARTS):
+        return _noting_doubt(workbook.read_workbook(path, start, options))
     data, found = _as_utf8(path, _unpacked(path, start), options.get("encoding"))
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".parquet", ".avro") or _is_binary(data):
+    if suffix in (".parquet", ".avro", ".xlsx") or _is_binary(data):
         raise _not_data(path)
     if not data or data.isspace():
         raise InputError(f"{path} holds only blank lines. Save it again.")
@@ -55,9 +54,7 @@ def read_table(path: Path, options: TableOptions) -> RawTable:
     if file_type == "json" or (not file_type and (options.get("rows_key") or _JSON_START.match(inner))):
         table = read_json(path, inner, options.get("rows_key"))
     elif file_type == "csv" or (not file_type and looks_delimited(inner)):
-        table = read_delimited(path, inner, options)
-        if table.names_may_be_data:
-            table.notes.append(("header-guessed", "The first row was read as names, but it may be data."))
+        table = _noting_doubt(read_delimited(path, inner, options))
     else:
         table = RawTable("text", [pl.Series("text", data.decode().removesuffix("\n").split("\n"))])
     table.encoding = found
@@ -66,12 +63,18 @@ def read_table(path: Path, options: TableOptions) -> RawTable:
     return table
 
 
+def _noting_doubt(table: RawTable) -> RawTable:
+    if table.names_may_be_data:
+        table.notes.append(("header-guessed", "The first row was read as names, but it may be data."))
+    return table
+
+
 def _is_binary(data: bytes) -> bool:
     return len(_CONTROLS.findall(data, 0, 4096)) > 8 + min(len(data), 4096) / 20
 
 
 def _not_data(path: Path) -> InputError:
-    advice = "fairlap reads CSV, JSON, Parquet, Avro, text, .npy, .npz, .safetensors, .pte and .ptd."
+    advice = "fairlap reads CSV, JSON, Parquet, Avro, .xlsx, text, .npy, .npz, .safetensors and models' weights."
     return wrong_format(path, "a data file", f"{advice} If it is text, name its --encoding.")
 
 

@@ -2,6 +2,8 @@
 
 from typing import Literal, TypedDict
 
+WORKBOOK_TYPES = ("xlsx", "xls", "xlsb", "ods")
+
 
 class TableOptions(TypedDict, total=False):
     """Whatever is absent or None is worked out from the file."""
@@ -13,3 +15,4 @@ class TableOptions(TypedDict, total=False):
     header_line: int | None  # It counts from 1, and 0 says that there is no header.
     footer_rows: int | None
     rows_key: str | None
+    sheet: str | None  # Its name, or its place from 1.
