@@ -18,6 +18,7 @@ from fairlap.cli import options
 @click.option("--header-line", type=options.whole(0, 10**9), help="The line that names the columns; 0 for none.")
 @click.option("--footer-rows", type=options.whole(0, 10**9), help="How many rows at the end are not data.")
 @click.option("--rows-key", metavar="KEY", help="Where JSON has its rows, such as result.items; . for a lone row.")
+@click.option("--sheet", metavar="NAME", help="Of a workbook: a name, or a place from 1. Default: the first.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="Decides whether 1,234 is above 1,000.")
 @click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="Decides whether 03/04/2026 is in March.")
 @click.option("--show-personal", is_flag=True, help="Quote values that look like personal data too.")
@@ -27,8 +28,8 @@ from fairlap.cli import options
 def command(form: options.Form, **given: Any) -> None:
     """Describe a table, a text or tensors, and what changed.
 
-    FILE is CSV, TSV, JSON, JSON Lines, Parquet, Avro or text; .npy, .npz or .safetensors; a model's weights
-    (.pte, .ptd); or a record, for its outputs or its profile. Every statistic is exact, over all rows.
+    FILE is CSV, TSV, JSON, JSON Lines, Parquet, Avro, .xlsx or text; .npy, .npz or .safetensors; a model, for its
+    weights; or a record, for its outputs or its profile. Every statistic is exact, over all rows.
 
     Emails, phone, card and social security numbers, and IP and MAC addresses are withheld. Names and street
     addresses are not detected.
