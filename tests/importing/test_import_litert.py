@@ -306,3 +306,8 @@ def test_a_summary_names_the_runs_above_it_and_does_not_repeat_them(tmp_path):
     runs = read(tmp_path, slower + LITERT_SUMMARY)
     assert [run.name for run in runs] == ["net.tflite cpu w/ 1 threads", "cpu w/ 2 threads (xnnpack)", "gpu-fp16"]
     assert values(runs[0])["load_time"] == 12.5e6
+
+
+def test_a_name_from_litert_torch_gives_the_module(tmp_path):
+    [run] = read(tmp_path, litert(tables=litert_table(("CONV_2D", 3, 1, "[net.Net/torch.nn.Conv2d_stem;1]:0"))))
+    assert [(each.module, each.name) for each in run.trace.operators] == [("stem", None)]

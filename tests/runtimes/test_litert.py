@@ -171,6 +171,9 @@ def test_operators_have_the_shapes_in_the_file_only_if_the_inputs_do(tmp_path, b
     ("model", "options", "words"),
     [
         (lambda: models.unary("Mine"), [], "no kernel for Mine"),
+        (lambda: models.unary("my.own-op"), [], "no kernel for my.own-op. Convert"),
+        (lambda: models.unary("edgetpu-custom-op"), [], "an Edge TPU, whose delegate alone can run its operator edge"),
+        (lambda: models.unary("FlexErf"), [], "without SELECT_TF_OPS"),
         (lambda: models.unary("DISPATCH_OP"), [], "compiled for an NPU"),
         (lambda: models.unary("ABS", dtype="string"), [], "of type string"),
         (models.text, ["--input", "ones@1x3", "--input", "ones@1x5"], "rejected the model or its inputs"),
@@ -184,3 +187,21 @@ def test_what_cannot_run_is_refused(fairlap, tmp_path, model, options, words):
     done = fairlap("run", model().save(tmp_path / "m.tflite"), *options, *QUICK)
     assert done.exit_code == 2 and words in " ".join(done.stderr.split())
     assert "latency" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "module"),
+    [
+        ("net.Net/net.Block_encoder/torch.nn.modules.linear.Linear_q_lin;net.Net/net.Block_other;1", "encoder.q_lin"),
+        ("__main__.Mobile_V2/torch.nn.Sequential_features/a.make.<locals>._Layer_0;", "features.0"),
+        ("__main__.Net;2", ""),
+        ("model/conv2d/Relu;model/conv2d/BiasAdd", None),
+        ("layer1.conv_a", None),
+    ],
+)
+def test_a_name_from_litert_torch_gives_the_module(tmp_path, name, module):
+    b = models.Builder()
+    x = b.tensor("x", [4])
+    b.graph([x], [b.op("CUMSUM", [x, b.constant(np.array(0, np.int32))], b.tensor(name, [4]), "CumsumOptions")])
+    [operator] = traced(b, tmp_path, (4,)).operators
+    assert (operator.module, operator.name) == (module, name.partition(";")[0] if module is None else None)

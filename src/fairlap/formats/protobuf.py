@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 
+import numpy as np
+from numpy.typing import NDArray
+
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
 
 
@@ -41,6 +44,22 @@ class Message:
                 number, position = _varint(packed, position)
                 found.append(number)
         return found
+
+    def array(self, field: int) -> NDArray[np.uint64]:
+        """Returns the bits of a repeated field's numbers. For long fields it is much faster than `numbers`."""
+        packed = np.frombuffer(self.joined(field), np.uint8)
+        ends = np.flatnonzero(packed < 0x80)
+        lengths = np.diff(ends, prepend=-1)
+        found = np.zeros(len(ends), np.uint64)
+        for place in range(min(lengths.max(initial=0), 10)):  # From each number's last byte, which is its highest.
+            longer = lengths > place
+            found[longer] = found[longer] << np.uint64(7) | packed[ends[longer] - place] & 0x7F
+        return np.concatenate([np.array(self._numbers.get(field, ()), np.int64).view(np.uint64), found])
+
+    def joined(self, field: int) -> memoryview:
+        """Returns a field's bytes. Those of floats are the same whether they are packed or not."""
+        spans = self._spans.get(field, [])
+        return spans[0] if len(spans) == 1 else memoryview(b"".join(spans))
 
     def text(self, field: int) -> str:
         return (self.texts(field) or [""])[-1]

@@ -27,6 +27,7 @@ Array = NDArray[Any]
 SUFFIXES = (".npy", ".npz", ".safetensors")
 MAX_TENSOR_BYTES = 16 << 30
 _ADVICE = "Save it again with numpy.save, numpy.savez or safetensors."
+_NARROW_BITS = {"int4": 4, "uint4": 4, "float4_e2m1fn": 4, "int2": 2, "uint2": 2}
 _MARK = {"generator": "fairlap"}
 _ZIP_COMMENT = b"Written by fairlap."
 # A .npy has no field for a mark. Its header may be padded to any multiple of 64 bytes, and numpy never pads this far.
@@ -163,6 +164,23 @@ def _safetensors_header(path: Path, tensors: dict[str, Array], metadata: dict[st
     text = msgspec.json.encode({"__metadata__": metadata, **entries})
     text += b" " * (-len(text) % 8)
     return struct.pack("<Q", len(text)) + text
+
+
+def packed_size(dtype: str, shape: tuple[int, ...]) -> int:
+    """Returns the bytes that such a tensor takes in a model's file, where narrow values share a byte."""
+    return -(-math.prod(shape) * (_NARROW_BITS.get(dtype) or 8 * dtype_of(dtype).itemsize) // 8)
+
+
+def from_packed(data: memoryview, dtype: str, shape: tuple[int, ...]) -> Array:
+    """Returns the tensor at the start of these bytes. Of narrow values that share a byte, the first is lowest."""
+    size = packed_size(dtype, shape)
+    if len(data) < size:
+        raise ValueError("the bytes of a weight are not all there")
+    stored = np.frombuffer(data[:size], np.uint8)
+    if bits := _NARROW_BITS.get(dtype):
+        parts = [stored >> shift & (1 << bits) - 1 for shift in range(0, 8, bits)]
+        stored = np.stack(parts, axis=-1).ravel()[: math.prod(shape)]
+    return stored.view(dtype_of(dtype)).reshape(shape)
 
 
 def to_memory_order(array: Array, dim_order: tuple[int, ...] | None) -> bytes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from fairlap.importing.tools.log import NUMBER
 from fairlap.record.trace import Operator, Trace
+from fairlap.runtimes.litert import torch_module
 
 # From [avg ms] on. Before it stand the type, [start] in older versions, and [first].
 _ROW = re.compile(rf"[\s,]({NUMBER})[\s,]++({NUMBER})%[\s,]++{NUMBER}%[\s,]++{NUMBER}[\s,]++(\d{{1,9}})[\s,]++(\S.*)")
@@ -84,10 +85,10 @@ def trace_of(tables: list[NodeTable], xnnpack: bool) -> Trace:
             operators.append(Operator(kernel=row.type, backend=backend, delegated=True, mean=mean))
         elif backend:
             if backend != opened and not (in_line and backend == XNNPACK):
-                operators.append(Operator(op=row.type, name=_name(row), backend=backend, delegated=True, mean=mean))
+                operators.append(_of_node(row, backend=backend, delegated=True, mean=mean))
         elif graphs == 1 or row.type.partition("/")[0] not in _CONTROL_FLOW:
             delegated = False if delegates or in_line else None
-            operators.append(Operator(op=row.type, name=_name(row), delegated=delegated, mean=mean))
+            operators.append(_of_node(row, delegated=delegated, mean=mean))
     return Trace(operators=operators, runs=tables[0].runs)
 
 
@@ -102,6 +103,12 @@ def _time_in_a_run(row: NodeRow, table: NodeTable, runs: int | None) -> float:
     if table.total and table.runs and runs and (row.calls != 1 or table.runs != runs):
         return row.share * table.total * table.runs / runs
     return row.call * row.calls
+
+
+def _of_node(row: NodeRow, delegated: bool | None, mean: float, backend: str | None = None) -> Operator:
+    module = torch_module(_name(row))
+    name = _name(row) if module is None else None
+    return Operator(op=row.type, name=name, module=module, backend=backend, delegated=delegated, mean=mean)
 
 
 def _name(row: NodeRow) -> str:

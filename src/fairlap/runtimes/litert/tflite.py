@@ -33,6 +33,7 @@ class TfliteTensor:
     data: tuple[int, int] | None  # A constant's offset and size in the file.
     external: bool  # A constant that the app supplies.
     variable: bool
+    sparse: bool
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class TfliteNode:
     op: str
     inputs: tuple[int, ...]  # -1 for one that is left out.
     outputs: tuple[int, ...]
-    axis: int  # Of a GATHER.
+    axis: int  # Of a GATHER, or the axis of a BATCH_MATMUL's second input that holds the output channels.
     calls: tuple[int, ...]
 
 
@@ -157,6 +158,7 @@ def _tensor(tensor: FlatTable, buffers: list[tuple[int, int] | None]) -> TfliteT
         data=buffers[buffer] if buffer else None,
         external=bool(tensor.scalar(schema.Tensor.external_buffer, "I")),
         variable=tensor.scalar(schema.Tensor.is_variable, "?", False),
+        sparse=tensor.table(schema.Tensor.sparsity) is not None,
     )
 
 
@@ -168,9 +170,15 @@ def _node(node: FlatTable, ops: list[str]) -> TfliteNode:
         op=op,
         inputs=node.numbers(schema.Operator.inputs, "i"),
         outputs=node.numbers(schema.Operator.outputs, "i"),
-        axis=options.scalar(schema.GatherOptions.axis, "i") if options and op == "GATHER" else 0,
+        axis=_axis(op, options),
         calls=tuple(options.scalar(place, "i") for place in vars(graph_fields).values()) if options else (),
     )
+
+
+def _axis(op: str, options: FlatTable | None) -> int:
+    if op == "BATCH_MATMUL":
+        return -2 if options and options.scalar(schema.BatchMatMulOptions.adj_y, "?", False) else -1
+    return int(options.scalar(schema.GatherOptions.axis, "i")) if options and op == "GATHER" else 0
 
 
 def _declared_signature(table: FlatTable, graphs: list[TfliteGraph]) -> Signature:

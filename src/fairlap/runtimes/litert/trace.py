@@ -14,6 +14,7 @@ import numpy as np
 
 from fairlap.record.trace import Operator, TracedRuns
 from fairlap.runtimes.litert import tflite
+from fairlap.runtimes.litert.torch_names import torch_module
 
 _NODE, _IN_DELEGATE, _IN_XNNPACK = 2, 4, 8
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL")
@@ -139,6 +140,8 @@ def _describe(operator: Operator, node: tflite.TfliteNode, graph: tflite.TfliteG
     # The converter joins the names of all that it fused.
     operator.name = next((tensor.name.partition(";")[0] for tensor in outputs if tensor.name), None)
     operator.dtype = next((tensor.dtype for tensor in inputs), None)
+    if (module := next((torch_module(tensor.name) for tensor in outputs if tensor.name), None)) is not None:
+        operator.name, operator.module = None, module
     if not as_declared:  # The file has the shapes for other inputs.
         return
     operator.input_shapes, operator.output_shapes = ([tensor.shape for tensor in side] for side in (inputs, outputs))

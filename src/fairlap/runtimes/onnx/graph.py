@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fairlap.formats.flatbuffer import mapped
@@ -49,6 +49,8 @@ class OnnxConstant:
     size: int
     location: str | None  # The file that holds it, from the model's folder, unless the model does.
     offset: int
+    tensor: Message = field(compare=False, repr=False)
+    sparse: bool = False  # It is the values or the indices of a sparse tensor.
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class OnnxNode:
     outputs: list[str]
     axis: int
     domain: str = ""
-    perm: tuple[int, ...] = ()  # Of a Transpose.
+    perm: tuple[int, ...] = ()  # Of a Transpose, or of the weights that a Gemm transposes.
     group: int = 1  # Of a Conv.
     bodies: tuple["Body", ...] = ()
 
@@ -139,6 +141,7 @@ def _add_nodes(graph: OnnxGraph, nodes: list[Message], depth: int) -> list[OnnxN
             graph.compiled += filter(None, [named["ep_cache_context"].text(schema.AttributeProto.s)])
         if op != "Constant":
             perm = tuple(named["perm"].numbers(schema.AttributeProto.ints)) if "perm" in named else ()
+            perm = (1, 0) if numbers.get("transB") else perm
             axis, group = numbers.get("axis", 0), numbers.get("group", 1)
             inputs, domain = node.texts(schema.NodeProto.input), node.text(schema.NodeProto.domain)
             added.append(OnnxNode(op, inputs, outputs, axis, domain, perm, group, bodies))
@@ -159,7 +162,7 @@ def _sparse_constants(source: Message, number: int) -> Iterator[OnnxConstant]:
     """Yields two constants for each sparse tensor in a field: its values and its indices."""
     for sparse in source.messages(number):
         parts = sparse.messages(schema.SparseTensorProto.values) + sparse.messages(schema.SparseTensorProto.indices)
-        yield from (_constant("", part) for part in parts)
+        yield from (replace(_constant("", part), sparse=True) for part in parts)
 
 
 def _constant(name: str, tensor: Message) -> OnnxConstant:
@@ -174,7 +177,7 @@ def _constant(name: str, tensor: Message) -> OnnxConstant:
         for entry in entries
     }
     size = -(-math.prod(shape) * bits // 8)
-    return OnnxConstant(name, dtype, shape, size, place.get("location"), int(place.get("offset") or 0))
+    return OnnxConstant(name, dtype, shape, size, place.get("location"), int(place.get("offset") or 0), tensor)
 
 
 def _name(value: Message) -> str:

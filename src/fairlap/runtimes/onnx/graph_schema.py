@@ -10,7 +10,10 @@ AttributeProto = SimpleNamespace(
     name=1, i=3, s=4, t=5, g=6, ints=8, tensors=10, graphs=11, sparse_tensor=22, sparse_tensors=23
 )
 
-TensorProto = SimpleNamespace(dims=1, data_type=2, name=8, external_data=13, data_location=14)
+TensorProto = SimpleNamespace(
+    dims=1, data_type=2, float_data=4, int32_data=5, int64_data=7, name=8, raw_data=9, double_data=10, uint64_data=11,
+    external_data=13, data_location=14,
+)  # fmt: skip
 SparseTensorProto = SimpleNamespace(values=1, indices=2)
 StringStringEntryProto = SimpleNamespace(key=1, value=2)
 
