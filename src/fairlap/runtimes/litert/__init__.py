@@ -14,12 +14,15 @@ from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
 from fairlap.runtimes import workers
 from fairlap.runtimes.litert import tflite
+from fairlap.runtimes.litert.custom_ops import explain_custom_ops
 from fairlap.runtimes.litert.model import NAME, describe
+from fairlap.runtimes.litert.torch_names import torch_module
 from fairlap.runtimes.litert.trace import read_trace
+from fairlap.runtimes.litert.weights import read_weights
 from fairlap.runtimes.support import RuntimeSupport
 from fairlap.runtimes.target import Target, with_load_mode
 
-__all__ = ["SUPPORT"]
+__all__ = ["SUPPORT", "torch_module"]  # The other is for importing a profile.
 
 
 def prepare(target: Target, method: Method) -> Runner:
@@ -77,10 +80,9 @@ def explain(refusal: Refused, log: str) -> FairlapError:
         )
     if refusal.error != "Rejected":
         return workers.explain(NAME, refusal, log)
-    if names := dict.fromkeys(re.findall(r"unresolved custom op: (\w+)|opcode '(\w+)'", log + refusal.message)):
-        missing = ", ".join("".join(name) for name in names)
-        if missing == "DISPATCH_OP":
-            return InputError("the model is compiled for an NPU. Run it on that chip, with --accelerator npu.")
+    if custom := explain_custom_ops(f"{log}\n{refusal.message}"):
+        return custom
+    if missing := ", ".join(dict.fromkeys(re.findall(r"opcode '(\w+)'", log + refusal.message))):
         return InputError(f"this runtime has no kernel for {missing}. Convert the model with built-in operators only.")
     return InputError(
         f"{NAME} rejected the model or its inputs ({refusal.message}). Give inputs that the model takes with "
@@ -102,4 +104,10 @@ def _has_state(reached: list[tflite.TfliteGraph]) -> bool:
     return variables or any(node.op == "ASSIGN_VARIABLE" for graph in reached for node in graph.nodes)
 
 
-SUPPORT = RuntimeSupport(suffix=".tflite", recognises=tflite.is_model, describe=describe, runners={"computer": prepare})
+SUPPORT = RuntimeSupport(
+    suffix=".tflite",
+    recognises=tflite.is_model,
+    describe=describe,
+    runners={"computer": prepare},
+    read_weights=read_weights,
+)
