@@ -148,6 +148,15 @@ ENTRIES = [
         advice="Look at its shapes: few channels, many groups or a large dilation leave a kernel's tiles part empty.",
     ),
     Entry(
+        "subnormal-weights",
+        "warning",
+        "Subnormal weights",
+        "A finding: at least 0.1% of the weights are so close to zero that they are subnormal, as weight decay leaves "
+        "those of dead channels. At stake is at most the time of all the convolutions and matrix products.",
+        caveat="The cost depends on the CPU and the runtime. Some lose nothing, and some run tens of times slower.",
+        advice="Many CPUs are far slower on such values. Set them to zero before export, and compare the two models.",
+    ),
+    Entry(
         "heavy-tracing",
         "warning",
         "Tracing is costly here",

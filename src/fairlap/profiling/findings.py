@@ -2,11 +2,12 @@
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import quantity
 from fairlap.profiling.report import Finding, OperatorReport, Profile
+from fairlap.profiling.subnormals import subnormal_finding
 
 LEAST_SHARE = 0.02
 _MANY_PARTITIONS = 4
@@ -19,9 +20,10 @@ _FUSED = ("custom_sdpa", "custom_quantized_sdpa", "sdpa_with_kv_cache", "update_
 Found = Iterator[tuple[str, float, str]]
 
 
-def findings(operators: list[OperatorReport], profile: Profile) -> list[Finding]:
+def findings(operators: list[OperatorReport], profile: Profile, subnormals: Mapping[str, float]) -> list[Finding]:
     """Returns the findings, with the most time at stake first. The operators must be in the order of running."""
     found = [*_undelegated(operators, profile), *_conversions(operators), *_attention(operators), *_slow(operators)]
+    found += subnormal_finding(subnormals, operators)
     found = [each for each in found if each[1] >= LEAST_SHARE * profile.total]
     # Their cost is mostly in the kernels between them, so they are worth knowing about whatever their own share.
     found += _partitions(operators, profile)

@@ -96,7 +96,7 @@ def with_profile(record: Record, case: Case, report: CaseReport) -> CaseReport:
         operators=sorted(operators, key=lambda operator: -operator.time),
         unattributed=None if rest is None else portion(rest),
         traced_runs=len(times.operators) if trace.times else trace.runs,
-        findings=findings(operators, profile),
+        findings=findings(operators, profile, trace.subnormal_weights),
         profile=profile,
     )
 

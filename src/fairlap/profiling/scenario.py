@@ -10,7 +10,9 @@ from fairlap.profiling.external_trace import record_external_trace
 from fairlap.profiling.measuring import trace_subjects
 from fairlap.profiling.operators import tracing_warnings, with_profile
 from fairlap.profiling.steps import split_steps
+from fairlap.profiling.subnormals import subnormal_weights
 from fairlap.protocol import Refused
+from fairlap.record.files import without_home
 from fairlap.scenario import Scenario
 from fairlap.verdicts.pairs import Judgement, Pair
 
@@ -30,6 +32,11 @@ def _measure(session: Session) -> Iterator[None]:
     trace_subjects(
         session.subjects, session.device, session.record, seconds and seconds * _TRACED_SHARE, session.progress
     )
+    for case in (subject.case for subject in session.subjects):
+        if case.trace:
+            model = case.files[0].path
+            target = next(each for each in session.targets if without_home(str(each.model)) == model)
+            case.trace.subnormal_weights = subnormal_weights(target.model, target.weights)
 
 
 def _judge(pair: Pair, judgement: Judgement) -> None:

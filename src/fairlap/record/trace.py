@@ -66,6 +66,7 @@ class Trace(Struct, kw_only=True, omit_defaults=True):
     launches: list[int] = []  # How many of the runs each launch made, where fairlap made them.
     mean_total: float | None = None  # In place of `totals`. Absent too where the log holds no whole run.
     runs: int | None = None  # How many runs the means are of, where the tool says.
+    subnormal_weights: dict[str, float] = {}  # By tensor, as shares of all the model's weights.
     memory: MemoryPlan | None = None
 
 
