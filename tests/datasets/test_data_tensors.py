@@ -135,3 +135,10 @@ def test_the_outputs_in_a_record(profile, fairlap, zoo, tmp_path):
 def test_a_damaged_file(profile):
     with pytest.raises(InputError, match="cut short or corrupt"):
         profile(struct.pack("<Q", 99) + b'{"x":', "t.safetensors")
+
+
+def test_texts_beside_the_tensors_of_an_npz_are_named_and_left_out(profile, tmp_path):
+    np.savez(tmp_path / "set.npz", classes=np.array(["cat", "dog"]), x=np.float32([1, 5]))
+    report = profile(tmp_path / "set.npz")
+    assert (list(report["stats"]), report["stats"]["x"]["max"]) == (["x"], 5)
+    assert "classes holds text" in report["warned"]["weights-unread"]

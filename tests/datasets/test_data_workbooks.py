@@ -1,4 +1,5 @@
 import datetime
+import io
 import zipfile
 
 import numpy as np
@@ -95,3 +96,14 @@ def test_a_sheet_gives_samples_and_labels(workbook, tmp_path):
     found = open_collection(path, Wanted((Slot(name="x", dtype="float32", shape=(1, 2)),)), tmp_path)
     assert (found.count, found.labels.tolist()) == (2, [0, 1])
     assert np.ravel(found.item(1)["features"]).tolist() == [3.125, 4]
+
+
+def test_a_note_in_one_unnamed_column_leaves_the_other_numbers(profile, workbook):
+    assert profile(workbook(one=[[1, 2], [3, 4], ["Rough, so far"]]))["stats"]["column_2"]["type"] == "int"
+
+
+def test_an_archive_whose_headers_disagree_on_a_time_is_read(profile, workbook):
+    content = bytearray(workbook(one=[HEADER, *ROWS]).read_bytes())
+    for member in zipfile.ZipFile(io.BytesIO(content)).infolist():
+        content[member.header_offset + 10] ^= 1
+    assert profile(bytes(content), "odd.xlsx")["global"]["row_count"] == 3

@@ -295,8 +295,8 @@ _WARNINGS = [
         "Pairs grow with the square of the columns, so they are limited.",
         "Put the columns to be paired first."),
     _warning("weights-unread", "Weights left out",
-        "Some of a model's weights can't be read from this file alone.",
-        "To see them all, profile the checkpoint's .safetensors."),
+        "Some of a model's weights can't be read from this file alone, or some tensors hold no numbers.",
+        "To see all of a model's weights, profile its checkpoint's .safetensors."),
 ]
 # fmt: on
 

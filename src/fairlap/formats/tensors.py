@@ -46,17 +46,20 @@ def is_tensor_file(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES or read_start(path).startswith(b"\x93NUMPY")
 
 
-def read_tensors(path: Path) -> Iterator[tuple[str, Array]]:
-    """Yields each tensor with its name, in this machine's byte order. Large ones are mapped."""
+def read_tensors(path: Path, left_out: list[str] | None = None) -> Iterator[tuple[str, Array]]:
+    """Yields each tensor with its name, in this machine's byte order. Large ones are mapped.
+
+    An .npz may also hold texts, such as its classes' names. They are refused, unless `left_out` takes their names.
+    """
     start = read_start(path)
     if start.startswith((b"\x93NUMPY", b"PK")):
-        return _read_numpy(path)
+        return _read_numpy(path, left_out)
     if start[8:9] == b"{":
         return _read_safetensors(path)
     raise wrong_format(path, "a .npy, .npz or .safetensors file", _ADVICE)
 
 
-def _read_numpy(path: Path) -> Iterator[tuple[str, Array]]:
+def _read_numpy(path: Path, left_out: list[str] | None) -> Iterator[tuple[str, Array]]:
     with reading_numpy(path):
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
@@ -66,7 +69,11 @@ def _read_numpy(path: Path) -> Iterator[tuple[str, Array]]:
             if any(member.file_size > MAX_TENSOR_BYTES for member in loaded.zip.infolist()):
                 raise ValueError(f"a tensor in it is over the limit of {MAX_TENSOR_BYTES >> 30} GiB")
             for name in loaded.files:
-                yield name, numeric(loaded[name])
+                values = loaded[name]
+                if left_out is not None and isinstance(values, np.ndarray) and values.dtype.kind in "SUMm":
+                    left_out.append(name)
+                else:
+                    yield name, numeric(values)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from fairlap.formats.sniff import read_start
 from fairlap.formats.tables.options import WORKBOOK_TYPES
 from fairlap.formats.tensors import is_tensor_file, read_tensors
 from fairlap.record import store
-from fairlap.runtimes import NamedTensor, read_weights
+from fairlap.runtimes import NamedTensor, UnreadWeights, read_weights
 from fairlap.spec.values import as_list
 
 _TABLE_MODULES = ("polars", "charset_normalizer", "clevercsv", "fastavro", "pyarrow", "tokenizers")
@@ -51,12 +51,17 @@ def _profile(path: Path, options: DataOptions, baseline: DataSet | None) -> Data
         return profile_tensors(path, *weights, axis, baseline)
     if is_tensor_file(path):
         file_type = {b"\x93N": "npy", b"PK": "npz"}.get(start[:2], "safetensors")
-        tensors = (NamedTensor(name, values) for name, values in read_tensors(path))
-        return profile_tensors(path, file_type, tensors, axis, baseline)
+        return profile_tensors(path, file_type, _tensors(path), axis, baseline)
     require_extra("data", "Reading tables and text", *_TABLE_MODULES)
     from fairlap.datasets.measuring.tables import profile_table
 
     return profile_table(path, options, baseline)
+
+
+def _tensors(path: Path) -> Iterator[NamedTensor | UnreadWeights]:
+    left_out: list[str] = []
+    yield from (NamedTensor(name, values) for name, values in read_tensors(path, left_out))
+    yield from (UnreadWeights(f"{name} holds text or dates, not numbers") for name in left_out)
 
 
 def _without_baseline(data: DataSet) -> DataSet:

@@ -36,7 +36,7 @@ def profile_tensors(
             if names[item.name] > 1:  # Drift pairs tensors by name, and a model's may share one.
                 item = replace(item, name=f"{item.name}#{names[item.name]}")
             columns.append(_profile(item, axis, only or before.get(item.name)))
-    symptoms = [f"{count:,} weight(s) or partition(s) were left out: {why}." for why, count in unread.items()]
+    symptoms = [f"{count:,} tensor(s) or partition(s) were left out: {why}." for why, count in unread.items()]
     if not columns:
         raise InputError(f"{path} has no tensors to describe. {' '.join(symptoms) or 'Check the file.'}")
     if axis is not None and not any(-len(c.tensor.shape) <= axis < len(c.tensor.shape) for c in columns if c.tensor):

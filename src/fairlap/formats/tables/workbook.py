@@ -11,7 +11,7 @@ import re
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -34,8 +34,8 @@ def read_workbook(path: Path, start: bytes, options: TableOptions) -> RawTable:
     import python_calamine as calamine
 
     try:
-        file_type = _zipped_type(path) if start.startswith(b"PK") else "xls"
-        with path.open("rb") as stream, calamine.CalamineWorkbook.from_filelike(stream) as book:
+        file_type, stream = _repacked(path) if start.startswith(b"PK") else ("xls", path.open("rb"))
+        with stream, calamine.CalamineWorkbook.from_filelike(stream) as book:
             sheets = [each for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
             shown = [each.name for each in sheets if each.visible == calamine.SheetVisibleEnum.Visible]
             wanted = _wanted(path, options.get("sheet"), [each.name for each in sheets]) or shown
@@ -56,9 +56,13 @@ def read_workbook(path: Path, start: bytes, options: TableOptions) -> RawTable:
     return table
 
 
-def _zipped_type(path: Path) -> str:
-    """Returns the kind of workbook that a zip archive is. It refuses any other archive, and one past the limits."""
-    with zipfile.ZipFile(path) as archive:
+def _repacked(path: Path) -> tuple[str, BinaryIO]:
+    """Returns the kind of workbook that a zip archive is, and its parts in a new archive.
+
+    Some programs write archives that Excel and zipfile open, and that the library's stricter reader refuses.
+    """
+    copy = io.BytesIO()
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as target:
         members = {member.filename.lower().replace("\\", "/"): member for member in archive.infolist()}
         file_type = next((kind for part, kind in _MAIN_PARTS.items() if part in members), None)
         if not file_type and path.suffix.lower() != ".xlsx":
@@ -67,19 +71,23 @@ def _zipped_type(path: Path) -> str:
             )
         if sum(member.file_size for member in members.values()) > MAX_BYTES:
             raise InputError(f"{path} holds over {MAX_BYTES >> 30} GiB once unpacked, the limit. Save a part of it.")
-        for member in (member for name, member in members.items() if re.search(r"worksheets/[^/]+\.xml$", name)):
-            with archive.open(member) as stream:
-                declared = _DIMENSION.findall(stream.read(4096))
-            # Formatting alone can stretch what a sheet declares, so the cells that hold something decide.
-            if (
-                _area(declared) > _MAX_SHEET_CELLS
-                and _area(_FILLED_CELL.findall(archive.read(member))) > _MAX_SHEET_CELLS
-            ):
-                raise InputError(
-                    f"{path} has a sheet that spans over {_MAX_SHEET_CELLS:,} cells, the limit. "
-                    "Clear any stray cell far from the table, or save the sheet as CSV."
-                )
-    return file_type or "xlsx"
+        for name, member in members.items():
+            content = archive.read(member)
+            if "worksheets/" in name:
+                _check_span(path, content)
+            target.writestr(member.filename, content)
+    copy.seek(0)
+    return file_type or "xlsx", copy
+
+
+def _check_span(path: Path, sheet: bytes) -> None:
+    """Formatting alone can stretch the size that a sheet declares, so the cells that hold something decide."""
+    declared = _area(_DIMENSION.findall(sheet, 0, 4096))
+    if declared > _MAX_SHEET_CELLS and _area(_FILLED_CELL.findall(sheet)) > _MAX_SHEET_CELLS:
+        raise InputError(
+            f"{path} has a sheet that spans over {_MAX_SHEET_CELLS:,} cells, the limit. "
+            "Clear any stray cell far from the table, or save the sheet as CSV."
+        )
 
 
 def _area(cells: list[tuple[bytes, bytes]]) -> int:
@@ -114,8 +122,8 @@ def _table(path: Path, rows: list[list[Any]], rows_above: int, options: TableOpt
         if not column.is_in(texts).any() and (column != "").any():
             whole = not column.str.contains("[^-0-9]").any()
             table.columns[place] = column.cast(pl.Int64 if whole else pl.Float64, strict=False)
-        elif column.str.contains(",", literal=True).any():  # The sheet itself didn't take "1,234" for a number.
-            table.quoted.add(column.name)
+        elif column.name and column.str.contains(",", literal=True).any():
+            table.quoted.add(column.name)  # The sheet itself didn't take "1,234" for a number.
     return table
 
 
