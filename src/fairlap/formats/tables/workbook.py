@@ -117,8 +117,8 @@ def _table(path: Path, rows: list[list[Any]], rows_above: int, options: TableOpt
         writer.writerow(cells if any(cells) else [])
     given: TableOptions = {"header_line": options.get("header_line"), "footer_rows": options.get("footer_rows")}
     table = read_delimited(path, text.getvalue().encode(errors="replace"), given | {"separator": ","})
-    for place, (column, cells) in enumerate(zip(table.columns, zip(*rows, strict=True), strict=False)):
-        texts = list({_cell(cell) for cell in cells if type(cell) not in (int, float)} - {""})
+    for place, (column, values) in enumerate(zip(table.columns, zip(*rows, strict=True), strict=False)):
+        texts = list({_cell(cell) for cell in values if type(cell) not in (int, float)} - {""})
         if not column.is_in(texts).any() and (column != "").any():
             whole = not column.str.contains("[^-0-9]").any()
             table.columns[place] = column.cast(pl.Int64 if whole else pl.Float64, strict=False)
