@@ -32,10 +32,9 @@ def _measure(session: Session) -> Iterator[None]:
     trace_subjects(
         session.subjects, session.device, session.record, seconds and seconds * _TRACED_SHARE, session.progress
     )
+    targets = {without_home(str(target.model)): target for target in session.targets}
     for case in (subject.case for subject in session.subjects):
-        if case.trace:
-            model = case.files[0].path
-            target = next(each for each in session.targets if without_home(str(each.model)) == model)
+        if case.trace and (target := targets.get(case.files[0].path)):
             case.trace.subnormal_weights = subnormal_weights(target.model, target.weights)
 
 
