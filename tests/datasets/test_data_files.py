@@ -275,7 +275,7 @@ def test_parquet_types(profile):
         ("t.csv", " \n\n", "only blank lines"),
         ("t.csv", b"a,b\nCaf\xed\x81 Sol,7\n", "an encoding other than"),
         ("t.csv", bytes(range(256)), "not a data file"),
-        ("t.xlsx", b"PK\x03\x04...", "Save a sheet as CSV"),
+        ("t.xlsx", b"PK\x03\x04...", "can't be read as a spreadsheet"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-20], "cut short"),
         ("t.parquet", as_parquet(pl.DataFrame(OBJECTS))[:-20], "can't be read as Parquet"),
         ("t.avro", as_avro()[:-30], "can't be read as Avro"),
