@@ -147,3 +147,12 @@ def test_external_data_is_found_wherever_a_tensor_can_stand(tmp_path):
     written = set(tmp_path.iterdir())
     (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
     assert set(weight_files(tmp_path / "m.onnx")) == written and len(written) == 11
+
+
+@pytest.mark.parametrize("declared", [[1, 5], [6]])
+def test_an_output_need_not_have_the_shape_that_the_file_declares(fairlap, declared):
+    inputs = [value("x", "float32", [1]), value("shape", "int64", ["rank"])]
+    model = save("m.onnx", graph([node("Expand", ["x", "shape"], ["y"])], inputs, [value("y", "float32", declared)]))
+    done = fairlap("run", model, "--input", "full:7", "--input", "values:2,3@2", "--save-outputs", "y.npy", *QUICK)
+    assert done.exit_code == 0, done.stderr
+    assert np.load("y.npy").tolist() == [[7, 7, 7]] * 2

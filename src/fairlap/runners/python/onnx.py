@@ -29,6 +29,7 @@ _TYPES = (
     "uint64", "complex64", "complex128", "bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2",
     "float8_e5m2fnuz",
 )  # fmt: skip
+_OUTPUT_MISFITS = re.compile(r"(invalid dimensions|Invalid rank) for output")
 _NUMBERS = re.compile(r"tensor\((?!string)\w+\)")
 
 
@@ -124,7 +125,7 @@ class OnnxEngine:
             self._binding.bind_output(name)
 
     def inference(self) -> Call:
-        infer = _checked(self._session, self._binding)
+        infer = _checked(self._session, self._binding, self._run_without_reuse)
 
         def infer_afresh() -> None:
             """A model that draws random numbers, as one for speech does, may give another shape each time."""
@@ -132,6 +133,12 @@ class OnnxEngine:
             infer()
 
         return infer if self._reusable else infer_afresh
+
+    def _run_without_reuse(self, binding: Any) -> None:
+        """The runtime makes an output of any shape, but refuses to reuse one that isn't as the file declares it."""
+        self._reusable = False
+        self._bind_outputs()
+        self._session.run_with_iobinding(binding)
 
     def sample_call(self) -> SampleCall:
         memories = [self._inputs[each.name][1] for each in self._session.get_inputs() if each.name in self._inputs]
@@ -227,14 +234,18 @@ def _bind(binding: Any, name: str, dtype: str, shape: list[int], memory: mmap.mm
     binding.bind_input(name, "cpu", 0, _TYPES.index(dtype) + 1, shape, address)
 
 
-def _checked(session: Any, binding: Any) -> Call:
+def _checked(session: Any, binding: Any, without_reuse: Callable[[Any], None] | None = None) -> Call:
     run = session.run_with_iobinding
 
     def infer() -> None:
+        nonlocal run
         try:
             run(binding)
         except RuntimeError as error:
-            raise Refusal("Rejected", str(error)) from error
+            if without_reuse in (None, run) or not _OUTPUT_MISFITS.search(str(error)):
+                raise Refusal("Rejected", str(error)) from error
+            run = without_reuse
+            infer()
 
     return infer
 
