@@ -275,6 +275,8 @@ _WARNINGS = [
         "If they are data, give --footer-rows 0."),
     _warning("encoding-guessed", "A guessed encoding", "The file is not Unicode, and doesn't say what it is.",
         "If its letters look wrong, give --encoding."),
+    _warning("sheet-chosen", "One of several sheets", "The workbook has further sheets, which were not read.",
+        "Give --sheet to read another."),
     _warning("ambiguous-number", "An ambiguous number",
         "Nothing in the file says whether 1,234 is above 1,000.",
         "Give --decimal point or --decimal comma."),
@@ -293,8 +295,8 @@ _WARNINGS = [
         "Pairs grow with the square of the columns, so they are limited.",
         "Put the columns to be paired first."),
     _warning("weights-unread", "Weights left out",
-        "Some of a model's weights can't be read from this file alone.",
-        "To see them all, profile the checkpoint's .safetensors."),
+        "Some of a model's weights can't be read from this file alone, or some tensors hold no numbers.",
+        "To see all of a model's weights, profile its checkpoint's .safetensors."),
 ]
 # fmt: on
 

@@ -27,6 +27,7 @@ Array = NDArray[Any]
 SUFFIXES = (".npy", ".npz", ".safetensors")
 MAX_TENSOR_BYTES = 16 << 30
 _ADVICE = "Save it again with numpy.save, numpy.savez or safetensors."
+_NARROW_BITS = {"int4": 4, "uint4": 4, "float4_e2m1fn": 4, "int2": 2, "uint2": 2}
 _MARK = {"generator": "fairlap"}
 _ZIP_COMMENT = b"Written by fairlap."
 # A .npy has no field for a mark. Its header may be padded to any multiple of 64 bytes, and numpy never pads this far.
@@ -45,17 +46,20 @@ def is_tensor_file(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES or read_start(path).startswith(b"\x93NUMPY")
 
 
-def read_tensors(path: Path) -> Iterator[tuple[str, Array]]:
-    """Yields each tensor with its name, in this machine's byte order. Large ones are mapped."""
+def read_tensors(path: Path, left_out: list[str] | None = None) -> Iterator[tuple[str, Array]]:
+    """Yields each tensor with its name, in this machine's byte order. Large ones are mapped.
+
+    An .npz may also hold texts, such as its classes' names. They are refused, unless `left_out` takes their names.
+    """
     start = read_start(path)
     if start.startswith((b"\x93NUMPY", b"PK")):
-        return _read_numpy(path)
+        return _read_numpy(path, left_out)
     if start[8:9] == b"{":
         return _read_safetensors(path)
     raise wrong_format(path, "a .npy, .npz or .safetensors file", _ADVICE)
 
 
-def _read_numpy(path: Path) -> Iterator[tuple[str, Array]]:
+def _read_numpy(path: Path, left_out: list[str] | None) -> Iterator[tuple[str, Array]]:
     with reading_numpy(path):
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
@@ -65,7 +69,11 @@ def _read_numpy(path: Path) -> Iterator[tuple[str, Array]]:
             if any(member.file_size > MAX_TENSOR_BYTES for member in loaded.zip.infolist()):
                 raise ValueError(f"a tensor in it is over the limit of {MAX_TENSOR_BYTES >> 30} GiB")
             for name in loaded.files:
-                yield name, numeric(loaded[name])
+                values = loaded[name]
+                if left_out is not None and isinstance(values, np.ndarray) and values.dtype.kind in "SUMm":
+                    left_out.append(name)
+                else:
+                    yield name, numeric(values)
 
 
 @contextmanager
@@ -163,6 +171,23 @@ def _safetensors_header(path: Path, tensors: dict[str, Array], metadata: dict[st
     text = msgspec.json.encode({"__metadata__": metadata, **entries})
     text += b" " * (-len(text) % 8)
     return struct.pack("<Q", len(text)) + text
+
+
+def packed_size(dtype: str, shape: tuple[int, ...]) -> int:
+    """Returns the bytes that such a tensor takes in a model's file, where narrow values share a byte."""
+    return -(-math.prod(shape) * (_NARROW_BITS.get(dtype) or 8 * dtype_of(dtype).itemsize) // 8)
+
+
+def from_packed(data: memoryview, dtype: str, shape: tuple[int, ...]) -> Array:
+    """Returns the tensor at the start of these bytes. Of narrow values that share a byte, the first is lowest."""
+    size = packed_size(dtype, shape)
+    if len(data) < size:
+        raise ValueError("the bytes of a weight are not all there")
+    stored = np.frombuffer(data[:size], np.uint8)
+    if bits := _NARROW_BITS.get(dtype):
+        parts = [stored >> shift & (1 << bits) - 1 for shift in range(0, 8, bits)]
+        stored = np.stack(parts, axis=-1).ravel()[: math.prod(shape)]
+    return stored.view(dtype_of(dtype)).reshape(shape)
 
 
 def to_memory_order(array: Array, dim_order: tuple[int, ...] | None) -> bytes:

@@ -9,9 +9,10 @@ from fairlap.datasets.stored import DataProfile, DataSet
 from fairlap.errors import InputError, require_extra
 from fairlap.formats.dtypes import dtype_of
 from fairlap.formats.sniff import read_start
+from fairlap.formats.tables.options import WORKBOOK_TYPES
 from fairlap.formats.tensors import is_tensor_file, read_tensors
 from fairlap.record import store
-from fairlap.runtimes import NamedTensor, read_weights
+from fairlap.runtimes import NamedTensor, UnreadWeights, read_weights
 from fairlap.spec.values import as_list
 
 _TABLE_MODULES = ("polars", "charset_normalizer", "clevercsv", "fastavro", "pyarrow", "tokenizers")
@@ -26,7 +27,8 @@ def profile_data(path: Path, against: Path | None, options: DataOptions) -> Data
         ("--tokenizer", options.get("tokenizer"), ("table", "text")),
         ("--separator", options.get("separator"), ("csv", "tsv")),
         ("--quotes", options.get("quotes"), ("csv", "tsv")),
-        ("--footer-rows", options.get("footer_rows") is not None, ("csv", "tsv")),
+        ("--footer-rows", options.get("footer_rows") is not None, ("csv", "tsv", *WORKBOOK_TYPES)),
+        ("--sheet", options.get("sheet"), WORKBOOK_TYPES),
         ("--rows-key", options.get("rows_key"), ("json",)),
         ("--weights", options.get("weights"), ("pte",)),
         ("--channel-axis", options.get("channel_axis") is not None, ("tensors",)),
@@ -49,12 +51,17 @@ def _profile(path: Path, options: DataOptions, baseline: DataSet | None) -> Data
         return profile_tensors(path, *weights, axis, baseline)
     if is_tensor_file(path):
         file_type = {b"\x93N": "npy", b"PK": "npz"}.get(start[:2], "safetensors")
-        tensors = (NamedTensor(name, values) for name, values in read_tensors(path))
-        return profile_tensors(path, file_type, tensors, axis, baseline)
+        return profile_tensors(path, file_type, _tensors(path), axis, baseline)
     require_extra("data", "Reading tables and text", *_TABLE_MODULES)
     from fairlap.datasets.measuring.tables import profile_table
 
     return profile_table(path, options, baseline)
+
+
+def _tensors(path: Path) -> Iterator[NamedTensor | UnreadWeights]:
+    left_out: list[str] = []
+    yield from (NamedTensor(name, values) for name, values in read_tensors(path, left_out))
+    yield from (UnreadWeights(f"{name} holds text or dates, not numbers") for name in left_out)
 
 
 def _without_baseline(data: DataSet) -> DataSet:
