@@ -159,6 +159,16 @@ def test_a_language_model_generates(board, fairlap, tiny_llama):
     assert case["metrics"]["decode_rate"]["value"] > 0
 
 
+@pytest.mark.llm
+def test_other_runtimes_are_scored_there(board, fairlap, tiny_gguf, tiny_genai, monkeypatch):
+    from language_models import prose
+
+    monkeypatch.setattr("fairlap.measure.rounds.MIN_ROUNDS", 1)
+    Path("text.txt").write_text(prose(500))
+    case = fairlap("llm", tiny_gguf, tiny_genai, "--data", "text.txt", "--limit", "2", "--new-tokens", "3", *QUICK).case
+    assert case["device"] == "ssh:pi" and case["metrics"]["kl_divergence"]["value"] < 1e-5
+
+
 def test_a_tekken_tokenizer_keeps_the_name_that_it_is_known_by(board, tmp_path):
     (tmp_path / "tekken.json").write_text("{}")
     with held() as device:

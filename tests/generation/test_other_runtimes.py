@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from contextlib import closing
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from fairlap.errors import InputError
 from fairlap.protocol import Conversation, Generated, Ready, Timed
 from fairlap.record import store
 from fairlap.runtimes import describe_text_model, find_tokenizer, text_runner_for
-from fairlap.runtimes.llama_cpp.build import Described, runtime_of
+from fairlap.runtimes.llama_cpp.build import Described, find_build, runtime_of
 from fairlap.runtimes.target import Target
 
 pytestmark = pytest.mark.llm
@@ -133,16 +134,15 @@ def test_features_against_the_cpus():
     assert (found.features, found.unused_features) == (["CUDA", "NEON", "REPACK"], ["DOTPROD", "MATMUL_INT8"])
     assert not runtime_of(described("CPU : AVX512_VNNI = 1 | ", "avx_vnni avx512_vnni")).unused_features
     assert not runtime_of(described("CPU : DOTPROD = 1 | ", "")).unused_features, "macOS has no such list"
-    with pytest.raises(InputError, match="built for another CPU. It uses AVX512,"):
+    with pytest.raises(InputError, match=r"built for another CPU\. It uses AVX512,"):
         runtime_of(described("CPU : AVX2 = 1 | AVX512 = 1 | ", "avx2"))
 
 
-def test_a_build_without_the_cpus_features_gets_a_warning(tiny_gguf, fairlap):
-    fairlap("llm", tiny_gguf, "--new-tokens", 2, "--save", "r", *QUICK)
-    record = store.load(Path("r"))
-    record.header.cases[0].runtime = runtime_of(described("CPU : SSE3 = 1 | ", "sse3 avx2"))
-    store.save(record, Path("plain"))
-    found = {each["code"]: each["message"] for each in fairlap("report", "plain", "--json").json["warnings"]}
+def test_a_build_without_the_cpus_features_gets_a_warning(tiny_gguf, fairlap, monkeypatch):
+    plain = replace(find_build(Target(tiny_gguf)), runtime=runtime_of(described("CPU : SSE3 = 1 | ", "sse3 avx2")))
+    monkeypatch.setattr("fairlap.runtimes.llama_cpp.find_build", lambda target: plain)
+    outcome = fairlap("llm", tiny_gguf, "--new-tokens", 2, "--json", *QUICK)
+    found = {each["code"]: each["message"] for each in outcome.json["warnings"]}
     assert "built without AVX2, which the CPU has" in found["cpu-features-unused"]
 
 

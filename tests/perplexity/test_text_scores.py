@@ -99,7 +99,7 @@ def test_models_that_do_not_fit_together_get_the_same_scores(tiny_gguf, rounded,
 
 
 def test_gates(tiny_gguf, rounded, fairlap):
-    outcome = evaluate(fairlap, tiny_gguf, rounded, "--max-kl", 1, "--save", "r")
+    outcome = evaluate(fairlap, rounded, tiny_gguf, "--max-kl", 1, "--save", "r")  # Random weights gain by rounding.
     kl, change = outcome.case["metrics"]["kl_divergence"], outcome.json["comparisons"][0]
     assert outcome.exit_code == 0 and change["metric"] == "perplexity"
     codes = [fairlap("compare", "r", "--max-kl", kl[end] * by).exit_code for end, by in (("low", 0.99), ("value", 1))]
@@ -133,7 +133,8 @@ def test_another_vocabulary_gets_no_divergence(tiny_checkpoint, tiny_gguf, fairl
     outcome = evaluate(fairlap, tiny_gguf, other, "--limit", 2, "--max-kl", 1)
     assert all("perplexity" in each and "kl_divergence" not in each for each in scores(outcome))
     assert cause in next(each for each in outcome.json["warnings"] if each["code"] == "vocabularies-differ")["message"]
-    assert outcome.exit_code == 4 and all(each["metric"] != "perplexity" for each in outcome.json["comparisons"])
+    same_tokens = "weights" in changes
+    assert outcome.exit_code == 4 and (outcome.json["comparisons"][0]["metric"] == "perplexity") == same_tokens
 
 
 def test_a_model_that_gives_nan_does_not_pass(tiny_checkpoint, tiny_gguf, fairlap, tmp_path):

@@ -160,8 +160,8 @@ def _choose_chunks(
         reader.chunks = cut_chunks(own, length, limit, source)
         sizes = f"has {own.vocabulary:,} tokens, and that of {label} has {theirs.vocabulary:,}"
         how = sizes if own.vocabulary != theirs.vocabulary else f"is as large as that of {label}, with other tokens"
-        message = f"Its vocabulary {how}. So it has no KL divergence, and the perplexities can't be compared."
-        note = Note(code="vocabularies-differ", message=message)
+        more = "" if np.array_equal(reader.chunks, first.chunks) else ", and the perplexities can't be compared"
+        note = Note(code="vocabularies-differ", message=f"Its vocabulary {how}. So it has no KL divergence{more}.")
     for case in reader.cases:
         case.notes.append(note)
 

@@ -144,6 +144,9 @@ def test_text_is_the_same_as_on_this_machine(fairlap, phone, tiny_llama):
     assert there["metrics"]["prompt_tokens"] == here["metrics"]["prompt_tokens"]
     assert {"time_to_first_token", "decode_rate", "token_latency"} <= there["metrics"].keys()
     assert "tokenizer_load_time" not in there["metrics"]
+    assert "peak is the app itself" in " ".join(fairlap("report", outcome.json["records"][0]).stdout.split())
+    for option, cause in ((("--depth", "8"), "takes no --depth"), (("--data", __file__), "gives no logits")):
+        assert cause in fairlap(*asked, *QUICK, *option).stderr
 
 
 def talking(device, model, **environment):
