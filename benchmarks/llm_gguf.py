@@ -2,7 +2,7 @@
 
 Run from the checkout, on an idle Linux machine:
 
-    python benchmarks/llm_gguf.py speed LLAMA_BENCH MODEL.gguf [--runtime BUILD] [--threads N] [--time SECONDS]
+    python benchmarks/llm_gguf.py speed LLAMA_BENCH MODEL.gguf [--runtime BUILD] [--threads N] [--time S] [--new-tokens N]
     python benchmarks/llm_gguf.py quality LLAMA_PERPLEXITY FLOAT.gguf MODEL.gguf TEXT [--runtime BUILD] [--limit N]
 
 fairlap must use the libraries that the program was built with, so give their folder as --runtime.
@@ -26,7 +26,7 @@ from fairlap.devices.machine import Machine
 from fairlap.record.store import load
 from fairlap.stats.intervals import mean_interval
 
-PROMPT_TOKENS, DECODED_TOKENS = 128, 63
+PROMPT_TOKENS = 128
 SPEED_TARGET = 0.03
 # Each score has the words that llama-perplexity prints before it, and its target if it has one.
 SCORES = {
@@ -50,22 +50,22 @@ def llama_bench(asked, *test):
 
 def speed(asked, folder):
     """Yields the names of the rates that miss the target."""
-    theirs = {"prefill_rate": [], "decode_rate": []}
+    theirs, decoded = {"prefill_rate": [], "decode_rate": []}, asked.new_tokens - 1
 
     def between_rounds(doing, done):
         """The two take turns, so that a drifting machine favours neither."""
         if done is not None:
             theirs["prefill_rate"].append(llama_bench(asked, "-p", PROMPT_TOKENS, "-n", 0))
-            theirs["decode_rate"].append(llama_bench(asked, "-p", 0, "-n", DECODED_TOKENS, "-d", PROMPT_TOKENS))
+            theirs["decode_rate"].append(llama_bench(asked, "-p", 0, "-n", decoded, "-d", PROMPT_TOKENS))
 
     settings = {"threads": asked.threads, "time": asked.time, "runtimes": asked.runtime, "save": folder / "record"}
-    lengths = {"prompt_tokens": PROMPT_TOKENS, "new_tokens": DECODED_TOKENS + 1}
+    lengths = {"prompt_tokens": PROMPT_TOKENS, "new_tokens": asked.new_tokens}
     [shown] = fairlap.llm(asked.model, **lengths, **settings, progress=between_rounds).cases
     record = load(settings["save"])
     [case] = record.header.cases
     counters = dict(zip(case.generation.fields, record.array(case.generation.statistics).T, strict=True))
     rounds = record.array(case.series["decode_rate"].blocks)[:, 0]
-    bare = PROMPT_TOKENS * 1e9 / counters["prompt_eval_ns"], DECODED_TOKENS * 1e9 / counters["eval_ns"]
+    bare = PROMPT_TOKENS * 1e9 / counters["prompt_eval_ns"], decoded * 1e9 / counters["eval_ns"]
     for name, rates in zip(theirs, bare, strict=True):
         ours = [np.median(rates[rounds == index]) for index in np.unique(rounds)]
         logs = [math.log(own / other) for own, other in zip(ours, theirs[name], strict=True)]
@@ -73,7 +73,8 @@ def speed(asked, folder):
         print(
             f"{name:13} fairlap {shown.metrics[name].value:.1f}, without tokenizing and sampling "
             f"{np.median(ours):.1f}, llama-bench {np.median(theirs[name]):.1f}, "
-            f"ratio {ratio:.3f} ({low:.3f} to {high:.3f}) over {len(logs)} rounds"
+            f"ratio {ratio:.3f} ({low:.3f} to {high:.3f}) over {len(logs)} rounds, "
+            f"and {max(ours) / max(theirs[name]):.3f} between the fastest launches"
         )
         if abs(ratio - 1) > SPEED_TARGET:
             yield name
@@ -106,13 +107,16 @@ def quality(asked, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     checks = parser.add_subparsers(required=True)
-    for check, files in ((speed, ["program", "model"]), (quality, ["program", "float", "model", "text"])):
+    for check, files, numbers in (
+        (speed, ["program", "model"], {"--time": 120, "--new-tokens": 64}),
+        (quality, ["program", "float", "model", "text"], {"--limit": 4}),
+    ):
         own = checks.add_parser(check.__name__)
         own.set_defaults(check=check)
         for name in files:
             own.add_argument(name)
         own.add_argument("--runtime")
-        for name, default in (("--threads", 1), ("--time", 60) if check is speed else ("--limit", 4)):
+        for name, default in {"--threads": 1, **numbers}.items():
             own.add_argument(name, type=int, default=default)
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

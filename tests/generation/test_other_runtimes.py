@@ -5,6 +5,7 @@ import re
 import shutil
 from contextlib import closing
 from dataclasses import replace
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,11 +16,13 @@ from language_models import write_gguf
 
 from fairlap.devices.local import Local
 from fairlap.errors import InputError
+from fairlap.platforms import HERE
 from fairlap.protocol import Conversation, Generated, Ready, Timed
 from fairlap.record import store
 from fairlap.runtimes import describe_text_model, find_tokenizer, text_runner_for
 from fairlap.runtimes.llama_cpp.build import Described, find_build, runtime_of
 from fairlap.runtimes.target import Target
+from fairlap.runtimes.workers import installed_version
 
 pytestmark = pytest.mark.llm
 QUICK = ("--threads", "1", "--time", "0.1")
@@ -123,6 +126,11 @@ def test_a_build_is_named_by_its_folder(tiny_gguf, fairlap, tmp_path):
     (tmp_path / "broken" / "libllama.so").write_bytes(b"no library")
     refused = fairlap("llm", tiny_gguf, "--runtime", "broken")
     assert refused.exit_code == 2 and "in broken can't be loaded" in refused.stderr
+
+
+@pytest.mark.parametrize("module", ["torch", "onnxruntime", "onnxruntime_genai"])
+def test_a_version_is_not_that_of_a_wheel_with_a_longer_name(module):
+    assert installed_version(None, HERE, module, module, "") == version(module)
 
 
 def described(system, flags):

@@ -6,6 +6,7 @@ from fairlap.benchmark import answer
 from fairlap.benchmark.scenarios import SCENARIOS
 from fairlap.benchmark.sections import cases, comparisons, ranking
 from fairlap.benchmark.sections.samples import samples_section
+from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import count_of
 from fairlap.reports import Comparison, Report
 from fairlap.scenario import Topic
@@ -84,7 +85,8 @@ def _summary(topic: Topic) -> Text:
     if topic.comparisons:
         scores = answer.of_score(case, topic.comparisons)
         badges: list[Text] = [[Term(each.metric), " ", _verdict(each)] for each in scores]
-        gist = joined([_verdict(answer.leading(topic.comparisons)), *badges], "  ")
+        lead = answer.leading(topic.comparisons)
+        gist = joined([None if CATALOG[lead.metric].score else _verdict(lead), *badges], "  ")
     elif not case.error and (name := answer.headline_metric(case)):
         gist = dim(metric_text(case.metrics[name]))
     return joined([strong(_name(topic)), gist, cases.trouble(case), dim(cases.about_sides(topic.sides))], "  ")
@@ -108,6 +110,11 @@ def _lead(topic: Topic) -> Iterator[Blocks]:
         yield comparisons.pair_table(topic)
     else:
         yield cases.metric_tiles(case)
+    # A language model has one topic for its scores and a later one for its speed, which has the facts.
+    twice = topic.comparisons and case.quality and case.quality.reference
+    bases = [each.base for each in topic.report.comparisons if each.new == case.label] if twice else []
+    if bases and bases[-1] != topic.sides[0].label:
+        return
     own = (fact for scenario in SCENARIOS for fact in scenario.facts(case))
     yield Card(None, Facts([*cases.facts(case, with_samples=not topic.comparisons), *own]))
 

@@ -20,6 +20,8 @@ name = sys.argv[1]
 spec = u.find_spec(name) or sys.exit("it has no " + name)
 folders = [os.path.dirname(folder) for folder in spec.submodule_search_locations or []]
 wheels = [w for folder in folders for w in glob.glob(os.path.join(glob.escape(folder), name + "*.dist-info"))]
+wheels.sort(key=lambda w: not os.path.basename(w).startswith(name + "-"))  # Not torchvision, beside torch.
+wheels = [w for w in wheels if "_genai" not in os.path.basename(w)[len(name) :]]
 print(*(os.path.basename(w)[: -len(".dist-info")].rpartition("-")[2] for w in wheels[:1]))
 """
 
