@@ -84,7 +84,18 @@ def quality(asked, folder):
     """Yields the names of the scores that miss their targets."""
 
     def llama_perplexity(model, *more):
-        text = ["-f", asked.text, "-c", 512, "-b", 512, "--chunks", asked.limit, "--kl-divergence-base", folder / "base"]
+        text = [
+            "-f",
+            asked.text,
+            "-c",
+            512,
+            "-b",
+            512,
+            "--chunks",
+            asked.limit,
+            "--kl-divergence-base",
+            folder / "base",
+        ]
         command = [asked.program, "-m", model, "-t", asked.threads, "--no-warmup", *text, *more]
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
         return done.stdout + done.stderr

@@ -7,9 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import exported
 from language_models import prose, write_gguf
+from scipy import special
+from tokenizers import Tokenizer
 
 import fairlap as api
+from fairlap.formats.companions import companion
+from fairlap.suites.file import read_suite
 
 pytestmark = pytest.mark.llm
 
@@ -178,6 +183,23 @@ def test_a_text_that_cannot_be_scored(tiny_gguf, fairlap, tmp_path, name, conten
 def test_a_wrong_request(tiny_gguf, tiny_checkpoint, fairlap, arguments, cause):
     outcome = evaluate(fairlap, *({"gguf": tiny_gguf, "checkpoint": tiny_checkpoint}.get(a, a) for a in arguments))
     assert outcome.exit_code == 2 and cause in outcome.stderr
+
+
+def test_the_samples_of_other_cases_are_no_text(tmp_path):
+    cases = '[[cases]]\ncommand = "eval"\n[[cases]]\ncommand = "llm"\n[[cases]]\ncommand = "llm"\ndata = "a.txt"'
+    (tmp_path / "s.toml").write_text(f'models = "m.pte"\ndata = "rows.csv"\nlimit = 5\n{cases}')
+    found = [(table.spec.data, table.spec.limit) for table in read_suite(tmp_path / "s.toml")]
+    assert found == [("rows.csv", 5), (None, None), ("a.txt", 5)]
+
+
+def test_a_pte_with_the_logits_of_every_token(tiny_llama, fairlap):
+    """Its scores are a token's row plus a position's, and it reads 24 tokens at once."""
+    folder, tokenizer = exported(Path(__file__).with_name("full_logits.py")), companion(tiny_llama, "tokenizer")
+    [found] = scores(evaluate(fairlap, folder / "m.pte", "--tokenizer", tokenizer, "--limit", 3))
+    ids = np.reshape(Tokenizer.from_file(str(tokenizer)).encode(prose(900)).ids[: 3 * 64], (3, 64))
+    tables = np.load(folder / "tables.npz")
+    logs = special.log_softmax(tables["tokens"][ids] + tables["positions"], axis=-1)[:, 32:-1]
+    assert found["perplexity"] == pytest.approx(np.exp(-np.take_along_axis(logs, ids[:, 33:, None], -1).mean()), 1e-5)
 
 
 def test_a_suite_takes_folders_and_files(tiny_gguf, tiny_genai, rounded, fairlap, tmp_path):

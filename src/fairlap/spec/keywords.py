@@ -53,15 +53,18 @@ class RunOptions(InferenceOptions, MeasuringOptions, total=False):
     save_outputs: StrPath | None
 
 
-class EvalOptions(GateOptions, SampleOptions, MeasuringOptions, total=False):
+class ScoreOptions(GateOptions, SampleOptions, MeasuringOptions, total=False):
     max_drop: float | str | None
     max_kl: float | None
-    tokenizers: Paths
     metric: StrPath | Callable[..., Any] | None
     save_predictions: StrPath | None
 
 
-class CompareOptions(EvalOptions, InferenceOptions, total=False):
+class EvalOptions(ScoreOptions, total=False):
+    tokenizers: Paths
+
+
+class CompareOptions(ScoreOptions, InferenceOptions, total=False):
     layers: bool
     operators: bool
 

@@ -198,8 +198,6 @@ class Spec:
             refuse_unused("--data gives the inputs", (name for name in self.given() if name in replaced))
         elif self.command == "eval":
             raise InputError("`eval` scores a model on labelled samples or a text. Give them with --data.")
-        elif self.tokenizers and self.command != "llm":
-            raise InputError("--tokenizer is for a language model's text. Give that with --data.")
         elif needing := [flag(name) for name in self.given() if name in _NEEDING_DATA]:
             raise InputError(f"There are no samples for {', '.join(needing)}. Give them with --data.")
 

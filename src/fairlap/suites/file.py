@@ -19,6 +19,7 @@ from fairlap.spec.values import NAME, SHARE, Reader, as_list, choice
 
 MAX_BYTES = 4 << 20
 _SHOWN_PROBLEMS = 20
+_OF_SAMPLES = {"data", "limit", "metric", "max_drop"}
 _EXAMPLE_BUDGETS = {"ns": 30e6, "bytes": 30e6, "share": 0.3}  # By unit. For any other it is 30.
 
 
@@ -49,12 +50,15 @@ def read_suite(path: Path) -> list[CaseTable]:
     refuse(path, problems)
 
     tables, unused_defaults = [], defaults.keys() & OPTIONS
+    mixed = any((defaults | own).get("command") != "llm" for own in own_keys)
     for where, own in zip(places, own_keys, strict=True):
         values = defaults | own | {"budgets": defaults.get("budgets", {}) | own.get("budgets", {})}
         spec = _bare_spec(values.pop("command", "run"), compared="baseline" in values)
         # A default can be meant for other tables alone, as inputs are in a suite that also generates text.
         taken = KEYWORDS[spec.command] | GateOptions.__annotations__
         unused = {name for name in values if name in OPTIONS and name not in taken}
+        if mixed and spec.command == "llm" and "data" not in own:  # The others' samples are no text to score.
+            unused |= (values.keys() - own.keys()) & _OF_SAMPLES
         unused_defaults &= unused
         problems += [_no_use(where, name, f"`{spec.command}`") for name in own if name in unused]
         for name in own.keys() & {"gate", "max_drop", "max_kl"} if "baseline" not in values else ():
