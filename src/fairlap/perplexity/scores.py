@@ -46,7 +46,7 @@ class TokenScores:
     def by_chunk(self) -> dict[str, Array]:
         """Returns each chunk's mean, by score. For perplexity, that is of the loss, which is its logarithm."""
         lists = zip(MAIN_SCORES, (self.losses, self.divergences, self.agreements), strict=True)
-        return {name: np.mean(chunks, axis=1, dtype=np.float64) for name, chunks in lists if chunks}
+        return {name: np.array(chunks, np.float64).mean(axis=1) for name, chunks in lists if chunks}
 
     def summaries(self) -> dict[str, Summary]:
         """Returns every score, with its interval if there are several chunks."""

@@ -47,6 +47,6 @@ def read_worker_statistics(fields: Mapping[str, float], times: Sequence[int]) ->
         decode = fields["eval_ns"] + fields["sampling_ns"] - fields["first_sampling_ns"]
         totals["sampling_time"] = fields["sampling_ns"]
         totals["model_execution_time"] = fields["prompt_eval_ns"] + fields["eval_ns"]
-    counts = int(fields["prompt_tokens"]), int(fields["generated_tokens"])
-    metrics = metrics_of_durations(*counts, prefill, decode, time_to_first_token=prefill, **totals)
+    read, decoded = int(fields["prompt_tokens"]), int(fields["generated_tokens"])
+    metrics = metrics_of_durations(read, decoded, prefill, decode, time_to_first_token=prefill, **totals)
     return of_one_generation(metrics, times[-1] / 1e9)

@@ -45,6 +45,7 @@ class _Tracer:
         nodes: list[Answer] = []
         wanted: list[bool] = []
         stamps: list[int] = []
+        answers = iter(wanted)
 
         def describe(node: int, asking: bool) -> bool:
             op = self._api.ggml_op_desc(node).decode()
@@ -65,7 +66,6 @@ class _Tracer:
             answers = iter(wanted)
             infer()
 
-        answers = iter(wanted)
         try:
             self._on_node = describe
             infer()
@@ -140,7 +140,7 @@ class LlamaEngine:
         return run
 
     def empty_call(self) -> Call:
-        return self._llama.api.llama_max_devices  # type: ignore[no-any-return]
+        return self._llama.api.llama_max_devices
 
     def outputs(self) -> Iterator[Output | None]:
         yield {"shape": [1, self._llama.vocabulary]}, self._llama.logits(-1)
