@@ -2,7 +2,7 @@
 
 Run from the checkout, on an idle Linux machine:
 
-    python benchmarks/llm_gguf.py speed LLAMA_BENCH MODEL.gguf [--runtime BUILD] [--threads N] [--time S] [--new-tokens N]
+    python benchmarks/llm_gguf.py speed LLAMA_BENCH MODEL.gguf [--runtime BUILD] [--time S] [--new-tokens N]
     python benchmarks/llm_gguf.py quality LLAMA_PERPLEXITY FLOAT.gguf MODEL.gguf TEXT [--runtime BUILD] [--limit N]
 
 fairlap must use the libraries that the program was built with, so give their folder as --runtime.

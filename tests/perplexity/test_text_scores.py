@@ -105,7 +105,7 @@ def test_models_that_do_not_fit_together_get_the_same_scores(tiny_gguf, rounded,
 
 def test_gates(tiny_gguf, rounded, fairlap):
     outcome = evaluate(fairlap, rounded, tiny_gguf, "--max-kl", 1, "--save", "r")  # Random weights gain by rounding.
-    kl, change = outcome.case["metrics"]["kl_divergence"], outcome.json["comparisons"][0]
+    kl, change = outcome.case["metrics"]["kl_divergence"], outcome.json["comparisons"][1]
     assert outcome.exit_code == 0 and change["metric"] == "perplexity"
     codes = [fairlap("compare", "r", "--max-kl", kl[end] * by).exit_code for end, by in (("low", 0.99), ("value", 1))]
     assert codes == [1, 4]

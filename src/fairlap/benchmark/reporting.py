@@ -39,7 +39,9 @@ def build_report(record: Record) -> Report:
         records=[str(record.path)] if record.path else [],
     )
     pairs = [(cases[base], cases[case.label]) for case in header.cases for base in _compared_with(case)]
-    confidence, duration = shared_confidence(len(pairs)), header.plan.duration if header.plan else None
+    # A case with two pairs has each metric compared in only one of them.
+    confidence = shared_confidence(len({new.case.label for _, new in pairs}))
+    duration = header.plan.duration if header.plan else None
     for base, new in pairs:
         estimate = partial(paired_change, record, base.case, new.case, confidence)
         pair = Pair(base, new, _criteria_between(base.case, new.case, criteria), estimate, duration, confidence)

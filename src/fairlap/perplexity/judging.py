@@ -25,7 +25,7 @@ def judge_text(pair: Pair, judgement: Judgement) -> None:
             why = "A KL divergence needs both models in one `fairlap eval`, with one vocabulary."
             names = [name for name in new.values if name in base.values and (from_base or name == PERPLEXITY)]
             found = {name: _compare(name, pair, base.values[name], new.values[name]) for name in names}
-            judgement.comparisons[:0] = found.values()
+            judgement.comparisons[:0] = sorted(found.values(), key=lambda each: each.metric != new.score)
         elif not from_base:  # Within one run, the case has the warning that says why.
             judgement.warnings.append(warning("scores-unpaired", why, judgement.new))
         if criteria.max_drop is not None:
