@@ -1,3 +1,4 @@
+import fcntl
 import hashlib
 import json
 import os
@@ -36,10 +37,11 @@ def cached(name, key, make):
     folder = CACHE / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:12]}"
     if not folder.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            Path(scratch, "made").mkdir()
-            make(Path(scratch, "made"))
+        with folder.with_suffix(".lock").open("w") as lock, tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # Another run of the tests may be making it.
             if not folder.exists():
+                Path(scratch, "made").mkdir()
+                make(Path(scratch, "made"))
                 Path(scratch, "made").rename(folder)
     return folder
 

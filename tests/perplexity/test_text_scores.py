@@ -7,9 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import exported
 from language_models import prose, write_gguf
+from scipy import special
+from tokenizers import Tokenizer
 
 import fairlap as api
+from fairlap.formats.companions import companion
+from fairlap.suites.file import read_suite
 
 pytestmark = pytest.mark.llm
 
@@ -99,8 +104,8 @@ def test_models_that_do_not_fit_together_get_the_same_scores(tiny_gguf, rounded,
 
 
 def test_gates(tiny_gguf, rounded, fairlap):
-    outcome = evaluate(fairlap, tiny_gguf, rounded, "--max-kl", 1, "--save", "r")
-    kl, change = outcome.case["metrics"]["kl_divergence"], outcome.json["comparisons"][0]
+    outcome = evaluate(fairlap, rounded, tiny_gguf, "--max-kl", 1, "--save", "r")  # Random weights gain by rounding.
+    kl, change = outcome.case["metrics"]["kl_divergence"], outcome.json["comparisons"][1]
     assert outcome.exit_code == 0 and change["metric"] == "perplexity"
     codes = [fairlap("compare", "r", "--max-kl", kl[end] * by).exit_code for end, by in (("low", 0.99), ("value", 1))]
     assert codes == [1, 4]
@@ -133,7 +138,8 @@ def test_another_vocabulary_gets_no_divergence(tiny_checkpoint, tiny_gguf, fairl
     outcome = evaluate(fairlap, tiny_gguf, other, "--limit", 2, "--max-kl", 1)
     assert all("perplexity" in each and "kl_divergence" not in each for each in scores(outcome))
     assert cause in next(each for each in outcome.json["warnings"] if each["code"] == "vocabularies-differ")["message"]
-    assert outcome.exit_code == 4 and all(each["metric"] != "perplexity" for each in outcome.json["comparisons"])
+    same_tokens = "weights" in changes
+    assert outcome.exit_code == 4 and (outcome.json["comparisons"][0]["metric"] == "perplexity") == same_tokens
 
 
 def test_a_model_that_gives_nan_does_not_pass(tiny_checkpoint, tiny_gguf, fairlap, tmp_path):
@@ -177,6 +183,23 @@ def test_a_text_that_cannot_be_scored(tiny_gguf, fairlap, tmp_path, name, conten
 def test_a_wrong_request(tiny_gguf, tiny_checkpoint, fairlap, arguments, cause):
     outcome = evaluate(fairlap, *({"gguf": tiny_gguf, "checkpoint": tiny_checkpoint}.get(a, a) for a in arguments))
     assert outcome.exit_code == 2 and cause in outcome.stderr
+
+
+def test_the_samples_of_other_cases_are_no_text(tmp_path):
+    cases = '[[cases]]\ncommand = "eval"\n[[cases]]\ncommand = "llm"\n[[cases]]\ncommand = "llm"\ndata = "a.txt"'
+    (tmp_path / "s.toml").write_text(f'models = "m.pte"\ndata = "rows.csv"\nlimit = 5\n{cases}')
+    found = [(table.spec.data, table.spec.limit) for table in read_suite(tmp_path / "s.toml")]
+    assert found == [("rows.csv", 5), (None, None), ("a.txt", 5)]
+
+
+def test_a_pte_with_the_logits_of_every_token(tiny_llama, fairlap):
+    """Its scores are a token's row plus a position's, and it reads 24 tokens at once."""
+    folder, tokenizer = exported(Path(__file__).with_name("full_logits.py")), companion(tiny_llama, "tokenizer")
+    [found] = scores(evaluate(fairlap, folder / "m.pte", "--tokenizer", tokenizer, "--limit", 3))
+    ids = np.reshape(Tokenizer.from_file(str(tokenizer)).encode(prose(900)).ids[: 3 * 64], (3, 64))
+    tables = np.load(folder / "tables.npz")
+    logs = special.log_softmax(tables["tokens"][ids] + tables["positions"], axis=-1)[:, 32:-1]
+    assert found["perplexity"] == pytest.approx(np.exp(-np.take_along_axis(logs, ids[:, 33:, None], -1).mean()), 1e-5)
 
 
 def test_a_suite_takes_folders_and_files(tiny_gguf, tiny_genai, rounded, fairlap, tmp_path):
