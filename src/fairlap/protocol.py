@@ -44,6 +44,11 @@ class Loaded(Struct):
     time: int
     left_to_cpu: int = 0  # Operators that the accelerator, where one was asked for, didn't take.
     always_traced: bool = False  # The runtime's tracer can't be turned off.
+    threads: int | None = None  # It is given by a runtime that chooses them only as it loads.
+
+
+class Placement(Struct):
+    left_to_cpu: int = 0
 
 
 class Samples(Struct):

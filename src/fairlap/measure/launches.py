@@ -94,13 +94,19 @@ def launch(subject: Subject, device: OpenDevice, **load: protocol.Value) -> Iter
         more = subject.before_load(talk, abilities) if subject.before_load else {}
         loaded = talk.ask("loading the model", protocol.Loaded, "load", {**fields, **load, **more})
         subject.watch.check()  # A folder can be swapped for one launch alone.
-        if loaded.left_to_cpu and all(note.code != "partly-accelerated" for note in case.notes):
-            symptom = f"The accelerator left {loaded.left_to_cpu} of the operators to the CPU."
-            case.notes.append(Note(code="partly-accelerated", message=symptom))
+        case.threads = loaded.threads or case.threads
+        note_placement(case, loaded.left_to_cpu)
         if loaded.always_traced and all(note.code != "always-traced" for note in case.notes):
             symptom = "This build of the runtime traces every inference, so latency and memory include its tracer."
             case.notes.append(Note(code="always-traced", message=symptom))
         yield Opened(talk, abilities, {"load_time": loaded.time, "base_memory": base.current}, base.peak)
+
+
+def note_placement(case: Case, left_to_cpu: int) -> None:
+    """Notes, once, that the accelerator didn't take so many of the case's operators."""
+    if left_to_cpu and all(note.code != "partly-accelerated" for note in case.notes):
+        symptom = f"The accelerator left {left_to_cpu} of the operators to the CPU."
+        case.notes.append(Note(code="partly-accelerated", message=symptom))
 
 
 @contextmanager

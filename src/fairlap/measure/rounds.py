@@ -12,7 +12,7 @@ from fairlap import protocol
 from fairlap.devices import OpenDevice
 from fairlap.errors import FairlapError, InputError
 from fairlap.measure.heat import Cooling
-from fairlap.measure.launches import Opened, Pace, Subject, failures_kept, launch
+from fairlap.measure.launches import Opened, Pace, Subject, failures_kept, launch, note_placement
 from fairlap.measure.series import MAX_SAMPLES, Reservoir, Taken, Turn, medians, quiet_changes
 from fairlap.measure.timetable import Spent, Timetable
 from fairlap.record.observations import Launch, Plan, Summary
@@ -129,6 +129,9 @@ def _pilot(subject: Subject, device: OpenDevice, alone: bool) -> None:
         loading = device.now() - began
         subject.pace = subject.workload.pilot(opened.talk, alone)
         subject.peak_memory = opened.talk.ask("reading memory", protocol.Memory, "memory").peak
+        if "placement" in opened.abilities and "accelerator" in subject.runner.setup:
+            placed = opened.talk.ask("checking the accelerator", protocol.Placement, "placement")
+            note_placement(subject.case, placed.left_to_cpu)
         if "overhead" in opened.abilities:
             overhead = opened.talk.ask("timing an empty call", protocol.Timed, "overhead")
             subject.case.summaries["call_overhead"] = Summary(value=overhead.time)
