@@ -59,6 +59,13 @@ def explain(runtime: str, refusal: Refused, log: str) -> FairlapError:
     return MeasureError(f"the runtime failed ({refusal.error}: {refusal.message}){log_ending(log)}")
 
 
+def too_new(runtime: str, sign: str, remedy: str) -> FairlapError:
+    """Returns the error for a model that uses what came after the runtime."""
+    return InputError(
+        f"the model is newer than this {runtime}: {sign}. Give a newer version with --runtime, or {remedy}."
+    )
+
+
 def too_many_events(runtime: str) -> FairlapError:
     """Returns the error for an inference that overflows the runtime's profiler."""
     return InputError(
