@@ -248,6 +248,20 @@ ENTRIES = [
         advice="Plug it in.",
     ),
     Entry(
+        "power-saving",
+        "warning",
+        "Battery Saver",
+        "Android's Battery Saver is on, which lowers the clock and can turn off the fast cores.",
+        advice="Turn it off in Settings, Battery.",
+    ),
+    Entry(
+        "screen-off",
+        "warning",
+        "Screen off",
+        "The phone's screen was off. Many phones then lower the clock or keep work on their slow cores.",
+        advice="Turn on Stay awake in the developer options, and wake the phone.",
+    ),
+    Entry(
         "low-battery",
         "warning",
         "Low battery",

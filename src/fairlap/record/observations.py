@@ -136,6 +136,9 @@ class State(Struct, kw_only=True, omit_defaults=True, gc=False):
     thermal_status: int | None = None  # 0 is cool. Above it the system holds back: up to 6 on Android, 3 on iOS.
     battery: float | None = None  # The share that is left.
     on_battery: bool | None = None
+    clock_limit: float | None = None  # The share of its top speed at which a phone had capped a cluster of cores.
+    power_saving: bool | None = None
+    screen_off: bool | None = None
     before: "State | None" = None
     cooled: int | None = None  # How long the round waited for the device to cool.
 
