@@ -27,7 +27,7 @@ ENTRIES = [
         "launch's samples, then the median of the launches.",
         "Leaves out loading, warm-up, setting inputs and reading outputs. An app that runs the model now and "
         "then finds cold caches and a slowed-down core: with --rate, it is the time of such an inference. On Android "
-        "(runner `java`) it is the time of `Module.execute`, with JNI and setting inputs.",
+        "(runner `java`) it is the time of the library's own call, with JNI and setting inputs.",
         unit="ns",
         better="lower",
         gated=True,
