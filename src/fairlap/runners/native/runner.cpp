@@ -16,9 +16,10 @@
 #include "system.h"
 #include "tensors.h"
 
-// Not every ExecuTorch distribution has the ETDump library.
-#ifdef FAIRLAP_ETDUMP
+// Not every ExecuTorch distribution has the ETDump library, and Apple's has it without the header.
+#if defined(FAIRLAP_ETDUMP) && !defined(FAIRLAP_ETDUMP_DECLARED)
 #include <executorch/devtools/etdump/etdump_flatcc.h>
+static executorch::runtime::EventTracer* as_event_tracer(executorch::etdump::ETDumpGen* tracer) { return tracer; }
 #endif
 
 // The wheel exports these but leaves their header out.
@@ -245,9 +246,8 @@ class Engine {
 
   std::unique_ptr<rt::EventTracer> make_tracer(const Command& command) {
     if (!command.number("trace")) return nullptr;
-    auto tracer = std::make_unique<executorch::etdump::ETDumpGen>();
-    tracer_ = tracer.get();
-    return tracer;
+    tracer_ = new executorch::etdump::ETDumpGen;
+    return std::unique_ptr<rt::EventTracer>(as_event_tracer(tracer_));
   }
 
   executorch::etdump::ETDumpGen* tracer_ = nullptr;
