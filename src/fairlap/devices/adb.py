@@ -21,6 +21,7 @@ from fairlap.record.observations import Device, State
 FOLDER = "/data/local/tmp/fairlap"
 ADB_SECONDS = 20
 _OLDEST_SDK = 26
+_CAPPED_BELOW = 0.9  # A core's top speed can include a boost that the phone never allows.
 
 _ADVICE = {
     "unauthorized": "has not allowed this computer yet. Unlock it, and accept the prompt about USB debugging.",
@@ -78,9 +79,15 @@ class AndroidPhone(Remote):
         """On a phone, the first thermal zone can be anything. Android's services say which sensor is which."""
         battery = android.read_battery(self.shell.attempt("dumpsys battery")[1])
         thermal = android.read_thermal(self.shell.attempt("dumpsys thermalservice")[1])
+        # Some makers lower the clock with no word to Android's service.
+        limit = android.read_clock_limit(self.read_files(android.CLOCK_FILES))
+        capped = limit is not None and limit < _CAPPED_BELOW
         return replace(
             state,
-            throttled=None if thermal.status is None else thermal.status > 0,
+            throttled=None if thermal.status is None and limit is None else bool(thermal.status) or capped,
+            clock_limit=round(limit, 3) if limit and capped else None,
+            power_saving=self.shell.attempt("settings get global low_power")[1].strip() == "1" or None,
+            screen_off=android.read_screen_off(self.shell.attempt("dumpsys power | grep mWakefulness=")[1]),
             thermal_status=thermal.status,
             temperature=thermal.hottest(android.CPU) or thermal.hottest(android.SKIN) or battery.temperature,
             battery=battery.level,

@@ -1,12 +1,18 @@
-"""What Android's own tools print about a phone: getprop, dumpsys and adb devices."""
+"""What Android's own tools print about a phone (getprop, dumpsys and adb devices), and what its linker asks."""
 
 import re
+import struct
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 APP = "dev.fairlap"  # The package of fairlap's own app.
+CLOCK_FILES = [f"sys/devices/system/cpu/cpufreq/policy*/{name}_max_freq" for name in ("scaling", "cpuinfo")]
 _EMULATORS = ("ranchu", "goldfish", "cutf_cvm", "vbox86")
-_SENSOR = re.compile(r"Temperature\{mValue=(-?\d+\.\d+(?:E-?\d+)?), mType=(-?\d+), mName=.*, mStatus=")
+_SENSOR = re.compile(r"Temperature\{mValue=(-?\d+\.\d+(?:E-?\d+)?), mType=(-?\d+), mName=.*, mStatus=(\d)")
 CPU, BATTERY, SKIN = 0, 2, 3  # Kinds of sensor.
+# Heat at these holds an inference back: the CPU, GPU, skin, NPU, TPU and whole chip. Others watch a port or a current.
+_COMPUTING = (CPU, 1, SKIN, 9, 10, 13)
+_LOADED_SEGMENT = 1
 
 
 @dataclass(frozen=True)
@@ -78,18 +84,44 @@ def read_battery(text: str) -> Battery:
 
 def read_thermal(text: str) -> Thermal:
     """Returns the phone's heat. The section of cached temperatures can be 30 °C stale, and is never used."""
-    status = re.search(r"^\s*Thermal Status: (\d)\b", text, re.M)
-    _, _, current = text.partition("Current temperatures from HAL:")
-    return Thermal(
-        status=int(status[1]) if status and "IsStatusOverride: true" not in text else None,
-        sensors=[Sensor(int(kind), _reading(value)) for value, kind in _SENSOR.findall(current)],
-    )
+    found = _SENSOR.findall(text.partition("Current temperatures from HAL:")[2])
+    # Recent Android derives the overall status from the skin alone, so a CPU can be held back while it says 0.
+    statuses = [int(status) for value, kind, status in found if int(kind) in _COMPUTING and _reading(value)]
+    if "IsStatusOverride: true" not in text:
+        statuses += map(int, re.findall(r"^\s*Thermal Status: (\d)\b", text, re.M))
+    return Thermal(max(statuses, default=None), [Sensor(int(kind), _reading(value)) for value, kind, _ in found])
 
 
-def read_app_version(text: str) -> str | None:
-    """Returns the app's version in the output of `dumpsys package`, or None if it is not installed."""
+def read_clock_limit(files: Mapping[str, str]) -> float | None:
+    """Returns the least share of its top speed that any cluster of cores is allowed, from the `CLOCK_FILES`."""
+    shares = []
+    for path, text in files.items():
+        if path.endswith("/scaling_max_freq"):
+            allowed, top = _whole(text), _whole(files.get(path.replace("scaling_max", "cpuinfo_max")))
+            shares += [min(allowed / top, 1)] if allowed and top else []
+    return min(shares, default=None)
+
+
+def read_screen_off(text: str) -> bool | None:
+    """Returns whether the output of `dumpsys power` says that the phone is asleep or dozing."""
+    found = re.search(r"^\s*mWakefulness=(\w+)", text, re.M)
+    return found[1] in ("Asleep", "Dozing") if found else None
+
+
+def read_app_libraries(text: str) -> dict[str, str] | None:
+    """Returns each library's version in the output of `dumpsys package`, or None if the app is not installed."""
     found = re.search(r"^\s*versionName=(\S+)", text, re.M)
-    return found[1] if found else None
+    return dict(re.findall(r"(\w+)=([^,]+)", found[1])) if found else None
+
+
+def read_alignment(start: bytes) -> int | None:
+    """Returns the largest pages on which an ELF library loads, from its first bytes. Only 64-bit ones need any size."""
+    if not start.startswith(b"\x7fELF\x02\x01") or len(start) < 64:
+        return None
+    offset, size, count = struct.unpack_from("<32xQ14xHH", start)
+    places = (place for index in range(count) if (place := offset + index * size) + 56 <= len(start))
+    segments = (struct.unpack_from("<I44xQ", start, place) for place in places)
+    return min((alignment for kind, alignment in segments if kind == _LOADED_SEGMENT), default=None)
 
 
 def read_attached(text: str) -> dict[str, str]:

@@ -70,15 +70,24 @@ def state_warnings(device: Device, states: list[State], threads: int = 1) -> lis
     if load > min(cpus / 4, max(0, cpus - threads) + 0.25):
         found.append(warning("noisy-machine", f"Other programs kept {load:.1f} of the {cpus} CPUs busy."))
     hot = sum(bool(state.thermal_status or (state.before and state.before.thermal_status)) for state in states)
+    moments = [*states, *(state.before for state in states if state.before)]
+    limit = min((state.clock_limit for state in moments if state.clock_limit), default=None)
     if hot:
         when = f" in {hot} of {len(states)} rounds" if len(states) > 1 else ""
         found.append(warning("throttled", f"The device was hot enough to hold its CPU back{when}."))
+    elif limit:
+        symptom = f"Some cores were capped at {limit:.0%} of their top speed, for heat or to save power."
+        found.append(warning("throttled", symptom))
     elif any(state.throttled for state in states):
         found.append(
             warning("throttled", "The CPU was held back, by heat, a weak power supply or a container's quota.")
         )
     if any(state.on_battery for state in states):
         found.append(warning("on-battery", "The machine is on its battery, and may be saving power."))
+    if any(state.power_saving for state in moments):
+        found.append(warning("power-saving", "Battery Saver is on, and holds the CPU back."))
+    if any(state.screen_off for state in moments):
+        found.append(warning("screen-off", "The screen was off, and the phone may have run more slowly for it."))
     charge = min((state.battery for state in states if state.battery is not None), default=1)
     if charge < _LOW_BATTERY:
         found.append(warning("low-battery", f"The battery is down to {charge:.0%}, and the clock may be held down."))
@@ -90,7 +99,7 @@ def state_warnings(device: Device, states: list[State], threads: int = 1) -> lis
 def device_warnings(device: Device) -> list[Warning]:
     """What is so on every run. `devices` says it, and each run doesn't repeat it."""
     found = []
-    if device.governor not in (None, "performance"):
+    if device.governor not in (None, "performance") and device.system != "Android":  # Only root could change it.
         found.append(warning("governor", f"The {device.governor} governor changes the CPU's clock with its load."))
     if device.cpu_limit and device.cpus and device.cpu_limit < device.cpus:
         found.append(warning("cpu-limit", f"A container allows {device.cpu_limit:g} of the {device.cpus} CPUs."))

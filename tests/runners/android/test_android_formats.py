@@ -1,5 +1,7 @@
 """What phones print. These need no tools."""
 
+import struct
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,8 +16,8 @@ def properties(**values):
     return "".join(f"[ro.{name.replace('_', '.')}]: [{value}]\n" for name, value in values.items())
 
 
-def sensor(value, kind, name="s"):
-    return f"\tTemperature{{mValue={value}, mType={kind}, mName={name}, mStatus=0}}\n"
+def sensor(value, kind, name="s", status=0):
+    return f"\tTemperature{{mValue={value}, mType={kind}, mName={name}, mStatus={status}}}\n"
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -61,6 +63,37 @@ def test_only_current_temperatures_count():
     assert read_thermal(cached) == android.Thermal(2, [])
     assert read_thermal("IsStatusOverride: true\n" + cached).status is None
     assert read_thermal("Can't find service: thermalservice\n") == android.Thermal(None, [])
+
+
+def test_a_hot_core_is_throttling_while_the_skin_is_cool():
+    cool = "Thermal Status: 0\nCached temperatures:\n" + sensor(99.0, 0, status=5) + "Current temperatures from HAL:\n"
+    assert read_thermal(cool + sensor(33.0, 3) + sensor(95.0, 0, status=3)).status == 3
+    assert read_thermal("IsStatusOverride: true\n" + cool + sensor(95.0, 1, status=2)).status == 2
+    # Neither a battery's current limit nor an absent sensor says anything about heat.
+    assert read_thermal(cool + sensor(20.0, 8, status=6) + sensor(0.0, 0, status=6)).status == 0
+
+
+def test_the_clock_limit_is_that_of_the_cluster_held_back_most():
+    speeds = {"0/scaling": "1800000", "0/cpuinfo": "1800000", "4/scaling": "1500000", "4/cpuinfo": "3000000"}
+    files = {f"policy{name}_max_freq": text for name, text in {**speeds, "7/scaling": "1"}.items()}
+    assert (android.read_clock_limit(files), android.read_clock_limit({})) == (0.5, None)
+
+
+def test_the_screen_is_off_while_the_phone_dozes():
+    states = ("  mWakefulness=Awake\r\n", "  mWakefulness=Dozing\n", "  mWakefulnessChanging=false\n")
+    assert list(map(android.read_screen_off, states)) == [False, True, None]
+
+
+def test_a_library_is_as_aligned_as_its_least_aligned_loaded_segment():
+    header = struct.pack("<6s26xQ14xHH6x", b"\x7fELF\x02\x01", 64, 56, 3)
+    library = header + b"".join(struct.pack("<I44xQ", *each) for each in ((1, 65536), (2, 8), (1, 16384)))
+    assert android.read_alignment(library) == 16384
+    assert [android.read_alignment(library[:size]) for size in (0, 20, 100, 150)] == [None, None, None, 65536]
+
+
+@given(st.binary(min_size=58, max_size=200))
+def test_any_bytes_give_an_alignment_or_none(rest):
+    assert (android.read_alignment(b"\x7fELF\x02\x01" + rest) or 0) >= 0
 
 
 def test_attached():
