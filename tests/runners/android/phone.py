@@ -19,7 +19,7 @@ import time
 from pathlib import Path
 
 import pytest
-from android_tools import ABI, JAVA, TOOLS, classes, classpath, jar, library, on_the_jvm, system
+from android_tools import ABI, JAVA, PACKAGE, TOOLS, classes, classpath, jar, library, on_the_jvm, system
 from conftest import CACHE
 
 from fairlap.runtimes.executorch.install import find_install
@@ -72,7 +72,7 @@ with zipfile.ZipFile(sys.argv[output], "a") as made:
         else:
             with zipfile.ZipFile(name) as given:
                 for entry in given.namelist():
-                    if entry.startswith("org/pytorch/"):
+                    if entry.startswith(("org/pytorch/", "org/tensorflow/", "ai/onnxruntime/")):
                         made.writestr(entry, given.read(entry))
 """
 
@@ -84,11 +84,11 @@ def battery(level=80, plugged=True):
     )
 
 
-def thermal(status=0, cpu=35.5):
+def thermal(status=0, cpu=35.5, cpu_status=None):
     return (
         f"IsStatusOverride: false\nThermal Status: {status}\nCached temperatures:\n"
         "\tTemperature{mValue=21.0, mType=0, mName=big, mStatus=0}\nHAL Ready: true\nCurrent temperatures from HAL:\n"
-        f"\tTemperature{{mValue={cpu}, mType=0, mName=big, mStatus={status}}}\n"
+        f"\tTemperature{{mValue={cpu}, mType=0, mName=big, mStatus={cpu_status or status}}}\n"
     )
 
 
@@ -143,10 +143,13 @@ class Phone:
         java = shlex.join([os.path.realpath(shutil.which("java")), *JAVA[1:]])
         script(tools / "getprop", "cat /system/properties")
         script(tools / "dumpsys", 'cat "/system/$1"')
+        script(tools / "settings", 'cat "/system/$3"')
+        (tools / "getconf").unlink(missing_ok=True)
+        script(tools / "getconf", 'cat "/system/$1"')
         script(
             tools / "app_process",
             f'ls -l "$CLASSPATH" | grep -q "^-r-" || exit 134  # As from Android 14 on.\n'
-            f'exec {java} "$1:{system()}" -cp "$CLASSPATH:{system()}" "$3"',
+            f'exec {java} "$1:{system()}" "$2" -cp "$CLASSPATH:{system()}" "$4"',
         )
         app = shlex.join(on_the_jvm("DrivenApp")[len(JAVA) :])
         script(
@@ -193,7 +196,7 @@ class Phone:
 
     def reset(self):
         self.report(properties=PROPERTIES, battery=battery(), thermalservice=thermal())
-        self.report(package="Packages:\n  Package [dev.fairlap] (1a2b):\n    versionName=1.5.1\n")
+        self.report(package=PACKAGE, PAGE_SIZE="4096\n", low_power="0\n", power="  mWakefulness=Awake\n")
 
     def report(self, **texts):
         for name, text in texts.items():

@@ -13,5 +13,20 @@
       <artifactId>android-all</artifactId>
       <version>14-robolectric-10818077</version>
     </dependency>
+    <!-- These stand in for onnxruntime-android and LiteRT's library. -->
+    <dependency><groupId>com.microsoft.onnxruntime</groupId><artifactId>onnxruntime</artifactId><version>1.22.0</version></dependency>
+    <dependency>
+      <groupId>org.tensorflow</groupId>
+      <artifactId>tensorflow-lite</artifactId>
+      <version>2.16.1</version>
+      <type>aar</type>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.tensorflow</groupId>
+      <artifactId>tensorflow-lite-api</artifactId>
+      <version>2.16.1</version>
+      <type>aar</type>
+    </dependency>
   </dependencies>
 </project>

@@ -1,38 +1,54 @@
 """The app's screen and its manifest. test_adb.py has the host drive it."""
 
 import os
+import re
 import socket
 import subprocess
 import time
 import zipfile
 
 import pytest
-from android_tools import APP, JAVA, TOOLS, classes, classpath, files, jar, library, on_the_jvm, run
+from android_tools import (
+    APP,
+    JAVA,
+    TOOLS,
+    classes,
+    classpath,
+    files,
+    jar,
+    libraries,
+    library,
+    on_the_jvm,
+    robolectric,
+    run,
+)
 from conftest import cached
 from safetensors.numpy import load_file
 
 from fairlap import protocol
 from fairlap.formats.android import APP as PACKAGE
-from fairlap.runtimes.executorch import android_build
+from fairlap.runtimes import executorch, litert, onnx
+from fairlap.runtimes.android_build import APP_PROJECT
 
 pytestmark = pytest.mark.android
 
 
 def test_the_screen(zoo, tmp_path):
     def unpack(folder):
-        for archive in files(TOOLS / "jars", "*.aar"):
+        for archive in robolectric("aar"):
             (folder / f"{archive.stem}.jar").write_bytes(zipfile.ZipFile(archive).read("classes.jar"))
 
-    own = [classes(), library() / "classes.jar"]
+    own = [classes(), *libraries()]
     unpacked = cached("android-test-libraries", (TOOLS / "pom.xml").read_bytes(), unpack)
     (tmp_path / "input").write_bytes(load_file(zoo / "mlp.in.safetensors")["0"].tobytes())
     load = {"model": zoo / "mlp.pte", "method": "forward", "takes": "tensor"}
     given = {"index": 0, "dtype": "float32", "shape": (1, 16), "file": tmp_path / "input"}
+    setup = {"engine": "ExecuTorch"}
     cases = {
-        "broken": [("load", {**load, "name": "broken", "method": "backward"})],
+        "broken": [("setup", setup), ("load", {**load, "name": "broken", "method": "backward"})],
         "cleaned": [("load", {**load, "name": "cleaned", "model": "gone.pte"})],
-        "mlp": [("setup", {"threads": 1}), ("load", {**load, "name": "mlp"}), ("input", given)],
-        "story": [("setup", {"text": True}), ("load", {**load, "name": "story", "tokenizer": "t"})],
+        "mlp": [("setup", {**setup, "threads": 1}), ("load", {**load, "name": "mlp"}), ("input", given)],
+        "story": [("setup", {**setup, "text": True}), ("load", {**load, "name": "story", "tokenizer": "t"})],
     }
     (tmp_path / "cases").mkdir()
     for name, commands in cases.items():
@@ -51,8 +67,7 @@ def test_the_screen(zoo, tmp_path):
     options = [f"-D{name}={value}" for name, value in settings.items()]
     options += [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in ("java.io", "java.lang", "java.util")]
     options += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]  # It loads thousands of classes.
-    others = [path for path in files(TOOLS / "jars", "*.jar") if not path.name.startswith("r8")]
-    everything = classpath(*own, *others, *files(unpacked, "*.jar"))
+    everything = classpath(*own, *robolectric("jar"), *files(unpacked, "*.jar"))
     assert "OK (5 tests)" in run(
         *JAVA, *options, "-cp", everything, "org.junit.runner.JUnitCore", "dev.fairlap.ScreenTest"
     )
@@ -61,7 +76,8 @@ def test_the_screen(zoo, tmp_path):
 def test_the_manifest_packages(tmp_path):
     classes()
     manifest = tmp_path / "AndroidManifest.xml"  # Gradle adds the package's name.
-    manifest.write_text((APP / manifest.name).read_text().replace("<manifest ", f'<manifest package="{PACKAGE}" '))
+    text = re.sub(r'<[^<]*tools:node="remove" />', "", (APP / manifest.name).read_text())  # And it obeys these.
+    manifest.write_text(text.replace("<manifest ", f'<manifest package="{PACKAGE}" '))
     run(
         "aapt",
         "package",
@@ -79,8 +95,12 @@ def test_the_manifest_packages(tmp_path):
 
 
 def test_the_app_and_the_shell_get_the_same_libraries():
-    gradle = (android_build.APP_PROJECT / "build.gradle").read_text()
-    assert all(f"'{each.rpartition(':')[0]}'" in gradle for each in android_build.DEPENDENCIES)
+    gradle = (APP_PROJECT / "build.gradle").read_text()
+    for each in (executorch.android.LIBRARY, litert.LIBRARY, onnx.LIBRARY):
+        version = each.default_version()
+        assert f"library('{each.key}', '{each.artifact}')" in gradle and re.search(f"srcDirs .*'{each.key}'", gradle)
+        for needed in each.dependencies(version, "gpu"):
+            assert needed.rpartition(":")[0] in gradle.replace("$litertVersion", version)
     assert f"namespace = '{PACKAGE}'" in gradle
 
 

@@ -2,12 +2,11 @@
 
 import json
 import subprocess
-from dataclasses import replace
 
 import msgspec
 import psutil
 import pytest
-from android_tools import on_the_jvm
+from android_tools import java_runner, probing
 from conformance import Conformance, Specimen, play
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,23 +15,14 @@ from safetensors.numpy import load_file
 from fairlap import protocol
 from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import quantity
-from fairlap.platforms import Called, Platform
-from fairlap.runtimes import choose_method, executorch, runner_for
 from fairlap.runtimes.executorch.formats.text_stats import TextStats, text_metrics
-from fairlap.runtimes.target import Target
-from fairlap.spec.options import Spec
 
 pytestmark = pytest.mark.android
 
-TEXT = [("setup", {"text": True}), ("load", {"model": "m", "tokenizer": "t", "longest_prompt": 127})]
-
-
-def java_runner(model, *options, load_mode=None):
-    """What a phone would be told, and a JVM to tell it to."""
-    app = Platform("android-app", "adb-app", call=lambda words: Called(words, 0, "versionName=1.5.1", ""))
-    target = Target(model, platform=app, spec=Spec(load_mode=load_mode))
-    runner = runner_for(target, choose_method(model, executorch.SUPPORT.describe(model), None))
-    return replace(runner, program=on_the_jvm("Shell", "plain", *options))
+TEXT = [
+    ("setup", {"engine": "ExecuTorch", "text": True}),
+    ("load", {"model": "m", "tokenizer": "t", "longest_prompt": 127}),
+]
 
 
 class TestJavaRunner(Conformance):
@@ -70,14 +60,15 @@ def test_token_counts_however_seqlen_is_counted(zoo, sliding):
     assert answers[10] == {} and answers[11]["error"] == ("InvalidArgument" if sliding == "true" else "LongPrompt")
 
 
+def test_a_thread_count_that_has_left_the_log_is_not_made_up(zoo):
+    runner = java_runner(zoo / "mlp.pte", "-Dlogged=16")
+    *_, refused, _, loaded = play(runner, [("setup", {**TEXT[0][1], "threads": 3}), TEXT[1], *TEXT])
+    assert refused["error"] == "FixedThreads" and list(loaded) == ["time"]
+
+
 @pytest.fixture(scope="module")
 def probe():
-    with subprocess.Popen(on_the_jvm("Probe"), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as java:
-
-        def ask(name, text, **fields):
-            java.stdin.write(protocol.encode(name, {"text": text, **fields}))
-            return json.loads(java.stdout.readline())
-
+    with probing() as ask:
         yield ask
 
 
@@ -132,13 +123,13 @@ def test_the_load_mode_reaches_the_library(zoo, mode):
     model = zoo / "cnn_portable.pte"
     runner = java_runner(model, load_mode=mode)
     with subprocess.Popen(runner.program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as java:
-        java.stdin.write(protocol.encode("load", runner.load))
-        assert "time" in [json.loads(java.stdout.readline()) for _ in range(2)][-1]
+        java.stdin.write(protocol.encode("setup", runner.setup) + protocol.encode("load", runner.load))
+        assert "time" in [json.loads(java.stdout.readline()) for _ in range(3)][-1]
         assert any(each.path == str(model) for each in psutil.Process(java.pid).memory_maps()) == (mode == "map")
 
 
 def test_a_text_model_can_be_read(zoo):
-    load = protocol.encode("load", {**TEXT[1][1], "map": False})
+    load = protocol.encode(*TEXT[0]) + protocol.encode("load", {**TEXT[1][1], "map": False})
     done = subprocess.run(java_runner(zoo / "mlp.pte").program, input=load, capture_output=True, check=True)
     assert b"load mode 0" in done.stderr
 

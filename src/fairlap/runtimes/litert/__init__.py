@@ -1,7 +1,7 @@
 """LiteRT, whose models are .tflite files.
 
 tflite.py reads a file, model.py describes it in fairlap's terms, and trace.py turns the profiler's events into
-operators. This module chooses the Python worker that runs it.
+operators. This module chooses the runner: a Python worker, or the Java runner on Android.
 """
 
 import re
@@ -12,7 +12,8 @@ from fairlap.errors import FairlapError, InputError
 from fairlap.protocol import Fields, Refused, Runner, log_ending
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
-from fairlap.runtimes import workers
+from fairlap.runtimes import android, workers
+from fairlap.runtimes.android_build import AndroidLibrary
 from fairlap.runtimes.litert import tflite
 from fairlap.runtimes.litert.model import NAME, describe
 from fairlap.runtimes.litert.trace import read_trace
@@ -21,18 +22,37 @@ from fairlap.runtimes.target import Target, with_load_mode
 
 __all__ = ["SUPPORT"]
 
+_GROUP = "com.google.ai.edge.litert"
+_JAVA_DTYPES = ("bool", "uint8", "int8", "int16", "int32", "int64", "float32")
+_TOO_NEW = re.compile(r"Didn't find op for builtin opcode '(\w+)' version '(\d+)'|builtin_code out of range: (\d+)")
+
+
+def _android_dependencies(version: str, accelerator: str | None) -> list[str]:
+    """runners/android/build.gradle names the same. Only version 1 has delegates."""
+    gpu = ["litert-gpu", "litert-gpu-api"] if accelerator == "gpu" and version.startswith("1.") else []
+    return [f"{_GROUP}:{name}:{version}:aar" for name in ["litert-api", *gpu]]
+
+
+LIBRARY = AndroidLibrary(
+    name=f"{NAME} Interpreter",
+    key="litert",
+    engine="LiteRt",
+    artifact=f"{_GROUP}:litert",
+    native="tensorflowlite_jni|LiteRt",
+    versions="1.x, or from 2.1.6 on",
+    dependencies=_android_dependencies,
+    published_in="Google's Maven repository",
+)
+
 
 def prepare(target: Target, method: Method) -> Runner:
     """Returns the Python worker for the model: the compiled model's where it can run, or else the Interpreter's."""
-    if method.external_weights:
-        raise InputError(f"{target.model} leaves its weights for an app to supply. Convert it with them inside.")
-    model = tflite.read_model(target.model)
-    index, signature = next((i, each) for i, each in enumerate(model.signatures) if each.name == method.name)
+    model, index, signature = _read(target, method)
     version = workers.installed_version(target.install, target.platform, "ai_edge_litert", "ai-edge-litert", "litert")
     load: Fields = {
         "model": target.model,
         "free_axes": any(slot.free_axes for slot in method.inputs),
-        "fresh_state": _has_state(model.reached(signature)) and not target.spec.keep_state,
+        "fresh_state": _starts_afresh(target, model, signature),
     }
     sides = {"inputs": signature.inputs, "outputs": signature.outputs}
     places = {side: tuple(port.place for port in ports) for side, ports in sides.items()}
@@ -66,9 +86,46 @@ def prepare(target: Target, method: Method) -> Runner:
     return replace(compiled, fallback=interpreter if on_cpu else None)
 
 
+def prepare_android(target: Target, method: Method) -> Runner:
+    """Returns the Java runner on the library's Interpreter, set up for the model."""
+    model, _, signature = _read(target, method)
+    android.check_dtypes(target, method, _JAVA_DTYPES)
+    if not method.inputs:
+        raise android.beyond_java(target, f"it has no inputs, and {NAME}'s Java API wants at least one.")
+    runner = android.java_runner(target, LIBRARY, _explain_android)
+    by_name = signature.graph != 0  # Java has places only for the tensors of the first graph.
+    load: Fields = {
+        "model": target.model,
+        "name": target.model.name,
+        "signature": signature.name if by_name else None,
+        "takes": ["tensor" for _ in signature.inputs],
+        "input": [port.name if by_name else port.place for port in signature.inputs],
+        "output": [port.name if by_name else port.place for port in signature.outputs],
+        "fresh_state": _starts_afresh(target, model, signature),
+    }
+    runner = replace(runner, setup={**runner.setup, "accelerator": target.accelerator}, load=load)
+    return with_load_mode(runner, target, "map")
+
+
+def _read(target: Target, method: Method) -> tuple[tflite.TfliteModel, int, tflite.Signature]:
+    if method.external_weights:
+        raise InputError(f"{target.model} leaves its weights for an app to supply. Convert it with them inside.")
+    model = tflite.read_model(target.model)
+    return next((model, i, each) for i, each in enumerate(model.signatures) if each.name == method.name)
+
+
+def _explain_android(refusal: Refused, log: str) -> FairlapError:
+    if refusal.error == "NoTracer":
+        return InputError(
+            f"{NAME}'s Android library has no profiler. Profile the model on a computer or a board, or give "
+            "`fairlap import` the log of benchmark_model --enable_op_profiling=true."
+        )
+    return explain(refusal, log)
+
+
 def explain(refusal: Refused, log: str) -> FairlapError:
     """Returns the error for a refusal. The runtime gives a bare code, and leaves the reason in its log."""
-    log = "\n".join(line for line in log.splitlines() if not line.startswith("INFO"))
+    log = "\n".join(line for line in log.splitlines() if not line.startswith(("INFO", "VERBOSE")))
     if refusal.error == "NoTracer":
         return InputError(
             f"{NAME} can't time this model's operators: it has variable tensors, outputs of no fixed shape or two "
@@ -77,8 +134,10 @@ def explain(refusal: Refused, log: str) -> FairlapError:
         )
     if refusal.error != "Rejected":
         return workers.explain(NAME, refusal, log)
-    if names := dict.fromkeys(re.findall(r"unresolved custom op: (\w+)|opcode '(\w+)'", log + refusal.message)):
-        missing = ", ".join("".join(name) for name in names)
+    if new := _TOO_NEW.search(log + refusal.message):
+        operator = f"version {new[2]} of {new[1]}" if new[1] else f"the operator numbered {new[3]}"
+        return workers.too_new(NAME, f"it uses {operator}", "convert it with an older converter")
+    if missing := ", ".join(dict.fromkeys(re.findall(r"unresolved custom op: (\w+)", log + refusal.message))):
         if missing == "DISPATCH_OP":
             return InputError("the model is compiled for an NPU. Run it on that chip, with --accelerator npu.")
         return InputError(f"this runtime has no kernel for {missing}. Convert the model with built-in operators only.")
@@ -97,9 +156,16 @@ def _shared_name(signature: tflite.Signature) -> str | None:
     return None
 
 
-def _has_state(reached: list[tflite.TfliteGraph]) -> bool:
+def _starts_afresh(target: Target, model: tflite.TfliteModel, signature: tflite.Signature) -> bool:
+    reached = model.reached(signature)
     variables = any(tensor.variable for graph in reached for tensor in graph.tensors)
-    return variables or any(node.op == "ASSIGN_VARIABLE" for graph in reached for node in graph.nodes)
+    assigns = any(node.op == "ASSIGN_VARIABLE" for graph in reached for node in graph.nodes)
+    return (variables or assigns) and not target.spec.keep_state
 
 
-SUPPORT = RuntimeSupport(suffix=".tflite", recognises=tflite.is_model, describe=describe, runners={"computer": prepare})
+SUPPORT = RuntimeSupport(
+    suffix=".tflite",
+    recognises=tflite.is_model,
+    describe=describe,
+    runners={"computer": prepare, "android": prepare_android, "android-app": prepare_android},
+)

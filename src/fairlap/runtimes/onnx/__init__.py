@@ -1,7 +1,7 @@
 """ONNX Runtime, whose models are .onnx files.
 
 graph.py reads a file, model.py describes it in fairlap's terms, and profile.py turns the runtime's profile into
-operators. This module sets up the Python worker that runs it.
+operators. This module sets up the runner: a Python worker, or the Java runner on Android.
 """
 
 import re
@@ -17,7 +17,8 @@ from fairlap.record.files import describe_file
 from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
 from fairlap.record.trace import TracedRuns
-from fairlap.runtimes import workers
+from fairlap.runtimes import android, workers
+from fairlap.runtimes.android_build import AndroidLibrary
 from fairlap.runtimes.onnx import graph as onnx
 from fairlap.runtimes.onnx.model import NAME, describe, weight_files
 from fairlap.runtimes.onnx.profile import OnnxEvent, profile_of, read_profile
@@ -28,6 +29,18 @@ __all__ = ["SUPPORT", "OnnxEvent", "profile_of"]  # The others are for importing
 
 _RANDOM = re.compile(r"Random.*|Bernoulli|Multinomial|Dropout")
 _CONVERSIONS = {"ReorderInput", "ReorderOutput"}  # To and from the blocked layout that the runtime chooses.
+_TOO_NEW = re.compile(r"Unsupported model IR version: (\d+)|Opset (\d+) is under development")
+_JAVA_DTYPES = ("bool", "uint8", "int8", "int16", "int32", "int64", "bfloat16", "float16", "float32", "float64")
+_ONLY_EXTERNAL = f"{NAME} maps only weights that are saved as external data"
+
+LIBRARY = AndroidLibrary(
+    name=NAME,
+    key="onnx",
+    engine="Onnx",
+    artifact="com.microsoft.onnxruntime:onnxruntime-android",
+    native="onnxruntime4j_jni",
+    versions="from 1.22 on",
+)
 
 
 def prepare(target: Target, method: Method) -> Runner:
@@ -52,10 +65,32 @@ def prepare(target: Target, method: Method) -> Runner:
         read_trace=read_trace,
     )
     if not method.external_weights:
-        return with_load_mode(runner, target, "read", f"{NAME} maps only weights that are saved as external data")
+        return with_load_mode(runner, target, "read", _ONLY_EXTERNAL)
     locations = {constant.location for constant in onnx.read_graph(target.model).constants}
     external: list[Value] = [*sorted(filter(None, locations))]
     return with_load_mode(replace(runner, load={**runner.load, "external": external}), target, "map")
+
+
+def prepare_android(target: Target, method: Method) -> Runner:
+    """Returns the Java runner on the library's session, set up for the model."""
+    android.check_dtypes(target, method, _JAVA_DTYPES, outputs=False)  # Any other output goes unchecked.
+    weights = weight_files(target.model)
+    runner = android.java_runner(target, LIBRARY, explain)
+    runner = replace(
+        runner,
+        setup={**runner.setup, "accelerator": target.accelerator},
+        load={
+            "model": Bundle(target.model, tuple(weights)) if weights else target.model,
+            "name": target.model.name,
+            "takes": ["tensor" for _ in method.inputs],
+            "input": [slot.name for slot in method.inputs],
+        },
+        files=[describe_file("weights", path) for path in weights],
+        read_trace=read_trace,
+    )
+    if method.external_weights:
+        return with_load_mode(runner, target, "map", f"{NAME}'s Java API always maps external data")
+    return with_load_mode(runner, target, "read", _ONLY_EXTERNAL)
 
 
 def explain(refusal: Refused, log: str) -> FairlapError:
@@ -64,6 +99,9 @@ def explain(refusal: Refused, log: str) -> FairlapError:
         return workers.explain(NAME, refusal, log)
     if "Failed to allocate memory" in refusal.message or "bad_alloc" in refusal.message:
         return MeasureError("the runtime ran out of memory. Give smaller inputs with --input.")
+    if new := _TOO_NEW.search(refusal.message):
+        sign = f"its IR version is {new[1]}" if new[1] else f"it uses opset {new[2]}"
+        return workers.too_new(NAME, sign, "export it for an older opset and IR version")
     if "Error in execution" in refusal.message or "Error when binding" in refusal.message:
         advice = "Give inputs that the model takes with --input, and a shape for each free axis, as in ones@1x64."
     else:
@@ -90,5 +128,9 @@ def _reason(message: str) -> str:
 
 
 SUPPORT = RuntimeSupport(
-    suffix=".onnx", recognises=onnx.is_model, describe=describe, runners={"computer": prepare}, side_files=weight_files
+    suffix=".onnx",
+    recognises=onnx.is_model,
+    describe=describe,
+    runners={"computer": prepare, "android": prepare_android, "android-app": prepare_android},
+    side_files=weight_files,
 )

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstddef>
+#include <cstdlib>
 #include <cstring>
 
 #define NATIVE(type, name) extern "C" JNIEXPORT type Java_android_system_Os_##name
@@ -22,6 +23,10 @@ static jobject descriptor(JNIEnv* java, int number) {
 NATIVE(jint, prctl)(JNIEnv*, jclass, jint option, jlong a, jlong b, jlong c, jlong d) { return prctl(option, a, b, c, d); }
 NATIVE(jobject, dup)(JNIEnv* java, jclass, jobject old) { return descriptor(java, dup(number(java, old))); }
 NATIVE(jobject, dup2)(JNIEnv* java, jclass, jobject old, jint to) { return descriptor(java, dup2(number(java, old), to)); }
+
+NATIVE(void, setenv)(JNIEnv* java, jclass, jstring name, jstring value, jboolean overwrite) {
+  setenv(java->GetStringUTFChars(name, nullptr), java->GetStringUTFChars(value, nullptr), overwrite);
+}
 
 NATIVE(jobject, listen)(JNIEnv* java, jclass, jstring name) {
   sockaddr_un address{AF_UNIX, {}};

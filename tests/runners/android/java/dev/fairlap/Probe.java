@@ -29,6 +29,9 @@ public final class Probe {
       case "held":
         Memory.Held held = Memory.held(new BufferedReader(new java.io.StringReader(text)));
         return answer.with("own", held.own).with("code", held.code);
+      case "placed":
+        int[] placed = OnnxEngine.placed(java.util.Arrays.asList(text.split("\n")));
+        return answer.with("taken", placed[0]).with("operators", placed[1]);
       case "quantity":
         return answer.with("text", Figures.quantity(Double.parseDouble(text), command.text("unit")));
       case "metrics":

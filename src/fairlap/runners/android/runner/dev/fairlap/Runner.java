@@ -9,22 +9,25 @@ import java.io.InputStreamReader;
 import java.io.OutputStream;
 import java.util.Arrays;
 import java.util.function.Function;
-import org.pytorch.executorch.ExecuTorchRuntime;
-import org.pytorch.executorch.ExecutorchRuntimeException;
 
 /** One launch: answers the commands of docs/protocol.md, from the shell or in the app. */
 final class Runner implements AutoCloseable {
+  private static final String CPU = "cpu";
+
   private final Memory memory = new Memory();
-  private int threads = ownThreads();
+  private Engine engine;
+  private boolean started;
+  private int threads;
+  private String accelerator;
   private Inference inference;
-  private Generation generation;
+  private TextModel text;
 
   /** Answers until `quit` or the end of the commands. */
   static void serve(InputStream commands, OutputStream answers, Function<String, Answer> runner) throws IOException {
     BufferedReader lines = new BufferedReader(new InputStreamReader(commands, UTF_8));
     // Without `overhead`: most of it is JNI's, which can't be timed apart from a model.
     Answer answer = new Answer().with("protocol", 1).with("runner", "java")
-        .with("abilities", Arrays.asList("run", "trace", "generate", "steady", "pace", "each"));
+        .with("abilities", Arrays.asList("run", "trace", "generate", "steady", "pace", "each", "placement"));
     while (true) {
       answers.write((answer + "\n").getBytes(UTF_8));
       answers.flush();
@@ -39,21 +42,19 @@ final class Runner implements AutoCloseable {
       return obey(new Command(line));
     } catch (Refusal refusal) {
       return refused(refusal.code, refusal.getMessage());
-    } catch (ExecutorchRuntimeException error) {
-      // The library logs to logcat and to a buffer, and the reason is only there.
-      return refused(nameOf(error.getErrorCode()), error.getMessage() + "\n" + error.getDetailedError());
     } catch (IOException error) {
       return refused("AccessFailed", error.getMessage());
     } catch (OutOfMemoryError error) {
       return refused("MemoryAllocationFailed", "allocating memory");
     } catch (LinkageError error) {
-      return refused("BadLibrary", (error.getCause() == null ? error : error.getCause()).toString());
-    } catch (RuntimeException error) {
-      return refused("Internal", error.toString());
+      return refused("BadLibrary", withCauses(error));
+    } catch (Exception error) {
+      Refusal refusal = started ? engine.refusalFor(error) : null;
+      return refusal == null ? refused("Internal", withCauses(error)) : refused(refusal.code, refusal.getMessage());
     }
   }
 
-  private Answer obey(Command command) throws IOException, Refusal {
+  private Answer obey(Command command) throws Exception {
     switch (command.verb) {
       case "setup": return setup(command);
       case "load": return load(command);
@@ -62,9 +63,10 @@ final class Runner implements AutoCloseable {
       case "each": return loaded(inference).each(command);
       case "trace": return loaded(inference).trace(command);
       case "outputs": return loaded(inference).outputs(command);
-      case "construction": return loaded(generation).construction;
-      case "count": return loaded(generation).count(command);
-      case "generate": return loaded(generation).generate(command);
+      case "placement": return CPU.equals(accelerator) ? new Answer() : loaded(inference).placement(accelerator);
+      case "construction": return loaded(text).construction();
+      case "count": return loaded(text).count(command);
+      case "generate": return loaded(text).generate(command);
       case "memory": return memory.read();
       case "steady": return memory.steady();
       case "quit": return new Answer().with("done", true);
@@ -72,35 +74,33 @@ final class Runner implements AutoCloseable {
     }
   }
 
-  private Answer setup(Command command) throws Refusal {
-    if (inference != null || generation != null) throw new Refusal("InvalidState", "setup comes before load");
-    long chosen = command.number("threads", Math.min(ownThreads(), command.number("cpus", Long.MAX_VALUE)));
+  private Answer setup(Command command) throws Exception {
+    if (inference != null || text != null) throw new Refusal("InvalidState", "setup comes before load");
+    started = false;
+    engine = Engine.named(command.text("engine"));
+    long chosen = command.number("threads", Math.min(engine.ownThreads(), command.number("cpus", Long.MAX_VALUE)));
     if (chosen < 1 || chosen > 1024) throw new Refusal("InvalidArgument", "threads must be from 1 to 1024");
-    ExecuTorchRuntime.getRuntime(); // Loads the native library, which belongs in neither load time nor model memory.
-    if (command.has("text")) {
-      // The text runner makes its own thread pool, and doesn't say how large.
-      if (command.has("threads")) throw new Refusal("FixedThreads", "");
-      return new Answer();
-    }
-    threads = (int) chosen;
-    return new Answer().with("threads", threads);
+    // A text runner makes its own thread pool as it loads. Zero accepts whatever size it chooses.
+    threads = command.has("text") && !command.has("threads") ? 0 : (int) chosen;
+    accelerator = command.has("accelerator") ? command.text("accelerator") : CPU;
+    engine.start(threads, accelerator);
+    started = true;
+    return threads == 0 ? new Answer() : new Answer().with("threads", threads);
   }
 
-  /** As the library chooses: about half of a phone's cores are slow ones. */
-  private static int ownThreads() {
-    return Math.max(1, Runtime.getRuntime().availableProcessors() / 2);
-  }
-
-  private Answer load(Command command) throws IOException, Refusal {
-    if (inference != null || generation != null) throw new Refusal("InvalidState", "a launch loads one model");
-    memory.beforeLoad();
+  private Answer load(Command command) throws Exception {
+    if (inference != null || text != null) throw new Refusal("InvalidState", "a launch loads one model");
+    if (!started) throw new Refusal("InvalidState", "setup comes before load");
     if (command.has("tokenizer")) {
-      generation = new Generation(command);
+      memory.beforeLoad();
+      text = engine.loadText(command);
     } else {
-      inference = new Inference(command, threads);
+      engine.prepare(command);
+      memory.beforeLoad();
+      inference = new Inference(engine, command, threads);
     }
     memory.read(); // Loading can take more than the model then keeps.
-    return inference != null ? inference.loaded : generation.loaded;
+    return inference != null ? inference.loaded : text.loaded();
   }
 
   private static <T> T loaded(T model) throws Refusal {
@@ -112,24 +112,18 @@ final class Runner implements AutoCloseable {
     return new Answer().with("error", code).with("message", String.valueOf(message));
   }
 
-  private static String nameOf(int code) {
-    switch (code) {
-      case ExecutorchRuntimeException.NOT_SUPPORTED: return "NotSupported";
-      case ExecutorchRuntimeException.INVALID_ARGUMENT: return "InvalidArgument";
-      case ExecutorchRuntimeException.INVALID_TYPE: return "InvalidType";
-      case ExecutorchRuntimeException.OPERATOR_MISSING: return "OperatorMissing";
-      case ExecutorchRuntimeException.NOT_FOUND: return "NotFound";
-      case ExecutorchRuntimeException.MEMORY_ALLOCATION_FAILED: return "MemoryAllocationFailed";
-      case ExecutorchRuntimeException.INVALID_PROGRAM: return "InvalidProgram";
-      case ExecutorchRuntimeException.INVALID_EXTERNAL_DATA: return "InvalidExternalData";
-      case ExecutorchRuntimeException.DELEGATE_INVALID_COMPATIBILITY: return "DelegateInvalidCompatibility";
-      default: return "RunnerFailed";
-    }
+  /** Some libraries put the linker's reason in the error, and some in its cause. */
+  private static String withCauses(Throwable error) {
+    return (error + (error.getCause() == null ? "" : ": " + withCauses(error.getCause()))).replaceAll("\\s+", " ");
   }
 
   @Override
-  public void close() {
-    if (inference != null) inference.close();
-    if (generation != null) generation.close();
+  public void close() throws Refusal {
+    try {
+      if (text != null) text.close();
+      if (engine != null) engine.close();
+    } catch (Exception error) {
+      throw new Refusal("Internal", withCauses(error));
+    }
   }
 }

@@ -4,6 +4,7 @@ public class ExecutorchRuntimeException extends RuntimeException {
   private static final long serialVersionUID = 1;
 
   public static final int NOT_SUPPORTED = 0x10;
+  public static final int NOT_IMPLEMENTED = 0x11;
   public static final int INVALID_ARGUMENT = 0x12;
   public static final int INVALID_TYPE = 0x13;
   public static final int OPERATOR_MISSING = 0x14;

@@ -5,6 +5,9 @@ public class Module {
   public static final int LOAD_MODE_FILE = 0;
   public static final int LOAD_MODE_MMAP = 1;
 
+  /** What the scripted text runner has logged. It is no part of the real library. */
+  public static final java.util.List<String> LOGGED = new java.util.ArrayList<>();
+
   private long handle;
 
   private Module() {}
@@ -15,6 +18,10 @@ public class Module {
     Module module = new Module();
     module.handle = open(path, loadMode, threads);
     return module;
+  }
+
+  public static String[] readLogBufferStatic() {
+    return LOGGED.subList(Math.max(0, LOGGED.size() - 16), LOGGED.size()).toArray(new String[0]);
   }
 
   public void loadMethod(String name) { loadMethod(handle, name); }

@@ -1,7 +1,9 @@
 package org.pytorch.executorch.extension.llm;
 
+import java.util.Collections;
 import java.util.List;
 import org.pytorch.executorch.ExecutorchRuntimeException;
+import org.pytorch.executorch.Module;
 
 /**
  * Scripted, since the wheel has no text runner for C++. It runs no model: a token is up to 4 letters of a word,
@@ -15,7 +17,10 @@ public final class LlmModule {
   private int position;
   private boolean stopped;
 
-  public LlmModule(int type, String model, String tokenizer, float temperature, List<String> data) {}
+  public LlmModule(int type, String model, String tokenizer, float temperature, List<String> data) {
+    Module.LOGGED.add("[1 operator() jni_layer_llama.cpp:9] I Resetting threadpool to 3 threads");
+    Module.LOGGED.addAll(Collections.nCopies(Integer.getInteger("logged", 9), "[2 read helper.cpp:7] I Metadata"));
+  }
 
   public LlmModule(LlmModuleConfig config) {
     System.err.println("load mode " + config.loadMode);

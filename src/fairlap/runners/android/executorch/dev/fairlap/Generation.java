@@ -8,31 +8,63 @@ import java.util.Base64;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.pytorch.executorch.ExecutorchRuntimeException;
+import org.pytorch.executorch.Module;
 import org.pytorch.executorch.extension.llm.LlmCallback;
 import org.pytorch.executorch.extension.llm.LlmModule;
 import org.pytorch.executorch.extension.llm.LlmModuleConfig;
 
 /** A language model on ExecuTorch's text runner. Every figure of a generation is that runner's own. */
-final class Generation implements AutoCloseable {
+final class Generation implements TextModel {
   private static final int WHOLE_CONTEXT = -1;
+  private static final Pattern POOL_SIZE = Pattern.compile("threadpool to (\\d+) threads");
 
-  final Answer loaded;
-  final Answer construction;
+  private final Answer loaded;
+  private final Answer construction;
   private final LlmModule module;
   private final long longestPrompt;
   private final Map<String, Long> lengths = new HashMap<>();
   private Boolean limitHoldsPrompt;
 
-  Generation(Command command) throws Refusal {
+  /** `threads` is the count that the runner must turn out to have chosen, or 0 for any. */
+  Generation(Command command, int threads) throws Refusal {
     longestPrompt = command.number("longest_prompt", Integer.MAX_VALUE);
     long start = System.nanoTime();
     module = open(command);
-    long constructed = System.nanoTime();
+    construction = new Answer().with("time", System.nanoTime() - start);
+
+    int chosen = loggedThreads();
+    if (threads != 0 && threads != chosen) {
+      module.close();
+      throw new Refusal("FixedThreads", chosen == 0 ? "" : String.valueOf(chosen));
+    }
+    start = System.nanoTime();
     module.load();
-    loaded = new Answer().with("time", System.nanoTime() - constructed);
-    construction = new Answer().with("time", constructed - start);
+    loaded = new Answer().with("time", System.nanoTime() - start);
+    if (chosen != 0) loaded.with("threads", chosen);
+  }
+
+  /** Returns the size of the thread pool, or 0 if it has left the log, which keeps only the last 16 lines. */
+  private static int loggedThreads() {
+    String[] lines = Module.readLogBufferStatic();
+    int threads = 0;
+    for (Matcher line = POOL_SIZE.matcher(lines == null ? "" : String.join("\n", lines)); line.find(); ) {
+      threads = Integer.parseInt(line.group(1));
+    }
+    return threads;
+  }
+
+  @Override
+  public Answer loaded() {
+    return loaded;
+  }
+
+  @Override
+  public Answer construction() {
+    return construction;
   }
 
   /** One constructor takes several files of weights, and only another takes a load mode. */
@@ -48,12 +80,14 @@ final class Generation implements AutoCloseable {
   }
 
   /** Returns the tokens in `text`. The answer is empty for a text that the model has no room for. */
-  Answer count(Command command) throws Refusal {
+  @Override
+  public Answer count(Command command) throws Refusal {
     long tokens = count(command.text("text"));
     return tokens == Long.MAX_VALUE ? new Answer() : new Answer().with("tokens", tokens);
   }
 
-  Answer generate(Command command) throws IOException, Refusal {
+  @Override
+  public Answer generate(Command command) throws IOException, Refusal {
     String prompt = command.text("prompt");
     // maxNewTokens never reaches native code. seqLen does, and counts the prompt for some exports only.
     if (limitHoldsPrompt == null) limitHoldsPrompt = probe("a", fittingLength("a") + 1).generatedTokens == 0;
