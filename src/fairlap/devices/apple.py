@@ -58,7 +58,7 @@ def read_listed(result: dict[str, Any]) -> list[Listed]:
     """Returns the iPhones and iPads from `devicectl list devices`, which also lists watches and simulators."""
     phones = []
     for entry in result.get("devices", []):
-        hardware, system, link = (entry.get(f"{group}Properties", {}) for group in ("hardware", "device", "connection"))
+        hardware, system, link = _groups(entry)
         if hardware.get("platform") == "iOS" and hardware.get("reality") != "simulated":
             phones.append(
                 Listed(
@@ -72,3 +72,16 @@ def read_listed(result: dict[str, Any]) -> list[Listed]:
                 )
             )
     return phones
+
+
+def _groups(entry: dict[str, Any]) -> list[dict[str, Any]]:
+    """Xcode 27 deprecates the three groups for one dictionary, in which some values have other names and forms."""
+    hardware, system, link = (entry.get(f"{group}Properties") for group in ("hardware", "device", "connection"))
+    new = entry.get("properties", {})
+    connection = new.get("connection", {})
+    new_system = {
+        "osVersionNumber": new.get("software", {}).get("osVersionNumber", {}).get("stringValue"),
+        "developerModeStatus": next(iter(new.get("state", {}).get("developerModeStatus", {})), None),
+    }
+    new_link = {**connection, "tunnelState": connection.get("state")}
+    return [hardware or new.get("hardware", {}), system or new_system, link or new_link]

@@ -46,7 +46,8 @@ class App:
     identifier: str
 
     def copy(self, way: str, source: str, destination: str, size: int = 0) -> None:
-        domain = "--domain-type", "appDataContainer", "--domain-identifier", self.identifier
+        # Every app runs as mobile. Without that user, some copies fail, or leave what the app can't change.
+        domain = "--user", "mobile", "--domain-type", "appDataContainer", "--domain-identifier", self.identifier
         files = "--source", source, "--destination", destination
         xcode.devicectl(f"device copy {way}", self.udid, *domain, *files, size=size)
 
@@ -81,7 +82,7 @@ class IosLaunch:
 
     def send(self, line: bytes) -> None:
         """The phone idles while a file is copied, and drops its clock. So untimed inferences lead each block in."""
-        self._runs_in_a_row = self._runs_in_a_row + 1 if line.startswith(b"run ") else 0
+        self._runs_in_a_row = self._runs_in_a_row + 1 if line.startswith((b"run ", b"trace ")) else 0
         # The first two are the first inference and the warm-up, which are meant to start cold.
         self._led_in = self._runs_in_a_row > 2 and self._last_sample() < _NO_LEAD_IN_FROM
         lead_in = encode("run", {"duration": LEAD_IN, "count": 10_000}) if self._led_in else b""
@@ -99,9 +100,12 @@ class IosLaunch:
     def collecting(self, prefix: Path) -> Iterator[str]:
         there = f"{self._name}-output-{self._sent}-"
         yield there
-        for place, output in enumerate(msgspec.json.decode(self._answer, type=Outputs).outputs):
-            if output:
-                self._app.copy("from", f"{FOLDER}/{there}{place}", f"{prefix.absolute()}{place}")
+        endings = [""]  # A trace is one file, with the very name that it was given.
+        if self._answer.startswith(b'{"outputs"'):
+            outputs = msgspec.json.decode(self._answer, type=Outputs).outputs
+            endings = [str(place) for place, output in enumerate(outputs) if output]
+        for end in endings:
+            self._app.copy("from", f"{FOLDER}/{there}{end}", f"{prefix.absolute()}{end}")
 
     def pause(self) -> None:
         """There is no other launch to make way for."""

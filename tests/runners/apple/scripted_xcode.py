@@ -13,7 +13,7 @@ import time
 PHONE = os.environ["PHONE"]
 with open(f"{PHONE}/script", "rb") as stream:
     SCRIPT = marshal.load(stream)
-CONTAINER = ("--domain-type", "--domain-identifier", "--source", "--destination")
+CONTAINER = ("--user", "--domain-type", "--domain-identifier", "--source", "--destination")
 
 
 def fail(message):
@@ -96,7 +96,7 @@ def launch(options, identifier):
 
 
 def copy(way, options):
-    assert options["--domain-type"] == "appDataContainer"
+    assert options["--domain-type"] == "appDataContainer" and options["--user"] == "mobile"
     assert options["--domain-identifier"] == installed()[0]["bundleIdentifier"]
     source, destination = options["--source"], options["--destination"]
     if way == "from":

@@ -18,6 +18,7 @@ from devices.moments import shorten
 
 from fairlap import protocol
 from fairlap.devices import ios_launch, open_device, xcode
+from fairlap.devices.apple import read_listed
 from fairlap.generation.prompts import exact_prompt
 from fairlap.measure import heat
 from fairlap.runtimes.executorch import ios
@@ -272,10 +273,33 @@ def test_the_team_and_the_phone_are_chosen(fairlap, phone, zoo, monkeypatch):
 
 def test_what_the_app_lacks_is_refused(fairlap, phone, zoo):
     assert "iOS takes no --library or --runtime" in said(fairlap("run", zoo / "mlp.pte", *QUICK, "--runtime", "x"))
-    outcome = fairlap("profile", zoo / "mlp.pte", *QUICK)
-    assert outcome.exit_code == 2 and "Profile on the Mac" in said(outcome) and "Round" not in said(outcome)
     outcome = fairlap("run", zoo / "custom.pte", *QUICK)
     assert outcome.exit_code == 2 and "the app lacks a kernel" in said(outcome)
+
+
+def test_profile_names_the_operators_that_a_computer_does(fairlap, phone, zoo):
+    there, here = (fairlap("profile", zoo / "cnn.pte", *options, "--json").case for options in (QUICK, QUICK[2:]))
+    assert there["status"] == "ok", there["error"]
+    names = [sorted(operator["op"] for operator in case["operators"]) for case in (there, here)]
+    assert "convolution" in names[0] and names[0] == names[1]
+
+
+@pytest.mark.parametrize("mode", ["enabled", "disabled"])
+@pytest.mark.parametrize(
+    "link", [{}, {"tunnelState": "unavailable", "transportType": None, "pairingState": "unpaired"}]
+)
+def test_a_phone_is_read_without_the_groups_that_xcode_27_deprecates(mode, link):
+    old = listed(mode=mode, **link)
+    connection = old["connectionProperties"].copy()
+    connection["state"] = connection.pop("tunnelState")
+    properties = {
+        "hardware": old["hardwareProperties"],
+        "connection": connection,
+        "software": {"osVersionNumber": {"stringValue": "18.1"}},
+        "state": {"developerModeStatus": {mode: {}}},
+    }
+    [before, after] = read_listed({"devices": [old, {"identifier": old["identifier"], "properties": properties}]})
+    assert before == after and (after.developer_mode_off, after.reachable) == (mode == "disabled", not link)
 
 
 def test_a_second_command_waits(phone):

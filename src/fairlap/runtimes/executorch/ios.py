@@ -11,6 +11,8 @@ from fairlap.record.model import Method
 from fairlap.record.observations import Runtime
 from fairlap.runtimes.executorch import native
 from fairlap.runtimes.executorch.formats.text_stats import read_statistics
+from fairlap.runtimes.executorch.trace import TraceReader
+from fairlap.runtimes.executorch.versions import blaming_an_old_runtime
 from fairlap.runtimes.support import TextModel
 from fairlap.runtimes.target import Target, with_load_mode
 
@@ -18,7 +20,7 @@ PACKAGE = Path(__file__).parents[2] / "runners" / "apple" / "FairlapKit" / "Pack
 _CAUSES = {
     "BackendMissing": "the app has no backend {}. Export the model for XNNPACK or Core ML.",
     "OperatorMissing": "the app lacks a kernel that the model needs. Run it without --device to learn which.",
-    "NoTracer": "fairlap's app is built without ExecuTorch's tracer, so it can't time operators. Profile on the Mac.",
+    "NoTracer": "the text runner on iOS can't time operators. Profile a language model on the Mac.",
     "TextNotLoaded": "the text runner refused it or its tokenizer ({}). Run it without --device to learn why.",
     "NotGenerated": "the text runner failed ({}). Give a shorter --prompt, or the tokenizer of this model.",
 }
@@ -27,7 +29,8 @@ _CAUSES = {
 def prepare(target: Target, method: Method) -> Runner:
     """Returns the native runner in the app, set up for the method."""
     plan = native.checked_plan(target, method)
-    return native.with_model(_runner(target, "native"), target, plan)
+    runner = replace(_runner(target, "native"), read_trace=TraceReader(target.model, plan, target.spec.etrecord))
+    return native.with_model(runner, target, plan)
 
 
 def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
@@ -50,7 +53,8 @@ def _runner(target: Target, name: str) -> Runner:
         raise InputError(f"iOS takes no --library or --runtime: the app links what {PACKAGE} names. Change it there.")
     target.platform.stage(target.model)  # This installs the app, whose faults are the command's and not one case's.
     release = re.findall(r'^let release = "(.+?)"', PACKAGE.read_text(encoding="utf-8"), re.M)[0]
-    return Runner(Runtime(name="ExecuTorch", version=release, runner=name), [], explain)
+    runner = Runner(Runtime(name="ExecuTorch", version=release, runner=name), [], explain)
+    return blaming_an_old_runtime(runner, f"name a newer release in {PACKAGE}")
 
 
 def explain(refusal: Refused, log: str) -> FairlapError:

@@ -13,7 +13,7 @@ let release = "1.5.0"  // Of ExecuTorch. The host reads this line.
   let compiling: [CXXSetting] = [
     .define("C10_USING_CUSTOM_GENERATED_MACROS"), .unsafeFlags(headers.flatMap { ["-isystem", $0] }),
   ]
-  let libraries = ["", "_threadpool", "_backend_xnnpack", "_kernels_optimized"].map { "-lexecutorch\($0)" }
+  let libraries = ["", "_etdump", "_threadpool", "_backend_xnnpack", "_kernels_optimized"].map { "-lexecutorch\($0)" }
   let linking: [LinkerSetting] = [
     .unsafeFlags(["-L\(wheel)/lib", "-Xlinker", "-rpath=\(wheel)/lib", "-Xlinker", "--no-as-needed"] + libraries)
   ]
@@ -22,8 +22,8 @@ let release = "1.5.0"  // Of ExecuTorch. The host reads this line.
     .package(url: "https://github.com/pytorch/executorch.git", branch: "swiftpm-\(release)")
   ]
   let runtime: [Target.Dependency] = [
-    "executorch", "backend_coreml", "backend_xnnpack", "kernels_llm", "kernels_optimized", "kernels_quantized",
-    "kernels_torchao",
+    "executorch", "executorch_dump", "backend_coreml", "backend_xnnpack", "kernels_llm", "kernels_optimized",
+    "kernels_quantized", "kernels_torchao",
   ].map { .product(name: $0, package: "executorch") }
   let textRunner: [Target.Dependency] = [.product(name: "executorch_llm", package: "executorch")]
   let compiling: [CXXSetting] = []
