@@ -181,12 +181,12 @@ def test_eval_scores_every_sample(phone, nets, fairlap):
     labels = conv_net.expected(images)[0].argmax(1)
     labels[:5] = (labels[:5] + 1) % 10
     np.savez("data.npz", image=images, label=labels)
-    done = fairlap("eval", nets[2], nets[1], "--data", "data.npz", "--device", "adb", "--json")
+    done = fairlap("eval", nets[2], nets[1], "--data", "data.npz", *QUICK, "--device", "adb", "--json")
     assert [case["metrics"]["accuracy"]["value"] for case in done.json["cases"]] == [0.75, 0.75]
 
 
 def test_a_rate_paces_the_java_runner(phone, nets, fairlap):
-    slow, fast = fairlap("run", nets[1], "--rate", "100,1e7", *QUICK, "--device", "adb", "--json").json["cases"]
+    slow, fast = fairlap("run", nets[1], "--rate", "100,1e6", *QUICK, "--device", "adb", "--json").json["cases"]
     assert slow["settings"]["rate"] == 100 and 0 < slow["metrics"]["achieved_rate"]["value"] <= 101
     assert slow["metrics"]["response_time"]["value"] >= slow["metrics"]["latency"]["value"]
     assert fast["metrics"]["late_share"]["value"] == 1
