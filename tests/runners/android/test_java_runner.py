@@ -41,7 +41,8 @@ class TestJavaRunner(Conformance):
     def test_it_refuses_what_it_would_get_wrong(self, runner, opening):
         setup, _, load, given = opening
         commands = [setup, ("load", {**load[1], "state": (0, 0, 4)}), load, ("run", {})]
-        answers = play(runner, [*commands, ("input", {**given[1], "dtype": "bfloat16"})])
+        halves = {**given[1], "dtype": "bfloat16", "shape": (*given[1]["shape"], 2)}
+        answers = play(runner, [*commands, ("input", halves)])
         assert [answer.get("error") for answer in answers[2:]] == ["NotInJava", None, "InvalidState", "NotInJava"]
 
 
