@@ -1,7 +1,6 @@
 """An ExecuTorch wheel on a device, used as a C++ SDK."""
 
 import hashlib
-import importlib.util
 import json
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from fairlap.errors import InputError
 from fairlap.platforms import HERE, Platform, cache_folder
 from fairlap.record.files import write_atomically
 from fairlap.runtimes.environments import find_python, how_to_install
+from fairlap.runtimes.executorch.fetched import fetched_folder, installed_folders
 
 REQUIREMENT = "'executorch>=1.5.1,<1.7'"
 _PROBE = Path(__file__).parents[2] / "runners" / "find_executorch.py"
@@ -53,16 +53,24 @@ def find_install(path: Path | None, platform: Platform = HERE) -> Install:
 
 
 def _own_install() -> Install | None:
+    """Returns the ExecuTorch in fairlap's environment or, where there is none at all, the one that fairlap fetches."""
+    if folders := installed_folders():
+        return _kept_probe(folders)
+    fetched = fetched_folder()
+    if install := _kept_probe([(fetched / "executorch").resolve()], str(fetched)):
+        return install
+    raise InputError(f"{fetched} lacks ExecuTorch's headers or libraries. Delete it, and fairlap fetches it again.")
+
+
+def _kept_probe(folders: list[Path], *given: str) -> Install | None:
     """Probing takes 50 ms, so its answer is kept for as long as none of the files that it reads has been touched."""
-    spec = importlib.util.find_spec("executorch")
-    folders = [Path(folder).resolve() for folder in (spec and spec.submodule_search_locations) or []]
     patterns = ("lib/*", "version.py", "include")
     files = [_PROBE, *(file for folder in folders for pattern in patterns for file in sorted(folder.glob(pattern)))]
     states = [(file, status.st_ino, status.st_ctime_ns) for file in files if file.exists() and (status := file.stat())]
     kept = cache_folder() / f"install-{hashlib.sha256(repr(states).encode()).hexdigest()[:16]}.json"
     with suppress(OSError, ValueError):
         return msgspec.json.decode(kept.read_bytes(), type=Install)
-    install = _probe(HERE, None)
+    install = _probe(HERE, None, *given)
     if install and Path(install.folder) in folders:
         with suppress(OSError, InputError), write_atomically(kept) as stream:
             stream.write(msgspec.json.encode(install))
