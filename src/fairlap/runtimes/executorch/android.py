@@ -14,6 +14,7 @@ from fairlap.record.observations import Runtime
 from fairlap.runtimes.executorch import native
 from fairlap.runtimes.executorch.android_build import APP_PROJECT, build_bundle, published_library
 from fairlap.runtimes.executorch.bindings import given_files
+from fairlap.runtimes.executorch.fetched import default_release
 from fairlap.runtimes.executorch.formats import dataflow, pte
 from fairlap.runtimes.executorch.formats.text_stats import read_statistics
 from fairlap.runtimes.executorch.trace import TraceReader
@@ -77,13 +78,11 @@ def prepare_text(target: Target, model: TextModel, tokenizer: Path) -> Runner:
 
 
 def _runner(target: Target) -> Runner:
-    from importlib.metadata import version  # Slow to import, and only a phone needs it.
-
     if target.spec.libraries:
         raise InputError(f"Android takes no --library. {_OWN_BUILD}")
     if target.platform.kind == "android-app":
         return Runner(_runtime_of_app(target), [], explain)
-    given = str(target.install or version("executorch").partition("+")[0])
+    given = str(target.install or default_release())
     published = re.fullmatch(r"\d+\.\d+\.\d+(-\w+)?", given)
     if not published and not target.install:
         raise InputError(
