@@ -43,6 +43,7 @@ def python_runner(target: Target, worker: str, load: Fields, explain: Callable[[
     if len(target.weights) > 1:
         raise InputError("ExecuTorch's Python bindings take one file of weights. Give --weights once.")
     installed_version(target.install, target.platform, "torch", "torch", "llm")
+    installed_version(target.install, target.platform, "executorch", "executorch", "llm")  # A fetched one won't do.
     install = find_install(target.install, target.platform)
     runner = Runner(
         runtime=Runtime(name="ExecuTorch", version=install.version, build=install.build, runner="python"),
