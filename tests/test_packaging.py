@@ -1,11 +1,14 @@
 """fairlap as users install it, outside the checkout."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import uv
 from conftest import TESTS
 
 pytestmark = pytest.mark.packaging
@@ -29,12 +32,16 @@ def git_url(source, folder):
     return f"fairlap @ git+{source.as_uri()}"
 
 
-def test_installed_it_measures_the_example_without_torch(tmp_path):
-    """From a wheel, then from a git URL. The second finds the first's runner only if it ships the same sources."""
+def test_installed_it_measures_the_example_in_under_600_mb(tmp_path):
+    """From a wheel, then from a git URL. The second finds the first's runner only if it ships the same sources.
+
+    The environment has no pip, so it is uv that fetches ExecuTorch.
+    """
     source, environment = tmp_path / "source", tmp_path / "environment"
     call(*UV, "venv", "--quiet", "--python", sys.executable, environment)
     install = "install", "--quiet", "--python", environment, "--constraints", ROOT / "requirements.lock"
-    variables = f"FAIRLAP_CACHE={tmp_path}/cache", "CXXFLAGS=-O0", "PYTHONDONTWRITEBYTECODE="
+    cache, path = tmp_path / "cache", f"{os.environ['PATH']}:{Path(uv.find_uv_bin()).parent}"
+    variables = f"FAIRLAP_CACHE={cache}", f"PATH={path}", "CXXFLAGS=-O0", "PYTHONDONTWRITEBYTECODE=", "PYTHONPATH="
     fairlap = "env", *variables, environment / "bin/fairlap"
     for package in (wheel, git_url):
         shutil.copytree(ROOT / "src", source / "src", ignore=shutil.ignore_patterns("__pycache__"))
@@ -46,6 +53,9 @@ def test_installed_it_measures_the_example_without_torch(tmp_path):
         assert ("vcs_info" in origin.read_text()) == (package is git_url)
         report = json.loads(call(*fairlap, "run", ROOT / "examples/convnet.pte", "--time=0.1", "--json", cwd=tmp_path))
         assert report["cases"][0]["status"] == "ok"
-        assert not list(environment.glob("lib/*/site-packages/torch"))
+        assert not list(environment.glob("lib/*/site-packages/*torch"))
+    assert len(list(cache.glob("executorch-*/executorch"))) == len(list(cache.glob("runner-*"))) == 1
+    files = (file for folder in (environment, cache) for file in folder.rglob("*"))
+    assert sum(file.lstat().st_size for file in files) < 600e6
     missing = subprocess.run([*fairlap, "export", "x/y", "-o", tmp_path], capture_output=True, text=True)
     assert missing.returncode == 2 and "[export]" in missing.stderr
