@@ -125,6 +125,7 @@ class Comparison(Struct, kw_only=True, omit_defaults=True):
     verdict: Verdict | None = None  # Absent where the data give no interval.
     resolution: float | None = None  # Where it is `same` only because the measuring itself can cause this much.
     time_to_decide: float | None = None
+    margin: float | None = None  # Where it is `unclear`: the largest change, either way, that would be `same`.
     set_aside: SetAside | None = None  # Absent where the system gave no evidence.
     limit: float | None = None  # The worst ratio or difference that the gate allows.
 

@@ -147,6 +147,8 @@ def _compare(entry: Entry, pair: Pair, before: float, after: float, whole: float
     if entry.exact:
         found.low = found.high = found.change
     found.verdict = verdict_of(entry, as_ratios(found, whole), margin)
+    if found.verdict == "unclear":
+        found.margin = margin if found.difference is None else margin * abs(whole)
     if interval and pair.duration and found.verdict == "unclear":
         found.time_to_decide = pair.duration * effort_to_decide(interval, margin)
     return found
