@@ -147,8 +147,9 @@ ENTRIES = [
         "spread",
         "term",
         "Spread",
-        "Under a case, a histogram of its samples from the fastest to the 99th percentile, whose last bar holds the "
-        "slower ones too. Beside an operator, half the distance between its quartiles, over its median time.",
+        "Under a case, a histogram of its samples from the fastest to the 99th percentile, or to where outliers "
+        "start if that is sooner. Its last bar holds the slower ones too. "
+        "Beside an operator, half the distance between its quartiles, over its median time.",
     ),
     Entry(
         "not-delegated",

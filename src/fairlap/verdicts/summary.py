@@ -98,9 +98,15 @@ def block_medians(record: Record, case: Case, name: str) -> dict[int, dict[int, 
     return medians
 
 
+def outlier_fence(samples: Array) -> float:
+    """Returns the value past which a chart needn't reach: Tukey's outer fence, and at least twice the median."""
+    q1, median, q3 = np.quantile(samples, [0.25, 0.5, 0.75])
+    return float(max(q3 + 3 * (q3 - q1), 2 * median))
+
+
 def _histogram(samples: Array) -> Histogram | None:
-    """The last bin takes the slowest 1% too, so that one outlier doesn't squeeze the rest into the first."""
-    low, high = samples.min(), np.quantile(samples, 0.99, method="inverted_cdf")
+    """The last bin takes the slowest 1% and all outliers too, so that they don't squeeze the rest into the first."""
+    low, high = samples.min(), min(np.quantile(samples, 0.99, method="inverted_cdf"), outlier_fence(samples))
     if high <= low or len(samples) < 10:
         return None
     counts, edges = np.histogram(np.minimum(samples, high), _BINS, (low, high))
