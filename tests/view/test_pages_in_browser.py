@@ -5,6 +5,7 @@ from html import escape
 import pytest
 from browsing import CHROMIUM, chromium
 from sample_reports import KINDS, comparison, page_of, profile
+from scripted import MS, report_of
 
 from fairlap.catalog.index import CATALOG
 from fairlap.datasets.command import data
@@ -84,6 +85,17 @@ def test_every_page_fits_a_phone_and_keeps_names_as_text(visit, kind):
 
 
 @pytest.mark.data
+def test_a_phone_shows_every_verdict_without_scrolling_sideways(visit):
+    page = visit(report_of({"old.pte": 2 * MS, "fast.pte": MS, "slow.pte": 3 * MS}, seconds=0.5, gate=0.05))
+    shown = {}
+    for width in (1200, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        badges = page.locator("td .badge:visible")
+        shown[width] = sorted(badges.all_inner_texts())
+        assert max(badges.evaluate_all("all => all.map(each => each.getBoundingClientRect().right)")) <= width
+    assert shown[390] == shown[1200] and {"faster", "slower", "pass", "fail"} <= set(shown[390])
+
+
 def test_so_does_the_page_of_a_table(visit, tmp_path):
     name = MARKUP.replace('"', '""')
     for file, shift in (("old.csv", 0), ("new.csv", 500)):

@@ -1,7 +1,8 @@
 """The answer to a command's question, in a sentence or two."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from fairlap.benchmark.scenarios import SCENARIOS
@@ -55,10 +56,17 @@ def verdict_word(comparison: Comparison) -> str:
 
 
 def amount(comparison: Comparison, value: float | None = None) -> str:
-    """Returns the comparison's change as text, or that of one end of its interval. Neither is rounded to its limit."""
+    """Returns the comparison's change as text, or that of one end of its interval.
+
+    Neither is rounded onto a bound that the gate or the verdict turns on.
+    """
     unit = CATALOG[comparison.metric].unit
     write = change if comparison.difference is None else lambda x, digits: signed(x, unit, digits)
-    return apart_from(comparison.limit, comparison.change if value is None else value, write)
+    bounds = [comparison.limit]
+    if value is not None and comparison.verdict in ("better", "worse", "unclear"):
+        none, margin = float(comparison.difference is None), comparison.margin or 0
+        bounds += [none - margin, none + margin] if comparison.verdict == "unclear" else [none]
+    return max((apart_from(bound, comparison.change if value is None else value, write) for bound in bounds), key=len)
 
 
 def interval(comparison: Comparison) -> str:
@@ -83,6 +91,7 @@ def report_answer(report: Report) -> str:
     """Returns the answer that a report leads with."""
     found, failed = pairs(report), [case for case in report.cases if case.error]
     sentences = [f"{GATE_WORDS[gate_result(report)]}."] if report.gate is not None else []
+    conclusions = [sentence for scenario in SCENARIOS for sentence in scenario.conclusions(report)]
     if ranking := leading_ranking(report):
         sentences.append(_about_ranking(report, ranking))
     elif len(found) == 1:
@@ -91,12 +100,15 @@ def report_answer(report: Report) -> str:
         verdicts = Counter(verdict_word(leading(comparisons)) for _, _, comparisons in found)
         counted = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
         sentences.append(f"Of {count_of(len(found), 'comparison')}: {counted}.")
+        sentences += _largest_changes([leading(comparisons) for _, _, comparisons in found])
     elif is_one_sweep(report):
         sentences.append(str(report.sweeps[0]))
     elif measured := [case for case in report.cases if not case.error]:
-        singly = len(measured) == 1 or are_few_profiles(measured)
-        sentences += map(_about_one, measured) if singly else [_about_many(measured)]
-    sentences += (sentence for scenario in SCENARIOS for sentence in scenario.conclusions(report))
+        if len(measured) == 1 or are_few_profiles(measured):
+            sentences += map(_about_one, measured)
+        elif not conclusions:
+            sentences.append(_about_many(measured))
+    sentences += conclusions
     if wrong := [case for case in report.cases if case.wrong and not (len(found) == 1 and case is found[0][1])]:
         sentences.append("Its outputs differ." if len(report.cases) == 1 else f"The outputs of {_names(wrong)} differ.")
     if failed:
@@ -145,6 +157,17 @@ def _about_ranking(report: Report, ranking: Ranking) -> str:
     if doubtful := [place.label for place in faster if place.result == "undecided"]:
         sentences.append(f"The gate is undecided on {_listed(doubtful)}, which ran faster.")
     return " ".join(sentences)
+
+
+def _largest_changes(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """Cases that didn't run in the same rounds have no ranking, but each has a verdict against its baseline."""
+    if len({each.metric for each in comparisons}) > 1:
+        return
+    for verdict, noun in (("better", "gain"), ("worse", "loss")):
+        if found := [each for each in comparisons if each.verdict == verdict and each.ratio]:
+            most = max(found, key=lambda each: abs(math.log(each.change)))
+            which = f"The largest {noun}" if len(found) > 1 else f"The {noun}"
+            yield f"{which} is in {most.new}: {_noun(most.metric)} {amount(most)}."
 
 
 def _listed(labels: list[str]) -> str:

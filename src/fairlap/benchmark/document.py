@@ -29,7 +29,7 @@ from fairlap.view.document import (
 )
 from fairlap.view.words import about_device, metric_text
 
-_RECORDS_NAMED = 8
+_RECORDS_NAMED, _CASES_NAMED = 8, 3
 
 
 def report_document(report: Report, by: str | None = None) -> Document:
@@ -38,7 +38,7 @@ def report_document(report: Report, by: str | None = None) -> Document:
     paired = {case.label for topic in topics for case in topic.sides}
     topics += [Topic(report, [case], (), by) for case in report.cases if case.label not in paired]
     document = Document(
-        subject=count_of(len(report.cases), "case"),
+        subject=_subject(report),
         answer=answer.report_answer(report),
         tone=answer.report_tone(report),
         lead=[_ranked(report), Extra(comparisons.gate_reasons(report))],
@@ -56,6 +56,18 @@ def report_document(report: Report, by: str | None = None) -> Document:
     return document
 
 
+def _subject(report: Report) -> str:
+    """Returns a title for several cases. A sweep is of one model, and goes by its name."""
+    sweeps = {label: sweep.label for sweep in report.sweeps for label in sweep.cases}
+    names = {c.label: (c.pacing and c.pacing.sweep) or sweeps.get(c.label, c.label) for c in report.cases}
+    bases = dict.fromkeys(names[each.base] for each in report.comparisons)
+    others = [name for name in dict.fromkeys(names.values()) if name not in bases]
+    if len(bases) > 1 or not others:
+        return count_of(len(report.cases), "case")
+    listed = ", ".join(others) if len(others) <= _CASES_NAMED else count_of(len(others), "case")
+    return " against ".join([listed, *bases])
+
+
 def _ranked(report: Report) -> Iterator[Blocks]:
     if found := answer.leading_ranking(report):
         yield ranking.ranked_table(report, found)
@@ -68,7 +80,7 @@ def _all_sections(report: Report, topics: list[Topic]) -> Iterator[Blocks]:
     yield comparisons.gate_section(report)
     yield threads_section(report, concluded=answer.is_one_sweep(report))
     yield (scenario.overview(report) for scenario in SCENARIOS)
-    if not answer.leading_ranking(report):
+    if not answer.leading_ranking(report) and not all(case.pacing for case in report.cases):  # Those have "Rates".
         yield Extra(cases.overview_section(report.cases))
     opened = answer.are_few_profiles(report.cases)
     yield Section("One by one", (Fold(_summary(topic), _folded(topic), opened) for topic in topics))

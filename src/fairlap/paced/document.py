@@ -20,17 +20,23 @@ _DEADLINES_DRAWN = 4  # A longer stall stops at the chart's top, or it would fla
 def remarks(case: CaseReport) -> Iterator[str]:
     """Yields whether the rate holds, and what the warm loop would have said."""
     if pacing := case.pacing:
-        late = f"{pacing.late:,} of {count_of(pacing.frames, 'frame')} late"
-        short = f", and reaches {quantity(pacing.reached, 'Hz')}" if pacing.reached else ""
-        yield f"It {'holds' if pacing.holds else 'does not hold'} {hertz(pacing.rate)}, with {late}{short}."
+        verb = "holds" if pacing.holds else "does not hold"
+        yield f"It {verb} {hertz(pacing.rate)}, with {_late(pacing)}{_short(pacing, 'reaches')}."
         yield f"Back to back, an inference takes {quantity(case.metrics['warm_latency'].value, 'ns')}."
 
 
 def conclusions(report: Report) -> Iterator[str]:
     """Yields the highest rate that holds for each sweep, and otherwise which of several cases hold theirs."""
-    sweeps = {case.pacing.sweep: case.pacing.highest_rate for case in report.cases if case.pacing and case.pacing.sweep}
-    for label, rate in sweeps.items():
+    sweeps = {label: cases for label, cases in _by_sweep(report.cases).items() if label}
+    for label, cases in sweeps.items():
+        pacings = sorted((case.pacing for case in cases if case.pacing), key=lambda pacing: pacing.rate)
+        rate = pacings[0].highest_rate
         yield f"The highest rate that {label} holds is {hertz(rate)}." if rate else f"{label} holds none of the rates."
+        # The lowest that fails may lie under the highest that holds, as after a stall, and that must not be missed.
+        missed = next((each for each in pacings if not each.holds), None)
+        if missed and ((under := missed.rate < (rate or 0)) or len(sweeps) == 1):
+            start = "But at" if under else "At"
+            yield f"{start} {hertz(missed.rate)} it had {_late(missed)}{_short(missed, 'reached')}."
     paced = [(case.label, case.pacing) for case in report.cases if case.pacing and not case.pacing.sweep]
     if len(paced) > 1:
         rates = {pacing.rate for _, pacing in paced}
@@ -42,9 +48,11 @@ def conclusions(report: Report) -> Iterator[str]:
             yield f"{len(missing):,} cases do not hold {rate_words}." if missing else f"Each holds {rate_words}."
 
 
-def overview(report: Report) -> Section | None:
-    """Returns a row for each paced case."""
-    return Section("Rates", Card(None, _table(report.cases))) if any(case.pacing for case in report.cases) else None
+def overview(report: Report) -> Section:
+    """Returns a row for each paced case. Each sweep has a table of its own, whose rows need only their rates."""
+    groups = _by_sweep(report.cases)
+    cards = [Card(label if len(groups) > 1 else None, _table(cases, bool(label))) for label, cases in groups.items()]
+    return Section("Rates", cards)
 
 
 def section(topic: Topic) -> Section:
@@ -56,7 +64,24 @@ def section(topic: Topic) -> Section:
     return Section("Frames", [Card(None, _table(topic.sides)) if alone and paced else None, Extra(charts)])
 
 
-def _table(cases: Sequence[CaseReport]) -> Table:
+def _by_sweep(cases: Sequence[CaseReport]) -> dict[str | None, list[CaseReport]]:
+    """Returns the paced cases. Those of no sweep are under None."""
+    groups: dict[str | None, list[CaseReport]] = {}
+    for case in cases:
+        if case.pacing:
+            groups.setdefault(case.pacing.sweep, []).append(case)
+    return groups
+
+
+def _late(pacing: Pacing) -> str:
+    return f"{pacing.late:,} of {count_of(pacing.frames, 'frame')} late"
+
+
+def _short(pacing: Pacing, verb: str) -> str:
+    return f", and {verb} {quantity(pacing.reached, 'Hz')}" if pacing.reached else ""
+
+
+def _table(cases: Sequence[CaseReport], by_rate: bool = False) -> Table:
     tails = {name: f"p{entry.tail.quantile * 100:g}" for name, entry in CATALOG.items() if entry.tail}
     # Text has room for one tail, and for none of the figures that a case's own table repeats.
     columns: dict[str, Text] = {"latency": Term("latency"), "warm_latency": Term("warm_latency", "Warm loop")}
@@ -67,15 +92,15 @@ def _table(cases: Sequence[CaseReport]) -> Table:
 
     def row(case: CaseReport, pacing: Pacing) -> list[Text]:
         return [
-            named(case.label),
+            Figure(hertz(pacing.rate), pacing.rate) if by_rate else named(case.label),
             Badge("pass", "yes") if pacing.holds else Badge("fail", "no"),
             Figure(f"{pacing.late:,} of {pacing.frames:,}", pacing.late / pacing.frames),
             *(metric_figure(case.metrics.get(name)) for name in columns),
             Figure(quantity(pacing.reached, "Hz") if pacing.reached else None, pacing.reached),
         ]
 
-    headers: list[Text] = ["Case", Term("holds"), Term("late_share", "Late"), *columns.values()]
-    headers.append(Term("achieved_rate", "Reached"))
+    headers: list[Text] = ["Rate" if by_rate else "Case", Term("holds"), Term("late_share", "Late")]
+    headers += [*columns.values(), Term("achieved_rate", "Reached")]
     return Table(headers, [row(case, case.pacing) for case in cases if case.pacing])
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fairlap.benchmark import answer
 from fairlap.catalog.index import CATALOG
-from fairlap.reports import WORST_FIRST, CaseReport, Check, Comparison, Report
+from fairlap.reports import WORST_FIRST, CaseReport, Check, Comparison, Report, with_expected
 from fairlap.scenario import Topic
 from fairlap.view.charts import Axis, round_numbers
 from fairlap.view.document import (
@@ -31,9 +31,10 @@ from fairlap.view.document import (
     strong,
     tone_of,
 )
-from fairlap.view.words import about_set_aside, metric_figure
+from fairlap.view.words import about_set_aside, metric_figure, metric_text
 
 _REASONS, _TILES = 3, 7
+_OUTPUT_WORDS = {"pass": "match", "fail": "differ", "undecided": "in doubt"}
 
 
 class _Change(NamedTuple):
@@ -60,14 +61,15 @@ def gate_section(report: Report) -> Section:
 
 
 def pair_tiles(topic: Topic) -> Tiles:
-    """Returns a tile for each of the first comparisons."""
+    """Returns a tile that says whether the outputs are right, and one for each of the first comparisons."""
 
     def tile(each: Comparison) -> Tile:
-        values = joined((metric_figure(side.metrics[each.metric]) for side in topic.sides), " → ")
+        values = " → ".join(metric_text(side.metrics[each.metric]).replace(" ", "\u00a0") for side in topic.sides)
         verdict = Styled("line", Badge(each.verdict, answer.verdict_word(each)))
         return Tile(Term(each.metric), answer.amount(each), [values, verdict])
 
-    return Tiles(map(tile, topic.comparisons[:_TILES]))
+    first, *rest = map(tile, topic.comparisons)
+    return Tiles([first, *_outputs_tile(topic.case), *rest][:_TILES])
 
 
 def pair_table(topic: Topic) -> Card:
@@ -82,7 +84,7 @@ def pair_table(topic: Topic) -> Card:
     lead = answer.leading(topic.comparisons)
     unclear = [each for each in topic.comparisons if each.time_to_decide and each is not lead and not new.quality]
     needs = ", ".join(f"{answer.time_option(each)} for {CATALOG[each.metric].title.lower()}" for each in unclear)
-    advice = note(f"To decide, give about {needs}." if needs else None)
+    advice = note(Styled("prose", f"To decide, give about {needs}.") if needs else None)
     return Card(None, [table, Extra(note(legend)), about_set_aside(lead.set_aside), advice])
 
 
@@ -96,6 +98,16 @@ def overview_section(report: Report) -> Iterator[Section]:
         table, legend = _forest("Case", rows)
         table.sortable, table.search = True, "cases"
         yield Section("Ratios", Card(None, [table, note(legend)]), "new over base")
+
+
+def _outputs_tile(case: CaseReport) -> Iterator[Tile]:
+    judged = [each for _, each in with_expected(case.outputs) if each.against and each.result]
+    if judged:
+        result = min((each.result for each in judged if each.result), key=WORST_FIRST.index)
+        ratios = [each.sqnr_db for each in judged if each.result == result and each.sqnr_db is not None]
+        closeness = f"{min(ratios):.1f} dB" if ratios else None
+        word = "identical" if result == "pass" and all(each.identical for each in judged) else _OUTPUT_WORDS[result]
+        yield Tile("Outputs", word, [closeness, Styled("line", Badge(result))])
 
 
 def _check_name(check: Check) -> Text:
@@ -144,4 +156,4 @@ def _ratio_axis(ratios: list[float]) -> Axis:
         ticks = [1 + x for x in round_numbers(math.expm1(low), math.expm1(high), 3)]
         return Axis(low, high, {math.log(x): f"{100 * (x - 1):+.3g}%" if x != 1 else "0" for x in ticks})
     powers = round_numbers(low / math.log(2), high / math.log(2), 3, whole=True)
-    return Axis(low, high, {x * math.log(2): f"{2**x:.3g}×" for x in powers})
+    return Axis(low, high, {x * math.log(2): f"{2**x:,.0f}×" if x >= 0 else f"1/{2**-x:,.0f}" for x in powers})

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+import numpy as np
+
 from fairlap.catalog.entry import Entry
 from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import count_of, quantity, span
 from fairlap.reports import CaseReport, LaunchSamples
-from fairlap.verdicts.summary import distributed_metric
+from fairlap.verdicts.summary import distributed_metric, outlier_fence
 from fairlap.view.charts import Axis, Plot, axis, colour
 from fairlap.view.document import Card, Chart, Columns, Key, Section, Term, joined
 
@@ -38,6 +40,8 @@ def _over_time(entry: Entry, drawn: dict[str, CaseReport], keys: Sequence[Key]) 
     points = sorted(x for launch in launches for x in launch.points)
     usual = max(points[math.ceil(0.98 * (len(points) - 1))], *(launch.median for launch in launches))
     top = min(peak, usual + (usual - low)) if usual > low else peak
+    # So would the many spikes of a busy machine.
+    top = min(top, max(outlier_fence(np.concatenate([each.points for each in timeline])) for timeline in timelines))
     ticks = {index + 0.5: str(index + 1) for index in range(0, count, math.ceil(count / 12))} if launched else {}
     across = Axis(0, count, ticks, "Launch, with its samples in order" if launched else "Samples, in order")
     plot = Plot(f"{entry.title} over time", across, axis([low, top], entry.unit))
@@ -105,6 +109,6 @@ def _distribution(entry: Entry, drawn: dict[str, CaseReport], keys: Sequence[Key
         plot.upright(metric.value, f"{metric.statistic or 'median'} {quantity(metric.value, entry.unit)}", "ink")
     caption = [
         "The marks below are the medians of launches. " if launched else None,
-        "The last bar holds the slowest 1% too.",
+        "The last bar holds all slower samples too.",
     ]
     return Card("Distribution", Chart(plot, keys or [Key(next(iter(drawn)), "samples")], caption))

@@ -123,16 +123,24 @@ def _table(table: doc.Table) -> Markup:
     texts = [list(map(inline, row)) for row in rows]
     kept = [index for index in range(len(table.headers)) if any(row[index] for row in texts)]
     first = table.first or _OPEN_ROWS
+    # A phone would have these off its screen, so there they stand under the rows' names.
+    verdicts = [index for index in kept[2:] if any(isinstance(row[index], doc.Badge) for row in rows)]
 
     def line(place: int, row: Sequence[Text], key: int | None) -> Markup:
-        cells = (_cell(row[index], texts[place][index], table.sortable) for index in kept)
+        own = dict(enumerate(texts[place]))
+        name = next((i for i in kept if isinstance(cell := row[i], doc.Styled) and cell.style == "name"), kept[0])
+        own[name] += around("div.on-phone", join(own[index] for index in verdicts))
+        cells = (_cell(row[index], own[index], table.sortable, index in verdicts) for index in kept)
         return tag("tr.late" if place >= first else "tr", *cells, data_key=key)
+
+    def kind(index: int) -> str:
+        return "verdict" if index in verdicts else "n" if any(isinstance(r[index], doc.Figure) for r in rows) else ""
 
     if not kept:
         return Markup()
     return Markup(
         TEMPLATES.get_template("table.html").render(
-            headers=[(inline(table.headers[i]), any(isinstance(row[i], doc.Figure) for row in rows)) for i in kept],
+            headers=[(inline(table.headers[index]), kind(index)) for index in kept],
             rows=[line(place, row, key) for place, (row, key) in enumerate(zip_longest(rows, table.keys))],
             sortable=table.sortable and len(rows) > 1,
             search=table.search if len(rows) >= _ROWS_FOR_SEARCH else None,
@@ -141,8 +149,8 @@ def _table(table: doc.Table) -> Markup:
     )
 
 
-def _cell(cell: Text, content: Markup, sortable: bool) -> Markup:
-    if not isinstance(cell, doc.Figure):
-        return tag("td", content)
+def _cell(cell: Text, content: Markup, sortable: bool, verdict: bool) -> Markup:
+    if verdict or not isinstance(cell, doc.Figure):
+        return tag("td.verdict" if verdict else "td", content)
     value = cell.share if cell.value is None else cell.value
     return tag("td.n", content, data_v=f"{value:.12g}" if sortable and value is not None else None)

@@ -48,7 +48,9 @@ def whisker(cell: Whisker) -> Markup:
 
 def ruler(scale: Axis) -> Markup:
     """Returns the header of a column of whiskers."""
-    labels = (tag("text", text, x=_percent(scale.at(place)), y=12) for place, text in scale.ticks.items())
+    places = ((scale.at(value), text) for value, text in scale.ticks.items())
+    # A label that is cut short at the table's edge would read as another number.
+    labels = (tag("text.end" if place > 90 else "text", text, x=_percent(place), y=12) for place, text in places)
     return tag("svg.ruler", *labels, aria_hidden="true")
 
 
