@@ -69,6 +69,7 @@ class ProfileOptions(InferenceOptions, MeasuringOptions, total=False):
     etdump: StrPath | None
     trace: StrPath | None
     csv: StrPath | None
+    graph: StrPath | None
     prompt_tokens: int | None
 
 

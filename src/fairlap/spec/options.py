@@ -59,6 +59,7 @@ class Spec:
     etdump: Path | None = _option(None, PATH, "Read this trace, made elsewhere, and run nothing.", files="read")
     trace: Path | None = _option(None, PATH, "Write a typical run as Chrome trace JSON, for Perfetto.", files="written")
     csv: Path | None = _option(None, PATH, "Write every operator as a row of CSV.", files="written")
+    graph: Path | None = _option(None, PATH, "Write the graph and its overlays, for Model Explorer.", files="written")
 
     tokenizers: tuple[Path, ...] = _option(
         (),
