@@ -51,6 +51,11 @@ class TfliteGraph:
     outputs: tuple[int, ...]
     nodes: list[TfliteNode]
 
+    def name_of(self, node: TfliteNode) -> str | None:
+        """Returns the name of a node's first named output. The converter joins the names of all that it fused."""
+        names = (self.tensors[index].name for index in node.outputs if index >= 0)
+        return next((name.partition(";")[0] for name in names if name), None)
+
 
 @dataclass(frozen=True)
 class Port:

@@ -61,6 +61,7 @@ class OnnxNode:
     perm: tuple[int, ...] = ()  # Of a Transpose.
     group: int = 1  # Of a Conv.
     bodies: tuple["Body", ...] = ()
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,9 @@ def _add_nodes(graph: OnnxGraph, nodes: list[Message], depth: int) -> list[OnnxN
             perm = tuple(named["perm"].numbers(schema.AttributeProto.ints)) if "perm" in named else ()
             axis, group = numbers.get("axis", 0), numbers.get("group", 1)
             inputs, domain = node.texts(schema.NodeProto.input), node.text(schema.NodeProto.domain)
-            added.append(OnnxNode(op, inputs, outputs, axis, domain, perm, group, bodies))
+            added.append(
+                OnnxNode(op, inputs, outputs, axis, domain, perm, group, bodies, node.text(schema.NodeProto.name))
+            )
             graph.nodes.append(added[-1])
     return added
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 ModelProto = SimpleNamespace(graph=7, opset_import=8, functions=25)
 FunctionProto = SimpleNamespace(name=1, input=4, output=5, node=7, domain=10, attribute_proto=11)
 GraphProto = SimpleNamespace(node=1, initializer=5, input=11, output=12, sparse_initializer=15)
-NodeProto = SimpleNamespace(input=1, output=2, op_type=4, attribute=5, domain=7)
+NodeProto = SimpleNamespace(input=1, output=2, name=3, op_type=4, attribute=5, domain=7)
 AttributeProto = SimpleNamespace(
     name=1, i=3, s=4, t=5, g=6, ints=8, tensors=10, graphs=11, sparse_tensor=22, sparse_tensors=23
 )
