@@ -9,7 +9,8 @@ from fairlap.platforms import PlatformKind
 from fairlap.protocol import Runner
 from fairlap.record.model import Method, Model
 from fairlap.record.observations import Runtime
-from fairlap.record.trace import MemoryPlan, TracedRuns
+from fairlap.record.trace import MemoryPlan, Operator, TracedRuns
+from fairlap.runtimes.nodes import Node
 from fairlap.runtimes.target import Target
 
 
@@ -68,6 +69,8 @@ class RuntimeSupport:
     side_files: Callable[[Path], list[Path]] | None = None
     memory_plans: Callable[[Path], dict[str, MemoryPlan]] | None = None
     read_external_trace: Callable[[Target, Method, Path], tuple[Runtime, TracedRuns]] | None = None
+    # It takes a method's name, and its traced operators in the order of running.
+    read_nodes: Callable[[Target, str, Sequence[Operator]], list[Node]] | None = None
     share_out_weights: Callable[[Sequence[Path], Sequence[Path]], list[tuple[Path, ...]]] | None = None
     # It is offered any file, since weights have formats of their own, and returns None for one that is not its own.
     read_weights: Callable[[Path, Sequence[Path]], FileWeights | None] | None = None

@@ -10,6 +10,7 @@ from fairlap.runtimes.executorch.formats import pte, weights
 from fairlap.runtimes.executorch.formats.text_stats import TextStats, metrics_of_durations, text_metrics
 from fairlap.runtimes.executorch.memory import memory_plans
 from fairlap.runtimes.executorch.model import describe, share_out_weights
+from fairlap.runtimes.executorch.nodes import read_nodes
 from fairlap.runtimes.executorch.trace import read_external_trace
 from fairlap.runtimes.support import RuntimeSupport, TextSupport
 
@@ -42,6 +43,7 @@ SUPPORT = RuntimeSupport(
     ),
     memory_plans=memory_plans,
     read_external_trace=read_external_trace,
+    read_nodes=read_nodes,
     share_out_weights=share_out_weights,
     read_weights=weights.read_weights,
 )

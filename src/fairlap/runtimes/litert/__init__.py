@@ -15,6 +15,7 @@ from fairlap.record.observations import Runtime
 from fairlap.runtimes import workers
 from fairlap.runtimes.litert import tflite
 from fairlap.runtimes.litert.model import NAME, describe
+from fairlap.runtimes.litert.nodes import read_nodes
 from fairlap.runtimes.litert.trace import read_trace
 from fairlap.runtimes.support import RuntimeSupport
 from fairlap.runtimes.target import Target, with_load_mode
@@ -102,4 +103,10 @@ def _has_state(reached: list[tflite.TfliteGraph]) -> bool:
     return variables or any(node.op == "ASSIGN_VARIABLE" for graph in reached for node in graph.nodes)
 
 
-SUPPORT = RuntimeSupport(suffix=".tflite", recognises=tflite.is_model, describe=describe, runners={"computer": prepare})
+SUPPORT = RuntimeSupport(
+    suffix=".tflite",
+    recognises=tflite.is_model,
+    describe=describe,
+    runners={"computer": prepare},
+    read_nodes=read_nodes,
+)

@@ -20,6 +20,7 @@ from fairlap.record.trace import TracedRuns
 from fairlap.runtimes import workers
 from fairlap.runtimes.onnx import graph as onnx
 from fairlap.runtimes.onnx.model import NAME, describe, weight_files
+from fairlap.runtimes.onnx.nodes import read_nodes
 from fairlap.runtimes.onnx.profile import OnnxEvent, profile_of, read_profile
 from fairlap.runtimes.support import RuntimeSupport
 from fairlap.runtimes.target import Target, with_load_mode
@@ -90,5 +91,10 @@ def _reason(message: str) -> str:
 
 
 SUPPORT = RuntimeSupport(
-    suffix=".onnx", recognises=onnx.is_model, describe=describe, runners={"computer": prepare}, side_files=weight_files
+    suffix=".onnx",
+    recognises=onnx.is_model,
+    describe=describe,
+    runners={"computer": prepare},
+    side_files=weight_files,
+    read_nodes=read_nodes,
 )
