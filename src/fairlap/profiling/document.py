@@ -130,7 +130,7 @@ def _operators(case: CaseReport, profile: Profile, whole: bool = False) -> Itera
 
 def _name_and_source(operator: OperatorReport, whole: bool) -> tuple[Text, Text]:
     """Returns two cells, of which text shows only the first. It takes the details that text needs from the second."""
-    place, kind, shapes = operator.module or operator.name, type_of(operator), _shapes(operator)
+    place, kind, shapes = operator.module or operator.name, type_of(operator), shapes_text(operator)
     kernel = operator.kernel if operator.kernel not in (place, kind) else None
     name, detail = (place, kind) if place and place != kind else (kind, None)
     if whole:
@@ -144,7 +144,8 @@ def _name_and_source(operator: OperatorReport, whole: bool) -> tuple[Text, Text]
     return named(name, [detail, with_kernel]), named(source, shapes)
 
 
-def _shapes(operator: OperatorReport) -> str:
+def shapes_text(operator: OperatorReport) -> str:
+    """Returns the operator's type and its shapes, from inputs to outputs."""
     sides = (
         ", ".join("×".join(map(str, shape)) or "scalar" for shape in shapes)
         for shapes in (operator.input_shapes, operator.output_shapes)

@@ -34,7 +34,7 @@ def render_csv(report: Report) -> bytes:
     writer = csv.writer(text)
     writer.writerow(("case", *_COLUMNS))
     for case in report.cases:
-        for operator in _in_order(case):
+        for operator in in_order(case):
             writer.writerow(map(_field, (case.label, *(getattr(operator, name) for name in _COLUMNS))))
     return text.getvalue().encode()
 
@@ -57,7 +57,7 @@ def _events(case: CaseReport) -> Iterator[dict[str, Any]]:
     slices: list[tuple[str, str, int, int, object]] = []
     opened: list[tuple[str, int, int]] = []  # A module's name, its start, and its place among the slices.
     now = 0  # Times are whole ns, so that rounding can't let a slice outlast its parent.
-    for operator in [*_in_order(case), None]:
+    for operator in [*in_order(case), None]:
         path = operator.module.split(".") if operator and operator.module else []
         while [name for name, _, _ in opened] != path[: len(opened)]:
             whole = ".".join(name for name, _, _ in opened)
@@ -76,5 +76,6 @@ def _events(case: CaseReport) -> Iterator[dict[str, Any]]:
         yield {"ph": "X", "name": name, "cat": category, "ts": start / 1e3, "dur": (end - start) / 1e3, "args": details}
 
 
-def _in_order(case: CaseReport) -> list[OperatorReport]:
+def in_order(case: CaseReport) -> list[OperatorReport]:
+    """Returns the case's operators in the order of running, so that each stands at its `index`."""
     return sorted(case.operators, key=lambda operator: operator.index)
