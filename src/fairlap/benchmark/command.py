@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Unpack
 
+from fairlap.benchmark.graph import check_graph, write_graph
 from fairlap.benchmark.measuring import criteria_of, measure_and_save
 from fairlap.benchmark.reporting import build_report
 from fairlap.benchmark.result import Result
@@ -36,19 +37,24 @@ def llm(*models: Paths, progress: Progress = silent, **options: Unpack[LlmOption
 
 @with_keywords("profile")
 def profile(model: StrPath, *, progress: Progress = silent, **options: Unpack[ProfileOptions]) -> Result:
-    """Returns where a model's time and memory go. `trace` and `csv` are files to write, and `etdump` is one to read."""
+    """Returns where a model's time and memory go. It writes `trace`, `csv` and `graph`, and reads `etdump`."""
     spec = Spec.of("profile", [model], options)
     wanted = [(spec.trace, TRACE, render_chrome_trace), (spec.csv, CSV, render_csv)]
     files = [(path, kind, render) for path, kind, render in wanted if path]
     for path, kind, _ in files:
         kind.check(path, [*spec.models, spec.etrecord, spec.etdump, spec.save, spec.csv if kind is TRACE else None])
+    if spec.graph:
+        check_graph(spec, spec.graph)
     if spec.etdump:
-        reading = ("etdump", "etrecord", "method", "trace", "csv", "save")
+        reading = ("etdump", "etrecord", "method", "trace", "csv", "graph", "save")
         refuse_unused("With --etdump nothing runs", (name for name in spec.given() if name not in reading))
     result = benchmark(spec, progress)
     for path, kind, render in files if any(case.operators for case in result.cases) else []:
         with delivering(path, result.warnings):
             kind.write(path, render(result))
+    if spec.graph and any(case.operators for case in result.cases):
+        with delivering(spec.graph, result.warnings):
+            write_graph(spec, spec.graph, result)
     return result
 
 
