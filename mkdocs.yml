@@ -15,6 +15,7 @@ markdown_extensions: [attr_list, tables, pymdownx.superfences, {toc: {permalink:
 validation: {omitted_files: warn, anchors: warn, unrecognized_links: warn}
 nav:
   - index.md
+  - Installing: install.md
   - Tutorial: tutorial.md
   - Speed: [run.md, compare.md, pacing.md, cold.md, energy.md, profile.md, llm.md, runtimes.md]
   - Quality: [eval.md, samples.md, outputs.md, export.md, data.md]
