@@ -135,7 +135,7 @@ def _backend(drawn: list[_Drawn]) -> dict[str, Any]:
     others = sorted(set(names.values()) - {NOT_DELEGATED})
     colours = {name: _BACKEND_COLOURS[place % len(_BACKEND_COLOURS)] for place, name in enumerate(others)}
     results = {key: {"value": name, "bgColor": colours.get(name, _NOT_DELEGATED_COLOUR)} for key, name in names.items()}
-    return {"name": "Backend", "results": results}
+    return {"name": "Backend", "results": results, "hideInAggregatedStatsTable": True, "hideInChildrenStatsTable": True}
 
 
 def _error(drawn: list[_Drawn]) -> dict[str, Any]:
