@@ -89,7 +89,7 @@ def export(
     )  # fmt: skip
     _check_options(job, calibrated=data is not None or bool(job.calibration))
     criteria = Criteria(tolerance=read("tolerance", tolerance))
-    require_extra("export", "Exporting", "torch", "torchao", "transformers", "PIL")
+    require_extra("export", "Exporting", "torch", "executorch", "torchao", "transformers", "PIL")
     if to == "onnx":
         require_extra("export,onnx", "--to onnx", "onnx", "onnxscript", "onnxruntime")
     elif to == "litert":
