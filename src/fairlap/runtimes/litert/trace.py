@@ -137,8 +137,7 @@ def _operator(event: LiteRtEvent, node: tflite.TfliteNode | None) -> Operator:
 def _describe(operator: Operator, node: tflite.TfliteNode, graph: tflite.TfliteGraph, as_declared: bool) -> None:
     inputs, outputs = ([graph.tensors[i] for i in side if i >= 0] for side in (node.inputs, node.outputs))
     operator.op = node.op
-    # The converter joins the names of all that it fused.
-    operator.name = next((tensor.name.partition(";")[0] for tensor in outputs if tensor.name), None)
+    operator.name = graph.name_of(node)
     operator.module = tagged_module(operator.name)
     operator.dtype = next((tensor.dtype for tensor in inputs), None)
     if not as_declared:  # The file has the shapes for other inputs.
