@@ -5,7 +5,7 @@ A .pte has NAME.modules.json beside it: the small part of an ETRecord that names
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -18,6 +18,8 @@ _TAG = re.compile(r"module\[([^\]]*)\]")
 _FRAME = re.compile(r'^ *File "(.*)", line (\d+)', re.M)
 # layers[:n] numbers its items as layers does. Whether layers[1:] does depends on its class, so that one stays.
 _FROM_THE_START = re.compile(r"\.slice\((?:None|0), (?:None|-?\d+), (?:None|1)\)(?=\.)")
+
+Reasons = dict[int, dict[str, str]]  # Why nodes weren't delegated, by their debug handle and their operator.
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class MethodOrigins:
     nodes: dict[int, list[EdgeNode]]  # By debug handle. The pieces of one operator share it.
     handles: dict[int, list[int]]  # By instruction.
     delegates: dict[int, DelegateHandles]  # By instruction.
+    reasons: Reasons = field(default_factory=dict)
 
 
 def read_module_names(path: Path, method: str) -> MethodOrigins:

@@ -25,6 +25,7 @@ class Operator(Struct, kw_only=True, omit_defaults=True):
     part_of: str | None = None  # The call in the source that it is one piece of, where export broke that up.
     backend: str | None = None  # The delegate or execution provider that ran it.
     delegated: bool | None = None  # Absent where that isn't known, or nothing was to be delegated.
+    reason: str | None = None  # Why it isn't delegated, where the export said.
     call: int | None = None  # Its column in the trace's `calls`. The operators of a partition share one.
     conversion: Conversion | None = None  # It only changes how values are stored, and the model didn't ask for it.
     input_shapes: list[tuple[int, ...]] = []

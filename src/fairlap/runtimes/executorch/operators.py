@@ -32,6 +32,7 @@ def describe_instruction(plan: pte.ExecutionPlan, index: int, origins: Origins) 
         return operator
     name = plan.operators[step.target]
     operator.op, operator.kernel = pte.op_of(name), name.rpartition("::")[2]
+    operator.reason = origins.reason_for(index, operator.op)
     if conversion := _kernel_conversion(operator.op, inputs, outputs):
         return replace(operator, conversion=conversion, **(asdict(Origin()) if conversion == "quantization" else {}))
     transposed = plan.is_transposed_convolution(step)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -52,6 +53,10 @@ class Origins:
     def of_instruction(self, index: int) -> Origin:
         return self.of(*self._record.handles.get(index, ()))
 
+    def reason_for(self, index: int, op: str) -> str | None:
+        """Returns why the export left an instruction's operator out of the delegates, if it said."""
+        return agreed(self._record.reasons.get(handle, {}).get(op) for handle in self._record.handles.get(index, ()))
+
     def of_event(self, index: int, name: str) -> Origin:
         """Returns the origin of an event, where its backend told the ETRecord what its events stand for."""
         delegate = self._record.delegates.get(index)
@@ -94,6 +99,10 @@ def find_origins(model: Path, plan: pte.ExecutionPlan, etrecord: Path | None) ->
             raise
         what = "ETRecord" if full else "file of module names"
         return Origins(notes={"no-modules": without_home(f"The {what} beside the model is not used. {error}")})
+    if full and (names := find_companion(model, "modules")):  # An ETRecord holds no reasons.
+        with suppress(InputError):
+            own = read_module_names(names, plan.name)
+            record.reasons.update(own.reasons if own.handles == record.handles else {})
     return Origins(record)
 
 
