@@ -10,33 +10,44 @@ import executorch.extension.pybindings.portable_lib
 import executorch.kernels.quantized  # noqa: F401  Registers the quantized operators, after portable_lib.
 import msgspec
 import torch
-from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torch.utils import _pytree as pytree
 
 from fairlap.formats.companions import companion
-from fairlap.formats.module_names import DelegateHandles, EdgeNode, MethodOrigins, as_handles, op_name, source_line
+from fairlap.formats.module_names import (
+    DelegateHandles,
+    EdgeNode,
+    MethodOrigins,
+    Reasons,
+    as_handles,
+    op_name,
+    source_line,
+)
 from fairlap.runners.export.kept import module_of
+from fairlap.runners.export.undelegated import ExplainingPartitioner
 
 
 def lower(program: Any, model: Path, *, delegate: bool, etrecord: bool = False) -> None:
+    partitioner = ExplainingPartitioner()
     edge = to_edge_transform_and_lower(
         program,
-        partitioner=[XnnpackPartitioner()] if delegate else [],
+        partitioner=[partitioner] if delegate else [],
         compile_config=EdgeCompileConfig(_check_ir_validity=False),
         generate_etrecord=etrecord,
     )
     # Without this pass, the file leaves out the values that a model's state starts from.
     config = ExecutorchBackendConfig(passes=[InitializedMutableBufferPass([""])])
-    save(edge.to_executorch(config), model, etrecord=etrecord)
+    save(edge.to_executorch(config), model, etrecord=etrecord, reasons=partitioner.reasons())
 
 
-def save(lowered: Any, model: Path, *, etrecord: bool = False) -> None:
+def save(lowered: Any, model: Path, *, etrecord: bool = False, reasons: Reasons | None = None) -> None:
     """Writes the program and its module names. Only the full ETRecord needs generate_etrecord in lowering."""
     with model.open("wb") as stream:
         lowered.write_to_file(stream)
     methods = {name: _origins(lowered, name) for name in sorted(lowered.methods)}
+    if reasons:
+        methods["forward"].reasons.update(reasons)
     companion(model, "modules").write_bytes(msgspec.json.encode(methods))
     if etrecord:
         lowered.get_etrecord().save(str(companion(model, "etrecord")))
@@ -70,7 +81,9 @@ def _nodes(module: Any) -> Iterator[tuple[int, EdgeNode]]:
             origin=_first_op(node),
             module=module_of(node) if node.meta.get("nn_module_stack") else None,
             source=source_line(node.meta.get("stack_trace") or ""),
-            elements=tuple(_elements(each) for each in pytree.tree_leaves(node.meta.get("val")) if torch.is_tensor(each)),
+            elements=tuple(
+                _elements(each) for each in pytree.tree_leaves(node.meta.get("val")) if torch.is_tensor(each)
+            ),
             reads=first.meta.get("debug_handle") if first and first.op == "call_function" else None,
         )
         yield node.meta["debug_handle"], described
