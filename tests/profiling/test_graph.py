@@ -19,6 +19,11 @@ from fairlap.runtimes.target import Target
 QUICK = ("--threads", 1, "--time", 0.05)
 
 
+@pytest.fixture(autouse=True)
+def one_round(monkeypatch):
+    monkeypatch.setattr("fairlap.measure.rounds.MIN_ROUNDS", 1)  # A launch can start a Python.
+
+
 @pytest.fixture(scope="module")
 def models():
     return traces.models()
@@ -97,6 +102,17 @@ def test_a_bad_name_is_refused_before_measuring(fairlap, name, words):
     Path("mine.time.json").write_text("{}")
     outcome = fairlap("profile", TESTS.parent / "examples/convnet.pte", "--graph", name)
     assert outcome.exit_code == 2 and words in outcome.stderr and "Round" not in outcome.stderr
+
+
+@pytest.mark.litert
+def test_a_litert_graph_has_its_operators_inside_and_outside_xnnpack(fairlap, monkeypatch):
+    monkeypatch.syspath_prepend(TESTS / "runtimes")
+    graph = Graph(fairlap, pytest.importorskip("litert_models").two_branches().save(Path("m.tflite")))
+    named = {node["attrs"][0]["value"]: node for node in graph.nodes.values() if node["id"] in graph.overlays["time"]}
+    for operator in (each for each in graph.case["operators"] if "name" in each):
+        assert graph.overlays["time"][named[operator["name"]]["id"]] == operator["time"] / 1e3
+    assert [graph.overlays["backend"][named[name]["id"]] for name in ("sums", "wide")] == ["not delegated", "XNNPACK"]
+    assert all(graph.nearest(node, ["input"]) for node in graph.labelled("output"))
 
 
 def onnx_model(names):

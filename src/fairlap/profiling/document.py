@@ -82,8 +82,18 @@ def _time_section(case: CaseReport, profile: Profile) -> doc.Section:
     types = doc.Card("By type", _groups("Type", profile.by_type, {}, _GROUP_ROWS))
     backends = doc.Card("By backend", _groups("Backend", profile.by_backend, colours, _GROUP_ROWS))
     groups = doc.Columns([types, backends if len(profile.by_backend) > 1 else Extra(backends)])
-    blocks = [doc.Linked([chart, operators]), modules if profile.modules else None, groups]
+    blocks = [doc.Linked([chart, operators]), _reasons_card(profile), modules if profile.modules else None, groups]
     return doc.Section("Time", blocks, _about_trace(case))
+
+
+def _reasons_card(profile: Profile) -> doc.Card:
+    """The export gives the reasons, so a model that was exported elsewhere has no such card."""
+    rows: list[Sequence[Text]] = [
+        [each.name, *_share_and_time(each), Figure(f"{each.operators:,}", each.operators), each.reason]
+        for each in profile.reasons
+    ]
+    headers = ["Type", *_terms("Share", "Time", "Count"), "Reason"]
+    return doc.Card("Why not delegated", doc.Table(headers, rows, _GROUP_ROWS, sortable=True))
 
 
 def _about_trace(case: CaseReport) -> Text:
@@ -134,7 +144,8 @@ def _name_and_source(operator: OperatorReport, whole: bool) -> tuple[Text, Text]
     kernel = operator.kernel if operator.kernel not in (place, kind) else None
     name, detail = (place, kind) if place and place != kind else (kind, None)
     if whole:
-        lines = [Styled("line", dim("  ", line)) for line in (kernel, shapes, operator.source) if line]
+        why = operator.reason and f"{NOT_DELEGATED}: {operator.reason}"
+        lines = [Styled("line", dim("  ", line)) for line in (kernel, shapes, operator.source, why) if line]
         return [named(name, detail), lines], None
     if not place:  # Then only its shapes tell it from the others of its type.
         detail, shapes = shapes, ""

@@ -16,6 +16,7 @@ from fairlap.view.spreadsheet import for_spreadsheet
 _COLUMNS = (
     "index", "module", "op", "kernel", "name", "backend", "time", "q1", "q3", "share", "dtype", "input_shapes",
     "output_shapes", "bounded", "operations", "bytes", "operation_rate", "byte_rate", "conversion", "part_of", "source",
+    "reason",
 )  # fmt: skip
 
 
@@ -24,7 +25,8 @@ def _is_trace(path: Path) -> bool:
     return start.startswith(b'{"traceEvents":[{"ph":"M","name":"process_name"') and b'{"name":"median run"}' in start
 
 
-CSV = FileKind("--csv", "a table that fairlap wrote", starting_with(",".join(("case", *_COLUMNS)) + "\r\n"))
+# A table that was written before there were reasons is known too.
+CSV = FileKind("--csv", "a table that fairlap wrote", starting_with(",".join(("case", *_COLUMNS[:-1]))))
 TRACE = FileKind("--trace", "a trace that fairlap wrote", _is_trace)
 
 

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
 from fairlap.catalog.units import quantity
+from fairlap.formats.module_names import tagged_module
 from fairlap.layers.stored import Layer
 from fairlap.profiling.document import shapes_text
 from fairlap.profiling.files import in_order
@@ -65,7 +67,8 @@ def _drawn(case: CaseReport, nodes: list[Node], layers: Sequence[Layer]) -> list
     drawn: list[_Drawn] = []
     for node in nodes:
         ran = [operators[place] for place in node.operators]
-        module = node.module if node.module is not None else next((each.module for each in ran), None)
+        module = node.module if node.module is not None else tagged_module(node.name)
+        node = replace(node, module=module)
         if node.port or module is not None:
             group = module.split(".") if module else []
         elif "/" in (node.name or "").strip("/"):
@@ -110,13 +113,14 @@ def _attributes(drawn: _Drawn) -> Iterator[tuple[str, str | None]]:
 
     node, _, ran, layer = drawn
     yield "name", node.name
-    yield "module", node.module or listed(each.module for each in ran)
+    yield "module", node.module
     if ran:
         yield "time", quantity(drawn.time, "ns")
         yield "share", f"{sum(each.share for each in ran):.1%}"
     elif not node.port:
         yield "time", "none of its own: merged into another node, dropped, or not matched"
     yield "backend", listed(map(backend_of, ran))
+    yield "not delegated because", listed(each.reason for each in ran)
     yield "ran as", listed(each.kernel or each.op for each in ran)
     yield "shapes", listed(map(shapes_text, ran))
     yield "source", listed(each.source for each in ran)

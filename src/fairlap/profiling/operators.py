@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fairlap.catalog.units import count_of
 from fairlap.profiling.findings import findings
 from fairlap.profiling.memory import memory_split, tensor_memory
-from fairlap.profiling.report import Group, Module, OperatorReport, Portion, Profile
+from fairlap.profiling.report import Group, Module, OperatorReport, Portion, Profile, Reason
 from fairlap.record.observations import Case
 from fairlap.record.store import Record
 from fairlap.record.trace import Operator, Trace
@@ -75,6 +75,7 @@ def with_profile(record: Record, case: Case, report: CaseReport) -> CaseReport:
         total=total,
         by_type=_groups(operators, type_of),
         by_backend=_groups(operators, backend_of),
+        reasons=_reasons(operators),
         tensor_memory=tensor_memory(trace.memory) if trace.memory else None,
         memory_split=memory_split(case, report.metrics.get("peak_memory")),
     )
@@ -145,6 +146,15 @@ def _groups(operators: Iterable[OperatorReport], key: Callable[[Operator], str])
     for operator in operators:
         members[key(operator)].append(operator)
     return sorted((_group(name, found) for name, found in members.items()), key=lambda group: -group.time)
+
+
+def _reasons(operators: list[OperatorReport]) -> list[Reason]:
+    members = defaultdict(list)
+    for operator in operators:
+        if operator.reason:
+            members[type_of(operator), operator.reason].append(operator)
+    found = (Reason(**asdict(_group(name, alike)), reason=reason) for (name, reason), alike in members.items())
+    return sorted(found, key=lambda each: -each.time)
 
 
 def _group(name: str, members: list[OperatorReport]) -> Group:

@@ -25,6 +25,12 @@ class Group(Portion, kw_only=True, omit_defaults=True):
     operators: int
 
 
+class Reason(Group, kw_only=True, omit_defaults=True):
+    """The operators of one type that weren't delegated for one reason."""
+
+    reason: str
+
+
 class Module(Group, kw_only=True, omit_defaults=True):
     """`name` is its whole path. The time includes that of its children, which come slowest first."""
 
@@ -61,6 +67,7 @@ class Profile(Struct, kw_only=True, omit_defaults=True):
     unnamed: Portion | None = None  # Those operators.
     top_level: Portion | None = None  # The operators of the model's own forward, which are in none of its modules.
     undelegated: Portion | None = None
+    reasons: list[Reason] = []  # Slowest first.
     inside_delegates: Portion | None = None  # The part of the unattributed time that is within delegate calls.
     tensor_memory: TensorMemory | None = None
     memory_split: MemorySplit | None = None
