@@ -55,9 +55,9 @@ def save(lowered: Any, model: Path, *, etrecord: bool = False, reasons: Reasons 
 
 def _origins(lowered: Any, method: str) -> MethodOrigins:
     nodes = defaultdict(list)
-    for handle, node in _nodes(lowered.exported_program(method).graph_module):
-        nodes[handle].append(node)
     handles = {index: as_handles(found) for index, found in lowered.debug_handle_map[method].items()}
+    for handle, node in _nodes(lowered.exported_program(method).graph_module, handles):
+        nodes[handle].append(node)
     delegates = {
         index: DelegateHandles(each["name"], {str(k): v for k, v in (each["delegate_map"] or {}).items()})
         for index, each in lowered.delegate_map.get(method, {}).items()
@@ -65,28 +65,35 @@ def _origins(lowered: Any, method: str) -> MethodOrigins:
     return MethodOrigins(dict(nodes), handles, delegates)
 
 
-def _nodes(module: Any) -> Iterator[tuple[int, EdgeNode]]:
-    """A delegate keeps the graph that it was made from, so the edge graph needn't be copied beforehand."""
+def _nodes(module: Any, emitted: dict[int, list[int]] | None = None) -> Iterator[tuple[int, EdgeNode]]:
+    """A delegate keeps the graph that it was made from, so the edge graph needn't be copied beforehand.
+
+    Outside the delegates, emitting has replaced each debug handle with the instruction's index, which `emitted` undoes.
+    """
+
+    def handle_of(node: Any) -> int | None:
+        handle = node.meta.get("debug_handle") if node and hasattr(node.target, "_schema") else None
+        return handle if emitted is None or handle is None else next(iter(emitted.get(handle, ())), None)
+
     for child in module.children():
-        inner = getattr(getattr(child, "original_module", None), "graph_module", child)
-        if isinstance(inner, torch.fx.GraphModule):
-            yield from _nodes(inner)
+        if delegated := getattr(child, "original_module", None):
+            yield from _nodes(delegated.graph_module)
+        elif isinstance(child, torch.fx.GraphModule):  # The instructions of a branch are numbered apart.
+            yield from _nodes(child, None if emitted is None else {})
     for node in module.graph.nodes:
-        op = op_name(getattr(node.target, "__name__", ""))
-        if node.op != "call_function" or "debug_handle" not in node.meta or op in ("alloc", "executorch_call_delegate"):
+        if (handle := handle_of(node)) is None:
             continue
-        first = next(iter(node.all_input_nodes), None)
         described = EdgeNode(
-            op=op,
+            op=node.target._schema.name.rpartition("::")[2],
             origin=_first_op(node),
             module=module_of(node) if node.meta.get("nn_module_stack") else None,
             source=source_line(node.meta.get("stack_trace") or ""),
             elements=tuple(
                 _elements(each) for each in pytree.tree_leaves(node.meta.get("val")) if torch.is_tensor(each)
             ),
-            reads=first.meta.get("debug_handle") if first and first.op == "call_function" else None,
+            reads=handle_of(next(iter(node.all_input_nodes), None)),
         )
-        yield node.meta["debug_handle"], described
+        yield handle, described
 
 
 def _first_op(node: Any) -> str | None:
