@@ -2,16 +2,15 @@
 
 import shlex
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from fairlap.errors import InputError
-from fairlap.layers.stored import Layer
 from fairlap.layers.tables import read_layers
 from fairlap.profiling.files import in_order
-from fairlap.profiling.model_explorer import GRAPH, overlay_paths, render_graph
+from fairlap.profiling.model_explorer import GRAPH, ModuleNoise, overlay_paths, render_graph
 from fairlap.reports import Report
 from fairlap.runtimes import runtime_for
+from fairlap.runtimes.nodes import places_of_unique
 from fairlap.runtimes.target import Target
 from fairlap.spec.options import Spec
 from fairlap.view.escaping import plain
@@ -35,10 +34,7 @@ def write_graph(spec: Spec, path: Path, report: Report) -> None:
     read = runtime_for(target.model).read_nodes
     assert read
     cases = [(case, read(target, case.method or "", in_order(case))) for case in report.cases if case.operators]
-    layers: list[Layer] = []
-    with suppress(InputError):  # Only a quantized export has them.
-        layers = read_layers(target.model).layers
-    files = render_graph(path, cases, layers)
+    files = render_graph(path, cases, _noise_by_module(target.model))
     for file, data in files.items():
         if data:
             GRAPH.write(file, data)
@@ -48,3 +44,13 @@ def write_graph(spec: Spec, path: Path, report: Report) -> None:
     overlays = ",".join(str(file) for file in reversed(overlay_paths(path).values()) if files[file])
     command = shlex.join(["model-explorer", str(path), "--node_data_paths", overlays])
     print(f"Graph: {plain(command)}", file=sys.stderr)
+
+
+def _noise_by_module(model: Path) -> dict[str, ModuleNoise]:
+    """Which call of a module a node belongs to isn't known, so a module that is called twice is left out."""
+    try:
+        layers = read_layers(model).layers
+    except InputError:  # Only a quantized export has the table.
+        return {}
+    once = places_of_unique([layer.module for layer in layers])
+    return {each.module: ModuleNoise(each.own_sqnr_db, each.sqnr_db) for each in layers if each.module in once}

@@ -82,8 +82,8 @@ def _time_section(case: CaseReport, profile: Profile) -> doc.Section:
     types = doc.Card("By type", _groups("Type", profile.by_type, {}, _GROUP_ROWS))
     backends = doc.Card("By backend", _groups("Backend", profile.by_backend, colours, _GROUP_ROWS))
     groups = doc.Columns([types, backends if len(profile.by_backend) > 1 else Extra(backends)])
-    blocks = [doc.Linked([chart, operators]), _reasons_card(profile), modules if profile.modules else None, groups]
-    return doc.Section("Time", blocks, _about_trace(case))
+    tables: doc.Blocks = [_reasons_card(profile), modules if profile.modules else None, groups]
+    return doc.Section("Time", [doc.Linked([chart, operators]), tables], _about_trace(case))
 
 
 def _reasons_card(profile: Profile) -> doc.Card:

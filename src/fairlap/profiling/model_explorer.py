@@ -10,7 +10,6 @@ import msgspec
 
 from fairlap.catalog.units import quantity
 from fairlap.formats.module_names import tagged_module
-from fairlap.layers.stored import Layer
 from fairlap.profiling.document import shapes_text
 from fairlap.profiling.files import in_order
 from fairlap.profiling.operators import NOT_DELEGATED, backend_of, type_of
@@ -28,13 +27,20 @@ _NOT_DELEGATED_COLOUR, _BACKEND_COLOURS = "#f5c869", ("#9ccbe8", "#8fd9c3", "#e3
 GRAPH = FileKind("--graph", "a graph that fairlap wrote", lambda path: b'"generator":"fairlap"' in start_of(path, 4096))
 
 
+class ModuleNoise(NamedTuple):
+    """What quantization did to a module's output, as in a row of `compare --layers`."""
+
+    own_sqnr_db: float | None
+    sqnr_db: float | None
+
+
 class _Drawn(NamedTuple):
     """A node, with all that is shown of it."""
 
     node: Node
     group: list[str]
     operators: list[OperatorReport]
-    layer: Layer | None
+    noise: ModuleNoise | None
 
     @property
     def time(self) -> float:
@@ -47,10 +53,10 @@ def overlay_paths(graph: Path) -> dict[str, Path]:
 
 
 def render_graph(
-    path: Path, cases: Sequence[tuple[CaseReport, list[Node]]], layers: Sequence[Layer]
+    path: Path, cases: Sequence[tuple[CaseReport, list[Node]]], noise: Mapping[str, ModuleNoise]
 ) -> dict[Path, bytes | None]:
     """Returns the files of the cases' graphs. An overlay that has nothing to show is None."""
-    drawn = {case.label: _drawn(case, nodes, layers) for case, nodes in cases}
+    drawn = {case.label: _drawn(case, nodes, noise) for case, nodes in cases}
     graphs = [_graph(case, drawn[case.label]) for case, _ in cases]
     files: dict[Path, bytes | None] = {path: msgspec.json.encode({**_MARK, "label": "profile", "graphs": graphs})}
     for overlay, file in zip((_time, _backend, _error), overlay_paths(path).values(), strict=True):
@@ -59,11 +65,9 @@ def render_graph(
     return files
 
 
-def _drawn(case: CaseReport, nodes: list[Node], layers: Sequence[Layer]) -> list[_Drawn]:
+def _drawn(case: CaseReport, nodes: list[Node], noise: Mapping[str, ModuleNoise]) -> list[_Drawn]:
     """An operator that ran no known node gets a node of its own, so that no time is lost."""
-    operators, calls = in_order(case), defaultdict(list)
-    for layer in layers:
-        calls[layer.module].append(layer)
+    operators = in_order(case)
     drawn: list[_Drawn] = []
     for node in nodes:
         ran = [operators[place] for place in node.operators]
@@ -75,9 +79,7 @@ def _drawn(case: CaseReport, nodes: list[Node], layers: Sequence[Layer]) -> list
             group = list(filter(None, (node.name or "").split("/")))[:-1]
         else:  # It stays by the node that it follows, or its edges would cross the whole graph.
             group = drawn[node.sources[0]].group if node.sources else []
-        # Which call of a module a node belongs to isn't known, so a module that is called twice shows no error.
-        own = calls.get(module or "", []) if module else []
-        drawn.append(_Drawn(node, group[:_MAX_DEPTH], ran, own[0] if len(own) == 1 else None))
+        drawn.append(_Drawn(node, group[:_MAX_DEPTH], ran, noise.get(module) if module else None))
     matched = {place for node in nodes for place in node.operators}
     loose = (operator for operator in operators if operator.index not in matched)
     return drawn + [_Drawn(Node(type_of(each), each.name, each.module), [_UNMATCHED], [each], None) for each in loose]
@@ -111,7 +113,7 @@ def _attributes(drawn: _Drawn) -> Iterator[tuple[str, str | None]]:
     def listed(values: Iterator[str | None]) -> str:
         return "; ".join(dict.fromkeys(filter(None, values)))
 
-    node, _, ran, layer = drawn
+    node, _, ran, noise = drawn
     yield "name", node.name
     yield "module", node.module
     if ran:
@@ -124,8 +126,8 @@ def _attributes(drawn: _Drawn) -> Iterator[tuple[str, str | None]]:
     yield "ran as", listed(each.kernel or each.op for each in ran)
     yield "shapes", listed(map(shapes_text, ran))
     yield "source", listed(each.source for each in ran)
-    if layer:
-        ratios = {"module's own SQNR": layer.own_sqnr_db, "SQNR after the module": layer.sqnr_db}
+    if noise:
+        ratios = {"module's own SQNR": noise.own_sqnr_db, "SQNR after the module": noise.sqnr_db}
         yield from ((name, f"{ratio:.1f} dB") for name, ratio in ratios.items() if ratio is not None)
 
 
@@ -143,7 +145,7 @@ def _backend(drawn: list[_Drawn]) -> dict[str, Any]:
 
 
 def _error(drawn: list[_Drawn]) -> dict[str, Any]:
-    ratios = {str(place): each.layer.own_sqnr_db for place, each in enumerate(drawn) if each.layer}
+    ratios = {str(place): each.noise.own_sqnr_db for place, each in enumerate(drawn) if each.noise}
     return {
         "name": "Module's own SQNR (dB)",
         "results": {key: {"value": round(ratio, 1)} for key, ratio in ratios.items() if ratio is not None},
