@@ -95,8 +95,8 @@ def export(
     elif to == "litert":
         require_extra("export,litert", "--to litert", "ai_edge_litert")
         litert_python()
-    limit_db = usual_tolerance("half" if quantize == "fp16" else "quantized")
-    limit_db = limit_db if criteria.tolerance == "auto" else criteria.tolerance
+    usual_db = usual_tolerance("half" if quantize == "fp16" else "quantized")
+    limit_db = usual_db if criteria.tolerance == "auto" else criteria.tolerance
     job.layers_under_db = None if isinstance(limit_db, str) else limit_db
     folder = Path(folder)
     # Otherwise the name depends on the kind of model, and is checked once that is known.
@@ -113,7 +113,7 @@ def export(
         cases = _observe(source, staged, done)
         trials = [report_outputs(cases, case, criteria) for case in cases]
         if fault := _fault(source, staged, trials, done, criteria):
-            other = "--no-delegate" if to == "executorch" else "another --to"
+            other = "--keep-float" if quantize == "fp16" else "--no-delegate" if to == "executorch" else "another --to"
             raise InputError(
                 f"{source} exports, but {_RUNTIMES[to]}'s outputs aren't PyTorch's. {fault} Nothing was written. "
                 f"Look for randomness in the model, or try {other}. --tolerance off keeps the files."

@@ -26,8 +26,10 @@ from fairlap.formats.module_names import (
 )
 from fairlap.runners.export.kept import module_of
 from fairlap.runners.export.undelegated import ExplainingPartitioner
+from fairlap.runners.export.xnnpack_passes import only_needed_passes
 
 
+@only_needed_passes()
 def lower(program: Any, model: Path, *, delegate: bool, etrecord: bool = False) -> None:
     partitioner = ExplainingPartitioner()
     edge = to_edge_transform_and_lower(
