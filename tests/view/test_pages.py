@@ -22,6 +22,7 @@ from sample_reports import (
 )
 from scripted import MS, record_of, report_of
 
+from fairlap.profiling.files import render_chrome_trace
 from fairlap.record import store
 from fairlap.record.observations import Series
 from fairlap.verdicts.timeline import report_timeline
@@ -163,6 +164,12 @@ def test_a_bad_path_is_refused_before_measuring(fairlap, path):
 def test_the_page_never_replaces_its_own_record(fairlap):
     assert fairlap("run", CONVNET, "--time", "0.1", "--save", "both", "--html", "both").exit_code == 2
     assert not Path("both").exists()
+
+
+def test_operators_that_read_zero_follow_each_other_in_the_timeline():
+    """Perfetto would stack slices of no length inside each other."""
+    events = json.loads(render_chrome_trace(profile(instant=range(4))))["traceEvents"]
+    assert min(event["dur"] for event in events if event["ph"] == "X") > 0
 
 
 def test_thinning_keeps_every_launch_and_every_spike():

@@ -70,8 +70,9 @@ def _events(case: CaseReport) -> Iterator[dict[str, Any]]:
             slices.append((name, "module", now, now, {}))
         if operator:
             name = operator.op or operator.kernel or operator.name or "unknown"
-            slices.append((name, operator.backend or "kernel", now, now + round(operator.time), operator))
-            now += round(operator.time)
+            time = max(round(operator.time), 1)  # Perfetto would stack slices of no length inside each other.
+            slices.append((name, operator.backend or "kernel", now, now + time, operator))
+            now += time
     if case.unattributed:
         slices.append(("unattributed", "runtime", now, now + round(case.unattributed.time), {}))
     for name, category, start, end, details in slices:

@@ -151,6 +151,7 @@ def _error(drawn: list[_Drawn]) -> dict[str, Any]:
         "results": {key: {"value": round(ratio, 1)} for key, ratio in ratios.items() if ratio is not None},
         "gradient": _gradient(_HOT, "#ffffff"),
         "hideAggregatedStats": ["sum", "avg"],  # Decibels don't add up.
+        "hideInChildrenStatsTable": True,
     }
 
 
