@@ -112,7 +112,8 @@ def export(
     )  # fmt: skip
     _check_options(job, calibrated=data is not None or bool(job.calibration))
     criteria = Criteria(tolerance=read("tolerance", tolerance))
-    require_extra("export", "Exporting", "torch", "torchao", *(["transformers", "PIL"] if job.kind == "hub" else []))
+    needed = ["torch", "executorch", "torchao", *(["transformers", "PIL"] if job.kind == "hub" else [])]
+    require_extra("export", "Exporting", *needed)
     if to == "onnx":
         require_extra("export,onnx", "--to onnx", "onnx", "onnxscript", "onnxruntime")
     elif to == "litert":

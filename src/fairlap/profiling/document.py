@@ -82,8 +82,18 @@ def _time_section(case: CaseReport, profile: Profile) -> doc.Section:
     types = doc.Card("By type", _groups("Type", profile.by_type, {}, _GROUP_ROWS))
     backends = doc.Card("By backend", _groups("Backend", profile.by_backend, colours, _GROUP_ROWS))
     groups = doc.Columns([types, backends if len(profile.by_backend) > 1 else Extra(backends)])
-    blocks = [doc.Linked([chart, operators]), modules if profile.modules else None, groups]
-    return doc.Section("Time", blocks, _about_trace(case))
+    tables: doc.Blocks = [_reasons_card(profile), modules if profile.modules else None, groups]
+    return doc.Section("Time", [doc.Linked([chart, operators]), tables], _about_trace(case))
+
+
+def _reasons_card(profile: Profile) -> doc.Card:
+    """The export gives the reasons, so a model that was exported elsewhere has no such card."""
+    rows: list[Sequence[Text]] = [
+        [each.name, *_share_and_time(each), Figure(f"{each.operators:,}", each.operators), each.reason]
+        for each in profile.reasons
+    ]
+    headers = ["Type", *_terms("Share", "Time", "Count"), "Reason"]
+    return doc.Card("Why not delegated", doc.Table(headers, rows, _GROUP_ROWS, sortable=True))
 
 
 def _about_trace(case: CaseReport) -> Text:
@@ -130,11 +140,12 @@ def _operators(case: CaseReport, profile: Profile, whole: bool = False) -> Itera
 
 def _name_and_source(operator: OperatorReport, whole: bool) -> tuple[Text, Text]:
     """Returns two cells, of which text shows only the first. It takes the details that text needs from the second."""
-    place, kind, shapes = operator.module or operator.name, type_of(operator), _shapes(operator)
+    place, kind, shapes = operator.module or operator.name, type_of(operator), shapes_text(operator)
     kernel = operator.kernel if operator.kernel not in (place, kind) else None
     name, detail = (place, kind) if place and place != kind else (kind, None)
     if whole:
-        lines = [Styled("line", dim("  ", line)) for line in (kernel, shapes, operator.source) if line]
+        why = operator.reason and f"{NOT_DELEGATED}: {operator.reason}"
+        lines = [Styled("line", dim("  ", line)) for line in (kernel, shapes, operator.source, why) if line]
         return [named(name, detail), lines], None
     if not place:  # Then only its shapes tell it from the others of its type.
         detail, shapes = shapes, ""
@@ -144,7 +155,8 @@ def _name_and_source(operator: OperatorReport, whole: bool) -> tuple[Text, Text]
     return named(name, [detail, with_kernel]), named(source, shapes)
 
 
-def _shapes(operator: OperatorReport) -> str:
+def shapes_text(operator: OperatorReport) -> str:
+    """Returns the operator's type and its shapes, from inputs to outputs."""
     sides = (
         ", ".join("×".join(map(str, shape)) or "scalar" for shape in shapes)
         for shapes in (operator.input_shapes, operator.output_shapes)

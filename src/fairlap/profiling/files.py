@@ -16,6 +16,7 @@ from fairlap.view.spreadsheet import for_spreadsheet
 _COLUMNS = (
     "index", "module", "op", "kernel", "name", "backend", "time", "q1", "q3", "share", "dtype", "input_shapes",
     "output_shapes", "bounded", "operations", "bytes", "operation_rate", "byte_rate", "conversion", "part_of", "source",
+    "reason",
 )  # fmt: skip
 
 
@@ -24,7 +25,8 @@ def _is_trace(path: Path) -> bool:
     return start.startswith(b'{"traceEvents":[{"ph":"M","name":"process_name"') and b'{"name":"median run"}' in start
 
 
-CSV = FileKind("--csv", "a table that fairlap wrote", starting_with(",".join(("case", *_COLUMNS)) + "\r\n"))
+# A table that was written before there were reasons is known too.
+CSV = FileKind("--csv", "a table that fairlap wrote", starting_with(",".join(("case", *_COLUMNS[:-1]))))
 TRACE = FileKind("--trace", "a trace that fairlap wrote", _is_trace)
 
 
@@ -34,7 +36,7 @@ def render_csv(report: Report) -> bytes:
     writer = csv.writer(text)
     writer.writerow(("case", *_COLUMNS))
     for case in report.cases:
-        for operator in _in_order(case):
+        for operator in in_order(case):
             writer.writerow(map(_field, (case.label, *(getattr(operator, name) for name in _COLUMNS))))
     return text.getvalue().encode()
 
@@ -57,7 +59,7 @@ def _events(case: CaseReport) -> Iterator[dict[str, Any]]:
     slices: list[tuple[str, str, int, int, object]] = []
     opened: list[tuple[str, int, int]] = []  # A module's name, its start, and its place among the slices.
     now = 0  # Times are whole ns, so that rounding can't let a slice outlast its parent.
-    for operator in [*_in_order(case), None]:
+    for operator in [*in_order(case), None]:
         path = operator.module.split(".") if operator and operator.module else []
         while [name for name, _, _ in opened] != path[: len(opened)]:
             whole = ".".join(name for name, _, _ in opened)
@@ -68,13 +70,15 @@ def _events(case: CaseReport) -> Iterator[dict[str, Any]]:
             slices.append((name, "module", now, now, {}))
         if operator:
             name = operator.op or operator.kernel or operator.name or "unknown"
-            slices.append((name, operator.backend or "kernel", now, now + round(operator.time), operator))
-            now += round(operator.time)
+            time = max(round(operator.time), 1)  # Perfetto would stack slices of no length inside each other.
+            slices.append((name, operator.backend or "kernel", now, now + time, operator))
+            now += time
     if case.unattributed:
         slices.append(("unattributed", "runtime", now, now + round(case.unattributed.time), {}))
     for name, category, start, end, details in slices:
         yield {"ph": "X", "name": name, "cat": category, "ts": start / 1e3, "dur": (end - start) / 1e3, "args": details}
 
 
-def _in_order(case: CaseReport) -> list[OperatorReport]:
+def in_order(case: CaseReport) -> list[OperatorReport]:
+    """Returns the case's operators in the order of running, so that each stands at its `index`."""
     return sorted(case.operators, key=lambda operator: operator.index)

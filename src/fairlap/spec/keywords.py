@@ -74,6 +74,7 @@ class ProfileOptions(InferenceOptions, MeasuringOptions, total=False):
     etdump: StrPath | None
     trace: StrPath | None
     csv: StrPath | None
+    graph: StrPath | None
     prompt_tokens: int | None
 
 

@@ -10,47 +10,55 @@ import executorch.extension.pybindings.portable_lib
 import executorch.kernels.quantized  # noqa: F401  Registers the quantized operators, after portable_lib.
 import msgspec
 import torch
-from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torch.utils import _pytree as pytree
 
 from fairlap.formats.companions import companion
-from fairlap.formats.module_names import DelegateHandles, EdgeNode, MethodOrigins, as_handles, op_name, source_line
+from fairlap.formats.module_names import (
+    DelegateHandles,
+    EdgeNode,
+    MethodOrigins,
+    Reasons,
+    as_handles,
+    op_name,
+    source_line,
+)
 from fairlap.runners.export.kept import module_of
+from fairlap.runners.export.undelegated import ExplainingPartitioner
 from fairlap.runners.export.xnnpack_passes import only_needed_passes
 
 
 @only_needed_passes()
 def lower(program: Any, model: Path, *, delegate: bool, etrecord: bool = False) -> None:
+    partitioner = ExplainingPartitioner()
     edge = to_edge_transform_and_lower(
         program,
-        partitioner=[XnnpackPartitioner()] if delegate else [],
+        partitioner=[partitioner] if delegate else [],
         compile_config=EdgeCompileConfig(_check_ir_validity=False),
         generate_etrecord=etrecord,
     )
     # Without this pass, the file leaves out the values that a model's state starts from.
     config = ExecutorchBackendConfig(passes=[InitializedMutableBufferPass([""])])
-    save(edge.to_executorch(config), model, etrecord=etrecord)
+    save(edge.to_executorch(config), model, etrecord=etrecord, reasons=partitioner.reasons())
 
 
-def save(lowered: Any, model: Path, *, etrecord: bool = False) -> None:
+def save(lowered: Any, model: Path, *, etrecord: bool = False, reasons: Reasons | None = None) -> None:
     """Writes the program and its module names. Only the full ETRecord needs generate_etrecord in lowering."""
     with model.open("wb") as stream:
         lowered.write_to_file(stream)
     methods = {name: _origins(lowered, name) for name in sorted(lowered.methods)}
+    if reasons:
+        methods["forward"].reasons.update(reasons)
     companion(model, "modules").write_bytes(msgspec.json.encode(methods))
     if etrecord:
         lowered.get_etrecord().save(str(companion(model, "etrecord")))
 
 
 def _origins(lowered: Any, method: str) -> MethodOrigins:
+    nodes = defaultdict(list)
     handles = {index: as_handles(found) for index, found in lowered.debug_handle_map[method].items()}
-    module, nodes = lowered.exported_program(method).graph_module, defaultdict(list)
-    for kernel in module.graph.nodes:  # The emitter has put each kernel's step in the place of its handle.
-        if isinstance(kernel.target, torch._ops.OpOverload) and (found := handles.get(kernel.meta.get("debug_handle"))):
-            kernel.meta["debug_handle"] = found[0]
-    for handle, node in _nodes(module):
+    for handle, node in _nodes(lowered.exported_program(method).graph_module, handles):
         nodes[handle].append(node)
     delegates = {
         index: DelegateHandles(each["name"], {str(k): v for k, v in (each["delegate_map"] or {}).items()})
@@ -59,29 +67,35 @@ def _origins(lowered: Any, method: str) -> MethodOrigins:
     return MethodOrigins(dict(nodes), handles, delegates)
 
 
-def _nodes(module: Any) -> Iterator[tuple[int, EdgeNode]]:
-    """A delegate keeps the graph that it was made from, so the edge graph needn't be copied beforehand."""
+def _nodes(module: Any, emitted: dict[int, list[int]] | None = None) -> Iterator[tuple[int, EdgeNode]]:
+    """A delegate keeps the graph that it was made from, so the edge graph needn't be copied beforehand.
+
+    Outside the delegates, emitting has replaced each debug handle with the instruction's index, which `emitted` undoes.
+    """
+
+    def handle_of(node: Any) -> int | None:
+        handle = node.meta.get("debug_handle") if node and hasattr(node.target, "_schema") else None
+        return handle if emitted is None or handle is None else next(iter(emitted.get(handle, ())), None)
+
     for child in module.children():
-        inner = getattr(getattr(child, "original_module", None), "graph_module", child)
-        if isinstance(inner, torch.fx.GraphModule):
-            yield from _nodes(inner)
+        if delegated := getattr(child, "original_module", None):
+            yield from _nodes(delegated.graph_module)
+        elif isinstance(child, torch.fx.GraphModule):  # The instructions of a branch are numbered apart.
+            yield from _nodes(child, None if emitted is None else {})
     for node in module.graph.nodes:
-        is_kernel = isinstance(node.target, torch._ops.OpOverload)  # Its __name__ lacks the namespace.
-        op = op_name(str(node.target) if is_kernel else getattr(node.target, "__name__", ""))
-        if node.op != "call_function" or "debug_handle" not in node.meta or op in ("alloc", "executorch_call_delegate"):
+        if (handle := handle_of(node)) is None:
             continue
-        first = next(iter(node.all_input_nodes), None)
         described = EdgeNode(
-            op=op,
+            op=node.target._schema.name.rpartition("::")[2],
             origin=_first_op(node),
             module=module_of(node) if node.meta.get("nn_module_stack") else None,
             source=source_line(node.meta.get("stack_trace") or ""),
             elements=tuple(
                 _elements(each) for each in pytree.tree_leaves(node.meta.get("val")) if torch.is_tensor(each)
             ),
-            reads=first.meta.get("debug_handle") if first and first.op == "call_function" else None,
+            reads=handle_of(next(iter(node.all_input_nodes), None)),
         )
-        yield node.meta["debug_handle"], described
+        yield handle, described
 
 
 def _first_op(node: Any) -> str | None:

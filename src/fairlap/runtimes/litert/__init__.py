@@ -17,6 +17,7 @@ from fairlap.runtimes.android_build import AndroidLibrary
 from fairlap.runtimes.litert import tflite
 from fairlap.runtimes.litert.custom_ops import explain_custom_ops
 from fairlap.runtimes.litert.model import NAME, describe
+from fairlap.runtimes.litert.nodes import read_nodes
 from fairlap.runtimes.litert.torch_names import torch_module
 from fairlap.runtimes.litert.trace import read_trace
 from fairlap.runtimes.litert.weights import read_weights
@@ -172,4 +173,5 @@ SUPPORT = RuntimeSupport(
     describe=describe,
     runners={"computer": prepare, "android": prepare_android, "android-app": prepare_android},
     read_weights=read_weights,
+    read_nodes=read_nodes,
 )

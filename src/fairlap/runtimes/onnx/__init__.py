@@ -21,6 +21,7 @@ from fairlap.runtimes import android, workers
 from fairlap.runtimes.android_build import AndroidLibrary
 from fairlap.runtimes.onnx import graph as onnx
 from fairlap.runtimes.onnx.model import NAME, describe, weight_files
+from fairlap.runtimes.onnx.nodes import read_nodes
 from fairlap.runtimes.onnx.profile import OnnxEvent, profile_of, read_profile
 from fairlap.runtimes.onnx.weights import read_weights
 from fairlap.runtimes.support import RuntimeSupport
@@ -137,4 +138,5 @@ SUPPORT = RuntimeSupport(
     runners={"computer": prepare, "android": prepare_android, "android-app": prepare_android},
     side_files=weight_files,
     read_weights=read_weights,
+    read_nodes=read_nodes,
 )

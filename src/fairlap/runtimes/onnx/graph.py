@@ -63,6 +63,7 @@ class OnnxNode:
     perm: tuple[int, ...] = ()  # Of a Transpose, or of the weights that a Gemm transposes.
     group: int = 1  # Of a Conv.
     bodies: tuple["Body", ...] = ()
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,9 @@ def _add_nodes(graph: OnnxGraph, nodes: list[Message], depth: int) -> list[OnnxN
             perm = (1, 0) if numbers.get("transB") else perm
             axis, group = numbers.get("axis", 0), numbers.get("group", 1)
             inputs, domain = node.texts(schema.NodeProto.input), node.text(schema.NodeProto.domain)
-            added.append(OnnxNode(op, inputs, outputs, axis, domain, perm, group, bodies))
+            added.append(
+                OnnxNode(op, inputs, outputs, axis, domain, perm, group, bodies, node.text(schema.NodeProto.name))
+            )
             graph.nodes.append(added[-1])
     return added
 
