@@ -23,6 +23,7 @@ from fairlap.tuning import workshop
 TESTS = Path(__file__).parents[1] / "tests" / "tuning"
 FORMATS = ("executorch", "onnx", "litert")
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+PICTURE_MODELS = ["timm/resnet18.a1_in1k", "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"]
 DEPTH, WIDTH, SIDE = 16, 64, 32  # Of the network with a planted layer.
 
 
@@ -130,9 +131,7 @@ def main(scratch):
     parser.add_argument("--sst2", type=Path, help="the Stanford Sentiment Treebank's validation sentences")
     parser.add_argument("--old", type=Path, help="DistilBERT as fairlap 0.2.0 exports it with no options")
     parser.add_argument("--pictures", type=Path, help="ImageNet pictures, with a folder for each class")
-    parser.add_argument(
-        "--models", nargs="+", default=["timm/resnet18.a1_in1k", "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"]
-    )
+    parser.add_argument("--models", nargs="+", default=PICTURE_MODELS)
     parser.add_argument("--depths", nargs="+", type=int, default=[8, 2, 15])
     parser.add_argument("--nncf", type=Path, metavar="PYTHON")
     arguments = parser.parse_args()

@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import platformdirs
 import psutil
 
 from fairlap.errors import FairlapError
 from fairlap.exporting.command import export, job_for
 from fairlap.exporting.exporter import run_exporter
 from fairlap.exporting.job import SUFFIXES
+from fairlap.platforms import cache_folder
 from fairlap.record.files import describe_file, write_atomically
 from fairlap.spec.keywords import Progress
 from fairlap.tuning.report import Variant
@@ -41,11 +41,6 @@ class Stopped(Exception):
     """The time ran out, or the search was interrupted."""
 
 
-def cache_folder() -> Path:
-    """Returns where variants and the journals of interrupted searches are kept."""
-    return platformdirs.user_cache_path("fairlap") / "tune"
-
-
 def hash_of(*parts: object) -> str:
     """Returns a name for whatever is made of these parts."""
     return hashlib.sha256(msgspec.json.encode(parts, enc_hook=str, order="sorted")).hexdigest()[:20]
@@ -53,7 +48,7 @@ def hash_of(*parts: object) -> str:
 
 class Workshop:
     def __init__(self, request: Request, notify: Callable[[str], None]) -> None:
-        self.cache = cache_folder()
+        self.cache = cache_folder() / "tune"
         self.calibration: Path | None = None  # The prepared samples, once they are split.
         self.calibration_samples = 0
         self.survey, self.fingerprint = Survey(""), ""

@@ -27,13 +27,6 @@ def installed_folders() -> list[Path]:
     return [folder for folder in folders if (folder / "version.py").exists() or (folder / "lib").exists()]
 
 
-def default_release() -> str:
-    """Returns the version of the ExecuTorch that fairlap uses without `--runtime`. It fetches nothing."""
-    from importlib.metadata import version  # Slow to import, and only a phone needs it.
-
-    return version("executorch").partition("+")[0] if installed_folders() else RELEASE
-
-
 def fetched_folder() -> Path:
     """Returns the folder in fairlap's cache that holds the wheel's files, and fetches them if they aren't there."""
     folder = cache_folder() / f"executorch-{RELEASE}-{sysconfig.get_platform()}"
