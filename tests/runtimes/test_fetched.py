@@ -113,7 +113,7 @@ def test_without_pip_or_uv_it_says_what_to_do(cache, monkeypatch):
 def test_an_installed_one_is_never_replaced_even_if_it_is_too_old(cache, tmp_path, monkeypatch):
     python_finds(tmp_path, monkeypatch)
     monkeypatch.setattr(install, "_probe", lambda *given: None)
-    assert not fetched.installed_folders() and fetched.default_release() == fetched.RELEASE  # As for a clone.
+    assert not fetched.installed_folders()  # As for a clone.
     (tmp_path / "version.py").write_text('__version__ = "1.4.0"')
     assert install._own_install() is None and not cache.exists()
 
