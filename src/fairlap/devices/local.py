@@ -4,11 +4,12 @@ import os
 import platform
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fairlap.devices.emulation import EmulatorWatch
 from fairlap.devices.lock import holder_of, locked
 from fairlap.devices.machine import Files, Machine, read_here
 from fairlap.devices.process import ProcessChannel
@@ -37,8 +38,24 @@ def _this_machine() -> "Mac | Machine":
     return Mac()
 
 
+def _mappings(pid: int) -> str:
+    """Returns those of a process and of all its descendants, since a wrapper may have started the runner."""
+    maps, children = (f"proc/{pid}/task/{pid}/{name}" for name in ("maps", "children"))
+    found = read_here([maps, children])
+    return "\n".join([found.get(maps, ""), *(_mappings(int(child)) for child in found.get(children, "").split())])
+
+
 class _WatchedChannel(ProcessChannel):
     """Here the child is the runner itself, where for a remote device it is only the connection."""
+
+    def __init__(self, program: Sequence[str], environment: Mapping[str, str], emulators: EmulatorWatch) -> None:
+        super().__init__(program, environment)
+        self._heard = emulators.listener(program[0], lambda: _mappings(self.pid))
+
+    def receive(self, timeout: float) -> bytes:
+        line = super().receive(timeout)
+        self._heard(line)
+        return line
 
     def watch_waits(self) -> Callable[[], int | None]:
         return watch_waits(self.pid)
@@ -50,14 +67,15 @@ class Local:
         self._machine = _this_machine()
         self._lock = Path(os.environ.get("FAIRLAP_LOCK") or "/tmp/fairlap.lock")
         self._cpus: list[int] = []
+        self._emulators = EmulatorWatch()
 
     def describe(self) -> Device:
-        return self._machine.describe("local", platform.machine())
+        return self._emulators.marked(self._machine.describe("local", platform.machine()))
 
     @contextmanager
     def exclusive(self, on_wait: Callable[[], None]) -> Iterator[None]:
         with locked(self._lock, on_wait):
-            self._cpus = self._machine.cpus_by_preference()
+            self._cpus, self._emulators = self._machine.cpus_by_preference(), EmulatorWatch()
             yield
 
     def holder(self) -> str | None:
@@ -76,10 +94,11 @@ class Local:
         return self._machine.free_memory()
 
     def start(self, runner: Runner, threads: int | None) -> Channel:
-        channel = (_WatchedChannel if sys.platform == "linux" else ProcessChannel)(
-            [os.fspath(word) for word in runner.program], runner.environment
-        )
-        if sys.platform == "linux" and threads and self._cpus:
+        words = [os.fspath(word) for word in runner.program]
+        if sys.platform != "linux":
+            return ProcessChannel(words, runner.environment)
+        channel = _WatchedChannel(words, runner.environment, self._emulators)
+        if threads and self._cpus:
             # The thread pool is made later, and inherits this.
             with suppress(ProcessLookupError):
                 os.sched_setaffinity(channel.pid, self._cpus[:threads])

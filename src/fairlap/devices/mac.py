@@ -24,6 +24,7 @@ class Mac:
             cpus=os.cpu_count(),
             core_types=int(_sysctl("hw.nperflevels") or 1),
             memory=psutil.virtual_memory().total,
+            emulator=_sysctl("sysctl.proc_translated") == "1" or None,  # Rosetta.
             context="shell",
         )
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from fairlap.devices.emulation import OWN_MAPPINGS, is_emulated_cpu, maps_an_emulator
 from fairlap.record.observations import Device, State
 
 Files = dict[str, str]  # By path, without the first slash.
@@ -17,8 +18,9 @@ IDLE_WATCH_SECONDS = 0.03
 _CPU = "sys/devices/system/cpu/cpu"
 _PI_FLAGS = "sys/devices/platform/soc*/*firmware/get_throttled"
 _PI_LOW_VOLTAGE, _PI_HELD_BACK = 0b0001, 0b1110
+_QEMU_BOARD = "linux,dummy-virt"
 _FIXED = (
-    *("proc/cpuinfo", "proc/meminfo", "proc/self/cgroup", "proc/self/status", "etc/machine-id"),
+    *("proc/cpuinfo", "proc/meminfo", "proc/self/cgroup", "proc/self/status", "etc/machine-id", OWN_MAPPINGS),
     *(f"proc/sys/kernel/{name}" for name in ("hostname", "osrelease")),
     *("sys/firmware/devicetree/base/model", "sys/devices/cpu_atom/cpus", "sys/devices/system/cpu/online"),
     *(f"{_CPU}*/{name}" for name in ("cpu_capacity", "cpufreq/scaling_governor", "topology/thread_siblings_list")),
@@ -54,16 +56,19 @@ class Machine:
         allowed = _listed(_field(self._fixed.get("proc/self/status", ""), "Cpus_allowed_list:") or "")
         self._cpus = sorted(allowed & online or allowed or online or {0})
         self._groups = self._control_groups("")
+        mappings, info = self._fixed.get(OWN_MAPPINGS, ""), self._fixed.get("proc/cpuinfo", "")
+        self._emulated = maps_an_emulator(mappings) or is_emulated_cpu(info)
 
     def describe(self, name: str, architecture: str) -> Device:
         fixed, info = self._fixed, self._fixed.get("proc/cpuinfo", "")
         cpu = re.search(r"^(?:model name|Hardware)\s*: (.+)", info, re.M)
         governors = {fixed.get(f"{_CPU}{cpu}/cpufreq/scaling_governor", "") for cpu in self._cpus} - {""}
         known_by = fixed.get("etc/machine-id") or fixed.get("proc/sys/kernel/hostname")
+        model = fixed.get("sys/firmware/devicetree/base/model")
         return Device(
             name=name,
             identity=identity_of(known_by) if known_by else None,
-            model=fixed.get("sys/firmware/devicetree/base/model"),
+            model=model,
             system="Linux",
             release=fixed.get("proc/sys/kernel/osrelease"),
             architecture=architecture,
@@ -73,7 +78,8 @@ class Machine:
             core_types=len({self._speed_class(cpu) for cpu in self._cpus}),
             governor=", ".join(sorted(governors)) or None,
             memory=_number(_field(fixed.get("proc/meminfo", ""), "MemTotal:")) * 1024 or None,
-            virtual=" hypervisor" in info if "\nflags" in info else None,
+            virtual=" hypervisor" in info if "\nflags" in info else model == _QEMU_BOARD or None,
+            emulator=self._emulated or None,
             context="shell",
         )
 

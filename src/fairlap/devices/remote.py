@@ -10,6 +10,7 @@ from shlex import join, quote
 
 from msgspec.structs import replace
 
+from fairlap.devices.emulation import EmulatorWatch
 from fairlap.devices.lock import NOTES, own_note, read_note
 from fairlap.devices.machine import Files, Machine
 from fairlap.devices.process import ending
@@ -33,9 +34,10 @@ class Remote:
         self._facts = self._machine.describe(shell.name, shell.run("uname -m").strip())
         self._cpus: list[int] = []
         self._one_parent = True
+        self._emulators = EmulatorWatch()
 
     def describe(self) -> Device:
-        return self._facts
+        return self._emulators.marked(self._facts)
 
     @contextmanager
     def exclusive(self, on_wait: Callable[[], None]) -> Iterator[None]:
@@ -50,6 +52,7 @@ class Remote:
             self.shell.put_back_later(remove_notes)
             self.shell.attempt(f"{remove_notes}; mkdir {self._lock}/{own_note()}")
             self.staging.begin()
+            self._emulators = EmulatorWatch()
             if not self.shell.attempt("command -v taskset")[0]:
                 self._cpus = self._machine.cpus_by_preference()
             yield
@@ -81,12 +84,15 @@ class Remote:
 
     def start(self, runner: Runner, threads: int | None) -> Channel:
         words = [word if isinstance(word, str) else self.staging.stage(word) for word in runner.program]
+        program = words[0]
         if threads and self._cpus:
             words = ["taskset", f"{sum(1 << cpu for cpu in self._cpus[:threads]):x}", *words]
         settings = [f"{name}={value}" for name, value in runner.environment.items()]
         process = self._start(words, settings)
         self._one_parent &= process.parent == self.shell.parent
-        return _RemoteLaunch(process, self.shell, self.staging)
+        # Android says by itself that it is an emulator.
+        heard = self._emulators.listener(program, process.mappings if self.platform.kind == "computer" else str)
+        return _RemoteLaunch(process, self.shell, self.staging, heard)
 
     def clean(self) -> None:
         self.staging.clean()
@@ -113,8 +119,8 @@ class Remote:
 
 
 class _RemoteLaunch:
-    def __init__(self, process: Process, shell: Shell, staging: Staging) -> None:
-        self._process, self._shell, self._staging = process, shell, staging
+    def __init__(self, process: Process, shell: Shell, staging: Staging, heard: Callable[[bytes], None]) -> None:
+        self._process, self._shell, self._staging, self._heard = process, shell, staging, heard
         self._done = False
 
     def send(self, line: bytes) -> None:
@@ -127,6 +133,7 @@ class _RemoteLaunch:
             self._process.output(10)
             status = self._process.status or 0
             raise EOFError(ending(128 - status if 128 < status < 193 else status))
+        self._heard(line)
         self._done = line.startswith(b'{"done"')
         return os.fsencode(self._shell.without_home(os.fsdecode(line))) if line.startswith(b'{"error"') else line
 

@@ -185,6 +185,11 @@ class Process:
         self.pipes.finish(5)  # The log comes by another way, and can be later.
         return os.fsdecode(b"\n".join(lines))
 
+    def mappings(self) -> str:
+        """Returns the code that the script and all its descendants have mapped, in the lines of /proc/PID/maps."""
+        members = f"$(grep -ls ') . [0-9]* {self._group} ' /proc/[0-9]*/stat)"
+        return self._shell.attempt(f'for member in {members}; do grep -hs " r-xp " "${{member%stat}}maps"; done')[1]
+
     def signal(self, name: str) -> None:
         self._shell.attempt(f"kill -{name} -{self._group}")
 
