@@ -83,6 +83,8 @@ def report_answer(report: Report) -> str:
     """Returns the answer that a report leads with."""
     found, failed = pairs(report), [case for case in report.cases if case.error]
     sentences = [f"{GATE_WORDS[gate_result(report)]}."] if report.gate is not None else []
+    if _is_emulated(report):
+        sentences.append("Times here are an emulator's, and no device's.")
     if ranking := leading_ranking(report):
         sentences.append(_about_ranking(report, ranking))
     elif len(found) == 1:
@@ -111,6 +113,8 @@ def report_tone(report: Report) -> Tone:
     if report.gate is not None:
         return tone_of(gate_result(report))
     lost = any(CATALOG[each.metric].score and each.verdict in ("worse", "unclear") for each in report.comparisons)
+    if _is_emulated(report):
+        return "doubt"
     return tone_of(leading(report.comparisons).verdict) if len(pairs(report)) == 1 and not lost else "plain"
 
 
@@ -128,6 +132,10 @@ def is_one_sweep(report: Report) -> bool:
 def are_few_profiles(cases: Sequence[CaseReport]) -> bool:
     """Returns whether each case is part of the answer, as a language model's prefill and decoding are."""
     return len(cases) <= 2 and all(case.profile for case in cases)
+
+
+def _is_emulated(report: Report) -> bool:
+    return any(device.emulator for device in report.devices)
 
 
 def _about_ranking(report: Report, ranking: Ranking) -> str:

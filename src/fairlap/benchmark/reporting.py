@@ -16,7 +16,7 @@ from fairlap.record.store import Record
 from fairlap.reports import Report, Warning
 from fairlap.stats.intervals import Interval, shared_confidence
 from fairlap.verdicts.budgets import check_budgets
-from fairlap.verdicts.conditions import case_warnings, machine_warnings
+from fairlap.verdicts.conditions import case_warnings, machine_warnings, undecide_if_emulated
 from fairlap.verdicts.paired import account_for_blocks, paired_change, report_sweeps
 from fairlap.verdicts.pairs import Judgement, Observed, Pair, judge_metrics, limit_of
 from fairlap.verdicts.ranking import rank_cases
@@ -47,6 +47,7 @@ def build_report(record: Record) -> Report:
     baselines = {case.baseline for case in header.cases}
     for case in (each for each in report.cases if each.label not in baselines):  # Only a suite sets these limits.
         own = [*check_budgets(case, criteria), *(check for each in SCENARIOS for check in each.checks(case, criteria))]
+        undecide_if_emulated(own, cases[case.label])
         report.gate = [*(report.gate or []), *own] if own else report.gate
     if header.plan:
         report.ranking = rank_cases(report, partial(_is_slower, cases, criteria))
@@ -84,6 +85,7 @@ def judge(pair: Pair) -> Judgement:
     judge_metrics(replace(pair, estimate=estimate), judgement)
     for scenario in SCENARIOS:
         scenario.judge(pair, judgement)
+    undecide_if_emulated(judgement.checks, pair.base, pair.new)
     return judgement
 
 

@@ -258,7 +258,9 @@ ENTRIES = [
         "emulator",
         "warning",
         "Emulator",
-        "The device is an emulator or a simulator, which runs on another machine's CPU and memory.",
+        "The device is an emulator or a simulator, or the runner ran in one, such as QEMU or Rosetta. Its outputs "
+        "and scores count, but no gate or budget is decided by its times or its memory.",
         advice="Measure on a real device.",
+        leads=True,
     ),
 ]

@@ -12,7 +12,8 @@ RUNTIME_SETUP = ("weight_cache", "prompt_freeing")
 def hardware(header: Header, case: Case) -> dict[str, object]:
     """Equal for devices of one kind, such as a CI service's machines."""
     device = case.device or header.device
-    return {"device": device and device.name} | {name: getattr(device, name, None) for name in _HARDWARE}
+    facts = {name: getattr(device, name, None) for name in _HARDWARE}
+    return {"device": device and device.name, **facts, "emulator": (device and device.emulator) or None}
 
 
 def devices(headers: Iterable[Header]) -> list[Device]:

@@ -118,7 +118,7 @@ class Device(Struct, kw_only=True, omit_defaults=True):
     governor: str | None = None
     memory: int | None = None
     virtual: bool | None = None
-    emulator: bool | None = None  # It only stands in for a phone.
+    emulator: bool | None = None  # It only stands in for a device, or a runner was emulated on it.
     context: str | None = None  # shell or app: phones schedule them differently.
 
     @property

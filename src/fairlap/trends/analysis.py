@@ -124,7 +124,8 @@ def report_history(records: Iterable[Record], metrics: Sequence[str], match: str
                 trends=trends,
             )
             lines.append(line)
-    labels = tell_apart([line.name for line in lines], [facts_of(_configuration(line)) for line in lines])
+    names = [f"{line.name} on an emulator" if line.device and line.device.emulator else line.name for line in lines]
+    labels = tell_apart(names, [facts_of(_configuration(line)) for line in lines])
     for line, label in zip(lines, unique(labels), strict=True):
         line.label = label
     return lines
@@ -135,7 +136,8 @@ def lasting_device(device: Device | None) -> str:
     if not device or device.name == device.cpu:  # llama-bench knows a machine by its CPU alone.
         return ""
     model = None if device.name in ("local", device.model) else device.model
-    return " ".join(filter(None, (device.name, model, device.system, device.architecture, device.context)))
+    emulator = "emulator" if device.emulator else None
+    return " ".join(filter(None, (device.name, model, device.system, device.architecture, device.context, emulator)))
 
 
 def _configuration(line: Line) -> dict[str, object]:

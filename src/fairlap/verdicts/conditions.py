@@ -7,7 +7,7 @@ from fairlap.catalog.index import CATALOG
 from fairlap.record.model import Method
 from fairlap.record.observations import Case, Device, State
 from fairlap.record.store import Record
-from fairlap.reports import CaseReport, Warning, warning
+from fairlap.reports import CaseReport, Check, Warning, warning
 from fairlap.stats.intervals import Interval, mean_interval, trend
 from fairlap.verdicts.pairs import Observed
 from fairlap.verdicts.summary import block_medians, main_metric
@@ -83,7 +83,7 @@ def state_warnings(device: Device, states: list[State], threads: int = 1) -> lis
     if charge < _LOW_BATTERY:
         found.append(warning("low-battery", f"The battery is down to {charge:.0%}, and the clock may be held down."))
     if device.emulator:
-        found.append(warning("emulator", "This is an emulator: its times say nothing about a phone's."))
+        found.append(warning("emulator", "An emulator runs the code here: its times and memory are no device's."))
     return found
 
 
@@ -97,6 +97,17 @@ def device_warnings(device: Device) -> list[Warning]:
     if device.core_types and device.core_types > 1:
         found.append(warning("mixed-cores", f"There are {device.core_types} kinds of core, of unlike speed."))
     return found
+
+
+def undecide_if_emulated(checks: list[Check], *sides: Observed) -> None:
+    """Leaves each check of time, memory or energy undecided if an emulator ran a side. Answers and sizes count."""
+    devices = (side.case.device or side.record.header.device for side in sides)
+    if any(device and device.emulator for device in devices):
+        for check in checks:
+            entry = CATALOG.get(check.check)
+            if entry and entry.kind == "metric" and not entry.exact and not entry.score:
+                check.result = "undecided"
+                check.reason = f"{entry.title} was measured on an emulator. Measure it on a real device."
 
 
 def _wide_interval(report: CaseReport) -> list[Warning]:

@@ -26,9 +26,9 @@ def advised(code: str, message: str) -> Text:
 
 def about_device(device: Device) -> str:
     """Returns the device's name, with what kind of machine it is."""
-    facts = [device.model, device.cpu, device.cpus and count_of(device.cpus, "CPU")]
+    facts = [device.emulator and "an emulator", device.model, device.cpu, device.cpus and count_of(device.cpus, "CPU")]
     facts.append(" ".join(filter(None, (device.system, device.architecture))))
-    known = ", ".join(fact for fact in facts if fact and fact != device.name)
+    known = ", ".join(str(fact) for fact in facts if fact and fact != device.name)
     return f"{device.name} ({known})" if known else device.name
 
 
