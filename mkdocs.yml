@@ -18,7 +18,7 @@ nav:
   - Tutorial: tutorial.md
   - Speed: [run.md, compare.md, pacing.md, cold.md, energy.md, profile.md, llm.md, runtimes.md]
   - Quality: [eval.md, samples.md, outputs.md, export.md, data.md]
-  - Devices: [boards.md, android.md, ios.md, suites.md, lab.md]
+  - Devices: [check.md, boards.md, android.md, ios.md, suites.md, lab.md]
   - Results: [reports.md, records.md, import.md, python.md]
   - Background: [method.md, memory.md, tensor-memory.md, figures.md, untested.md]
   - Reference: [statistics.md, commands.md, schema.md, protocol.md, architecture.md]

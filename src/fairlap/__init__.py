@@ -8,8 +8,8 @@ from fairlap.version import VERSION
 
 __version__ = VERSION
 __all__ = [
-    "FairlapError", "InputError", "MeasureError", "compare", "data", "eval", "explain", "export", "history",
-    "import_results", "inspect", "list_devices", "llm", "plan_suite", "profile", "report", "run", "suite",
+    "FairlapError", "InputError", "MeasureError", "check_device", "compare", "data", "eval", "explain", "export",
+    "history", "import_results", "inspect", "list_devices", "llm", "plan_suite", "profile", "report", "run", "suite",
 ]  # fmt: skip
 
 # The module of each function. A feature's package never has its function's name, which importing it would rebind.
@@ -28,11 +28,13 @@ _HOMES = {
     "report": "inspecting.records",
     "inspect": "inspecting.models",
     "list_devices": "inspecting.devices",
+    "check_device": "checkup.command",
     "explain": "inspecting.explain",
 }
 
 if TYPE_CHECKING:
     from fairlap.benchmark.command import eval, llm, profile, run
+    from fairlap.checkup.command import check_device
     from fairlap.comparing.command import compare
     from fairlap.datasets.command import data
     from fairlap.exporting.command import export

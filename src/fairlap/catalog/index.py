@@ -1,6 +1,7 @@
 """Every feature's definitions, gathered. These modules only declare, so they can be imported from down here."""
 
 from fairlap.catalog.entry import Entry
+from fairlap.checkup import definitions as checkup
 from fairlap.cold import definitions as cold
 from fairlap.datasets import definitions as datasets
 from fairlap.energy import definitions as energy
@@ -27,6 +28,7 @@ TOPICS: dict[str, list[Entry]] = {
     "Energy": energy.ENTRIES,
     "Quality": quality.ENTRIES,
     "Measuring": measure.ENTRIES,
+    "Checking a device": checkup.ENTRIES,
     "Inputs": inputs.ENTRIES,
     "Samples": samples.ENTRIES,
     "Outputs": outputs.ENTRIES,
