@@ -10,7 +10,8 @@ from fairlap.record.observations import Device
 # An emulator of single programs makes up /proc/self/maps for its guest, but passes this path on to the kernel.
 OWN_MAPPINGS = "proc/thread-self/maps"
 
-_EMULATOR = re.compile(r"^\S+ r-xp .*/([^/.\n]*qemu[^/.\n]*|\w+-binfmt-P|rosetta|box64|FEX\w*)( \(deleted\))?$", re.M)
+_PROGRAMS = r"\.?[\w-]*qemu[\w-]*|\w+-binfmt-P|rosetta|box64|FEX\w*"
+_EMULATOR = re.compile(rf"^\S+ r-xp .*/({_PROGRAMS})( \(deleted\))?$", re.M)
 # Arm reserves maker 0 for software. QEMU's other cores pass for real ones, as they would under a hypervisor.
 _EMULATED_CPU = re.compile(r"^(CPU implementer\s*: 0x00$|model name\s*: QEMU TCG|vendor_id\s*: VirtualApple)", re.M)
 

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from fairlap.devices.remote import Remote
 from fairlap.devices.shell import Shell
 from fairlap.errors import FairlapError, InputError, MeasureError
+from fairlap.platforms import call_here
 from fairlap.protocol import log_ending
 
 CONNECT_SECONDS = 15
@@ -61,6 +62,16 @@ def connect(address: str) -> Iterator[Remote]:
         finally:
             with suppress(subprocess.TimeoutExpired):
                 subprocess.run([*ssh, "-O", "exit", "--", host], capture_output=True, timeout=10, check=False)
+
+
+def configured_names(address: str) -> list[str]:
+    """Returns the hosts and users that the user's configuration gives for an address. It connects to nothing."""
+    if not (parts := _ADDRESS.fullmatch(address)) or not shutil.which("ssh"):
+        return []
+    host = (parts["user"] or "") + parts["host"].strip("[]")
+    settings = call_here(["ssh", "-G", "--", host]).stdout
+    values = re.findall(r"^(?:hostname|user|hostkeyalias|proxyjump) (.+)", settings, re.M)
+    return [name for value in values for name in re.split("[@,]", value)]
 
 
 def _log_in(ssh: list[str], host: str, name: str, by_hand: str) -> None:
