@@ -13,7 +13,7 @@ from fairlap.checkup.document import CheckupResult
 from fairlap.checkup.report import CheckupStep
 from fairlap.devices import KINDS, open_device
 from fairlap.devices.names import names_of
-from fairlap.errors import FairlapError, MeasureError
+from fairlap.errors import FairlapError, InputError, MeasureError
 from fairlap.spec.keywords import Progress, silent
 from fairlap.spec.options import Spec
 from fairlap.spec.values import StrPath
@@ -60,6 +60,7 @@ def check_device(
     with delivering(path, result.warnings):
         BUG_REPORT.write(path, render_bug_report(result, checkup.private))
         result.bug_report = str(path)
+    result.exit_code = result.exit_code if result.bug_report else InputError.exit_code
     return result
 
 

@@ -48,7 +48,7 @@ def list_devices(
     if clean and not names:
         raise InputError("--clean needs to know which device. Give --device.")
     if timeout is not None and not clean:
-        refuse_unused("Only --clean waits for a device", ["timeout"])
+        refuse_unused("Only --clean and --check wait for a device", ["timeout"])
     timeout = None if timeout is None else read("timeout", timeout)
     report = DevicesResult(devices=[])
     for name in dict.fromkeys(as_list(names) or attached_devices()):
