@@ -40,8 +40,10 @@ def test_launch(phone, on_phone):
     program = phone.system / "bin" / "app_process"
     working = program.read_text()
     script(program, "echo 'HERON0001: dlopen failed' >&2; exit 1")
-    report = on_phone()
-    program.write_text(working)
+    try:
+        report = on_phone()
+    finally:
+        program.write_text(working)
     assert "HERON0001: dlopen failed" in stopped_at(report, "launch", 3)
     assert "dlopen failed" in Path("fairlap-check.json").read_text()
 

@@ -4,6 +4,7 @@ import os
 import platform
 import pwd
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from fairlap.devices.remote import Remote
 from fairlap.errors import FairlapError
 
 _VARIABLES = ("USER", "LOGNAME", "SUDO_USER", "HOME", "ANDROID_SERIAL", "FAIRLAP_TEAM")
-_ASK = """printf '%s\\n' "$HOME" "$USER" $SSH_CONNECTION; id -un; uname -n"""
-_ASK_ANDROID = "getprop ro.serialno; getprop ro.boot.serialno; getprop net.hostname"
+_ASK = """printf '%s\\n' "$HOME" "$USER" $SSH_CONNECTION; id -un 2>/dev/null; uname -n"""
+_PRIVATE_PROPERTY = re.compile(r"^\[[^]]*(?:serial|imei|hostname|device_name)[^]]*\]: \[(.{4,})\]\s*$", re.M)
 # Hiding these would hide no one, and would garble fairlap's own messages.
 _NOBODYS = {"", "/", "localhost", "local", "ssh", "adb", "adb-app", "ios", "none", "team", "fairlap"}
 
@@ -37,11 +38,12 @@ def names_on(device: OpenDevice) -> set[str]:
     """Returns the names that a device gives itself and its user."""
     if not isinstance(device, Remote):
         return set()
-    script = _ASK if device.platform.kind == "computer" else _ASK_ANDROID
-    return _with_short_forms([*device.shell.attempt(f"{{ {script}; }} 2>/dev/null")[1].splitlines()])
+    if device.platform.kind == "computer":
+        return _with_short_forms(device.shell.attempt(_ASK)[1].splitlines())
+    return _with_short_forms(_PRIVATE_PROPERTY.findall(device.shell.run("getprop")))
 
 
-def _with_short_forms(names: list[str | None]) -> set[str]:
+def _with_short_forms(names: Iterable[str | None]) -> set[str]:
     """A host also goes by its name without its domain or its port."""
     whole = {name.strip().rstrip("/") for name in names if name}
     short = {name.partition(end)[0] for name in whole for end in ".:" if not name.startswith("/")}
