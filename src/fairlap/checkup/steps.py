@@ -1,6 +1,7 @@
 """The steps of the check. Each returns its result and what it found, or raises the error that stops it."""
 
 import math
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -40,7 +41,7 @@ _METRIC = "latency"
 # An interval of 95% is 1.96 standard errors to each side, and 4 estimates in 5 fall short by less than 0.84.
 _HALF_WIDTHS_TO_FIND = (1.96 + 0.84) / 1.96
 # By field of State: its name, how it is shown, and the range in which a working device's reading lies.
-_SENSORS = {
+_SENSORS: dict[str, tuple[str, Callable[[float], str], float, float]] = {
     "temperature": ("temperature", lambda value: f"{value:.0f} °C", -40, 125),
     "thermal_status": ("thermal status", str, 0, 6),
     "frequency": ("clock", lambda value: f"{value / 1e9:.2f} GHz", 1e7, 1e10),
