@@ -1,6 +1,7 @@
 """Every feature's definitions, gathered. These modules only declare, so they can be imported from down here."""
 
 from fairlap.catalog.entry import Entry
+from fairlap.checkup import definitions as checkup
 from fairlap.cold import definitions as cold
 from fairlap.datasets import definitions as datasets
 from fairlap.energy import definitions as energy
@@ -30,6 +31,7 @@ TOPICS: dict[str, list[Entry]] = {
     "Quality": quality.ENTRIES,
     "Quality of language models": perplexity.ENTRIES,
     "Measuring": measure.ENTRIES,
+    "Checking a device": checkup.ENTRIES,
     "Inputs": inputs.ENTRIES,
     "Samples": samples.ENTRIES,
     "Outputs": outputs.ENTRIES,
