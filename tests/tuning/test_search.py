@@ -152,6 +152,14 @@ def test_a_float_model_that_guesses_is_refused(tmp_path):
         searched(World({}, warnings=[warning("score-by-chance", "Half are right.")]), tmp_path)
 
 
+def test_an_emulator_chooses_only_by_size(tmp_path):
+    world = World({})
+    world.device = SimpleNamespace(describe=lambda: Device(name="adb", emulator=True))
+    with pytest.raises(InputError, match="An emulator"):
+        searched(world, tmp_path)
+    assert searched(world, tmp_path, goal=CATALOG["file_size"])[0].qualifiers()[0].variant.quantize
+
+
 FAST, SAFE = Variant("onnx", "int8"), Variant("onnx", "int8-dynamic")
 
 

@@ -63,6 +63,11 @@ class Search:
         self.forget()
         request, model, began = self.request, self.workshop.model(PLAIN), time.monotonic()
         timed = self.bench.time(model, split.search[0], self._telling("Timing the float model"))
+        if self.bench.device.describe().emulator and not request.goal.exact:
+            raise InputError(
+                "An emulator runs the code here, so its times and memory would choose no device's winner. "
+                "Give a real device with --device, or --minimize size."
+            )
         launches, split = time.monotonic() - began, self.bench.fit(split, timed.metrics[self.bench.speed].value / 1e9)
         began = time.monotonic()
         report = self.bench.score(model, timed.threads, split.search, self._telling("Scoring the float model"))
