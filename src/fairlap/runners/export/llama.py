@@ -1,92 +1,119 @@
-"""Llama-style language models, rebuilt as the transformer that ExecuTorch's text runner expects."""
+"""Llama-style language models, rebuilt as the program that ExecuTorch's text runner expects."""
 
+import contextlib
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-from executorch.examples.models.llama.llama_transformer import construct_transformer
-from executorch.examples.models.llama.model_args import ModelArgs
-from executorch.examples.models.llama.source_transformation.custom_kv_cache import (
-    replace_kv_cache_with_custom_kv_cache,
-)
-from executorch.examples.models.llama.source_transformation.sdpa import replace_sdpa_with_custom_op
 from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
+from executorch.exir.backend.compile_spec_schema import CompileSpec
 from executorch.exir.passes import MemoryPlanningPass
-from executorch.extension.llm.export.export_passes import RemoveRedundantTransposes
-from torchao.quantization import Int8DynamicActivationIntxWeightConfig, PerAxis, PerGroup, quantize_
+from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401  Registers torch.ops.llama.
+from torch import nn
+from torchao.quantization import IntxUnpackedToInt8Tensor
 
+from fairlap.runners.export.decoder import Block, Norm, rotary_tables
 from fairlap.runners.export.lower import save
 
-GROUP = 32  # Weights that share a scale in 8da4w.
-_RENAMED = {
-    "model.": "", "embed_tokens": "tok_embeddings", "lm_head": "output",
-    "post_attention_layernorm": "ffn_norm", "input_layernorm": "attention_norm",
-    "self_attn": "attention", "mlp": "feed_forward", "q_norm": "q_norm_fn", "k_norm": "k_norm_fn",
-    "gate_proj": "w1", "down_proj": "w2", "up_proj": "w3",
-    "q_proj": "wq", "k_proj": "wk", "v_proj": "wv", "o_proj": "wo",
-}  # fmt: skip
+
+class CachedAttention(nn.Module):
+    """ExecuTorch's own operators for attention and its KV cache."""
+
+    def __init__(self, context: int, heads: int, width: int) -> None:
+        super().__init__()
+        self.k_cache = nn.Buffer(torch.zeros(1, context, heads, width))
+        self.v_cache = nn.Buffer(torch.zeros(1, context, heads, width))
+
+    def forward(self, start: int, q: Any, k: Any, v: Any) -> Any:
+        torch.ops.llama.update_cache(k, self.k_cache, start)
+        torch.ops.llama.update_cache(v, self.v_cache, start)
+        return torch.ops.llama.custom_sdpa(q, self.k_cache, self.v_cache, start, None, 0, True)
 
 
-def rebuild(original: Any, context: int) -> Any:
-    """Returns ExecuTorch's transformer with the original's weights, and a KV cache of `context` tokens."""
-    config, attention = original.config, original.model.layers[0].self_attn
-    arguments = ModelArgs(
-        dim=config.hidden_size, hidden_dim=config.intermediate_size, n_layers=config.num_hidden_layers,
-        n_heads=config.num_attention_heads, n_kv_heads=config.num_key_value_heads, head_dim=attention.head_dim,
-        vocab_size=config.vocab_size, norm_eps=config.rms_norm_eps, use_hf_rope=True,
-        attention_qkv_bias=attention.q_proj.bias is not None,
-        use_qk_norm=hasattr(attention, "q_norm"), qk_norm_before_rope=True,
-        max_seq_len=context, max_context_len=context,
-        use_kv_cache=True, use_sdpa_with_kv_cache_op=True, enable_dynamic_shape=True,
-    )  # fmt: skip
-    with torch.device("meta"):
-        model = construct_transformer(arguments)
-    model.load_state_dict({_renamed(k): v for k, v in original.state_dict().items()}, strict=False, assign=True)
-    # The original's own tables, so that every kind of RoPE scaling carries over.
-    cos, sin = original.model.rotary_emb(torch.zeros(1), torch.arange(context)[None])
-    model.rope.freqs_cos, model.rope.freqs_sin = cos[0].contiguous(), sin[0].contiguous()
-    return replace_kv_cache_with_custom_kv_cache(replace_sdpa_with_custom_op(model.eval()))
+class ByteEmbedding(nn.Module):
+    """ExecuTorch's operator for a table in 8 bits, which turns only the rows that it looks up into floats."""
+
+    def __init__(self, weight: Any) -> None:
+        super().__init__()
+        self.levels, self.scales = nn.Buffer(weight.qdata), nn.Buffer(weight.scale)
+
+    def forward(self, tokens: Any) -> Any:
+        return torch.ops.quantized_decomposed.embedding_byte(self.levels, self.scales, None, -128, 127, tokens)
 
 
-def _renamed(name: str) -> str:
-    for old, new in _RENAMED.items():
-        name = name.replace(old, new)
-    return name
+class Rebuilt(nn.Module):
+    """The original's weights with a KV cache of `context` tokens. It gives the logits after the last token."""
 
+    def __init__(self, original: Any, context: int) -> None:
+        super().__init__()
+        table = original.model.embed_tokens
+        quantized = isinstance(table.weight, IntxUnpackedToInt8Tensor)
+        self.model: Any = nn.Module()  # So that a profile names each module as transformers does.
+        self.model.embed_tokens = ByteEmbedding(table.weight) if quantized else table
+        self.model.layers = nn.ModuleList(map(Block, original.model.layers))
+        for block in self.model.layers:
+            block.self_attn["sdpa"] = CachedAttention(context, original.config.num_key_value_heads, block.width)
+        self.model.norm, self.lm_head = Norm(original.model.norm), original.lm_head
+        self.cos, self.sin = map(nn.Buffer, rotary_tables(original, context))
 
-def quantize(model: Any, *, four_bits: bool) -> None:
-    config = Int8DynamicActivationIntxWeightConfig(
-        weight_dtype=torch.int4 if four_bits else torch.int8,
-        weight_granularity=PerGroup(GROUP) if four_bits else PerAxis(0),
-        intx_choose_qparams_algorithm="hqq_scale_only",
-    )
-    quantize_(model, config)
+    def forward(self, tokens: Any, input_pos: Any) -> Any:
+        start, count = input_pos[0].item(), tokens.shape[1]
+        torch._check(start >= 0)
+        torch._check(start + count <= self.cos.shape[1])
+        cos, sin = self.cos.narrow(1, start, count), self.sin.narrow(1, start, count)
+        hidden = self.model.embed_tokens(tokens)
+        for block in self.model.layers:
+            hidden = block(hidden, cos, sin, partial(block.self_attn["sdpa"], start))
+        return self.lm_head(self.model.norm(hidden[:, -1]))
 
 
 def trace(model: Any, context: int) -> Any:
     """Returns the exported program, which takes a prompt of any length below the context."""
     # torch.export can't prove a prompt of the whole context sound. The runner splits longer prompts.
-    shapes = ({1: torch.export.Dim("tokens", max=context - 1)}, {"input_pos": None})
-    example = (torch.tensor([[2, 3, 4]]), {"input_pos": torch.tensor([0])})
-    program = torch.export.export(model, example, dynamic_shapes=shapes, strict=True)
-    RemoveRedundantTransposes()(program.graph_module)
-    return program
+    shapes = ({1: torch.export.Dim("tokens", max=context - 1)}, None)
+    with _shapes_only():
+        return torch.export.export(model, (torch.tensor([[2, 3, 4]]), torch.tensor([0])), dynamic_shapes=shapes)
 
 
-def lower(program: Any, path: Path, metadata: dict[str, Any], *, delegate: bool) -> None:
-    edge = to_edge_transform_and_lower(
-        program,
-        partitioner=[XnnpackPartitioner()] if delegate else [],
-        compile_config=EdgeCompileConfig(_check_ir_validity=False, _skip_dim_order=True),
-        constant_methods=metadata,
-        generate_etrecord=True,
-    )
-    plan = MemoryPlanningPass(alloc_graph_input=False)
-    save(
-        edge.to_executorch(ExecutorchBackendConfig(memory_planning_pass=plan, do_quant_fusion_and_const_prop=True)),
-        path,
-    )
+def lower(program: Any, path: Path, metadata: dict[str, Any], *, delegate: bool, etrecord: bool) -> None:
+    partitioner = XnnpackPartitioner()
+    # This leaves out XNNPACK's passes for convolutions and the like, each of which would trace the graph again.
+    partitioner.delegation_spec.compile_specs.append(CompileSpec("dqlinear_partitioner", b""))
+    with _shapes_only():
+        edge = to_edge_transform_and_lower(
+            program,
+            partitioner=[partitioner] if delegate else [],
+            compile_config=EdgeCompileConfig(_check_ir_validity=False, _skip_dim_order=True),
+            constant_methods=metadata,
+            generate_etrecord=etrecord,
+        )
+        plan = MemoryPlanningPass(alloc_graph_input=False)
+        save(edge.to_executorch(ExecutorchBackendConfig(memory_planning_pass=plan)), path, etrecord=etrecord)
+
+
+@contextlib.contextmanager
+def _shapes_only() -> Iterator[None]:
+    """Lets torchao's operators give their results' shapes at once, where they would run dozens of others to find them.
+
+    Tracing and lowering ask for those shapes in every pass, and never for values.
+    """
+
+    def choose(x: Any, mapping: str, block: list[int], dtype: Any, low: int, high: int, *more: Any) -> Any:
+        shape = [size for size, each in zip(x.shape, block, strict=True) if each == 1]
+        return x.new_empty(shape), x.new_empty(shape, dtype=dtype)
+
+    kernels = {
+        "choose_qparams_affine": choose,
+        "quantize_affine": lambda x, block, scale, zero, dtype, *more: torch.empty_like(x, dtype=dtype),
+        "dequantize_affine": lambda x, *more: torch.empty_like(x, dtype=torch.float32),
+    }
+    with torch.library._scoped_library("torchao", "IMPL") as library:
+        for name, kernel in kernels.items():
+            library.impl(name, kernel, "CompositeImplicitAutograd", allow_override=True)
+        yield
 
 
 def describe(original: Any, tokenizer: Any, context: int) -> dict[str, Any]:

@@ -8,92 +8,129 @@ from executorch.runtime import Runtime
 
 from fairlap.errors import InputError
 from fairlap.exporting.job import ExportDone, ExportJob, ExportNotice, ExportStep, Quantization, Send
+from fairlap.exporting.language import TextQuality
 from fairlap.formats.companions import companion
 from fairlap.outputs.agreement import difference
 from fairlap.outputs.stored import Output
-from fairlap.runners.export import hub, llama
+from fairlap.runners.export import hub, llama, text_scores
 from fairlap.runners.export.layers import sqnr_db
 from fairlap.runners.export.samples import write_sample
+from fairlap.runners.export.text_chunks import read_chunks, sample_chunks
+from fairlap.runners.export.text_variants import TextVariants, kept_modules, with_float_activations
 from fairlap.runners.export.tokenizer import save_tokenizer
 
 DEFAULT_CONTEXT = 2048
-SECONDS_PER_LAYER = 16
 SAME_MODEL_DB = 60
 
 
 def export(job: ExportJob, config: Any, send: Send) -> ExportDone:
     """Rebuilds, quantizes, lowers and checks the model, and returns what was made."""
-    scheme = _scheme(job)
-    path = Path(job.folder, f"{job.name_for(scheme)}.pte")
-    context = hub.token_count(job.source, config, job.tokens, DEFAULT_CONTEXT)
-    if context < 8:
-        raise InputError("The context must be at least 8 tokens. Raise --tokens.")
-    if context > (window := getattr(config, "sliding_window", None) or context):
-        raise InputError(f"{job.source} has a sliding window, which the export lacks. Give --tokens {window} or fewer.")
+    scheme, context = _scheme(job), _context(job, config)
+    done = ExportDone(name=job.name_for(scheme), quantize=scheme)
+    path = Path(job.folder, job.file_for(scheme))
     tokenizer = hub.load_tokenizer(job.source, config)
     if not save_tokenizer(tokenizer, companion(path, "tokenizer")):
         send(
             ExportNotice("ExecuTorch misreads this tokenizer. Give `fairlap llm` its tokenizer.model with --tokenizer.")
         )
-    if (minutes := round(config.num_hidden_layers * SECONDS_PER_LAYER / 60)) > 1:
-        send(
-            ExportNotice(
-                f"Its {config.num_hidden_layers} layers will take about {minutes} minutes, mostly in lowering."
-            )
-        )
-    original = hub.load_model(job.source, config, send)
+    model = original = hub.load_model(job.source, config, send)
 
     send(ExportStep("Running the model in PyTorch"))
     prompt = tokenizer(hub.TEXT, return_tensors="pt").input_ids[:, : min(32, context - 1)]
     expected = original(prompt).logits[0, -2:]
     write_sample(companion(path, "inputs"), [prompt, torch.tensor([0])])
     write_sample(companion(path, "expected"), [expected[-1:]])
-    model, metadata = llama.rebuild(original, context), llama.describe(original, tokenizer, context)
-    del original
-    if not _matches(model, prompt, expected):
+    noise = _prefill_and_decode(llama.Rebuilt(original, prompt.shape[1]), prompt) - expected
+    if not noise.norm() <= expected.norm() * 10 ** (-SAME_MODEL_DB / 20):
         raise InputError(
-            f"{job.source} has a feature that ExecuTorch's Llama model lacks: rebuilt, it computes other logits. "
+            f"{job.source} has a feature that fairlap's Llama model lacks: rebuilt, it computes other logits. "
             "Export it with ExecuTorch's own export_llm."
         )
-    if scheme:
-        send(ExportStep("Quantizing"))
-        llama.quantize(model, four_bits=scheme == "8da4w")
-    simulated = _prefill_and_decode(_eager(model), prompt)
+    variants = _variants(job, original, tokenizer, send) if scheme else None
+    if variants:
+        model = variants.quantized(job)
+        done.simulated = [[sqnr_db(expected, model(prompt).logits[0, -2:])]]
+        done.calibration_samples = len(variants.chunks.calibration)
+        done.int8_modules = [name for name, bits in variants.bits(job).items() if bits == 8 and scheme == "8da4w"]
     send(ExportStep("Tracing"))
-    program = llama.trace(model, context)
+    program = llama.trace(llama.Rebuilt(model, context), context)
     send(ExportStep("Lowering"))
-    llama.lower(program, path, metadata, delegate=job.delegate)
+    metadata = llama.describe(original, tokenizer, context)
+    llama.lower(program, path, metadata, delegate=job.delegate, etrecord=job.etrecord)
 
     send(ExportStep("Checking against PyTorch"))
-    forward = Runtime.get().load_program(path).load_method("forward")
-    actual = _prefill_and_decode(lambda *inputs: forward.execute(inputs)[0], prompt)
+    method = Runtime.get().load_program(path).load_method("forward")
+
+    def forward(*inputs: Any) -> Any:
+        return method.execute(inputs)[0]
+
+    actual = _prefill_and_decode(forward, prompt)
     found = difference([(expected.numpy(), actual.numpy())])
-    logits = Output(dtype="float32", shape=(1, actual.shape[1]), sha256="", from_expected=found)
-    ratios = [[sqnr_db(expected, simulated)]] if scheme else []
-    return ExportDone(name=path.stem, quantize=scheme, simulated=ratios, logits=logits)
+    done.logits = Output(dtype="float32", shape=(1, actual.shape[1]), sha256="", from_expected=found)
+    if variants:
+        done.quality = judge(job, variants, model, text_scores.decoded_scores(forward, variants.chunks.held_out))
+    return done
+
+
+def load_variants(job: ExportJob, config: Any, send: Send) -> TextVariants:
+    """Returns the variants of the job's model, to be tried without lowering. Call it with gradients off."""
+    tokenizer = hub.load_tokenizer(job.source, config)
+    return _variants(job, hub.load_model(job.source, config, send), tokenizer, send)
+
+
+def judge(job: ExportJob, variants: TextVariants, simulation: Any, scores: Any) -> TextQuality:
+    """Returns the quality of the runtime's scores for the held-out chunks, beside that of its simulation."""
+    chunks, reference = variants.chunks.held_out, variants.float_scores
+    if not scores.isfinite().all():
+        raise InputError(f"{job.source} exports, but its logits hold NaN or infinity. Try --quantize none.")
+    simulated = text_scores.simulated_scores(simulation, chunks)
+    weights_only = text_scores.simulated_scores(with_float_activations(simulation), chunks)
+    return TextQuality(
+        text="data" if job.calibration else "sampled",
+        tokens=len(scores),
+        perplexity=text_scores.perplexity(scores, chunks),
+        float_perplexity=text_scores.perplexity(reference, chunks),
+        kl_divergence=text_scores.kl_divergence(reference, scores),
+        top_token_agreement=text_scores.top_token_agreement(reference, scores),
+        simulated_kl_divergence=text_scores.kl_divergence(reference, simulated),
+        runtime_rounding=text_scores.kl_divergence(weights_only, scores),
+        simulated_rounding=text_scores.kl_divergence(weights_only, simulated),
+    )
+
+
+def _variants(job: ExportJob, original: Any, tokenizer: Any, send: Send) -> TextVariants:
+    kept_modules(job, original)  # A wrong name is refused before the slow steps.
+    context = _context(job, original.config)
+    if job.calibration:
+        chunks = read_chunks(job, original.config, tokenizer, context)
+    else:
+        send(ExportStep("Sampling text to calibrate on"))
+        chunks = sample_chunks(original, tokenizer, context)
+    send(ExportStep("Quantizing"))
+    return TextVariants(original, chunks, send)
+
+
+def _context(job: ExportJob, config: Any) -> int:
+    context = hub.token_count(job.source, config, job.tokens, DEFAULT_CONTEXT)
+    if context < 8:
+        raise InputError("The context must be at least 8 tokens. Raise --tokens.")
+    if context > (window := getattr(config, "sliding_window", None) or context):
+        raise InputError(f"{job.source} has a sliding window, which the export lacks. Give --tokens {window} or fewer.")
+    return context
 
 
 def _scheme(job: ExportJob) -> Quantization | None:
     if job.quantize == "int8" or job.dynamic or job.example or job.preprocess:
         raise InputError(
-            f"{job.source} is a language model: it takes prompts of any length, and needs no samples. "
+            f"{job.source} is a language model: it takes prompts of any length, and needs no example. "
             "Leave out --dynamic, --example and --preprocess, and use --quantize 8da4w, int8-dynamic or none."
         )
     asked = job.quantize or ("8da4w" if job.delegate else "none")
     if asked != "none" and not job.delegate:
         raise InputError(f"Only XNNPACK runs a language model in {asked}. Leave out --no-delegate or --quantize.")
-    return None if asked == "none" else asked
-
-
-def _matches(model: Any, prompt: Any, expected: Any) -> bool:
-    if any(weight.is_meta for weight in model.parameters()):
-        return False
-    noise = _prefill_and_decode(_eager(model), prompt) - expected
-    return bool(noise.norm() <= expected.norm() * 10 ** (-SAME_MODEL_DB / 20))
-
-
-def _eager(model: Any) -> Any:
-    return lambda tokens, position: model(tokens, {"input_pos": position})
+    scheme = None if asked == "none" else asked
+    job.check_options_for(scheme, calibrated=bool(job.calibration), language=True)
+    return scheme
 
 
 def _prefill_and_decode(forward: Any, prompt: Any) -> Any:
