@@ -28,6 +28,7 @@ def export(job: ExportJob, send: Send) -> ExportDone:
 
         with torch.no_grad():
             return text_model.export(job, config, send)
+    job.check_options_for(None if job.quantize == "none" else job.quantize, calibrated=bool(job.calibration))
     subject = source.load_source(job, send)
     from fairlap.runners.export import graph_model
 

@@ -24,9 +24,15 @@ class KeptFloat:
     def check(self, graph: Any) -> None:
         """Refuses a pattern that names no operator of the traced graph."""
         paths = {module_of(node) for node in graph.nodes if node.op == "call_function"}
-        for pattern in self.patterns:
-            if not any(_matches(pattern, path) for path in paths):
-                raise InputError(f"--keep-float {pattern!r} {_why_not(pattern, paths)}")
+        paths_named("--keep-float", self.patterns, paths)
+
+
+def paths_named(option: str, patterns: Sequence[str], paths: set[str]) -> set[str]:
+    """Returns the paths that the option's patterns name, and refuses a pattern that names none."""
+    for pattern in patterns:
+        if not any(_matches(pattern, path) for path in paths):
+            raise InputError(f"{option} {pattern!r} {_why_not(pattern, paths)}")
+    return {path for path in paths if any(_matches(pattern, path) for pattern in patterns)}
 
 
 def module_of(node: Any) -> str:

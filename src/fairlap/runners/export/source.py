@@ -25,7 +25,6 @@ def language_model_config(job: ExportJob) -> Any:
     asked = {
         f"--to {job.to}": job.to != "executorch",
         "--quantize fp16": job.quantize == "fp16",
-        "--keep-float": job.keep_float,
         "--rewrite": job.rewrites,
         "--layers": job.layers,
     }
