@@ -42,6 +42,12 @@ def _install_litert(context: click.Context, _: click.Parameter, wanted: bool) ->
     help="Leave this module and all inside it in float32. MODULE:own is its own code alone, and * matches any text. "
     "Repeatable.",
 )
+@click.option("--keep-int8", metavar="MODULE", multiple=True, help="In 8da4w, give this module 8 bits. Repeatable.")
+@click.option(
+    "--int8-share",
+    metavar="P%",
+    help="In 8da4w, the share of the layers' weights that get 8 bits, where 4 would hurt most. Default: 12%.",
+)
 @click.option(
     "--rewrite",
     "rewrites",
@@ -55,10 +61,15 @@ def _install_litert(context: click.Context, _: click.Parameter, wanted: bool) ->
     "calibration",
     metavar="SOURCE",
     multiple=True,
-    help="Samples that calibrate int8: a folder of pictures or sounds, a table, a text or stacked tensors. Repeatable.",
+    help="Samples that calibrate int8 or a language model: a folder of pictures or sounds, a table, a text or stacked "
+    "tensors. Repeatable.",
 )
 @click.option("--label", metavar="NAME", help="The column or array of --data that holds labels, and so is no input.")
-@click.option("--limit", type=options.whole(1, 10**9), help="Use this many samples of each --data. Default: all.")
+@click.option(
+    "--limit",
+    type=options.whole(1, 10**9),
+    help="Use this many samples of each --data. Default: all, or 16 chunks of 512 tokens for a language model.",
+)
 @click.option(
     "--preprocess",
     metavar="SPEC",

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from fairlap.catalog.index import CATALOG
 from fairlap.exporting.job import ExportDone, Format, Quantization
+from fairlap.exporting.language import TextQuality, too_much_lost
 from fairlap.layers.report import LayersReport
 from fairlap.outputs.judging import in_words, output_warnings
 from fairlap.record.model import Method
@@ -27,12 +28,14 @@ class ExportReport(Struct, kw_only=True, omit_defaults=True):
     to: Format
     quantize: Quantization | None = None
     keep_float: list[str] = []
+    int8_modules: list[str] = []  # Those of an 8da4w model that have 8 bits.
     rewrites: list[str] = []
     calibration_samples: int | None = None
     inputs: list[str]
     outputs: list[OutputReport]  # The runtime's, against PyTorch's float model.
     largest_outputs: list[OutputReport] = []  # The same with every dynamic axis at its bound.
     layers: LayersReport | None = None
+    quality: TextQuality | None = None
     warnings: list[Warning]
     next: list[str]  # Commands to type.
 
@@ -75,6 +78,8 @@ def _about_outputs(trials: list[list[OutputReport]], done: ExportDone, label: st
     if done.quantize == "int8" and not done.calibration_samples:
         found.append(warning("uncalibrated", "The ranges of its activations come from the one example input."))
     hurt = [in_words(i, output) for outputs in trials for i, output in enumerate(outputs) if _hurt(output)]
+    if done.quality and (lost := too_much_lost(done.quality)):
+        hurt.insert(0, lost)
     if done.quantize and hurt:
         return [*found, warning("quantization-hurt", hurt[0])]
     others = next(filter(None, (output_warnings(label, outputs) for outputs in trials)), [])

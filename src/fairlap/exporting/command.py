@@ -27,6 +27,7 @@ from fairlap.exporting.job import (
     Format,
     Quantization,
 )
+from fairlap.exporting.language import unlike_simulation
 from fairlap.exporting.litert_environment import litert_python
 from fairlap.exporting.publishing import check_names, publish
 from fairlap.exporting.rewrites import check_rewrites
@@ -42,7 +43,7 @@ from fairlap.reports import OutputReport
 from fairlap.runtimes import choose_method, runtime_for
 from fairlap.spec.keywords import Data, Progress, silent
 from fairlap.spec.options import read, refuse_unused
-from fairlap.spec.values import StrPath, Tolerance, as_list
+from fairlap.spec.values import SHARE, StrPath, Tolerance, as_list
 
 _SOURCES = "Give file.py:function, a .pt2 from torch.export.save, or a Hugging Face name or folder."
 _NO_KERNEL = "Replace that operation in the model, or leave it to the app."
@@ -57,6 +58,8 @@ def export(
     to: Format = "executorch",
     quantize: Quantization | Literal["none"] | None = None,
     keep_float: str | Sequence[str] = (),
+    keep_int8: str | Sequence[str] = (),
+    int8_share: str | float | None = None,
     rewrites: str | Sequence[str] = (),
     data: Data | None = None,
     label: str | None = None,
@@ -85,7 +88,8 @@ def export(
         to=to, keep_float=_distinct(keep_float), rewrites=sorted(_distinct(rewrites)), layers=layers, etrecord=etrecord,
         dynamic=list(map(_axis, as_list(dynamic))), tokens=tokens, example=None if example is None else str(example),
         calibration=[*paths, *map(str, as_list(calibration))], label=read("label", label), limit=read("limit", limit),
-        preprocess=read("preprocess", preprocess),
+        preprocess=read("preprocess", preprocess), keep_int8=_distinct(keep_int8),
+        int8_share=None if int8_share is None else SHARE("--int8-share", int8_share),
     )  # fmt: skip
     _check_options(job, calibrated=data is not None or bool(job.calibration))
     criteria = Criteria(tolerance=read("tolerance", tolerance))
@@ -111,7 +115,9 @@ def export(
         staged = staging / (done.name + SUFFIXES[to])
         progress("Checking against PyTorch", None)
         cases = _observe(source, staged, done)
-        trials = [report_outputs(cases, case, criteria) for case in cases]
+        # The noise in a quantized language model's logits says little, so its scores on text judge it.
+        by_text = done.quality and criteria.tolerance == "auto"
+        trials = [report_outputs(cases, case, Criteria(tolerance="off") if by_text else criteria) for case in cases]
         if fault := _fault(source, staged, trials, done, criteria):
             other = "--no-delegate" if to == "executorch" else "another --to"
             raise InputError(
@@ -128,6 +134,8 @@ def export(
         to=to,
         quantize=done.quantize,
         keep_float=job.keep_float,
+        int8_modules=done.int8_modules,
+        quality=done.quality,
         rewrites=job.rewrites,
         calibration_samples=done.calibration_samples,
         inputs=list(map(str, method.inputs)),
@@ -189,12 +197,13 @@ def _check_options(job: ExportJob, calibrated: bool) -> None:
         raise InputError(f"--quantize {job.quantize!r} is not one of none, {', '.join(get_args(Quantization))}.")
     _check_format(job)
     check_rewrites(job)
-    if job.quantize in (None, "none"):
-        refuse_unused("Without --quantize the whole model is float", [k for k in ("keep_float", "layers") if getattr(job, k)])
+    # A language model takes more options, and only the exporting process can tell whether this is one.
+    if job.kind != "hub" or job.to != "executorch" or job.quantize not in (None, "8da4w", "int8-dynamic"):
+        job.check_options_for(None if job.quantize == "none" else job.quantize, calibrated=calibrated)
+    if job.int8_share is not None and job.int8_share > 1:
+        raise InputError("--int8-share is over 100%. Lower it.")
     if job.name is not None and not re.fullmatch(r"\w[^/\0]{0,199}", job.name):
         raise InputError(f"--name {job.name!r} is not a plain file name. Give the folder with -o.")
-    if calibrated and job.quantize != "int8":
-        raise InputError("Only static int8 is calibrated. Add --quantize int8, or leave out --data and --calibration.")
     if not calibrated:
         refuse_unused("Without --data nothing is calibrated", [key for key in ("label", "limit") if getattr(job, key)])
     if job.tokens and job.kind != "hub":
@@ -237,6 +246,8 @@ def _fault(
     source: StrPath, model: Path, trials: list[list[OutputReport]], done: ExportDone, criteria: Criteria
 ) -> str | None:
     """Returns why the outputs are wrong, if they are. The unquantized file is run only if the answer needs it."""
+    if done.quality and criteria.tolerance != "off":
+        return unlike_simulation(done.quality)
     unquantized = model.parent / UNQUANTIZED / model.name
     if not (unquantized.exists() and any_hurt(trials)):
         return find_fault(trials, done)

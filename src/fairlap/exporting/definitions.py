@@ -49,7 +49,7 @@ ENTRIES = [
         "A quantized export is further from the float model than the tolerance, and the loss comes from "
         "quantization, not from the export. For ExecuTorch, PyTorch's simulation is about as far: at most 6 dB "
         "better. For the other formats, the converted model was right before it was quantized.",
-        "A 4-bit language model often has logits this noisy, and still writes well.",
+        "A language model is judged on text instead: it gets this warning at a KL divergence of over 0.2.",
         advice="The export itself is sound. Judge it on your own task, or keep more precision with --keep-float "
         "or another --quantize.",
     ),

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from fairlap.catalog.units import count_of, quantity
+from fairlap.catalog.units import change, count_of, number, percentage, quantity
 from fairlap.exporting.analysis import ExportReport
+from fairlap.exporting.language import TextQuality
 from fairlap.layers.document import layers_section
 from fairlap.outputs.document import about_output
 from fairlap.view.document import Card, Document, Facts, Figure, Section, Table, Verbatim, joined
@@ -14,13 +15,16 @@ from fairlap.view.result import Rows, Shown, flat
 class ExportResult(Shown, ExportReport):
     def document(self) -> Document:
         samples = self.calibration_samples
-        calibrated = f"calibrated on {count_of(samples, 'sample')}" if samples else None
+        noun = "chunk" if self.quality else "sample"
+        calibrated = f"calibrated on {count_of(samples, noun)}" if samples else None
+        wider = f"{count_of(len(self.int8_modules), 'module')} in 8 bits" if self.int8_modules else None
         kept = f"{', '.join(self.keep_float)} in float" if self.keep_float else None
-        variant = joined([self.quantize, calibrated, kept, *self.rewrites], ", ")
+        variant = joined([self.quantize, calibrated, wider, kept, *self.rewrites], ", ")
         files = [(Path(path).name, Figure(quantity(size, "bytes"))) for path, size in self.files.items()]
         name = Path(self.model).name
         sections = [
             layers_section(name, self.layers) if self.layers else None,
+            _quality_section(self.quality) if self.quality else None,
             Section("Files", Card(None, Table(["File", "Size"], files))),
             Section("Inputs and outputs", Card(None, Facts(self._signature()))),
             Section("Next", Verbatim("\n".join(self.next))),
@@ -34,5 +38,18 @@ class ExportResult(Shown, ExportReport):
         yield "Inputs", "; ".join(self.inputs)
         for outputs, where in ((self.outputs, ""), (self.largest_outputs, " at the bounds")):
             for index, output in enumerate(outputs):
-                about = f"{output.dtype}{list(output.shape)} against PyTorch: {about_output(output)}"
-                yield f"Output {index}{where}", about
+                against = "" if self.quality else f" against PyTorch: {about_output(output)}"
+                yield f"Output {index}{where}", f"{output.dtype}{list(output.shape)}{against}"
+
+
+def _quality_section(quality: TextQuality) -> Section:
+    rise = change(quality.perplexity / quality.float_perplexity)
+    text = "the part of --data" if quality.text == "data" else "the float model's own writing"
+    facts = {
+        "Perplexity": f"{number(quality.perplexity)}, against {number(quality.float_perplexity)} in float ({rise})",
+        "KL divergence": f"{number(quality.kl_divergence, 2)} from float, and "
+        f"{number(quality.simulated_kl_divergence, 2)} in PyTorch's simulation",
+        "Top-token agreement": percentage(quality.top_token_agreement),
+        "Scored": f"{count_of(quality.tokens, 'token')} of {text} that calibration didn't see, in the real runtime",
+    }
+    return Section("Quality", Card(None, Facts(facts.items())))

@@ -5,7 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from fairlap.errors import InputError
+from fairlap.exporting.language import TextQuality
 from fairlap.outputs.stored import Output
+from fairlap.spec.options import refuse_unused
 
 Format = Literal["executorch", "onnx", "litert"]
 SUFFIXES: dict[Format, str] = {"executorch": ".pte", "onnx": ".onnx", "litert": ".tflite"}
@@ -30,6 +33,8 @@ class ExportJob(Struct, kw_only=True):
     to: Format = "executorch"
     quantize: Quantization | Literal["none"] | None = None  # None leaves it to the kind of model.
     keep_float: list[str] = []
+    keep_int8: list[str] = []
+    int8_share: float | None = None
     rewrites: list[str] = []
     layers: bool = False  # Whether the table of layers is wanted even where nothing is wrong.
     layers_under_db: float | None = None  # It is also made if an output keeps less than this.
@@ -43,9 +48,25 @@ class ExportJob(Struct, kw_only=True):
     limit: int | None = None
     preprocess: str | None = None
 
+    def check_options_for(self, quantize: Quantization | None, *, calibrated: bool, language: bool = False) -> None:
+        """Refuses the options that would do nothing with this quantization, in a language model or in another."""
+        if not quantize:
+            unused = [name for name in ("keep_float", "layers") if getattr(self, name)]
+            refuse_unused("Without --quantize the whole model is float", unused)
+        if quantize != "8da4w":
+            unused = [name for name in ("keep_int8", "int8_share") if getattr(self, name) not in (None, [])]
+            refuse_unused("Only a language model in 8da4w mixes 4 and 8 bits", unused)
+        if calibrated and quantize != "int8" and not (language and quantize):
+            raise InputError(
+                "Only static int8 is calibrated, or a quantized language model. "
+                "Change --quantize, or leave out --data and --calibration."
+            )
+
     def name_for(self, quantize: Quantization | None) -> str:
         """Returns the name of the files. Each variant has its own, so that they can share a folder."""
-        parts = [self.stem, quantize, "mixed" if quantize and self.keep_float else None, *self.rewrites]
+        share = None if self.int8_share is None else f"share{100 * self.int8_share:g}"
+        mixed = "mixed" if quantize and (self.keep_float or self.keep_int8) else None
+        parts = [self.stem, quantize, share, mixed, *self.rewrites]
         parts += [None if self.delegate else "portable", "resizable" if self.dynamic else None]
         return self.name or "-".join(filter(None, parts))
 
@@ -78,6 +99,8 @@ class ExportDone(Struct, tag=True, kw_only=True):
     simulated: list[list[float | None]] = []
     # What the runtime gave for a language model. Its custom operators load only beside torch.
     logits: Output | None = None
+    quality: TextQuality | None = None
+    int8_modules: list[str] = []  # Those of an 8da4w model that have 8 bits.
 
 
 ExportEvent = ExportStep | ExportNotice | ExportRefused | ExportFailed | ExportDone
