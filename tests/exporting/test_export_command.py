@@ -139,7 +139,7 @@ def test_a_language_model_gets_4_bits_a_cache_and_its_tokenizer(made, fairlap):
 
     done = outcome(made, "llama")
     assert done.json["next"] == [f"fairlap {verb} out/tiny-llama-8da4w.pte" for verb in ("llm", "profile")]
-    assert done.warnings == ["quantization-hurt"]  # Random weights take 4 bits badly.
+    assert done.warnings == [] and 0 < done.json["quality"]["kl_divergence"] < 0.05
     assert done.json["outputs"][0]["cosine"] > 0.95
     assert "update_cache" in fairlap("inspect", made / done.json["model"], "--json").stdout
     (prompt,) = load_file(made / "out/tiny-llama-8da4w.inputs.safetensors")["0"]

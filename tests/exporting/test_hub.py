@@ -40,9 +40,9 @@ def test_the_rebuilt_model_decodes_as_the_original_does(family, changes):
     original = language_model(family, **changes)
     for weight in original.parameters():  # Biases start as zeros and norms as ones, which would hide a mix-up.
         weight.add_(torch.randn_like(weight) / 10)
-    model, tokens = llama.rebuild(original, 32), torch.randint(288, (1, 20))
-    model(tokens[:, :19].contiguous(), {"input_pos": torch.tensor([0])})
-    logits = model(tokens[:, 19:].contiguous(), {"input_pos": torch.tensor([19])})
+    model, tokens = llama.Rebuilt(original, 32), torch.randint(288, (1, 20))
+    model(tokens[:, :19].contiguous(), torch.tensor([0]))
+    logits = model(tokens[:, 19:].contiguous(), torch.tensor([19]))
     torch.testing.assert_close(logits, original(tokens).logits[:, -1], atol=1e-4, rtol=1e-4)
 
 

@@ -20,6 +20,7 @@ from fairlap.runners.export.text_variants import TextVariants, kept_modules, wit
 from fairlap.runners.export.tokenizer import save_tokenizer
 
 DEFAULT_CONTEXT = 2048
+SECONDS_PER_LAYER, SECONDS_PER_WEIGHT = 6, 1e-6  # Of lowering, and of calibrating and checking.
 SAME_MODEL_DB = 60
 
 
@@ -34,6 +35,9 @@ def export(job: ExportJob, config: Any, send: Send) -> ExportDone:
             ExportNotice("ExecuTorch misreads this tokenizer. Give `fairlap llm` its tokenizer.model with --tokenizer.")
         )
     model = original = hub.load_model(job.source, config, send)
+    weights = original.num_parameters() if scheme else 0
+    if (minutes := round((config.num_hidden_layers * SECONDS_PER_LAYER + weights * SECONDS_PER_WEIGHT) / 60)) > 1:
+        send(ExportNotice(f"This will take about {minutes} minutes on one core."))
 
     send(ExportStep("Running the model in PyTorch"))
     prompt = tokenizer(hub.TEXT, return_tensors="pt").input_ids[:, : min(32, context - 1)]
