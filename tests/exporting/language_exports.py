@@ -19,7 +19,7 @@ from fairlap.runners.export.__main__ import export
 
 
 def export_here(job, progress, notify):
-    with contextlib.redirect_stdout(None):
+    with contextlib.redirect_stdout(sys.stderr):
         return export(job, lambda event: None)
 
 

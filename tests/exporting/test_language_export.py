@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from statistics import fmean
 
 import msgspec
 import pytest
@@ -18,7 +19,7 @@ from checkpoints import WORDS, language_model, tokenizer  # noqa: E402
 
 from fairlap.runners.export import llama, text_model, text_scores  # noqa: E402
 from fairlap.runners.export.rounding import round_calibrated, round_nearest  # noqa: E402
-from fairlap.runners.export.text_balance import balance, observe  # noqa: E402
+from fairlap.runners.export.text_balance import balance, observe, set_weight  # noqa: E402
 from fairlap.runners.export.text_chunks import Chunks, read_chunks, sample_chunks  # noqa: E402
 from fairlap.runners.export.text_variants import TextVariants  # noqa: E402
 
@@ -97,13 +98,19 @@ def test_balancing_leaves_the_logits_alone(family, changes):
     torch.testing.assert_close(model(tokens).logits, before, atol=1e-4, rtol=1e-4)
 
 
-def test_8_bits_go_to_the_module_that_4_would_hurt_most():
-    model = language_model(num_hidden_layers=2)
-    model.model.layers[1].self_attn.v_proj.weight.mul_(30)
-    bits = variants_of(model).bits(job(int8_share=0.03))
-    assert [name for name in bits if bits[name] == 8] == [
-        "model.embed_tokens", "lm_head", "model.layers.1.self_attn.v_proj"
-    ]  # fmt: skip
+def test_8_bits_go_to_the_modules_that_4_would_hurt_most():
+    """The oracle rounds one module at a time."""
+    model, chunks = language_model(num_hidden_layers=2), random_chunks().calibration
+    bits, exact = variants_of(model).bits(job(int8_share=0.2)), text_scores.simulated_scores(model, chunks)
+    harm = {4: [], 8: []}
+    for name in filter(lambda name: "layers" in name, bits):
+        module = model.get_submodule(name)
+        weight = module.weight
+        set_weight(module, round_nearest(weight, 4).dequantize())
+        lost = text_scores.kl_divergence(exact, text_scores.simulated_scores(model, chunks))
+        harm[bits[name]].append(lost / weight.numel())
+        set_weight(module, weight)
+    assert max(harm[8]) > max(harm[4]) and fmean(harm[8]) > 2 * fmean(harm[4])
 
 
 def test_a_width_that_groups_do_not_divide_gets_8_bits():

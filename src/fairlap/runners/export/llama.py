@@ -1,8 +1,10 @@
 """Llama-style language models, rebuilt as the program that ExecuTorch's text runner expects."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from executorch.exir.backend.compile_spec_schema import CompileSpec
 from executorch.exir.passes import MemoryPlanningPass
 from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401  Registers torch.ops.llama.
 from torch import nn
+from torch.fx.passes.infra.partitioner import Partition
 from torchao.quantization import IntxUnpackedToInt8Tensor
 
 from fairlap.runners.export.decoder import Block, Norm, rotary_tables
@@ -70,6 +73,29 @@ class Rebuilt(nn.Module):
         return self.lm_head(self.model.norm(hidden[:, -1]))
 
 
+class _QuickPartitioner(XnnpackPartitioner):  # type: ignore[misc]
+    """XNNPACK's partitioner, without the work that only an unknown graph needs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # This leaves out the passes for convolutions and the like, each of which would trace the graph again.
+        self.delegation_spec.compile_specs.append(CompileSpec("dqlinear_partitioner", b""))
+
+    def ops_to_not_decompose(self, program: Any) -> tuple[list[Any], None]:
+        """Returns the operators with no filter. XNNPACK takes them all here, and a filter costs two more traces."""
+        return super().ops_to_not_decompose(program)[0], None
+
+    def generate_partitions(self, program: Any) -> list[Any]:
+        """Returns a piece for each run of operators that XNNPACK takes. Its own search is cubic in the layers."""
+        groups = self.get_matched_nodes_from_configs(program)
+        taken, nodes = set(chain(*groups)), program.graph.nodes
+        breaks = (node.op == "call_function" and node not in taken for node in nodes)
+        run, pieces = dict(zip(nodes, accumulate(breaks, initial=0), strict=False)), defaultdict(list)
+        for group in groups:
+            pieces[max(run[node] for node in group)] += group
+        return [Partition(index, piece) for index, piece in pieces.items()]
+
+
 def trace(model: Any, context: int) -> Any:
     """Returns the exported program, which takes a prompt of any length below the context."""
     # torch.export can't prove a prompt of the whole context sound. The runner splits longer prompts.
@@ -79,13 +105,10 @@ def trace(model: Any, context: int) -> Any:
 
 
 def lower(program: Any, path: Path, metadata: dict[str, Any], *, delegate: bool, etrecord: bool) -> None:
-    partitioner = XnnpackPartitioner()
-    # This leaves out XNNPACK's passes for convolutions and the like, each of which would trace the graph again.
-    partitioner.delegation_spec.compile_specs.append(CompileSpec("dqlinear_partitioner", b""))
     with _shapes_only():
         edge = to_edge_transform_and_lower(
             program,
-            partitioner=[partitioner] if delegate else [],
+            partitioner=[_QuickPartitioner()] if delegate else [],
             compile_config=EdgeCompileConfig(_check_ir_validity=False, _skip_dim_order=True),
             constant_methods=metadata,
             generate_etrecord=etrecord,
