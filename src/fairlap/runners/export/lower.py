@@ -63,7 +63,9 @@ def _nodes(module: Any) -> Iterator[tuple[int, EdgeNode]]:
         if isinstance(inner, torch.fx.GraphModule):
             yield from _nodes(inner)
     for node in module.graph.nodes:
-        op = op_name(getattr(node.target, "__name__", ""))
+        # Outside a delegate, the last passes put in PyTorch's own operators, whose __name__ lacks the namespace.
+        plain = isinstance(node.target, torch._ops.OpOverload)
+        op = op_name(str(node.target) if plain else getattr(node.target, "__name__", ""))
         if node.op != "call_function" or "debug_handle" not in node.meta or op in ("alloc", "executorch_call_delegate"):
             continue
         first = next(iter(node.all_input_nodes), None)
