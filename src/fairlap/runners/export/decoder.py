@@ -21,7 +21,7 @@ STAGES = (
 )
 
 
-class Norm(nn.Module):
+class Norm(nn.Module):  # type: ignore[misc]
     """RMSNorm. XNNPACK has no mean along one axis, so it is a product here."""
 
     def __init__(self, original: Any) -> None:
@@ -33,7 +33,7 @@ class Norm(nn.Module):
         return x * torch.rsqrt(functional.linear(x * x, self.mean) + self.epsilon) * self.weight
 
 
-class Rotary(nn.Module):
+class Rotary(nn.Module):  # type: ignore[misc]
     """RoPE. XNNPACK can't slice a tensor whose size varies, so a product swaps the halves of each head."""
 
     def __init__(self, width: int) -> None:
@@ -45,7 +45,7 @@ class Rotary(nn.Module):
         return x * cos + functional.linear(x, self.swap) * sin
 
 
-class Block(nn.Module):
+class Block(nn.Module):  # type: ignore[misc]
     """One of transformers' decoder layers, with the same weights under the same names."""
 
     def __init__(self, original: Any) -> None:

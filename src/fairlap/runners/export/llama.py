@@ -22,7 +22,7 @@ from fairlap.runners.export.decoder import Block, Norm, rotary_tables
 from fairlap.runners.export.lower import save
 
 
-class CachedAttention(nn.Module):
+class CachedAttention(nn.Module):  # type: ignore[misc]
     """ExecuTorch's own operators for attention and its KV cache."""
 
     def __init__(self, context: int, heads: int, width: int) -> None:
@@ -36,7 +36,7 @@ class CachedAttention(nn.Module):
         return torch.ops.llama.custom_sdpa(q, self.k_cache, self.v_cache, start, None, 0, True)
 
 
-class ByteEmbedding(nn.Module):
+class ByteEmbedding(nn.Module):  # type: ignore[misc]
     """ExecuTorch's operator for a table in 8 bits, which turns only the rows that it looks up into floats."""
 
     def __init__(self, weight: Any) -> None:
@@ -47,7 +47,7 @@ class ByteEmbedding(nn.Module):
         return torch.ops.quantized_decomposed.embedding_byte(self.levels, self.scales, None, -128, 127, tokens)
 
 
-class Rebuilt(nn.Module):
+class Rebuilt(nn.Module):  # type: ignore[misc]
     """The original's weights with a KV cache of `context` tokens. It gives the logits after the last token."""
 
     def __init__(self, original: Any, context: int) -> None:
@@ -90,7 +90,8 @@ class _QuickPartitioner(XnnpackPartitioner):  # type: ignore[misc]
         groups = self.get_matched_nodes_from_configs(program)
         taken, nodes = set(chain(*groups)), program.graph.nodes
         breaks = (node.op == "call_function" and node not in taken for node in nodes)
-        run, pieces = dict(zip(nodes, accumulate(breaks, initial=0), strict=False)), defaultdict(list)
+        run = dict(zip(nodes, accumulate(breaks, initial=0), strict=False))
+        pieces: dict[int, list[Any]] = defaultdict(list)
         for group in groups:
             pieces[max(run[node] for node in group)] += group
         return [Partition(index, piece) for index, piece in pieces.items()]

@@ -50,12 +50,12 @@ def sample_chunks(original: Any, tokenizer: Any, context: int) -> Chunks:
     return Chunks(tokens[:_SAMPLED_CHUNKS], tokens[_SAMPLED_CHUNKS:, :context])
 
 
-@torch.autocast("cpu", enabled=False)  # It would copy the whole cache for each token.
 def _attend_once(cache: Any, q: Any, k: Any, v: Any) -> Any:
     keys, values = cache
     keys[:, :, -1], values[:, :, -1] = k[:, 0], v[:, 0]
     queries = q[:, 0].float().unflatten(1, (keys.shape[1], -1))  # Those that share a head of keys go together.
-    return torch.nn.functional.scaled_dot_product_attention(queries, keys, values).flatten(1, 2)[:, None]
+    with torch.autocast("cpu", enabled=False):  # It would copy the whole cache for each token.
+        return torch.nn.functional.scaled_dot_product_attention(queries, keys, values).flatten(1, 2)[:, None]
 
 
 def read_chunks(job: ExportJob, config: Any, tokenizer: Any, context: int) -> Chunks:
