@@ -30,6 +30,7 @@ from fairlap.exporting.job import (
     Part,
     Quantization,
 )
+from fairlap.exporting.language import unlike_simulation
 from fairlap.exporting.litert_environment import litert_python
 from fairlap.exporting.modules import is_module, save_module
 from fairlap.exporting.publishing import check_names, publish_together
@@ -46,7 +47,7 @@ from fairlap.reports import OutputReport
 from fairlap.runtimes import choose_method, runtime_for
 from fairlap.spec.keywords import Data, Progress, silent
 from fairlap.spec.options import read, refuse_unused
-from fairlap.spec.values import StrPath, Tolerance, as_list
+from fairlap.spec.values import SHARE, StrPath, Tolerance, as_list
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -64,6 +65,8 @@ def export(
     to: Format = "executorch",
     quantize: Quantization | Literal["none"] | None = None,
     keep_float: str | Sequence[str] = (),
+    keep_int8: str | Sequence[str] = (),
+    int8_share: str | float | None = None,
     rewrites: str | Sequence[str] = (),
     data: Data | None = None,
     label: str | None = None,
@@ -108,7 +111,8 @@ def export(
         to=to, keep_float=_distinct(keep_float), rewrites=sorted(_distinct(rewrites)), layers=layers, etrecord=etrecord,
         dynamic=list(map(_axis, as_list(dynamic))), tokens=tokens, example=None if example is None else str(example),
         calibration=[*paths, *map(str, as_list(calibration))], label=read("label", label), limit=read("limit", limit),
-        preprocess=read("preprocess", preprocess),
+        preprocess=read("preprocess", preprocess), keep_int8=_distinct(keep_int8),
+        int8_share=None if int8_share is None else SHARE("--int8-share", int8_share),
     )  # fmt: skip
     _check_options(job, calibrated=data is not None or bool(job.calibration))
     criteria = Criteria(tolerance=read("tolerance", tolerance))
@@ -151,7 +155,9 @@ def _checked(
 ) -> ExportResult:
     """Returns the report of a staged model, which lists no files yet, or refuses a model whose outputs are wrong."""
     cases = _observe(source, staged, done)
-    trials = [report_outputs(cases, case, criteria) for case in cases]
+    # The noise in a quantized language model's logits says little, so its scores on text judge it.
+    by_text = done.quality and criteria.tolerance == "auto"
+    trials = [report_outputs(cases, case, Criteria(tolerance="off") if by_text else criteria) for case in cases]
     if fault := _fault(source, staged, trials, done, criteria):
         other = "--no-delegate" if job.to == "executorch" else "another --to"
         other = "--keep-float" if job.quantize == "fp16" else other
@@ -167,6 +173,8 @@ def _checked(
         to=job.to,
         quantize=done.quantize,
         keep_float=job.keep_float,
+        int8_modules=done.int8_modules,
+        quality=done.quality,
         rewrites=job.rewrites,
         calibration_samples=done.calibration_samples,
         inputs=list(map(str, method.inputs)),
@@ -237,14 +245,13 @@ def _check_options(job: ExportJob, calibrated: bool) -> None:
         raise InputError(f"--quantize {job.quantize!r} is not one of none, {', '.join(get_args(Quantization))}.")
     _check_format(job)
     check_rewrites(job)
-    if job.quantize in (None, "none"):
-        refuse_unused(
-            "Without --quantize the whole model is float", [k for k in ("keep_float", "layers") if getattr(job, k)]
-        )
+    # A language model takes more options, and only the exporting process can tell whether this is one.
+    if job.kind != "hub" or job.to != "executorch" or job.quantize not in (None, "8da4w", "int8-dynamic"):
+        job.check_options_for(None if job.quantize == "none" else job.quantize, calibrated=calibrated)
+    if job.int8_share is not None and job.int8_share > 1:
+        raise InputError("--int8-share is over 100%. Lower it.")
     if job.name is not None and not re.fullmatch(r"\w[^/\0]{0,199}", job.name):
         raise InputError(f"--name {job.name!r} is not a plain file name. Give the folder with -o.")
-    if calibrated and job.quantize != "int8":
-        raise InputError("Only static int8 is calibrated. Add --quantize int8, or leave out --data and --calibration.")
     if not calibrated:
         refuse_unused("Without --data nothing is calibrated", [key for key in ("label", "limit") if getattr(job, key)])
     if job.tokens and job.kind != "hub":
@@ -287,6 +294,8 @@ def _fault(
     source: StrPath, model: Path, trials: list[list[OutputReport]], done: ExportDone, criteria: Criteria
 ) -> str | None:
     """Returns why the outputs are wrong, if they are. The unquantized file is run only if the answer needs it."""
+    if done.quality and criteria.tolerance != "off":
+        return unlike_simulation(done.quality)
     unquantized = model.parent / UNQUANTIZED / model.name
     if not (unquantized.exists() and any_hurt(trials)):
         return find_fault(trials, done)
