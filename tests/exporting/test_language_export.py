@@ -11,7 +11,7 @@ from conftest import TESTS, Outcome, exported
 from fairlap.errors import InputError
 from fairlap.exporting.document import ExportResult
 from fairlap.exporting.job import ExportJob
-from fairlap.exporting.language import LADDER
+from fairlap.tuning.language import LADDER
 from fairlap.spec.values import SHARE
 
 torch = pytest.importorskip("torch")
@@ -121,9 +121,9 @@ def test_a_width_that_groups_do_not_divide_gets_8_bits():
 
 def test_each_rung_of_the_ladder_is_closer_to_float():
     variants = variants_of(language_model(num_hidden_layers=2))
-    shares = [rung | {"int8_share": SHARE("", rung["int8_share"])} if "int8_share" in rung else rung for rung in LADDER]
-    found = [variants.simulated_kl(job(**rung)) for rung in shares]
-    assert found == sorted(set(found), reverse=True) and found[-1] == 0
+    jobs = (job(quantize=each.quantize, int8_share=each.int8_share and SHARE("", each.int8_share)) for each in LADDER)
+    found = list(map(variants.simulated_kl, jobs))
+    assert found == sorted(set(found), reverse=True) and variants.simulated_kl(job(quantize="none")) == 0
 
 
 def test_sampled_text_is_the_models_own_and_the_same_each_time():

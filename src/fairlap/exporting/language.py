@@ -1,20 +1,12 @@
-"""What quantization costs a language model, the variants that trade it against size, and when it is too much."""
+"""What quantization costs a language model, and when it is too much."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from fairlap.catalog.units import beside, number
 
 DEFAULT_INT8_SHARE = 0.12
-# Keywords of `export`, from the smallest variant to the most exact.
-LADDER: tuple[dict[str, Any], ...] = (
-    {"quantize": "8da4w", "int8_share": "0%"},
-    {"quantize": "8da4w"},
-    {"quantize": "8da4w", "int8_share": "50%"},
-    {"quantize": "int8-dynamic"},
-    {"quantize": "none"},
-)
 HURT_KL = 0.2
 # The runtime and the simulation round activations alike but not the same, and a deep model amplifies that.
 _ROUNDING_SLACK = 4

@@ -23,7 +23,7 @@ _SPEED = "token_latency"
 _FEWEST_CHARACTERS = 1000
 # Each variant with the KL divergence that a small model has in it, and where its cost lies between the first's and
 # float's. The first variant that is measured puts these right, since only their ratios count from then on.
-_LADDER = {
+LADDER = {
     Variant("executorch", "8da4w", int8_share="0%"): Rung(noise=0.14),
     Variant("executorch", "8da4w"): Rung(noise=0.1, share=0.02),
     Variant("executorch", "8da4w", int8_share="50%"): Rung(noise=0.05, share=0.07),
@@ -91,5 +91,5 @@ class TextBench(Bench):
         return Shares()
 
     def families(self, survey: Survey, shares: Shares) -> list[Family]:
-        rungs, variants = list(_LADDER.values()), list(_LADDER)
+        rungs, variants = list(LADDER.values()), list(LADDER)
         return [Family(variants[0], hope=0.2, first_noise=1.1 * self.request.allowed, rungs=rungs, steps=variants)]
