@@ -19,6 +19,7 @@ HOPELESS_NOISE = 0.5  # This is 3 dB.
 WORTHWHILE = 0.97  # A variant is lowered only if it may cost less than this share of the one that it has to beat.
 # Real models lose one to three times their noise in accuracy. The first try is bolder, since a miss teaches too.
 _FIRST_NOISE, _FIRST_NOISE_A_LOSS = 0.03, 5
+_LEFT_AFTER_RUIN = 0.02
 _REWRITE_HOPE = 0.9
 _PRECISIONS: tuple[Quantization | None, ...] = ("int8", "int8-dynamic", "fp16", None)
 
@@ -78,7 +79,8 @@ class Family:
     def _after(self, lossy: Mapping[int, float], max_drop: float) -> list[int]:
         """Returns the first rung to try or, after a loss, the one with as much less noise as the loss must fall."""
         if not lossy:
-            return self._first_under(self.first_noise, -1)
+            # Where a few layers ruin the model, what is left without them is worth a try however noisy it seems.
+            return self._first_under(max(self.first_noise, _LEFT_AFTER_RUIN * self.rungs[0].noise), -1)
         last = max(lossy)
         return self._first_under(self.rungs[last].noise * min(0.5, max(0.05, 0.7 * max_drop / lossy[last])), last)
 

@@ -40,6 +40,7 @@ def write(work: Conversion) -> None:
         raise nothing_to_quantize(work.job)
     if work.scheme == "int8":
         _round_only_for(model.graph, set(chosen))
+        _keep_biases_apart(model.graph, set(chosen))
     ir.save(model, unquantized, format="protobuf")
     if work.scheme == "fp16":
         _to_half(model.graph, {*chosen, *tables})
@@ -95,6 +96,14 @@ def _round_only_for(graph: Any, chosen: set[str]) -> None:
             if value not in copies:
                 copies[value] = _add(node, f"input_{place}", "Identity", [value])
             node.replace_input_with(place, copies[value])
+
+
+def _keep_biases_apart(graph: Any, chosen: set[str]) -> None:
+    """On loading, ONNX Runtime joins a MatMul and an Add into a Gemm, which then runs in float. It leaves a Sum."""
+    for node in graph:
+        if node.name in chosen and node.op_type == "MatMul":
+            for user in node.outputs[0].consumers():
+                user.op_type = "Sum" if user.op_type == "Add" else user.op_type
 
 
 def _to_int8(work: Conversion, unquantized: Path, chosen: list[str]) -> None:
