@@ -14,6 +14,7 @@ from fairlap.runners.export.conversion import Conversion  # noqa: E402
 from fairlap.runners.export.kept import KeptFloat  # noqa: E402
 from fairlap.runners.export.slicing import slice_early  # noqa: E402
 from fairlap.runners.export.subject import SourceModel  # noqa: E402
+from fairlap.runners.export.survey import _survey  # noqa: E402
 
 pytestmark = pytest.mark.export
 nn = torch.nn
@@ -79,6 +80,9 @@ def test_a_name_that_keeps_nothing_is_refused(pattern, words):
         (lambda m, x, f, g, norm: g(f(x))[1], 1 / 2),
         (lambda m, x, f, g, norm: g(f(x))[..., 0], 1),
         (lambda m, x, f, g, norm: ((h := g(f(x)))[:, 0], h), 1),
+        (lambda m, x, f, g, norm: nn.functional.linear(h := f(x[0]), h)[2], 1),
+        (lambda m, x, f, g, norm: nn.functional.linear(x[0], m.offsets, m.offsets.T)[2], 1),
+        (lambda m, x, f, g, norm: nn.functional.linear(f(x), m.offsets[0])[1], 1),
     ],
 )
 def test_slicing_early_keeps_the_outputs_and_saves_only_unused_work(body, share):
@@ -97,3 +101,16 @@ def test_state_is_refused_where_the_format_would_lose_it(body):
     work = Conversion(job, SourceModel(None, ()), traced(body), Path(), None, KeptFloat(), iter(()), print)
     with pytest.raises(InputError, match="keeps state between calls in total"):
         work.flattened()
+
+
+def test_a_change_inside_a_nested_graph_or_of_a_bound_is_another_model_to_the_cache():
+    def fingerprint(factor, bound):
+        def body(m, x, first, *_):
+            with torch.autocast("cpu", enabled=False):
+                return first(x) * factor
+
+        torch.manual_seed(0)
+        subject = SourceModel(Rows(body).eval(), (torch.ones(2, 6, 6),), bounds={(0, 0): bound})
+        return _survey(ExportJob(kind="function", source="m.py", stem="m"), subject, b"").fingerprint
+
+    assert fingerprint(2, 8) == fingerprint(2, 8) not in (fingerprint(3, 8), fingerprint(2, 16))

@@ -57,7 +57,9 @@ def _has_rows(node: Any, axis: int) -> bool:
 
 def _treats_rows_alike(node: Any, axis: int) -> bool:
     if node.target == aten.linear.default:
-        return axis < -1
+        # Weights of one axis drop the last of the input's, and a bias of several has rows of its own.
+        ranks = [each.meta["val"].ndim for each in node.args[1:] if each is not None]
+        return axis < -1 and ranks in ([2], [2, 1]) and node.args[0] not in node.args[1:]
     if node.target == aten.layer_norm.default:
         return axis < -len(node.args[1])
     if node.target == aten.slice.Tensor:

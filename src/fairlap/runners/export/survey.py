@@ -51,7 +51,10 @@ def _survey(job: ExportJob, subject: SourceModel, preprocessing: bytes) -> Surve
     program = subject.trace(subject.module)
     module = program.module(check_guards=False)
     tensors = [*subject.example, *program.state_dict.values(), *program.constants.values()]
-    fingerprint, attends = _hash(preprocessing + module.code.encode(), tensors), "scaled_dot_product" in module.code
+    # The branches of a condition, and what stands in an autocast block, are graphs of their own.
+    code = "".join(each.code for each in module.modules() if isinstance(each, torch.fx.GraphModule))
+    fingerprint = _hash(preprocessing + f"{code}{sorted(subject.bounds.items())}".encode(), tensors)
+    attends = "scaled_dot_product" in module.code
     slices = slice_early(module)
     rewrites = {
         str(to): sorted(name for name in offered(to, job.kind) if (slices if name == "slice-early" else attends))
