@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -32,8 +33,19 @@ class _Spool(msgspec.Struct):
     digest: str = ""
 
 
+@dataclass(frozen=True)
+class ReadOnce:
+    """An object whose samples keep their places and values over several measurements, although it shuffles or ends."""
+
+    data: object
+    folder: Path
+    limit: int
+
+
 def open_object(data: Any, wanted: Wanted, scratch: Path) -> Collection:
     """Returns the samples in a Python object. Those of an iterable are read once for each scratch folder."""
+    if isinstance(data, ReadOnce):
+        return open_object(data.data, replace(wanted, limit=data.limit), data.folder)
     if hasattr(data, "columns") and hasattr(data, "dtypes"):
         return _of_frame(data, wanted)
     inputs, labels = data, None
@@ -52,10 +64,17 @@ def open_object(data: Any, wanted: Wanted, scratch: Path) -> Collection:
             )
     if not isinstance(inputs, Iterable) and not hasattr(inputs, "__getitem__"):
         raise InputError(f"data can't be a {type(data).__name__}. {_FORMS}")
+    if not wanted.slots:
+        raise InputError("Only a model's inputs tell an iterable's samples from its batches.")
     index = scratch / "samples.json"
     if not index.exists():
         index.write_bytes(msgspec.json.encode(_spool(_items(inputs, labels, wanted), wanted, scratch / "samples")))
     return _of_spool(msgspec.json.decode(index.read_bytes(), type=_Spool), scratch / "samples")
+
+
+def title_of(data: object) -> str:
+    """Returns what a record calls the object."""
+    return f"a Python {type(data.data if isinstance(data, ReadOnce) else data).__name__}"
 
 
 def _is_pair(value: Any) -> bool:

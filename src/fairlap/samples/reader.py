@@ -30,6 +30,7 @@ from fairlap.samples.labels import (
     read_class_list,
 )
 from fairlap.samples.notes import ALTERED, ASSUMED, LEFT_OUT, SampleNotes
+from fairlap.samples.objects import title_of
 from fairlap.samples.pictures import prepare_mask
 from fairlap.samples.preprocessing import with_input_names
 from fairlap.samples.recipes import Recipe, find_recipe
@@ -68,7 +69,7 @@ class SampleStream:
         """
         self._path = Path(data) if isinstance(data, str | Path) else None
         self._source = str(self._path or "data")
-        self._title = printable(self._path.absolute().name) if self._path else f"a Python {type(data).__name__}"
+        self._title = printable(self._path.absolute().name) if self._path else title_of(data)
         self._recipe, self._scored = recipe, scored
         self._slots = tensor_inputs(with_input_names(method, recipe.steps.inputs))
         slots = list(self._slots.values())
