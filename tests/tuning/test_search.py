@@ -12,14 +12,16 @@ from fairlap.quality.report import QualityReport
 from fairlap.record.observations import Device
 from fairlap.reports import CaseReport, Check, Comparison, Report, metric, warning
 from fairlap.spec.options import Spec
+from fairlap.tuning import confirming
 from fairlap.tuning.bench import Bench
 from fairlap.tuning.confirming import choose_finalists, decide
+from fairlap.tuning.document import TuneResult
 from fairlap.tuning.report import Variant
 from fairlap.tuning.request import Request
 from fairlap.tuning.search import Search
 from fairlap.tuning.splitting import Split
 from fairlap.tuning.study import Site, Study, Survey
-from fairlap.tuning.trials import Shares
+from fairlap.tuning.trials import Shares, Trial
 from fairlap.tuning.workshop import PLAIN, Workshop
 
 LAYERS = [f"layer{index}" for index in range(20)]
@@ -155,17 +157,20 @@ def test_a_float_model_that_guesses_is_refused(tmp_path):
 FAST, SAFE = Variant("onnx", "int8"), Variant("onnx", "int8-dynamic")
 
 
-def decided(fast=0.9, safe=0.9, verdict="better", result="pass", **changes):
-    figures = {PLAIN: (10e6, 0.9), FAST: (2e6, fast), SAFE: (4e6, safe)}
+def report_of(figures, verdict="better", result="pass"):
     cases = [case_of(each.label, latency=latency, accuracy=score) for each, (latency, score) in figures.items()]
-    pairs = [{"base": PLAIN.label, "new": each.label} for each in (FAST, SAFE)]
-    report = Report(
+    pairs = [{"base": PLAIN.label, "new": each.label} for each in list(figures)[1:]]
+    return Report(
         cases=cases,
         comparisons=[Comparison(metric="latency", verdict=verdict, **pair) for pair in pairs],
         gate=[Check(check="accuracy", result=result, reason="", **pair) for pair in pairs],
         warnings=[],
     )
-    found = decide(request_of(**changes), report, list(figures))
+
+
+def decided(fast=0.9, safe=0.9, verdict="better", result="pass", **changes):
+    figures = {PLAIN: (10e6, 0.9), FAST: (2e6, fast), SAFE: (4e6, safe)}
+    found = decide(request_of(**changes), report_of(figures, verdict, result), list(figures))
     return found.winner, found.qualified, found.proven
 
 
@@ -176,3 +181,66 @@ def test_the_confirmation_alone_names_the_winner():
     assert decided(fast=0.8, safe=0.8) == decided(verdict="unclear") == (PLAIN, True, True)
     assert decided(budgets={"latency": 1e6}) == (PLAIN, False, False)
     assert decided(fast=0.8, budgets={"latency": 5e6})[0] == SAFE
+
+
+def test_a_format_that_was_asked_for_need_not_beat_the_plain_export(tmp_path):
+    search, _ = searched(World(dict.fromkeys(LAYERS, 2)), tmp_path, formats=("litert",))
+    assert {trial.variant.to for trial in choose_finalists(search)} == {"litert"}
+    assert decided(verdict="worse", formats=("onnx",)) == (FAST, True, True)
+    assert decided(fast=0.8, safe=0.8, formats=("onnx",)) == (PLAIN, True, True)
+
+
+def test_a_budget_on_the_score_keeps_more_layers_in_float(tmp_path):
+    options = {"formats": ("executorch",), "allowed": 0.1, "budgets": {"accuracy": 0.89}}
+    search, _ = searched(World({"layer3": 0.03}), tmp_path, **options)
+    assert search.qualifiers()[0].variant == Variant("executorch", "int8", ("layer3",))
+
+
+def test_going_on_tries_again_what_failed_and_confirms_on_as_many_samples_as_the_new_time_allows(tmp_path):
+    assert len(searched(World({}), tmp_path, seconds=1)[0].journal.split.confirmation) == 100
+    searched(World({}, broken=["onnx"]), tmp_path)
+    search, _ = searched(World({}), tmp_path)
+    assert search.qualifiers()[0].variant.to == "onnx" and len(search.journal.split.confirmation) == 500
+
+
+def test_a_function_that_may_point_either_way_is_refused(tmp_path):
+    def score(*given):
+        report = World.score(world, *given)
+        report.cases[0].quality.function = "own"
+        return report
+
+    world = World({}, warnings=[warning("score-assumed", "own is about the same on shuffled labels.")])
+    world.score = score
+    with pytest.raises(InputError, match=r"own\.lower_is_better"):
+        searched(world, tmp_path)
+
+
+def test_a_finalist_is_not_held_to_the_threads_of_one_that_failed(monkeypatch):
+    def measure(search, finalists, record):
+        threads, figures = finalists[1].threads, {PLAIN: (20e6, 0.9), FAST: (2e6, 0.8), SAFE: (8e6, 0.9)}
+        return report_of({t.variant: (figures[t.variant][0] / threads, figures[t.variant][1]) for t in finalists})
+
+    trials = {each: Trial(each, threads=threads) for each, threads in ((PLAIN, 2), (FAST, 1), (SAFE, 2))}
+    monkeypatch.setattr(confirming, "choose_finalists", lambda search: [trials[FAST], trials[SAFE]])
+    monkeypatch.setattr(confirming, "_measure", measure)
+    monkeypatch.setattr(confirming, "build_report", lambda report: report)
+    monkeypatch.setattr(confirming, "save_record", lambda *_: None)
+    found = confirming.confirm(SimpleNamespace(request=request_of(budgets={"latency": 5e6}), trials=trials), None)
+    assert (found.winner, found.qualified, found.lost[FAST][0]) == (SAFE, True, "unconfirmed")
+
+
+@pytest.mark.parametrize(
+    ("outcome", "codes", "words"),
+    [
+        ("lossy", [], "No variant was shown to beat the float model within 1 point"),
+        ("failed", [], "Every variant that was tried failed"),
+        ("not-lowered", ["time-spent"], "The time ran out before"),
+    ],
+)
+def test_the_answer_says_why_the_float_model_was_kept(outcome, codes, words):
+    result = SimpleNamespace(
+        score="accuracy", _allowed=0.01, max_kl=None, winner=SimpleNamespace(qualified=True),
+        warnings=[warning(code, "") for code in codes],
+        candidates=[SimpleNamespace(outcome=each) for each in ("winner", outcome)],
+    )  # fmt: skip
+    assert TuneResult._why_kept(result).startswith(words)

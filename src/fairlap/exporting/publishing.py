@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 from fairlap.errors import InputError
 from fairlap.exporting.job import SUFFIXES
@@ -22,6 +23,13 @@ def check_names(model: Path, others: Iterable[Path] = ()) -> None:
     usual = [named(model, start, kind) for kind in ("etrecord", "inputs", "expected")]
     for path in dict.fromkeys([model, *usual, *others]):
         exported.check(path)
+
+
+def check_every_name(model: Path, endings: Iterable[str]) -> None:
+    """Refuses if any file that an export may have, or one beside it with these endings, would replace a user's."""
+    start = _start(model)
+    possible = [named(model, start, kind) for kind in get_args(CompanionKind)]
+    check_names(model, [*possible, *(model.with_name(start + ending) for ending in endings)])
 
 
 def publish(model: Path, folder: Path) -> list[Path]:

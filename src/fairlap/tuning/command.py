@@ -2,9 +2,8 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
@@ -34,7 +33,7 @@ from fairlap.tuning.publishing import check_folder, publish_winner
 from fairlap.tuning.report import SampleCounts, Winner
 from fairlap.tuning.request import GOALS, Request
 from fairlap.tuning.search import Search
-from fairlap.tuning.splitting import DEFAULT_LIMIT, check_count
+from fairlap.tuning.splitting import check_count, is_plain_text
 from fairlap.tuning.workshop import PLAIN, Workshop
 from fairlap.verdicts.budgets import read_budget
 
@@ -72,15 +71,12 @@ def tune(
         # A function has prepared the calibration samples by the time that an export gets them.
         saved = spec.preprocess if isinstance(spec.preprocess, str) and not file_of_function(spec.preprocess) else None
         exporting = {"tokens": tokens, "example": None if example is None else str(example), "preprocess": saved}
-        data, formats = (
-            _repeatable(spec.data, spec.limit),
-            (values.choice(*SUFFIXES)("to", each) for each in as_list(to)),
-        )
+        formats, job = (values.choice(*SUFFIXES)("to", each) for each in as_list(to)), job_for(str(source))
         request = Request(
             source=str(source),
             folder=Path(folder),
-            name=name or f"{job_for(str(source)).stem}-tuned",
-            spec=replace(spec, command="eval", data=data, time=None, max_drop=None, max_kl=None),
+            name=_without_suffix(name or f"{job.stem}-tuned"),
+            spec=replace(spec, command="eval", time=None, max_drop=None, max_kl=None),
             allowed=next(each for each in (spec.max_kl, spec.max_drop, DEFAULT_DROP) if each is not None),
             by_kl=spec.max_kl is not None,
             goal=CATALOG[GOALS[values.choice(*GOALS)("minimize", minimize)]],
@@ -91,7 +87,8 @@ def tune(
         )
         check_folder(request)
         record = new_record("tune", spec.save)
-        if not request.by_kl:
+        # A language model's text is counted in chunks, and only the export tells whether this is one.
+        if not (request.by_kl or (job.kind == "hub" and is_plain_text(spec.data))):
             check_count(request.spec, Path(tempfile.mkdtemp(dir=scratch)))
         with open_device(spec.device) as device:
             workshop = Workshop(request, notify)
@@ -106,11 +103,11 @@ def tune(
             return _finish(search, search.run(), record, traced)
 
 
-def _repeatable(data: Any, limit: int | None) -> object:
-    """A generator can be gone through only once, and a loader shuffles, but each sample must keep its place."""
-    if isinstance(data, Iterable) and not hasattr(data, "__getitem__"):
-        return list(islice(data, limit or DEFAULT_LIMIT))
-    return data
+def _without_suffix(name: str) -> str:
+    """The winner's format gives its file the suffix."""
+    while stem := next((name.removesuffix(each) for each in SUFFIXES.values() if name.endswith(each)), None):
+        name = stem
+    return name
 
 
 def _finish(search: Search, exhausted: bool, record: Record, traced: bool) -> TuneResult:

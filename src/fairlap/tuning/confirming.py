@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -23,7 +24,8 @@ from fairlap.tuning.trials import Trial, values_of
 from fairlap.tuning.words import about_excess, about_loss
 from fairlap.tuning.workshop import PLAIN
 
-_SECONDS_A_CASE = 4
+_SECONDS_A_CASE, _MOST_SECONDS_A_CASE = 4, 30
+_SHARE_A_CASE = 1 / 150  # Of --time, so that giving more narrows the intervals, as their advice says.
 _OUTPUTS_SLACK_DB = 6
 
 
@@ -45,9 +47,29 @@ def choose_finalists(search: Search) -> list[Trial]:
 
 
 def confirm(search: Search, record: Record) -> Confirmation:
-    """Returns the outcome of one interleaved measurement, which it saves as the record."""
-    request, finalists = search.request, [search.trials[PLAIN], *choose_finalists(search)]
-    variants = [trial.variant for trial in finalists]
+    """Returns the outcome of one interleaved measurement, which it saves as the record.
+
+    All run with the best finalist's threads. If that one fails and another needs other threads, the rest run again.
+    """
+    request, plain, rivals = search.request, search.trials[PLAIN], choose_finalists(search)
+    dropped: dict[Variant, tuple[Outcome, str]] = {}
+    while True:
+        finalists = [plain, *rivals]
+        variants, measured = [trial.variant for trial in finalists], _measure(search, finalists, deepcopy(record))
+        found = decide(request, build_report(measured), variants)
+        if not rivals or found.lost.get(rivals[0].variant, ("beaten",))[0] == "beaten":
+            break
+        failed = rivals.pop(0)
+        heirs = [search.trials[found.winner]] if found.winner != PLAIN else [plain, *rivals]
+        if all(trial.threads == failed.threads for trial in heirs):
+            break
+        dropped[failed.variant] = found.lost[failed.variant]
+    save_record(measured, request.spec.save, request.name)
+    return replace(found, report=build_report(measured), lost=found.lost | dropped)
+
+
+def _measure(search: Search, finalists: list[Trial], record: Record) -> Record:
+    request, variants = search.request, [trial.variant for trial in finalists]
 
     def tell(doing: str = "", done: float | None = None) -> None:
         search.progress("Confirming the finalists on new samples", None)
@@ -62,8 +84,7 @@ def confirm(search: Search, record: Record) -> Confirmation:
     record = relabel(record, [variant.label for variant in variants])
     if failure := record.header.cases[0].failure:
         raise MeasureError(f"The float model failed in the confirmation: {failure.message}")
-    save_record(record, request.spec.save, request.name)
-    return decide(request, build_report(record), variants)
+    return record
 
 
 def _spec(search: Search, finalists: list[Trial]) -> Spec:
@@ -77,7 +98,8 @@ def _spec(search: Search, finalists: list[Trial]) -> Spec:
         max_drop=None if request.by_kl else request.allowed,
         max_kl=request.allowed if request.by_kl else None,
         threads=(rivals[0].threads,) if rivals[0].threads else (),
-        time=max(_SECONDS_A_CASE, for_tails) * len(finalists),
+        time=max(_SECONDS_A_CASE, min(_MOST_SECONDS_A_CASE, _SHARE_A_CASE * request.seconds), for_tails)
+        * len(finalists),
     )
     if isinstance(spec.metric, Agreement):
         spec = replace(spec, metric=spec.metric.main)  # The float model's outputs are taken afresh for these samples.
@@ -92,6 +114,8 @@ def decide(request: Request, report: Report, variants: list[Variant]) -> Confirm
     cases, goal = dict(zip(variants, report.cases, strict=True)), request.goal.name
     lost = {each: fault for each, case in cases.items() if (fault := next(_faults(request, report, case), None))}
     better = {each.new for each in report.comparisons if (each.metric, each.verdict) == (goal, "better")}
+    if PLAIN.to not in request.formats and any(each not in lost for each in variants[1:]):
+        lost[PLAIN] = "beaten", f"It is only the baseline, since --to leaves out {PLAIN.to}."
     for variant in variants[1:] if PLAIN not in lost else ():
         if variant not in lost and variant.label not in better:
             lost[variant] = (

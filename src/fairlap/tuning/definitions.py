@@ -9,8 +9,10 @@ ENTRIES: list[Entry] = [
         "Winner",
         "The finalist with the least latency, memory or size among those whose measured loss and metrics are within "
         "`--max-drop` and the budgets, on samples that the search never saw. It must be shown to beat the plain float "
-        "export, which otherwise wins. It is `proven` if the intervals are within those limits too.",
-        "Each interval is widened for the number of finalists. The search is guided, so a better variant may exist.",
+        "export, unless --to leaves out that one's format. Failing all, that export wins. It is "
+        "`proven` if the intervals are within those limits too.",
+        "The interval of each change is widened for the number of finalists, and that of a budget is not. "
+        "The search is guided, so a better variant may exist.",
     ),
     Entry(
         "candidates",

@@ -79,17 +79,13 @@ class TuneResult(Shown, TuneReport):
         goal, score = CATALOG[self.minimized], CATALOG[self.score]
         cost = f"{goal.title} is {metric_text(case.metrics[goal.name])}"
         if not changes:
-            allowed = amount_of_loss(score, self._allowed, self._allowed, self.max_kl is not None)
-            why = (
-                f"No variant beats the float model within {allowed}"
-                if winner.qualified
-                else "Nothing meets the budgets"
-            )
-            yield f"{why}, so the float model was kept: {winner.path}. {cost}."
+            yield f"{self._why_kept()}, so the float model was kept: {winner.path}. {cost}."
             return
-        ratio = changes[goal.name].change
-        gain = f"{number(1 / ratio, 2)} times {goal.words.better} than" if 0 < ratio < 0.8 and goal.words else None
-        yield f"Ship {winner.path}. {cost}, {gain or f'{answer.amount(changes[goal.name])} against'} the float model."
+        if change := changes.get(goal.name):  # A value of 0 has no ratio.
+            ratio = change.change
+            gain = f"{number(1 / ratio, 2)} times {goal.words.better} than" if 0 < ratio < 0.8 and goal.words else None
+            cost += f", {gain or f'{answer.amount(change)} against'} the float model"
+        yield f"Ship {winner.path}. {cost}."
         yield f"{score.title} moves by {answer.amount(changes[score.name])} ({answer.interval(changes[score.name])})."
         checks = [check for check in self.gate or [] if check.new == winner.label and check.check != "outputs"]
         if winner.proven:
@@ -97,6 +93,17 @@ class TuneResult(Shown, TuneReport):
         else:
             yield "That qualifies, but the interval doesn't prove it."
             yield from (check.reason for check in checks if check.result != "pass")
+            if case.quality and case.quality.change and case.quality.change.samples_to_decide:
+                yield "That counts only the confirmation's, which are at most half of --data, as far as --time allows."
+
+    def _why_kept(self) -> str:
+        allowed = amount_of_loss(CATALOG[self.score], self._allowed, self._allowed, self.max_kl is not None)
+        aim = "to beat the float model" if self.winner.qualified else "to meet the budgets"
+        if any(each.code == "time-spent" for each in self.warnings):
+            return f"The time ran out before a variant was shown {aim} within {allowed}"
+        if {each.outcome for each in self.candidates} - {"winner", "not-lowered"} == {"failed"}:
+            return "Every variant that was tried failed" + ("" if self.winner.qualified else ", and a budget is missed")
+        return f"No variant was shown {aim} within {allowed}"
 
     def _lead(self) -> Iterator[Blocks]:
         case, counts = self._case(), self.samples

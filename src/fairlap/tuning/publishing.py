@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fairlap.exporting.command import staging_in
 from fairlap.exporting.job import SUFFIXES
-from fairlap.exporting.publishing import check_names, publish
+from fairlap.exporting.publishing import check_every_name, publish
 from fairlap.spec.values import as_list
 from fairlap.tuning.report import Variant
 from fairlap.tuning.request import Request
@@ -20,7 +20,7 @@ _FLAGS = {"rewrites": "--rewrite"}
 def check_folder(request: Request) -> None:
     """Refuses now if a winner in any format would replace a file of the user's."""
     for to in {PLAIN.to, *request.formats}:
-        check_names(request.folder / f"{request.name}{SUFFIXES[to]}")
+        check_every_name(request.folder / f"{request.name}{SUFFIXES[to]}", [_CALIBRATION, _SOURCE])
 
 
 def publish_winner(request: Request, workshop: Workshop, winner: Variant, traced: bool) -> tuple[list[Path], str]:

@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import msgspec
 
 from fairlap.catalog.index import CATALOG
 from fairlap.errors import FairlapError, InputError
+from fairlap.quality.report import QualityReport
 from fairlap.record.files import without_home, write_atomically
 from fairlap.reports import Warning, warning
 from fairlap.spec.keywords import Progress
@@ -25,6 +26,7 @@ from fairlap.tuning.trials import Shares, Trial, values_of
 from fairlap.tuning.workshop import PLAIN, Stopped, Task, Workshop
 
 _CONFIRMATION_SECONDS = 20  # Its timing, beside its launches and its scoring.
+_SCORINGS = 2.5  # Scoring all the finalists takes this many times as long as the plain export does.
 
 
 class Journal(msgspec.Struct):
@@ -59,6 +61,7 @@ class Search:
         """Takes up the journal of an interrupted search, or else measures the plain export."""
         with suppress(OSError, msgspec.DecodeError):
             self.journal = msgspec.json.decode((self.folder / "journal.json").read_bytes(), type=Journal)
+            self._resume(split)
             return
         self.forget()
         request, model, began = self.request, self.workshop.model(PLAIN), time.monotonic()
@@ -70,13 +73,21 @@ class Search:
         scored = report.cases[-1]
         assert scored.quality
         metrics = values_of(scored) | values_of(timed)
-        _check_plain(request, metrics, report.warnings)
+        _check_plain(request, scored.quality, metrics, report.warnings)
         shares = self.bench.profile(model, split.search[0], self._telling("Profiling the float model"))
-        reserve = _CONFIRMATION_SECONDS + 5 * launches + 2.5 * scoring
+        reserve = _CONFIRMATION_SECONDS + 5 * launches + _SCORINGS * scoring
         plain = Trial(PLAIN, None, timed.threads, metrics, 0)
         self.journal = Journal(split, scored.quality.score, scored.quality.samples, shares, [plain], reserve)
         self._trial_seconds = launches + scoring / 2
         self._save()
+
+    def _resume(self, split: Split) -> None:
+        """What was missing may have been installed since, and there may be time to confirm on more samples."""
+        journal, seconds = self.journal, self.trials[PLAIN].metrics[self.bench.speed] / 1e9
+        journal.trials = [trial for trial in journal.trials if not trial.error]
+        confirmation = self.bench.fit(split, seconds).confirmation
+        journal.reserve += _SCORINGS * seconds * (len(confirmation) - len(journal.split.confirmation))
+        journal.split = replace(journal.split, confirmation=confirmation)
 
     def run(self) -> bool:
         """Returns whether it ended because nothing promising was left."""
@@ -112,14 +123,16 @@ class Search:
         return WORTHWHILE * min(map(self.cost, rivals), default=math.inf)
 
     def _within_budgets(self) -> list[Trial]:
-        ran = (trial for trial in self.journal.trials if not trial.error)
+        """The plain export is only the baseline where its format was not asked for."""
+        ran = (trial for trial in self.journal.trials if not trial.error and trial.variant.to in self.request.formats)
         return sorted((trial for trial in ran if not any(self.request.missed_budgets(trial.metrics))), key=self.cost)
 
     def _proposals(self, count: int) -> list[Variant]:
-        trials, bar = self.trials, self._bar()
-        found = (
-            each for family in self.families for each in family.propose(self.request, trials, self.cost(trials[PLAIN]))
-        )
+        trials, bar, request, score = self.trials, self._bar(), self.request, CATALOG[self.journal.score]
+        if score.name in request.budgets:  # Keeping more layers in float is the way to meet that, too.
+            room = request.loss(score, trials[PLAIN].metrics[score.name], request.budgets[score.name])
+            request = replace(request, allowed=min(request.allowed, max(0, room)))
+        found = (each for family in self.families for each in family.propose(request, trials, self.cost(trials[PLAIN])))
         return [each.variant for each in sorted(found, key=lambda each: each.cost) if each.cost < bar][:count]
 
     def _study(self, progress: Progress) -> None:
@@ -198,11 +211,16 @@ class Search:
             stream.write(msgspec.json.encode(self.journal))
 
 
-def _check_plain(request: Request, metrics: dict[str, float], warnings: list[Warning]) -> None:
+def _check_plain(request: Request, quality: QualityReport, metrics: dict[str, float], warnings: list[Warning]) -> None:
     for found in (each for each in warnings if each.code == "score-by-chance"):
         raise InputError(
             f"The float model is hardly better than guessing, so even a ruined variant would lose nothing. "
             f"{found.message} To go by the float model's own answers, give --metric agreement."
+        )
+    if quality.function and any(each.code == "score-assumed" for each in warnings):
+        raise InputError(
+            f"{quality.function} is about the same on shuffled labels, so nothing says which way is better. "
+            f"Check the labels, or set {quality.function}.lower_is_better to True or False."
         )
     for name in (request.goal.name, *request.budgets):
         if name not in metrics and not ((tail := CATALOG[name].tail) and tail.metric in metrics):

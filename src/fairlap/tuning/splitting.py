@@ -1,6 +1,7 @@
 """Splits the samples into those that the search may see, and those that confirm its result."""
 
 import hashlib
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,8 @@ from fairlap.catalog.units import count_of
 from fairlap.errors import InputError
 from fairlap.formats.sniff import read_start
 from fairlap.samples.collection import Collection, UnusableSample, Wanted
+from fairlap.samples.folders import TABLE_SUFFIXES
+from fairlap.samples.media import kind_of
 from fairlap.samples.reader import SampleStream
 from fairlap.samples.sources import open_collection
 from fairlap.spec.options import Spec
@@ -32,9 +35,22 @@ class Split:
     def calibration(self) -> tuple[int, ...]:
         return self.search[:CALIBRATION_SAMPLES]
 
+    def led_by(self, usable: Container[int]) -> "Split":
+        """Returns the split with one of these samples first, since that one is timed."""
+        first = next(row for row in self.search if row in usable)
+        return Split((first, *(row for row in self.search if row != first)), self.confirmation)
+
     def cut(self, search: float, confirmation: float) -> "Split":
         """Returns the split with at most about that many samples in each part."""
         return Split(self.search[: max(_ENOUGH, int(search))], self.confirmation[: max(_ENOUGH, int(confirmation))])
+
+
+def is_plain_text(data: object) -> bool:
+    """Returns whether this is a file that may be one text, as well as a sample on each line."""
+    if not isinstance(data, str) or Path(data).is_dir():
+        return False
+    read_start(Path(data))
+    return kind_of(Path(data)) in (None, "texts") and not data.lower().endswith(TABLE_SUFFIXES)
 
 
 def check_count(spec: Spec, scratch: Path) -> None:
@@ -50,16 +66,14 @@ def check_count(spec: Spec, scratch: Path) -> None:
 
 
 def split_samples(stream: SampleStream, spec: Spec) -> Split:
-    """Returns two halves. Copies of one sample go to the same half, or the search would have seen the other's."""
-    copies: dict[bytes, list[int]] = {}
+    """Returns two halves, with one of each sample's copies. More would narrow the intervals, and prove nothing."""
+    firsts: dict[bytes, int] = {}
     for row in stream.rows.tolist():
         with suppress(UnusableSample, OSError):
-            copies.setdefault(_content(stream.collection, row), []).append(row)
-    _refuse_few(len(copies), spec, "different sample")
-    groups = list(copies.values())
-    order = np.random.RandomState(0).permutation(len(groups))  # Only this generator's numbers never change.
-    search, confirmation = (np.concatenate([groups[place] for place in half]) for half in (order[1::2], order[::2]))
-    return Split(*(tuple(np.random.RandomState(0).permutation(rows).tolist()) for rows in (search, confirmation)))
+            firsts.setdefault(_content(stream.collection, row), row)
+    _refuse_few(len(firsts), spec, "different sample")
+    order = np.random.RandomState(0).permutation(list(firsts.values()))  # Only this generator's numbers never change.
+    return Split(*(tuple(np.random.RandomState(0).permutation(rows).tolist()) for rows in (order[1::2], order[::2])))
 
 
 def _content(found: Collection, row: int) -> bytes:
