@@ -28,7 +28,7 @@ VARIANTS = {
 }
 OWN = {
     "executorch": {"full": ("pictures", {"quantize": "int8", "etrecord": True, "name": "full"})},
-    "onnx": {"fused": ("text", {"rewrites": "fuse", "dynamic": "1=24"})},
+    "onnx": {"fused": ("text", {"rewrites": "fuse", "dynamic": "1=24"}), "static": ("text", {"quantize": "int8"})},
     "litert": {},
 }
 

@@ -165,3 +165,14 @@ def test_a_failed_install_says_why_and_is_not_taken_for_a_good_one(fairlap, monk
     done = fairlap("export", "--install-litert")
     assert done.exit_code == 2 and "`python -m venv` failed" in done.stderr
     assert "--install-litert" in fairlap("export", f"{HERE}/networks.py:text", "-o", "out", "--to", "litert").stderr
+
+
+def test_onnx_runtime_keeps_a_transformers_static_int8_products_in_8_bits(converted, tmp_path):
+    import onnx
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "loaded.onnx")
+    onnxruntime.InferenceSession(model(converted, "onnx", "static"), options)
+    ops = {node.op_type for node in onnx.load(tmp_path / "loaded.onnx").graph.node}
+    assert "MatMulIntegerToFloat" in ops and "Gemm" not in ops

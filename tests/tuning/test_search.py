@@ -170,7 +170,10 @@ def report_of(figures, verdict="better", result="pass"):
     pairs = [{"base": PLAIN.label, "new": each.label} for each in list(figures)[1:]]
     return Report(
         cases=cases,
-        comparisons=[Comparison(metric="latency", verdict=verdict, **pair) for pair in pairs],
+        comparisons=[
+            Comparison(metric="latency", ratio=ratio, verdict=verdict, **pair)
+            for pair, ratio in zip(pairs, (0.2, 0.4), strict=True)
+        ],
         gate=[Check(check="accuracy", result=result, reason="", **pair) for pair in pairs],
         warnings=[],
     )

@@ -123,9 +123,11 @@ def decide(request: Request, report: Report, variants: list[Variant]) -> Confirm
                 f"Confirming showed no gain in {request.goal.title.lower()} over the float model.",
             )
     left = [variant for variant in variants[1:] if variant not in lost]
-    winner = min(left, key=lambda variant: cases[variant].metrics[goal].value, default=PLAIN)
+    # The paired ratios are sharper than the medians, and they are what the answer quotes.
+    ratios = {each.new: each.change for each in report.comparisons if each.metric == goal} | {PLAIN.label: 1.0}
+    winner = min(left, key=lambda variant: ratios.get(variant.label, math.inf), default=PLAIN)
     for variant in (each for each in variants if each not in lost and each != winner):
-        excess = about_excess(request.goal, cases[variant].metrics[goal].value, cases[winner].metrics[goal].value)
+        excess = about_excess(request.goal, ratios.get(variant.label, 1), ratios.get(winner.label, 1))
         lost[variant] = "beaten", f"{excess} when confirmed."
     qualified = lost.pop(winner, None) is None
     checks = [check.result for check in report.gate or [] if check.new == winner.label and check.check != "outputs"]
