@@ -19,8 +19,6 @@ _FOLLOWERS = {
     "Add", "AveragePool", "Clip", "Concat", "GlobalAveragePool", "LeakyRelu", "MaxPool", "Mul", "Relu", "Resize",
     "Sigmoid",
 }  # fmt: skip
-# On x86 without VNNI, the products of 8-bit activations and weights saturate unless the weights have only 7 bits.
-_WEIGHTS = {"per_channel": True, "reduce_range": True}
 
 
 def write(work: Conversion) -> None:
@@ -45,7 +43,7 @@ def write(work: Conversion) -> None:
     if work.scheme == "fp16":
         _to_half(model.graph, {*chosen, *tables})
     else:
-        _to_int8(work, unquantized, chosen)
+        _to_int8(work, unquantized, chosen, convolves=any(step.kind == "convolution" for step in steps))
         model = ir.load(work.path, format="protobuf")
         _quantize_embeddings(model.graph, tables)
     ir.passes.common.RemoveUnusedNodesPass()(model)
@@ -106,7 +104,7 @@ def _keep_biases_apart(graph: Any, chosen: set[str]) -> None:
                 user.op_type = "Sum" if user.op_type == "Add" else user.op_type
 
 
-def _to_int8(work: Conversion, unquantized: Path, chosen: list[str]) -> None:
+def _to_int8(work: Conversion, unquantized: Path, chosen: list[str], convolves: bool) -> None:
     from onnxruntime import quantization
 
     class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -115,17 +113,20 @@ def _to_int8(work: Conversion, unquantized: Path, chosen: list[str]) -> None:
             return None if sample is None else dict(zip(work.input_names(), map(to_array, sample), strict=True))
 
     options: dict[str, Any] = {"DefaultTensorType": onnx.TensorProto.FLOAT}  # For what shape inference doesn't know.
+    # On x86 without VNNI, large products saturate unless the weights have only 7 bits. A transformer's signed inputs are
+    # stored around 128, so that is common. A convolution's are mostly near 0, and its weights need all their bits.
+    weights = {"per_channel": True, "reduce_range": not convolves}
     if work.scheme == "int8-dynamic":
         names = [*chosen, *(f"{name}_MatMul" for name in chosen)]  # It first splits each Gemm.
         quantization.quantize_dynamic(
-            unquantized, work.path, ["MatMul"], nodes_to_quantize=names, extra_options=options, **_WEIGHTS
+            unquantized, work.path, ["MatMul"], nodes_to_quantize=names, extra_options=options, **weights
         )
         return
     # A product's sums come out in float at no cost, where rounding them would lose most.
     options |= {"OpTypesToExcludeOutputQuantization": ["Gemm", "MatMul"]}
     quantization.quantize_static(
         unquantized, work.path, Reader(), op_types_to_quantize=["Conv", "Gemm", "MatMul", *_FOLLOWERS],
-        nodes_to_quantize=chosen, activation_type=quantization.QuantType.QUInt8, extra_options=options, **_WEIGHTS,
+        nodes_to_quantize=chosen, activation_type=quantization.QuantType.QUInt8, extra_options=options, **weights,
     )  # fmt: skip
 
 
