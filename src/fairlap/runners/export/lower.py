@@ -20,6 +20,8 @@ from fairlap.formats.module_names import DelegateHandles, EdgeNode, MethodOrigin
 from fairlap.runners.export.kept import module_of
 from fairlap.runners.export.xnnpack_passes import only_needed_passes
 
+_NOT_OPERATORS = ("alloc", "view", "executorch_call_delegate")
+
 
 @only_needed_passes()
 def lower(program: Any, model: Path, *, delegate: bool, etrecord: bool = False) -> None:
@@ -46,7 +48,12 @@ def save(lowered: Any, model: Path, *, etrecord: bool = False) -> None:
 
 def _origins(lowered: Any, method: str) -> MethodOrigins:
     nodes = defaultdict(list)
-    for handle, node in _nodes(lowered.exported_program(method).graph_module):
+    module = lowered.exported_program(method).graph_module
+    for each in module.graph.nodes:
+        # Emitting replaced each kernel's handle with the number of its instruction.
+        if hasattr(each.target, "_schema") and each.meta.get("debug_handle") is not None:
+            each.meta["debug_handle"] = lowered.debug_handle_map[method][each.meta["debug_handle"]]
+    for handle, node in _nodes(module):
         nodes[handle].append(node)
     handles = {index: as_handles(found) for index, found in lowered.debug_handle_map[method].items()}
     delegates = {
@@ -66,7 +73,7 @@ def _nodes(module: Any) -> Iterator[tuple[int, EdgeNode]]:
         # Outside a delegate, the last passes put in PyTorch's own operators, whose __name__ lacks the namespace.
         plain = isinstance(node.target, torch._ops.OpOverload)
         op = op_name(str(node.target) if plain else getattr(node.target, "__name__", ""))
-        if node.op != "call_function" or "debug_handle" not in node.meta or op in ("alloc", "executorch_call_delegate"):
+        if node.op != "call_function" or "debug_handle" not in node.meta or op in _NOT_OPERATORS:
             continue
         first = next(iter(node.all_input_nodes), None)
         described = EdgeNode(
