@@ -20,7 +20,7 @@ from fairlap.runners.export.text_variants import TextVariants, kept_modules, wit
 from fairlap.runners.export.tokenizer import save_tokenizer
 
 DEFAULT_CONTEXT = 2048
-SECONDS_PER_LAYER, SECONDS_PER_WEIGHT = 6, 1e-6  # Of lowering, and of calibrating and checking.
+SECONDS_PER_LAYER, SECONDS_PER_WEIGHT = 6, 1.5e-6  # Of lowering, and of calibrating and checking.
 SAME_MODEL_DB = 60
 
 
