@@ -17,7 +17,7 @@ nav:
   - index.md
   - Tutorial: tutorial.md
   - Speed: [run.md, compare.md, pacing.md, cold.md, energy.md, profile.md, llm.md, runtimes.md]
-  - Quality: [eval.md, samples.md, outputs.md, export.md, data.md]
+  - Quality: [eval.md, samples.md, outputs.md, export.md, export-llm.md, data.md]
   - Devices: [boards.md, android.md, ios.md, suites.md, lab.md]
   - Results: [reports.md, records.md, import.md, python.md]
   - Background: [method.md, memory.md, tensor-memory.md, figures.md, untested.md]
