@@ -18,7 +18,7 @@ nav:
   - Installing: install.md
   - Tutorial: tutorial.md
   - Speed: [run.md, compare.md, pacing.md, cold.md, energy.md, profile.md, llm.md, runtimes.md]
-  - Quality: [tune.md, eval.md, samples.md, outputs.md, export.md, sources.md, data.md]
+  - Quality: [tune.md, eval.md, samples.md, outputs.md, export.md, sources.md, export-llm.md, data.md]
   - Devices: [check.md, boards.md, android.md, ios.md, suites.md, lab.md]
   - Results: [reports.md, records.md, import.md, python.md]
   - Background: [method.md, memory.md, tensor-memory.md, figures.md, untested.md]

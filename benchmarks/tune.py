@@ -55,7 +55,7 @@ def text(arguments, scratch):
 
 def pictures(arguments, scratch):
     for name in arguments.models:
-        result, seconds = tuned(name, arguments.pictures, scratch)
+        result, seconds = tuned(name, arguments.pictures, scratch, time=arguments.time)
         folder, threads = Path(tempfile.mkdtemp(dir=scratch)), result.winner.threads
         models = [fairlap.export(name, folder).model]
         for to in FORMATS:
@@ -132,6 +132,7 @@ def main(scratch):
     parser.add_argument("--old", type=Path, help="DistilBERT as fairlap 0.2.0 exports it with no options")
     parser.add_argument("--pictures", type=Path, help="ImageNet pictures, with a folder for each class")
     parser.add_argument("--models", nargs="+", default=PICTURE_MODELS)
+    parser.add_argument("--time", type=float, help="for each search in `pictures`")
     parser.add_argument("--depths", nargs="+", type=int, default=[8, 2, 15])
     parser.add_argument("--nncf", type=Path, metavar="PYTHON")
     arguments = parser.parse_args()
