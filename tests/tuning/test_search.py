@@ -215,6 +215,14 @@ def test_a_function_that_may_point_either_way_is_refused(tmp_path):
         searched(world, tmp_path)
 
 
+def test_a_safer_variant_that_was_built_is_a_finalist_where_the_best_two_barely_qualify(tmp_path):
+    search, _ = searched(world := World({"layer3": 0.007}), tmp_path, seconds=1)
+    safer = Variant("litert", "int8", ("layer3",))
+    search.journal.trials += map(search._time, (Variant("onnx", "int8"), Variant("executorch", "int8"), safer))
+    search._score_promising()
+    assert choose_finalists(search)[2:] == [search.trials[safer]] and safer in world.built
+
+
 def test_a_finalist_is_not_held_to_the_threads_of_one_that_failed(monkeypatch):
     def measure(search, finalists, record):
         threads, figures = finalists[1].threads, {PLAIN: (20e6, 0.9), FAST: (2e6, 0.8), SAFE: (8e6, 0.9)}
@@ -233,6 +241,7 @@ def test_a_finalist_is_not_held_to_the_threads_of_one_that_failed(monkeypatch):
     ("outcome", "codes", "words"),
     [
         ("lossy", [], "No variant was shown to beat the float model within 1 point"),
+        ("over-budget", [], "No variant was shown to beat the float model within 1 point and the budgets"),
         ("failed", [], "Every variant that was tried failed"),
         ("not-lowered", ["time-spent"], "The time ran out before"),
     ],

@@ -135,3 +135,9 @@ def test_another_list_of_classes_is_another_search(prepared, tmp_path):
         (tmp_path / "classes.txt").write_text(classes)
         journals.append(prepared(data=data)[2])
     assert journals[0] == journals[1] != journals[2]
+
+
+def test_samples_that_are_in_neither_half_are_told_of(prepared, tmp_path):
+    (data := tmp_path / "d.csv").write_text("a,b,c\n1,,3\n" + "".join(f"{i}.5,2,3\n" for i in range(40)))
+    [found] = prepared(data=str(data))[0].left_out
+    assert "empty cell" in found.message

@@ -1,7 +1,7 @@
 """The search's measurements of one variant. They are brief and have no intervals, since they only choose."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fairlap.benchmark.measuring import measure
@@ -9,7 +9,7 @@ from fairlap.benchmark.reporting import build_report
 from fairlap.devices import OpenDevice, open_device
 from fairlap.errors import InputError, MeasureError
 from fairlap.record.store import Record
-from fairlap.reports import CaseReport, Report
+from fairlap.reports import CaseReport, Report, Warning
 from fairlap.spec.keywords import Progress
 from fairlap.spec.options import Spec
 from fairlap.tuning.families import Family, families_of
@@ -31,6 +31,7 @@ class Bench:
     request: Request
     device: OpenDevice
     spec: Spec  # The request's, with the score that was settled on.
+    left_out: list[Warning] = field(default_factory=list, kw_only=True)  # Of the samples that are in neither half.
 
     speed = "latency"  # The metric that says how long one step of the model takes.
 

@@ -121,7 +121,7 @@ def _finish(search: Search, exhausted: bool, record: Record, traced: bool) -> Tu
     report.ranking = None  # It goes by the gate, which asks for proof where `tune` asks for a measured loss.
     # The finalists share their samples, and so most of their warnings.
     shown = (each for each in report.warnings if each.case in (None, PLAIN.label, confirmed.winner.label))
-    report.warnings = [*{each.message: each for each in shown}.values(), *search.warnings]
+    report.warnings = [*{each.message: each for each in (*search.bench.left_out, *shown)}.values(), *search.warnings]
     case = next(case for case in report.cases if case.label == confirmed.winner.label)
     winner = Winner(
         label=case.label, path=str(files[0]), threads=case.threads, qualified=confirmed.qualified,

@@ -98,10 +98,12 @@ class TuneResult(Shown, TuneReport):
 
     def _why_kept(self) -> str:
         allowed = amount_of_loss(CATALOG[self.score], self._allowed, self._allowed, self.max_kl is not None)
+        outcomes = {each.outcome for each in self.candidates} - {"winner", "not-lowered"}
+        allowed += " and the budgets" if self.winner.qualified and "over-budget" in outcomes else ""
         aim = "to beat the float model" if self.winner.qualified else "to meet the budgets"
         if any(each.code == "time-spent" for each in self.warnings):
             return f"The time ran out before a variant was shown {aim} within {allowed}"
-        if {each.outcome for each in self.candidates} - {"winner", "not-lowered"} == {"failed"}:
+        if outcomes == {"failed"}:
             return "Every variant that was tried failed" + ("" if self.winner.qualified else ", and a budget is missed")
         return f"No variant was shown {aim} within {allowed}"
 

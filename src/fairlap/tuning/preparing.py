@@ -17,6 +17,7 @@ from fairlap.record.files import describe_file
 from fairlap.runtimes import choose_method, runtime_for
 from fairlap.samples.functions import file_of_function
 from fairlap.samples.labels import MisfitLabels, read_class_list
+from fairlap.samples.notes import LEFT_OUT, sample_warnings
 from fairlap.samples.objects import ReadOnce
 from fairlap.samples.reader import SampleStream, open_samples
 from fairlap.samples.sources import class_list_of
@@ -56,7 +57,8 @@ def prepare(request: Request, workshop: Workshop, device: OpenDevice, scratch: P
     workshop.calibration_samples, split = len(usable), split.led_by(usable)
     if metric in AGREEMENTS or not (metric or stream.label_kind):
         spec = replace(spec, metric=Agreement(folder / "outputs", str(metric or AGREEMENTS[0])))
-    return Bench(request, device, spec), split, folder
+    left_out = [each for each in sample_warnings(stream.describe(), PLAIN.label) if each.code == LEFT_OUT]
+    return Bench(request, device, spec, left_out=left_out), split, folder
 
 
 def _open(spec: Spec, scratch: Path, any_labels: bool) -> SampleStream:

@@ -122,16 +122,26 @@ class Search:
         rivals = found[1:2] + [trial for trial in found if trial.variant == PLAIN]
         return WORTHWHILE * min(map(self.cost, rivals), default=math.inf)
 
+    def _scoring_bar(self) -> float:
+        """Those that barely qualify may all fail their confirmation, so a slower one that is at hand is scored too."""
+        firm = (trial for trial in self.qualifiers() if (trial.loss or 0) <= self._room() / 2)
+        return max(self._bar(), WORTHWHILE * min(map(self.cost, firm), default=math.inf))
+
+    def _room(self) -> float:
+        """Returns the largest loss that both --max-drop and any budget on the score allow."""
+        request, score = self.request, CATALOG[self.journal.score]
+        if score.name not in request.budgets:
+            return request.allowed
+        room = request.loss(score, self.trials[PLAIN].metrics[score.name], request.budgets[score.name])
+        return min(request.allowed, max(0, room))
+
     def _within_budgets(self) -> list[Trial]:
         """The plain export is only the baseline where its format was not asked for."""
         ran = (trial for trial in self.journal.trials if not trial.error and trial.variant.to in self.request.formats)
         return sorted((trial for trial in ran if not any(self.request.missed_budgets(trial.metrics))), key=self.cost)
 
     def _proposals(self, count: int) -> list[Variant]:
-        trials, bar, request, score = self.trials, self._bar(), self.request, CATALOG[self.journal.score]
-        if score.name in request.budgets:  # Keeping more layers in float is the way to meet that, too.
-            room = request.loss(score, trials[PLAIN].metrics[score.name], request.budgets[score.name])
-            request = replace(request, allowed=min(request.allowed, max(0, room)))
+        trials, bar, request = self.trials, self._bar(), replace(self.request, allowed=self._room())
         found = (each for family in self.families for each in family.propose(request, trials, self.cost(trials[PLAIN])))
         return [each.variant for each in sorted(found, key=lambda each: each.cost) if each.cost < bar][:count]
 
@@ -175,7 +185,7 @@ class Search:
     def _score_promising(self) -> None:
         name = self.journal.score
         while waiting := [
-            each for each in self._within_budgets() if each.loss is None and self.cost(each) < self._bar()
+            each for each in self._within_budgets() if each.loss is None and self.cost(each) < self._scoring_bar()
         ]:
             trial = waiting[0]
             tell = self._telling(f"Scoring {trial.variant.label}")
