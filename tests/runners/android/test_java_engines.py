@@ -89,6 +89,11 @@ def nonzero():
     return graph([node("NonZero", ["x"], ["y"])], [value("x", "float32", [4])], [value("y", "int64", [1, None])])
 
 
+def listed_twice():
+    x, y, z = (value(name, "float32", [4]) for name in "xyz")
+    return graph([node("Neg", ["x"], ["y"]), node("Abs", ["x"], ["z"])], [x], [y, y, z])
+
+
 NHWC = IMAGES.transpose(0, 2, 3, 1)
 # Each has a model, its samples, options, and whether its outputs are sums whose last bits depend on the version.
 ALIKE = {
@@ -98,6 +103,7 @@ ALIKE = {
     "tflite with a variable": (litert_models.accumulator, [[FOUR], [-FOUR]], {}, False),
     "onnx with external data": (onnx_models.net, [[IMAGES], [IMAGES[:1]]], {}, True),
     "onnx of every type": (lambda: every_type()[0], every_type()[1], {}, False),
+    "onnx with an output listed twice": (listed_twice, [[FOUR]], {}, False),
     "onnx with shapes from values": (nonzero, [[FOUR], [FOUR * 0]], {}, False),
 }
 
@@ -175,6 +181,8 @@ def test_a_model_that_is_newer_than_the_library(make, words, tmp_path):
         (litert_models.unary("NEG"), "nnapi", "put no operator on the accelerator nnapi"),
         (litert_models.unary("NEG"), "npu", "has no accelerator npu"),
         (litert_models.unary("Mine"), None, "no kernel for Mine"),
+        (litert_models.unary("CALL"), None, "no kernel for CALL"),
+        (litert_models.unary("DISPATCH_OP"), None, "Interpreter on Android can't reach"),
         (onnx_models.unary("Neg"), "nnapi", "has no accelerator nnapi. It has: cpu"),
         (onnx_models.unary("Neg"), "idle", "put no operator on the accelerator idle"),
     ],
@@ -184,6 +192,38 @@ def test_what_would_not_run_where_it_was_asked_to(model, accelerator, words, tmp
     if accelerator == "idle":
         runner = replace(runner, setup={**runner.setup, "engine": "IdleOnnx"})
     assert words in error_of(runner, [*opening(runner, tmp_path, [FOUR]), ("run", {}), ("placement", {})])
+
+
+@pytest.mark.parametrize(("method", "left"), [("first", None), ("second", 1), ("third", None)])
+def test_an_accelerator_counts_only_in_the_measured_signature(method, left, tmp_path):
+    model = litert_models.Builder()
+    for name, ops in {"first": ["NEG"], "second": ["ABS", "NEG"], "third": ["NEG", "NEG", "NEG"]}.items():
+        x = last = model.tensor("x", [4])
+        for place, op in enumerate(ops):  # The double of the GPU takes only ABS.
+            last = model.op(op, [last], model.tensor(f"y{place}", [4]))
+        model.graph([x], [last], name)
+    runner = java_runner(saved(model, tmp_path), accelerator="gpu", method=method)
+    answer = play(runner, [*opening(runner, tmp_path, [FOUR]), ("placement", {})])[-1]
+    assert (answer.get("left_to_cpu"), answer.get("error")) == (left, None if left else "AcceleratorUnused")
+
+
+def test_litert_nodes_are_counted_by_graph():
+    def counted(*lines):
+        line = "Replacing {} out of {} node(s) with delegate (TfLiteGpuDelegateV2) node, yielding 1 partitions for {}."
+        log = "\n".join(line.format(*each) for each in lines)
+        return tuple(probe("delegated", log, graph="1:5", other_graph=["0:5"]).values())
+
+    with probing() as probe:
+        assert counted((5, 5, "subgraph 0 (prefill)")) == (0, 5)
+        assert counted((5, 5, "subgraph 0"), (3, 5, "subgraph 1")) == (3, 5)
+        assert counted((5, 5, "the whole graph"), (3, 5, "the whole graph")) == (3, 5)
+        assert counted((2, 2, "subgraph 2")) == (2, 7)  # Only a loop's body, and all around it is left to the CPU.
+
+
+@pytest.mark.parametrize("ids", [IDS + 999, IDS[0]])
+def test_onnx_blames_the_inputs_that_it_rejects(ids, tmp_path):
+    runner = java_runner(saved(onnx_models.text(), tmp_path))
+    assert "Give inputs that" in error_of(runner, [*opening(runner, tmp_path, [ids, IDS]), ("run", {})])
 
 
 def test_onnx_nodes_are_counted_in_a_real_profile(tmp_path):

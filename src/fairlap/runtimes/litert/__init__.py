@@ -28,7 +28,8 @@ __all__ = ["SUPPORT", "torch_module"]  # The other is for importing a profile.
 
 _GROUP = "com.google.ai.edge.litert"
 _JAVA_DTYPES = ("bool", "uint8", "int8", "int16", "int32", "int64", "float32")
-_TOO_NEW = re.compile(r"Didn't find op for builtin opcode '(\w+)' version '(\d+)'|builtin_code out of range: (\d+)")
+# A runtime that can name an operator and lacks even its first version was built without it.
+_TOO_NEW = re.compile(r"find op for builtin opcode '(\w+)' version '(?!1')(\d+)'|builtin_code out of range: (\d+)")
 
 
 def _android_dependencies(version: str, accelerator: str | None) -> list[str]:
@@ -98,6 +99,9 @@ def prepare_android(target: Target, method: Method) -> Runner:
         raise android.beyond_java(target, f"it has no inputs, and {NAME}'s Java API wants at least one.")
     runner = android.java_runner(target, LIBRARY, _explain_android)
     by_name = signature.graph != 0  # Java has places only for the tensors of the first graph.
+    # A delegate is offered every graph of the file, and only what it takes of the signature's counts.
+    graphs = [f"{index}:{len(graph.nodes)}" for index, graph in enumerate(model.graphs)]
+    reached = set(model.reached_indices(signature))
     load: Fields = {
         "model": target.model,
         "name": target.model.name,
@@ -105,6 +109,8 @@ def prepare_android(target: Target, method: Method) -> Runner:
         "takes": ["tensor" for _ in signature.inputs],
         "input": [port.name if by_name else port.place for port in signature.inputs],
         "output": [port.name if by_name else port.place for port in signature.outputs],
+        "graph": graphs[signature.graph],
+        "other_graph": [graph for index, graph in enumerate(graphs) if index not in reached],
         "fresh_state": _starts_afresh(target, model, signature),
     }
     runner = replace(runner, setup={**runner.setup, "accelerator": target.accelerator}, load=load)
@@ -123,6 +129,11 @@ def _explain_android(refusal: Refused, log: str) -> FairlapError:
         return InputError(
             f"{NAME}'s Android library has no profiler. Profile the model on a computer or a board, or give "
             "`fairlap import` the log of benchmark_model --enable_op_profiling=true."
+        )
+    if "unresolved custom op: DISPATCH_OP" in log + refusal.message:
+        return InputError(
+            f"the model is compiled for an NPU, which {NAME}'s Interpreter on Android can't reach. "
+            "Measure the model that it was compiled from."
         )
     return explain(refusal, log)
 
@@ -144,7 +155,7 @@ def explain(refusal: Refused, log: str) -> FairlapError:
     if custom := explain_custom_ops(f"{log}\n{refusal.message}"):
         return custom
     if missing := ", ".join(dict.fromkeys(re.findall(r"opcode '(\w+)'", log + refusal.message))):
-        return InputError(f"this runtime has no kernel for {missing}. Convert the model with built-in operators only.")
+        return InputError(f"this runtime has no kernel for {missing}. Try another --runtime, or convert without it.")
     return InputError(
         f"{NAME} rejected the model or its inputs ({refusal.message}). Give inputs that the model takes with "
         f"--input, or convert it again.{log_ending(log)}"

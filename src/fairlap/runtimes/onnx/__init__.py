@@ -35,6 +35,8 @@ ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"}
 _RANDOM = re.compile(r"Random.*|Bernoulli|Multinomial|Dropout")
 _CONVERSIONS = {"ReorderInput", "ReorderOutput"}  # To and from the blocked layout that the runtime chooses.
 _TOO_NEW = re.compile(r"Unsupported model IR version: (\d+)|Opset (\d+) is under development")
+# Python's binding adds the first two. Java gives only the runtime's own words.
+_WHILE_RUNNING = re.compile(r"Error in execution|Error when binding|returned while running|(rank|dimensions) for input")
 _JAVA_DTYPES = ("bool", "uint8", "int8", "int16", "int32", "int64", "bfloat16", "float16", "float32", "float64")
 _ONLY_EXTERNAL = f"{NAME} maps only weights that are saved as external data"
 
@@ -88,6 +90,7 @@ def prepare_android(target: Target, method: Method) -> Runner:
             "name": target.model.name,
             "takes": ["tensor" for _ in method.inputs],
             "input": [slot.name for slot in method.inputs],
+            "output": [slot.name for slot in method.outputs],
         },
         files=[describe_file("weights", path) for path in weights],
         read_trace=read_trace,
@@ -106,7 +109,7 @@ def explain(refusal: Refused, log: str) -> FairlapError:
     if new := _TOO_NEW.search(refusal.message):
         sign = f"its IR version is {new[1]}" if new[1] else f"it uses opset {new[2]}"
         return workers.too_new(NAME, sign, "export it for an older opset and IR version")
-    if "Error in execution" in refusal.message or "Error when binding" in refusal.message:
+    if _WHILE_RUNNING.search(refusal.message):
         advice = "Give inputs that the model takes with --input, and a shape for each free axis, as in ones@1x64."
     else:
         advice = "Export it again, or give another version of the runtime with --runtime."

@@ -32,6 +32,9 @@ public final class Probe {
       case "placed":
         int[] placed = OnnxEngine.placed(java.util.Arrays.asList(text.split("\n")));
         return answer.with("taken", placed[0]).with("operators", placed[1]);
+      case "delegated":
+        int[] delegated = LiteRtEngine.delegated(text, command);
+        return answer.with("taken", delegated[0]).with("operators", delegated[1]);
       case "quantity":
         return answer.with("text", Figures.quantity(Double.parseDouble(text), command.text("unit")));
       case "metrics":

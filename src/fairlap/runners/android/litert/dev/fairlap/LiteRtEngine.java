@@ -34,8 +34,8 @@ final class LiteRtEngine implements Engine {
       + "AAAABAAAAOz///8gAAAAgAAAAIQAAACIAAAAEAAUAAQACAAMABAAAAAAAAIAAAAIAAAAMAAAAPT///8YAAAAHAAAABAADAAEAAAAAAAIAAAA"
       + "AAABAAAAAQAAAAEAAAB4AAAA9P///xgAAAAcAAAAEAAMAAQAAAAAAAgAAAAAAAEAAAABAAAAAQAAAHkAAAABAAAAAAAAAAEAAAABAAAAAQAA"
       + "AAQAAAD0////GAAAABwAAAAQAAwAAAAEAAgAAAAAAAAAAQAAAAAAAAABAAAAAQAAAAEAAAAEAAAA/P///xAABAAAAAAAAAAAAAAAAAA=";
-  private static final Pattern DELEGATED =
-      Pattern.compile("Replacing (\\d+) out of (\\d+) node\\(s\\) with delegate \\((?!\\w*XNNPack)");
+  private static final Pattern DELEGATED = Pattern.compile(
+      "Replacing (\\d+) out of (\\d+) node\\(s\\) with delegate \\((?!\\w*XNNPack)(?:.* for subgraph (\\d+))?");
   private static final Map<String, String> DELEGATES = new HashMap<>();
 
   static {
@@ -183,20 +183,35 @@ final class LiteRtEngine implements Engine {
       resetState();
       int outdated = resized ? (int) log.length() : 0; // With other shapes, a delegate chooses again.
       interpreter.allocateTensors();
-      return delegated(new String(Files.readAllBytes(log.toPath()), ISO_8859_1).substring(outdated));
+      return delegated(new String(Files.readAllBytes(log.toPath()), ISO_8859_1).substring(outdated), load);
     } finally {
       Posix.dup2(stderr, Posix.STDERR);
       Files.delete(log.toPath());
     }
   }
 
-  /** There is a line for each graph. XNNPACK then takes what it can of the rest, and that is the CPU. */
-  private static int[] delegated(String log) {
+  /**
+   * There is a line for each graph that the delegate took part of, also for those of other signatures. Older libraries
+   * don't number it, and then it is known by its size. XNNPACK takes what it can of the rest, and that is the CPU.
+   */
+  static int[] delegated(String log, Command load) throws Refusal {
     int[] operators = new int[2];
+    List<String> others = new ArrayList<>(load.all("other_graph"));
+    String own = load.text("graph");
+    boolean ownLogged = false;
     for (Matcher line = DELEGATED.matcher(log); line.find(); ) {
-      operators[0] += Integer.parseInt(line.group(1));
-      operators[1] += Integer.parseInt(line.group(2));
+      boolean numbered = line.group(3) != null;
+      String graph = numbered ? line.group(3) + ":\\d+" : "\\d+:" + line.group(2);
+      String other = others.stream().filter(each -> each.matches(graph)).findFirst().orElse(null);
+      if (other == null) {
+        operators[0] += Integer.parseInt(line.group(1));
+        operators[1] += Integer.parseInt(line.group(2));
+        ownLogged |= own.matches(graph);
+      } else if (!numbered) {
+        others.remove(other);
+      }
     }
+    if (!ownLogged) operators[1] += Integer.parseInt(own.split(":")[1]);
     return operators;
   }
 

@@ -47,6 +47,7 @@ class OnnxEngine implements Engine {
   private OrtSession session;
   private Path profiles; // The folder in which a traced session writes.
   private List<String> inputNames;
+  private List<String> outputNames; // A graph can list a name twice, and a result holds it once.
   private final Map<String, OnnxTensor> inputs = new HashMap<>();
   private OrtSession.Result result;
 
@@ -79,6 +80,7 @@ class OnnxEngine implements Engine {
     model = load.text("model");
     open(load.number("trace", 0) != 0);
     inputNames = load.all("input");
+    outputNames = load.all("output");
   }
 
   private void open(boolean traced) throws IOException, OrtException {
@@ -138,8 +140,9 @@ class OnnxEngine implements Engine {
   @Override
   public List<Output> outputs() throws OrtException {
     List<Output> outputs = new ArrayList<>();
-    for (Map.Entry<String, OnnxValue> output : result) {
-      outputs.add(output.getValue() instanceof OnnxTensor ? outputOf((OnnxTensor) output.getValue()) : null);
+    for (String name : outputNames) {
+      OnnxValue value = result.get(name).orElse(null);
+      outputs.add(value instanceof OnnxTensor ? outputOf((OnnxTensor) value) : null);
     }
     return outputs;
   }
