@@ -98,12 +98,11 @@ def _build(library: AndroidLibrary, archives: list[Path], abi: str, folder: Path
 
 
 def _check_library(library: AndroidLibrary, path: Path, abi: str) -> None:
-    read_start(path)  # Says why a file can't be read.
-    try:
-        with zipfile.ZipFile(path) as archive:
+    start = read_start(path)  # Says why a file can't be read.
+    names = []
+    if start.startswith(b"PK"):
+        with _opened(path) as archive:
             names = archive.namelist()
-    except zipfile.BadZipFile:
-        names = []
     abis = [found[1] for name in names if (found := re.fullmatch(rf"jni/([^/]+)/lib(?:{library.native})\.so", name))]
     if not abis or "classes.jar" not in names:
         raise InputError(
@@ -132,10 +131,11 @@ def _unpack(archive: Path, abi: str, jar: Path, libraries: Path) -> Path:
     if archive.suffix == ".jar":
         return archive
     with _opened(archive) as aar:
-        jar.write_bytes(aar.read("classes.jar"))
-        for name, entry in _native_libraries(aar, abi).items():
-            if not (libraries / name).exists():
-                (libraries / name).write_bytes(aar.read(entry))
+        files = {libraries / name: aar.read(entry) for name, entry in _native_libraries(aar, abi).items()}
+        files[jar] = aar.read("classes.jar")
+    for path, data in files.items():  # A full disk is no fault of the archive's.
+        if not path.exists():
+            path.write_bytes(data)
     return jar
 
 
@@ -149,8 +149,8 @@ def _opened(archive: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(archive) as opened:
             yield opened
-    except (zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{archive} is damaged ({error}). Delete it, and get or build it again.") from None
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError) as error:
+        raise InputError(f"{archive} can't be unpacked ({error}). Delete it, and get or build it again.") from None
 
 
 def _fetch(coordinates: str, library: AndroidLibrary) -> Path:

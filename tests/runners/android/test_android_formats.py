@@ -1,13 +1,17 @@
 """What phones print. These need no tools."""
 
+import io
 import struct
+import zipfile
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairlap.errors import InputError
 from fairlap.formats import android
 from fairlap.formats.android import Battery, read_attached, read_battery, read_properties, read_thermal
+from fairlap.runtimes import android_build, onnx
 
 pytestmark = pytest.mark.android
 
@@ -94,6 +98,22 @@ def test_a_library_is_as_aligned_as_its_least_aligned_loaded_segment():
 @given(st.binary(min_size=58, max_size=200))
 def test_any_bytes_give_an_alignment_or_none(rest):
     assert (android.read_alignment(b"\x7fELF\x02\x01" + rest) or 0) >= 0
+
+
+def test_an_aar_with_any_byte_wrong_is_unpacked_or_refused(tmp_path):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as aar:
+        aar.writestr("classes.jar", b"classes")
+        aar.writestr("jni/x86/libonnxruntime4j_jni.so", bytes(100))
+    whole, path, refused = stream.getvalue(), tmp_path / "own.aar", 0
+    for place in range(len(whole)):
+        for byte in (b"\x09", b"\xff"):  # The first means encrypted as a flag, and Deflate64 as a method.
+            path.write_bytes(whole[:place] + byte + whole[place + 1 :])
+            try:
+                android_build._check_library(onnx.LIBRARY, path, "x86")
+                android_build._unpack(path, "x86", tmp_path / "classes.jar", tmp_path)
+            except InputError as error:
+                refused += str(path) in str(error)
+    assert refused > len(whole) // 2 and (tmp_path / "classes.jar").read_bytes() == b"classes"
 
 
 def test_attached():
