@@ -13,6 +13,10 @@ from scripted import MS, latency_ratio, record_of, report_of
 from fairlap import check_device
 from fairlap.checkup import steps
 from fairlap.devices.local import Local
+from fairlap.devices.lock import locked, read_note
+from fairlap.platforms import Called
+from fairlap.runtimes import android_build
+from fairlap.runtimes.executorch.android import LIBRARY
 
 
 @pytest.fixture
@@ -92,3 +96,25 @@ def test_a_wrong_command_is_refused_before_any_step(fairlap, options, phrase):
     outcome = fairlap("devices", *options)
     assert outcome.exit_code == 2 and phrase in outcome.stderr and "Checking" not in outcome.stderr
     assert [path.read_text() for path in Path().iterdir()] == ["{}"]
+
+
+@pytest.mark.parametrize("runtime", ["/mnt/Acme Corp/heron/env", "acme/heron/env", "heron/env"])
+def test_the_folders_of_a_runtime_stay_out_of_the_file(check, runtime):
+    report = check("--runtime", runtime, private=("acme", "corp", "heron"))
+    assert runtime in stopped_at(report, "launch", 2) and ".../env" in Path("fairlap-check.json").read_text()
+
+
+def test_whoever_holds_the_device_stays_out_of_the_file(check, monkeypatch, tmp_path):
+    monkeypatch.setenv("FAIRLAP_LOCK", str(tmp_path / "lock"))
+    monkeypatch.setattr(Local, "holder", lambda _: read_note("fairlap-held-by-7@herons-laptop"))
+    with locked(tmp_path / "lock", lambda: None):
+        report = check("--timeout", 0.001, private=["herons-laptop"])
+    assert "herons-laptop" in stopped_at(report, "stage", 3)
+
+
+def test_mavens_log_stays_out_of_the_file(check, monkeypatch):
+    log = "[ERROR] Could not transfer artifact from/to heron-mirror: Unknown host maven.heron.example"
+    monkeypatch.setattr(android_build.shutil, "which", lambda name: name)
+    monkeypatch.setattr(android_build, "call_here", lambda words: Called(words, 1, log, ""))
+    monkeypatch.setattr(steps, "runner_for", lambda *_: android_build._fetch("a:absent:1:aar", LIBRARY))
+    assert log in stopped_at(check(private=["heron"]), "launch", 3)

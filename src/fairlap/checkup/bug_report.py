@@ -2,14 +2,18 @@
 
 import platform
 import re
+import sys
+import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from ipaddress import IPv6Address
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from fairlap.checkup.report import CheckupReport, CheckupStep
+from fairlap.platforms import cache_folder
 from fairlap.record.destinations import FileKind, starting_with
 from fairlap.version import VERSION
 
@@ -31,6 +35,7 @@ _SHAPES = re.compile(
     | \b[\da-f]{2}(?::[\da-f]{2}){5}\b                             # MAC addresses.
     | \b[\da-f]{8}-[\da-f-]{16,}\b | \b[\da-f]{32,}\b              # UDIDs, UUIDs and hashes.
     | \b[\w.-]+\.(?:local|lan|home|internal|corp|com|net|org|edu|io)\b(?!\.\w)  # Host names.
+    | (?<=\(fairlap\)\ on\ )[\w.-]+                                # The machine of whoever holds the lock.
     | (?<=SHA256:)\S+                                              # A key's fingerprint.
     """,
     re.X | re.I,
@@ -46,8 +51,10 @@ def render_bug_report(report: CheckupReport, private: Iterable[str]) -> bytes:
 
     def clean_step(step: CheckupStep) -> CheckupStep:
         # Before a login, a log can hold any banner and any relay's name. Xcode's holds the names of phones and people.
-        unknowable = step.step == "connect" or report.kind == "ios"
-        return replace(step, message=scrub(step.message.partition(_LOG)[0] if unknowable else step.message, names))
+        # Maven's holds those of a company's mirrors and proxies.
+        cause = step.message.partition(_LOG)[0]
+        unknowable = step.step == "connect" or report.kind == "ios" or cause.startswith("Maven")
+        return replace(step, message=scrub(cause if unknowable else step.message, names))
 
     device, runtime = report.device, report.runtime
     if device:
@@ -65,12 +72,22 @@ def render_bug_report(report: CheckupReport, private: Iterable[str]) -> bytes:
     return msgspec.json.format(msgspec.json.encode({"fairlap_check": VERSION, "host": host, "report": cleaned})) + b"\n"
 
 
+def folders_of(runtimes: Iterable[Path]) -> set[str]:
+    """Returns the folders in use that `scrub` can't find by their shape, being relative or having odd names."""
+    here = Path.cwd(), cache_folder(), Path(tempfile.gettempdir()), Path(sys.prefix), Path(__file__).parents[1]
+    folders = (*here, *(each.parent for each in runtimes))
+    return {f"{each}/" for each in folders if each.name and re.search(r"""^[^/]|[\s:'"`]""", str(each))}
+
+
 def scrub(text: str, names: Iterable[str]) -> str:
     """Returns the text without these names, and without addresses, logins, identifiers and private folders."""
     text, names = text.encode(errors="replace").decode(), list(names)
     # Folders go first, as their names may hold spaces, and other names last, as they may be parts of an address.
-    for folder in (name for name in names if name.startswith("/")):
-        text = re.sub(rf"{re.escape(folder)}(?!\w)", "~", text)
+    for name in names:
+        if name.endswith("/"):
+            text = re.sub(rf"(?:(?<![\w.-])|(?<=-[IL])){re.escape(name)}", "~/", text)
+        elif name.startswith("/"):
+            text = re.sub(rf"{re.escape(name)}(?!\w)", "~", text)
     text = _FOLDERS.sub(".../", _HOME.sub("~", _URL.sub(_HIDDEN, text)))
     text = _SHAPES.sub(_HIDDEN, _LIKE_IPV6.sub(_without_ipv6, text))
     return re.sub("|".join([_HIDDEN, *map(_pattern, names)]), _HIDDEN, text)

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from fairlap.checkup import steps
-from fairlap.checkup.bug_report import BUG_REPORT, render_bug_report
+from fairlap.checkup.bug_report import BUG_REPORT, folders_of, render_bug_report
 from fairlap.checkup.document import CheckupResult
 from fairlap.checkup.report import CheckupStep
 from fairlap.devices import KINDS, open_device
@@ -55,7 +55,8 @@ def check_device(
     BUG_REPORT.check(path)
     result = CheckupResult(kind=kind, exit_code=0, steps=[], warnings=[])
     with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch, ExitStack() as connection, ExitStack() as turn:
-        checkup = steps.Checkup(spec, result, progress, Path(scratch), connection, turn, names_of(spec.device))
+        private = names_of(spec.device) | folders_of(spec.runtimes)
+        checkup = steps.Checkup(spec, result, progress, Path(scratch), connection, turn, private)
         _take_steps(checkup)
     with delivering(path, result.warnings):
         BUG_REPORT.write(path, render_bug_report(result, checkup.private))

@@ -112,6 +112,11 @@ def outputs(checkup: Checkup) -> Finding:
     if right:
         return "pass", f"They match PyTorch's: {' and '.join(found)}."
     advice = "This build of the runtime computes wrongly on this CPU. Try another with --runtime."
+    if checkup.device.platform.remote:
+        advice = (
+            "The device's copy of a model is damaged, or this build of the runtime computes wrongly on this CPU. "
+            "Run `fairlap devices --clean` on that --device and check again, and then try another --runtime."
+        )
     return "fail", f"They differ from PyTorch's: {'; '.join(found)}. {advice}"
 
 
