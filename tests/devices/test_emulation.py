@@ -1,13 +1,19 @@
 """An emulator is noticed, and its times decide nothing. tests/arm does the same under a real one."""
 
+from types import SimpleNamespace
+
 import pytest
+from msgspec.structs import asdict
 from scripted import MS, ScriptedDevice, record_of, report_of
 
 from fairlap.benchmark.result import Result
+from fairlap.devices.adb import AndroidPhone
 from fairlap.devices.emulation import maps_an_emulator
 from fairlap.devices.machine import Machine
 from fairlap.record import store
 from fairlap.record.observations import Device
+from fairlap.suites.analysis import Outcome, SuiteReport
+from fairlap.suites.junit import render_junit
 
 
 def device(emulator):
@@ -64,3 +70,21 @@ def test_history_and_saved_records_keep_it_apart(fairlap, tmp_path):
     assert "local emulator) latency" in (tmp_path / "latest.json").read_text()
     for sides in (("3.fairlap", "1.fairlap"), ("3.fairlap", "3.fairlap")):
         assert fairlap("compare", *sides, "--gate", "900%").exit_code == 4
+
+
+@pytest.mark.parametrize(
+    ("serial", "maker", "emulator"), [("A1", "0x41", False), ("A1", "0x00", True), ("emulator-5554", "0x41", True)]
+)
+def test_an_android_emulator_with_a_phones_properties(serial, maker, emulator):
+    answers = {"getprop": "[ro.build.version.sdk]: [34]\n[ro.hardware]: [qcom]\n"}
+    shell = SimpleNamespace(name="adb", pid=1, parent=1, run=lambda script: answers.get(script, ""))
+    shell.attempt = lambda script: (0, f"/proc/cpuinfo:processor\t: 0\n/proc/cpuinfo:CPU implementer\t: {maker}\n")
+    assert AndroidPhone(shell, serial).describe().emulator is emulator
+
+
+@pytest.mark.parametrize("emulator", [None, True])
+def test_junit_says_whose_times_it_holds(emulator):
+    report = SuiteReport(
+        **asdict(report_of({"a": MS}, device=device(emulator))), outcomes=[Outcome(label="a", result="measured")]
+    )
+    assert ("an emulator's" in render_junit(report)) == bool(emulator)

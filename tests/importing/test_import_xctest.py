@@ -77,3 +77,25 @@ def test_the_ios_app_keeps_what_makes_its_runs_unlike(tmp_path, fact, setting):
     shared = {"fairlapApp": 1, "model": "m.pte", "executorch": "1.0", "threads": 1, "samples": {"latency": [5]}}
     [run] = read(tmp_path, json.dumps(shared | {"phone": phone}))
     assert run.settings == {setting: True}
+
+
+@pytest.mark.parametrize(
+    ("before", "test", "simulated"),
+    [
+        ('xcodebuild test -destination "platform=iOS Simulator,name=iPhone 15"', "testSpeed", True),
+        ("Touch Build/Products/Release-iphonesimulator/App.app", "testSpeed", True),
+        ("", "test_forward_net_pte_iOS_18_0_arm64", True),
+        ("", "test_forward_net_pte_macOS_15_1_0_arm64", False),
+        ("{ platform:iOS Simulator, name:iPhone 15 }", "test_forward_net_pte_iOS_18_0_iPhone15_4", False),
+    ],
+)
+def test_a_simulators_times_are_no_phones(tmp_path, before, test, simulated):
+    [run] = read(tmp_path, f"{before}\n{xctest(f'Tests {test}', CLOCK)}")
+    assert bool(run.device.emulator) == ("emulator" in codes(run)) == simulated
+
+
+@pytest.mark.parametrize(("model", "emulated"), [("sdk_gphone64_arm64", True), ("Pixel 8", False)])
+def test_an_android_emulators_times_are_no_phones(tmp_path, model, emulated):
+    entry = {"metric": "avg_inference_latency(ms)", "actualValue": 5, "deviceInfo": {"device": "google", "arch": model}}
+    [run] = read(tmp_path, json.dumps([entry]))
+    assert bool(run.device.emulator) == ("emulator" in codes(run)) == emulated

@@ -43,16 +43,17 @@ class AndroidPhone(Remote):
         super().__init__(shell, self.KIND, FOLDER, lock="/data/local/tmp")
 
     def describe(self) -> Device:
-        phone = self._phone
+        phone, machine = self._phone, super().describe()
         return replace(
-            super().describe(),
+            machine,
             identity=identity_of(phone.serial or self.serial),
             model=phone.model,
             system="Android",
             release=phone.release,
             architecture=phone.abi,
-            cpu=phone.chip or super().describe().cpu,
-            emulator=phone.emulator,
+            cpu=phone.chip or machine.cpu,
+            # Emulators for games give a real phone's properties, but adb names them as it does Google's.
+            emulator=phone.emulator or bool(machine.emulator) or self.serial.startswith("emulator-"),
             context=self.CONTEXT,
         )
 

@@ -23,6 +23,7 @@ def render_junit(report: SuiteReport) -> str:
     root = Element("testsuites", {"name": "fairlap", **totals})
     suite = SubElement(root, "testsuite", {"name": "fairlap", **totals})
     cases = {case.label: case for case in report.cases}
+    emulators = {device.name for device in report.devices if device.emulator}
     for outcome in report.outcomes:
         seconds = f"{(outcome.duration or 0) / 1e9:.3f}"
         test = SubElement(suite, "testcase", classname="fairlap", name=_text(outcome.label), time=seconds)
@@ -32,10 +33,10 @@ def render_junit(report: SuiteReport) -> str:
             SubElement(test, _TAGS[outcome.result], type=outcome.result, message=first).text = reasons
         elif outcome.result == "measured":
             SubElement(test, "skipped", message="It was measured, and had nothing to be checked against.")
-        metrics = cases[outcome.label].metrics.items()
-        SubElement(test, "system-out").text = "\n".join(
-            f"{CATALOG[name].title}: {metric_text(metric)}" for name, metric in metrics
-        )
+        case = cases[outcome.label]
+        caveat = ["Times and memory here are an emulator's, and no device's."] if case.device in emulators else []
+        figures = [f"{CATALOG[name].title}: {metric_text(metric)}" for name, metric in case.metrics.items()]
+        SubElement(test, "system-out").text = "\n".join(caveat + figures)
     indent(root)
     return f"{_START.splitlines()[0]}\n{tostring(root, 'unicode')}\n"
 

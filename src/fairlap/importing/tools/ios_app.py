@@ -39,7 +39,7 @@ def read(log: Log) -> Iterator[ToolRun]:
             run.note("debug-build", "The app was built for Debug.")
         if phone.simulator:
             run.settings["simulator"] = True
-            run.note("emulator", "This is a simulator: its times say nothing about a phone's.")
+            run.mark_emulated(phone.device(phone.model))
         if phone.thermal_status:
             run.note("throttled", "The phone was hot enough to hold its CPU back.")
         if phone.low_power:

@@ -13,6 +13,7 @@ TITLE = "the JSON of ExecuTorch's Android benchmark"
 MARKS = ('"actualValue"',)
 
 _RUNTIME = Runtime(name="executorch", runner="minibench")
+_EMULATOR = re.compile(r"sdk_g?phone|Android SDK built for|Cuttlefish")  # As Google's name their model.
 _SCALES = NS_PER | {"mb": MIB, "": 1}
 _MEANS = {"avg_inference_latency": "latency", "trimmean_inference_latency": "trimmed_latency"}
 _VALUES = {
@@ -67,6 +68,8 @@ def _run(entries: list[_AppResult]) -> ToolRun:
     if name := f"{phone.device} {phone.arch}".strip():
         system, _, release = phone.os.partition(" ")
         run.device = Device(name=name, model=name, system=system or None, release=release or None, context="app")
+        if _EMULATOR.search(name):
+            run.mark_emulated(run.device)
     left_out = []
     for entry in entries:
         name, unit = re.findall(r"([^(]*)\(?([^)]*)", entry.metric)[0]

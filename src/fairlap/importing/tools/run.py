@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from fairlap.catalog.index import CATALOG
@@ -66,6 +67,11 @@ class ToolRun:
 
     def note(self, code: str, message: str) -> None:
         self.notes.append(Note(code=code, message=message))
+
+    def mark_emulated(self, device: Device) -> None:
+        """Gives the run this device, as one that only stands in for a phone."""
+        self.device = replace(device, emulator=True)
+        self.note("emulator", "This is an emulator or a simulator: its times say nothing about a phone's.")
 
     def note_left_out(self, names: Iterable[str]) -> None:
         if listed := sorted(set(names)):

@@ -19,6 +19,8 @@ _APP_TEST = re.compile(
     r"test_(load|forward|generate|prediction)_(.+?)(?:_iPhone|_iPad)?"
     r"(?:_(iOS|iPadOS|macOS)_(\d+(?:[._]\d+)*)_(\w+)|_([A-Za-z]+\d+,\d+)_(iOS|iPadOS|macOS)_([\d.]+))"
 )
+# The destination and the build folder, as xcodebuild prints them. A list of destinations has "platform:".
+_SIMULATOR = re.compile(r"platform=\w+ Simulator|-iphonesimulator/")
 _CLOCKS = {"load": "load_time", "generate": "generation_time"}  # In any other test, the clock gives latency.
 _BYTES_PER = {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9}
 _METRICS: dict[str, tuple[str, dict[str, float]]] = {
@@ -59,6 +61,16 @@ class _XcodeTest(msgspec.Struct, rename="camel"):
 
 def read(log: Log) -> Iterator[ToolRun]:
     """Yields a run for each test that measured something, or that should have."""
+    simulated = bool(_SIMULATOR.search(log.text))
+    for run in _runs(log):
+        device = run.device or Device(name="Simulator", context="app")
+        # A simulator gives the Mac's architecture where a phone gives its model.
+        if simulated or (device.system in ("iOS", "iPadOS") and device.model in ("arm64", "x86_64")):
+            run.mark_emulated(device)
+        yield run
+
+
+def _runs(log: Log) -> Iterator[ToolRun]:
     yield from _from_lines(log)
     for _, test in log.objects("testRuns", _XcodeTest):
         for attempt in test.test_runs:
