@@ -8,7 +8,7 @@ from fairlap.benchmark.result import report_tables
 from fairlap.benchmark.sections import comparisons
 from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import count_of, number, quantity
-from fairlap.reports import CaseReport, Comparison
+from fairlap.reports import CaseReport, Check, Comparison
 from fairlap.scenario import Topic
 from fairlap.tuning.report import Candidate, TuneReport
 from fairlap.tuning.words import amount_of_loss
@@ -60,9 +60,8 @@ class TuneResult(Shown, TuneReport):
 
     def tables(self) -> dict[str, Rows]:
         candidates = [flat(each) | each.metrics for each in self.candidates]
-        return {"candidates": candidates, "kept_in_float": list(map(flat, self.winner.kept_in_float))} | report_tables(
-            self
-        )
+        kept = list(map(flat, self.winner.kept_in_float))
+        return {"candidates": candidates, "kept_in_float": kept, **report_tables(self)}
 
     @property
     def _allowed(self) -> float:
@@ -87,14 +86,18 @@ class TuneResult(Shown, TuneReport):
             cost += f", {gain or f'{answer.amount(change)} against'} the float model"
         yield f"Ship {winner.path}. {cost}."
         yield f"{score.title} moves by {answer.amount(changes[score.name])} ({answer.interval(changes[score.name])})."
-        checks = [check for check in self.gate or [] if check.new == winner.label and check.check != "outputs"]
         if winner.proven:
-            yield f"The interval proves {'every budget' if len(checks) > 1 else 'the budget'}."
+            yield f"The interval proves {'every budget' if len(self._checks()) > 1 else 'the budget'}."
         else:
-            yield "That qualifies, but the interval doesn't prove it."
-            yield from (check.reason for check in checks if check.result != "pass")
-            if case.quality and case.quality.change and case.quality.change.samples_to_decide:
-                yield "That counts only the confirmation's, which are at most half of --data, as far as --time allows."
+            yield "That qualifies, but the interval doesn't prove the budget."
+
+    def _checks(self) -> list[Check]:
+        return [check for check in self.gate or [] if check.new == self.winner.label and check.check != "outputs"]
+
+    def _doubts(self) -> Iterator[str]:
+        yield from (check.reason for check in self._checks() if check.result != "pass")
+        if (quality := self._case().quality) and quality.change and quality.change.samples_to_decide:
+            yield "Only the confirmation's count, which are at most half of --data."
 
     def _why_kept(self) -> str:
         allowed = amount_of_loss(CATALOG[self.score], self._allowed, self._allowed, self.max_kl is not None)
@@ -116,6 +119,7 @@ class TuneResult(Shown, TuneReport):
         score, noun = case.metrics[self.score], "chunk" if case.generation else "sample"
         facts: list[tuple[Text, Text]] = [
             (Term(self.score), None if changes else f"{metric_text(score)} ({about_metric(score)})"),
+            ("Not proven", " ".join(self._doubts())),
             ("Confirmed on", f"{count_of(counts.confirmation, noun)} that neither calibration nor the search saw"),
             ("Searched on", f"{count_of(counts.search, f'other {noun}')}, in {quantity(self.duration, 'ns')} in all"),
         ]

@@ -21,12 +21,12 @@ from fairlap.tuning.trials import Shares
 DEFAULT_KL, DEFAULT_SECONDS, DEFAULT_CHUNKS = 0.1, 1800, 12
 _SPEED = "token_latency"
 _FEWEST_CHARACTERS = 1000
-# Each variant with the KL divergence that a small model has in it, and where its cost lies between the first's and
+# Each variant with a guess at the KL divergence that a small model has in it, and where its cost lies between the first's and
 # float's. The first variant that is measured puts these right, since only their ratios count from then on.
 LADDER = {
-    Variant("executorch", "8da4w", int8_share="0%"): Rung(noise=0.14),
-    Variant("executorch", "8da4w"): Rung(noise=0.1, share=0.02),
-    Variant("executorch", "8da4w", int8_share="50%"): Rung(noise=0.05, share=0.07),
+    Variant("executorch", "8da4w", int8_share="0%"): Rung(noise=0.1),
+    Variant("executorch", "8da4w"): Rung(noise=0.065, share=0.02),
+    Variant("executorch", "8da4w", int8_share="50%"): Rung(noise=0.035, share=0.07),
     Variant("executorch", "int8-dynamic"): Rung(noise=0.01, share=0.14),
 }
 
