@@ -80,6 +80,16 @@ def test_earlier_tokens_are_in_the_context(model, request):
     assert hot[0].pieces != hot[1].pieces and len(hot[0].times) == len(hot[1].pieces) == 30
 
 
+def test_filling_the_context_is_in_no_total_of_a_pte():
+    """The figures are a real model's, since a tiny one takes under a tick."""
+    from fairlap.runners.python.executorch_text import _joined
+
+    filling = {"aggregate_model_execution_time_ms": 4610, "inference_end_ms": 4618}
+    text = {"aggregate_model_execution_time_ms": 5176, "inference_end_ms": 5191, "prompt_tokens": 41}
+    found = _joined([text | {"generated_tokens": 3}], filling)
+    assert found == text | {"aggregate_model_execution_time_ms": 566, "generated_tokens": 3}
+
+
 def test_a_gguf_has_its_rates_from_the_runtimes_counters(tiny_gguf, fairlap):
     case = fairlap("llm", tiny_gguf, "--prompt-tokens", 1, "--new-tokens", 9, "--save", "r", "--json", *QUICK).case
     record = store.load(Path("r"))
@@ -214,6 +224,19 @@ def test_a_folder_that_cannot_write(tiny_genai, fairlap, tmp_path, damage, cause
     damage(shutil.copytree(tiny_genai, tmp_path / "m"))
     outcome = fairlap("llm", "m")
     assert outcome.exit_code == 2 and re.search(cause, outcome.stderr)
+
+
+def test_a_folders_own_search_changes_nothing(tiny_genai, fairlap, tmp_path):
+    file = shutil.copytree(tiny_genai, tmp_path / "m") / "genai_config.json"
+    config = json.loads(file.read_text())
+    config["search"] |= {"batch_size": 2, "no_repeat_ngram_size": 1}
+    file.write_text(json.dumps(config))
+    plain, own = fairlap("llm", tiny_genai, "m", "--json", *QUICK).json["cases"]
+    assert own["generation"]["text"] == plain["generation"]["text"]
+
+
+def test_compare_takes_a_folder_for_a_model(tiny_genai, fairlap):
+    assert "Measure it with `fairlap llm`" in fairlap("compare", tiny_genai, tiny_genai).stderr
 
 
 def test_the_worker_survives_commands_out_of_order(tiny_gguf):

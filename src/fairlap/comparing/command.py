@@ -17,6 +17,7 @@ from fairlap.record.loading import load_records
 from fairlap.record.observations import Criteria
 from fairlap.record.store import Record, is_record
 from fairlap.reports import Report
+from fairlap.runtimes import is_model_folder
 from fairlap.spec.keywords import CompareOptions, Progress, silent
 from fairlap.spec.options import Spec, refuse_unused, with_keywords
 from fairlap.spec.values import Paths
@@ -38,12 +39,16 @@ def compare(*sides: Paths, progress: Progress = silent, **options: Unpack[Compar
     A side is a model, a record or a folder of records. `gate` and `margin` are such as "5%", or shares such as 0.05.
     """
     spec = Spec.of("compare", sides, options)
-    saved = {i: list(load_records([path])) for i, path in enumerate(spec.models) if path.is_dir() or is_record(path)}
+    saved = {i: list(load_records([path])) for i, path in enumerate(spec.models) if _holds_records(path)}
     if saved:
         return Result.of(
             _compare_saved(spec, saved, progress, [name for name, value in options.items() if value is not None])
         )
     return benchmark(spec, progress)
+
+
+def _holds_records(path: Path) -> bool:
+    return not is_model_folder(path) if path.is_dir() else is_record(path)
 
 
 def _compare_saved(spec: Spec, saved: dict[int, list[Record]], progress: Progress, passed: list[str]) -> Report:
@@ -61,6 +66,11 @@ def _compare_saved(spec: Spec, saved: dict[int, list[Record]], progress: Progres
         for place, records in saved.items()
     }
     if models:
+        if spec.data is None and any(run.case.generation for run in runs[min(saved)]):
+            raise InputError(
+                f"{spec.models[min(saved)]} holds generated text. Measure the model with `fairlap llm --save`, and "
+                "compare the two records."
+            )
         if spec.save:
             check_writable(spec.save, [record.path for records in saved.values() for record in records])
         measured = measure_like(runs[min(saved)], replace(spec, models=tuple(models.values())), progress)

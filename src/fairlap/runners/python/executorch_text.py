@@ -115,23 +115,25 @@ class ExecuTorchTextWorker:
             times.append(perf_counter_ns())
             pieces.append(piece)
 
-        def write(text: str) -> None:
-            config = self._module.GenerationConfig(max_new_tokens=tokens - len(times), **settings)
+        def write(text: str, most: int) -> None:
+            config = self._module.GenerationConfig(max_new_tokens=most, **settings)
             self._runner.generate(text, config, on_token, lambda found: stats.append(_fields(found)))
 
         def write_all() -> None:
-            write(prompt)
+            write(prompt, tokens)
             # The bindings can't ignore an end of the text. A prompt of one token takes its place, in one more step.
             while self._cached and len(times) < tokens:
-                write(_ONE_TOKEN)
+                write(_ONE_TOKEN, tokens - len(times))
 
         began = perf_counter_ns()
         self._runner.reset()
-        if earlier:
-            _undisturbed(lambda: self._runner.prefill(earlier, self._module.GenerationConfig(**settings)))
+        if earlier:  # Unlike `prefill`, this says how much it has added to the runner's totals.
+            _undisturbed(lambda: write(earlier, 1))
+        filling = stats.pop() if earlier else {}
+        del times[:], pieces[:]
         start, cpu = _undisturbed(write_all)
         return {
-            "stats": _joined(stats),
+            "stats": _joined(stats, filling),
             "before": start - began,
             "times": [time - start for time in times],
             "pieces": [base64.b64encode(piece.encode(errors="surrogateescape")).decode() for piece in pieces],
@@ -139,11 +141,14 @@ class ExecuTorchTextWorker:
         }
 
 
-def _joined(parts: list[dict[str, float]]) -> dict[str, float]:
-    """Returns the statistics of a text that was written in parts. The runner's totals run on until it is reset."""
+def _joined(parts: list[dict[str, float]], filling: dict[str, float]) -> dict[str, float]:
+    """Returns the statistics of a text that was written in parts, without those of `filling` the context before it.
+
+    The runner's totals run on until it is reset.
+    """
     steps = sum(part["prompt_tokens"] + part["generated_tokens"] for part in parts) - parts[0]["prompt_tokens"]
-    latest = {name: value for name, value in parts[-1].items() if name.startswith(("aggregate_", "inference_end"))}
-    return parts[0] | latest | {"generated_tokens": steps}
+    totals = {name: value - filling.get(name, 0) for name, value in parts[-1].items() if name.startswith("aggregate_")}
+    return parts[0] | totals | {"inference_end_ms": parts[-1]["inference_end_ms"], "generated_tokens": steps}
 
 
 def _undisturbed(generate: Callable[[], None]) -> tuple[int, int]:

@@ -59,6 +59,7 @@ class GenAiEngine:
             settings.set_search_options(
                 max_length=room, min_length=room, do_sample=temperature > 0, temperature=temperature or 1.0,
                 top_k=self.vocabulary if temperature else 1, top_p=1.0, repetition_penalty=1.0, num_beams=1,
+                no_repeat_ngram_size=0, batch_size=1,
             )  # fmt: skip
             self._generator = None
             self._generator, self._made_for = genai.Generator(self._model, settings), (room, temperature)

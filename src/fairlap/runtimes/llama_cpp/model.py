@@ -102,7 +102,8 @@ def _tensors(path: Path, file: Gguf) -> Iterator[NamedTensor | UnreadWeights]:
             import gguf  # Slow to load.
 
             try:
-                values = gguf.dequantize(stored, gguf.GGMLQuantizationType(tensor.code)).reshape(tensor.shape)
+                with np.errstate(all="ignore"):  # A damaged scale gives NaN, which the profile counts.
+                    values = gguf.dequantize(stored, gguf.GGMLQuantizationType(tensor.code)).reshape(tensor.shape)
             except (NotImplementedError, ValueError):
                 yield UnreadWeights(f"the package gguf can't read {tensor.type}")
             else:
