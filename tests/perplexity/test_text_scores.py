@@ -13,7 +13,10 @@ from scipy import special
 from tokenizers import Tokenizer
 
 import fairlap as api
+from fairlap.benchmark.reporting import build_report
 from fairlap.formats.companions import companion
+from fairlap.record import store
+from fairlap.record.observations import Criteria
 from fairlap.suites.file import read_suite
 
 pytestmark = pytest.mark.llm
@@ -84,6 +87,14 @@ def test_every_runtime_against_the_float_reference(
     fairlap("report", "r", "--html", "page.html")
     assert "KL divergence against decode rate" in Path("page.html").read_text()
 
+    # The reference has no speed. That must neither hold up a gate on the others, nor make one pass on nothing.
+    for sides in (["r"], ["r", "r"]):
+        checks = {check["check"] for check in fairlap("compare", *sides, "--gate", "5%", "--json").json["gate"]}
+        assert "decode_rate" in checks and "speed" not in checks
+    record = store.load(Path("r"))
+    record.header.cases, record.header.criteria = record.header.cases[:2], Criteria(gate=0.05)
+    assert [(check.check, check.result) for check in build_report(record).gate] == [("speed", "undecided")]
+
 
 def test_chunks_of_512_tokens_and_a_start_token(tiny_checkpoint, tiny_gguf, official, fairlap, tmp_path):
     starting = write_gguf(tiny_checkpoint, tmp_path / "bos.gguf", more=lambda writer: writer.add_add_bos_token(True))
@@ -120,6 +131,14 @@ def test_two_records_share_a_perplexity_and_no_divergence(tiny_gguf, rounded, fa
     outcome = fairlap("compare", "a", "b", "--max-kl", 1, "--json")
     assert outcome.json["comparisons"][0]["difference"] == pytest.approx(second["perplexity"] - first["perplexity"])
     assert outcome.exit_code == 4 and "both models in one" in outcome.json["gate"][0]["reason"]
+    assert "Measure the model with `fairlap llm --save`" in fairlap("compare", "a", rounded).stderr
+
+
+def test_history_keeps_divergences_from_two_models_apart(tiny_gguf, rounded, fairlap, tmp_path):
+    for place, first in enumerate((tiny_gguf, shutil.copy(rounded, tmp_path / "copy.gguf"))):
+        evaluate(fairlap, first, rounded, "--limit", 2, "--save", f"{place}.fairlap")
+    lines = [line for line in fairlap("history", ".", "--json").json["lines"] if line["name"] == "q4.gguf"]
+    assert sorted(line["samples"] for line in lines) == [f"2 of text.txt against {n}.gguf" for n in ("copy", "tiny")]
 
 
 def wider(tensors):
@@ -140,6 +159,15 @@ def test_another_vocabulary_gets_no_divergence(tiny_checkpoint, tiny_gguf, fairl
     assert cause in next(each for each in outcome.json["warnings"] if each["code"] == "vocabularies-differ")["message"]
     same_tokens = "weights" in changes
     assert outcome.exit_code == 4 and (outcome.json["comparisons"][0]["metric"] == "perplexity") == same_tokens
+    assert outcome.json["ranking"].get("score") == ("perplexity" if same_tokens else None)
+
+
+def test_no_other_score_takes_the_gate_on_agreement(tiny_checkpoint, tiny_gguf, rounded, fairlap, tmp_path):
+    other = write_gguf(tiny_checkpoint, tmp_path / "o.gguf", tokens=lambda each: [*each, "<a>", "<b>"], weights=wider)
+    outcome = evaluate(fairlap, tiny_gguf, rounded, other, "--metric", "top_token_agreement", "--max-drop", "10%")
+    found = [(check["check"], check["result"]) for check in outcome.json["gate"]]
+    assert found == [("top_token_agreement", "fail"), ("measured", "undecided")]
+    assert outcome.exit_code == 2 and "has no top_token_agreement" in outcome.case["error"]
 
 
 def test_a_model_that_gives_nan_does_not_pass(tiny_checkpoint, tiny_gguf, fairlap, tmp_path):
@@ -177,6 +205,9 @@ def test_a_text_that_cannot_be_scored(tiny_gguf, fairlap, tmp_path, name, conten
         (("gguf", "--max-kl", 1), "nothing to compare with"),
         (("gguf", "checkpoint"), "can only stand first"),
         (("checkpoint", "gguf", "--gate", "5%"), "is not timed"),
+        (("checkpoint", "--runtime", "a", "--runtime", "b", "--max-kl", 1), "give a model after it"),
+        (("checkpoint", "gguf", "gguf", *("--runtime", "absent") * 2), "absent"),
+        (("gguf", "--metric", "top_token_agreement"), "Give two"),
         (("absent/m.gguf", "gguf"), "does not exist. Check the path"),
     ],
 )

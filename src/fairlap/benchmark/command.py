@@ -70,7 +70,7 @@ def benchmark(spec: Spec, progress: Progress) -> Result:
 
 
 def _refuse_what_does_nothing(spec: Spec) -> None:
-    if spec.compared and count_sides(spec) > 1:
+    if spec.compared and (len(spec.models) > 1 or count_sides(spec) > 1):  # A reference takes no --runtime.
         return
     if criteria_of(spec).gated or (spec.command == "compare" and len(spec.threads) < 2):
         raise InputError("There is nothing to compare with. Give a second model, or two --runtime.")

@@ -42,9 +42,12 @@ def build_report(record: Record) -> Report:
     # A case with two pairs has each metric compared in only one of them.
     confidence = shared_confidence(len({new.case.label for _, new in pairs}))
     duration = header.plan.duration if header.plan else None
-    for base, new in pairs:
+    limits = criteria_by_pair([(base.case, new.case) for base, new in pairs], criteria)
+    for (base, new), held in zip(pairs, limits, strict=True):
         estimate = partial(paired_change, record, base.case, new.case, confidence)
-        pair = Pair(base, new, _criteria_between(base.case, new.case, criteria), estimate, duration, confidence)
+        if new.case.reference not in (None, base.case.label):  # Its scores are held to its reference.
+            held = structs.replace(held, max_drop=None, max_kl=None)
+        pair = Pair(base, new, held, estimate, duration, confidence)
         judgement = judge(pair)
         account_for_blocks(pair, judgement)
         add_judgement(report, judgement)
@@ -54,7 +57,8 @@ def build_report(record: Record) -> Report:
         undecide_if_emulated(own, cases[case.label])
         report.gate = [*(report.gate or []), *own] if own else report.gate
     if header.plan:
-        report.ranking = rank_cases(report, partial(_is_slower, cases, criteria))
+        read = {case.quality.sha256 for case in header.cases if case.quality and case.quality.chunk_tokens}
+        report.ranking = rank_cases(report, partial(_is_slower, cases, criteria), scored_alike=len(read) < 2)
     report.sweeps, cliffs = report_sweeps(record, {label: each.report for label, each in cases.items()})
     warnings = report.warnings + cliffs + machine_warnings(record, report.cases)
     report.warnings = leading_first(_said_once(warnings, len(cases)))
@@ -73,6 +77,12 @@ def report_case(record: Record, case: Case, criteria: Criteria) -> Observed:
 def warnings_of(observed: Observed) -> list[Warning]:
     """Returns all the warnings about one case."""
     return [found for scenario in SCENARIOS for found in scenario.warnings(observed)] + case_warnings(observed)
+
+
+def criteria_by_pair(pairs: Sequence[tuple[Case, Case]], criteria: Criteria) -> list[Criteria]:
+    """Returns what each pair is held to. A reference has no speed, so it is spared a gate that other pairs can take."""
+    untimed = [bool(base.quality and base.quality.chunk_tokens and not base.launches) for base, _ in pairs]
+    return [structs.replace(criteria, gate=None) if each and not all(untimed) else criteria for each in untimed]
 
 
 def judge(pair: Pair) -> Judgement:
@@ -132,12 +142,6 @@ def join_reports(records: Sequence[Record]) -> Report:
 def _compared_with(case: Case) -> list[str]:
     """After a reference that isn't timed, the next model is the baseline for speed."""
     return list(dict.fromkeys(filter(None, (case.reference, case.baseline))))
-
-
-def _criteria_between(base: Case, new: Case, criteria: Criteria) -> Criteria:
-    if new.reference and base.label != new.reference:
-        return structs.replace(criteria, max_drop=None, max_kl=None)
-    return structs.replace(criteria, gate=None) if new.reference and not base.launches else criteria
 
 
 def _is_slower(cases: dict[str, Observed], criteria: Criteria, name: str, first: str, second: str) -> bool:

@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from fairlap.benchmark.reporting import add_judgement, judge, leading_first, report_case, warnings_of
+from fairlap.benchmark.reporting import add_judgement, criteria_by_pair, judge, leading_first, report_case, warnings_of
 from fairlap.catalog.entry import MEMORY_DRIFT, SPEED, TIME_DRIFT, Entry
 from fairlap.catalog.index import CATALOG
 from fairlap.comparing.sides import SavedRun, Side, baseline_for, group_sides, one_a_record
@@ -43,14 +43,15 @@ def compare_runs(arguments: Sequence[Sequence[SavedRun]], criteria: Criteria) ->
     )
     failed = [run for argument in arguments for run in argument if run.case.failure]
     confidence = shared_confidence(len(pairs))
-    for base, new in pairs:
+    limits = criteria_by_pair([(base[-1].case, new[-1].case) for base, new in pairs], criteria)
+    for (base, new), held in zip(pairs, limits, strict=True):
         # Only these two cases' runs say how they drift: a steadier model's variance would understate theirs.
         identities = {base[0].identity, new[0].identity}
         repeats = [one_a_record([run for run in runs if run.identity == each]) for each in identities]
         repeats = [group for group in repeats if len(group) >= _RUNS_FOR_DRIFT]
         estimate = partial(_unpaired_change, base, new, repeats, confidence)
-        judgement = judge(Pair(shown[id(base)], shown[id(new)], criteria, estimate, confidence=confidence))
-        _allow_for_separate_runs(judgement, base, new, repeats, criteria)
+        judgement = judge(Pair(shown[id(base)], shown[id(new)], held, estimate, confidence=confidence))
+        _allow_for_separate_runs(judgement, base, new, repeats, held)
         # A side shows its sound runs, and a model that crashes only at times must not pass on those.
         crashed = next((run for run in failed if run.side == new[-1].side), None)
         if crashed and not new[-1].case.failure and new[-1].side != base[-1].side:

@@ -50,7 +50,10 @@ def cut_chunks(found: Tokenized, length: int, limit: int | None, source: str) ->
     if found.start is not None:
         chunks[:, 0] = found.start
     if chunks.max() >= found.vocabulary:
-        raise InputError(f"{source} has token {chunks.max():,}, which the model has no score for. Give another text.")
+        raise InputError(
+            f"{source} has token {chunks.max():,}, and the model scores only {found.vocabulary:,} tokens. "
+            "Check that the tokenizer is the model's own."
+        )
     return chunks
 
 

@@ -61,6 +61,7 @@ ENTRIES: list[Entry] = [
         "Different tokenizers",
         "Two language models have one vocabulary, and split the text differently. Both were scored on the first "
         "model's tokens, so the scores leave out what the other tokenizer costs.",
-        advice="Both were scored on the latter's tokens. Convert the model again with its own tokenizer.",
+        advice="Both were scored on the latter's tokens. If the text spells out a control token such as <unk>, that "
+        "is the cause. Otherwise convert the model again with its own tokenizer.",
     ),
 ]

@@ -22,7 +22,7 @@ def judge_text(pair: Pair, judgement: Judgement) -> None:
         if pair.base.record is pair.new.record and not from_base:
             return
         if base.sha256 == new.sha256:
-            why = "A KL divergence needs both models in one `fairlap eval`, with one vocabulary."
+            why = "Any score but perplexity needs both models in one `fairlap eval`, with one vocabulary."
             names = [name for name in new.values if name in base.values and (from_base or name == PERPLEXITY)]
             found = {name: _compare(name, pair, base.values[name], new.values[name]) for name in names}
             judgement.comparisons[:0] = sorted(found.values(), key=lambda each: each.metric != new.score)

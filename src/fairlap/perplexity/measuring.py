@@ -16,12 +16,13 @@ from fairlap.generation.workload import Generating, Prompt
 from fairlap.measure.launches import Subject, failures_kept, launch
 from fairlap.measure.session import Session
 from fairlap.perplexity.chunks import CHUNK_TOKENS, cut_chunks, read_text, share_vocabulary
-from fairlap.perplexity.scores import KL, PERPLEXITY, TokenScores, to_log_probabilities
+from fairlap.perplexity.scores import AGREEMENT, KL, PERPLEXITY, TokenScores, to_log_probabilities
 from fairlap.quality.stored import Quality
 from fairlap.record.files import describe_file, without_home
 from fairlap.record.labels import unique
 from fairlap.record.observations import Case, Note
 from fairlap.runtimes import describe_text_model, prepare_reference
+from fairlap.spec.options import Spec
 
 _SHORTEST_CHUNK = 4
 _REFERENCE_SECONDS = 3600  # Its first answer can wait for a download.
@@ -106,7 +107,7 @@ def measure_text(session: Session) -> Iterator[None]:
                         if reader.sound:
                             reader.open(stack)
                         if reader.sound and reader is not first:
-                            _choose_chunks(reader, reader.tokenize(text), first, tokens, spec.limit, source)
+                            _choose_chunks(reader, reader.tokenize(text), first, tokens, spec, source)
                 _read_all(session, first, group)
     _keep(session, first, others, source)
 
@@ -145,7 +146,7 @@ def _groups(session: Session, others: list[_Reader]) -> list[list[_Reader]]:
 
 
 def _choose_chunks(
-    reader: _Reader, own: protocol.Tokenized, first: _Reader, theirs: protocol.Tokenized, limit: int | None, source: str
+    reader: _Reader, own: protocol.Tokenized, first: _Reader, theirs: protocol.Tokenized, spec: Spec, source: str
 ) -> None:
     label, (count, length) = first.subject.case.label, first.chunks.shape
     if share_vocabulary(theirs, own):
@@ -157,9 +158,11 @@ def _choose_chunks(
         where = f"from token {place:,} on" if place else "in the token that starts a text"
         note = Note(code="tokenizers-differ", message=f"Its tokenizer and that of {label} differ {where}.")
     else:
-        reader.chunks = cut_chunks(own, length, limit, source)
+        reader.chunks = cut_chunks(own, length, spec.limit, source)
         sizes = f"has {own.vocabulary:,} tokens, and that of {label} has {theirs.vocabulary:,}"
         how = sizes if own.vocabulary != theirs.vocabulary else f"is as large as that of {label}, with other tokens"
+        if spec.metric == AGREEMENT:  # Otherwise --max-drop would hold every model to another score.
+            raise InputError(f"its vocabulary {how}, so it has no {AGREEMENT}. Leave out the model, or --metric.")
         more = "" if np.array_equal(reader.chunks, first.chunks) else ", and the perplexities can't be compared"
         note = Note(code="vocabularies-differ", message=f"Its vocabulary {how}. So it has no KL divergence{more}.")
     for case in reader.cases:

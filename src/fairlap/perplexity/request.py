@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairlap.errors import InputError
-from fairlap.perplexity.scores import MAIN_SCORES
+from fairlap.perplexity.scores import AGREEMENT, MAIN_SCORES
 from fairlap.runtimes import describe_text_model, is_reference, needs_tokenizer
 from fairlap.spec.keywords import KEYWORDS
 from fairlap.spec.options import Spec, refuse_unused
@@ -28,6 +28,10 @@ def as_generation(spec: Spec) -> dict[str, Spec]:
         raise InputError(f"A language model has no such score. For --metric, choose from {', '.join(MAIN_SCORES)}.")
     reference = spec.models[0] if spec.models and is_reference(spec.models[0]) else None
     models = spec.models[1:] if reference else spec.models
+    if reference and not models and spec.runtimes:
+        raise InputError(f"{reference} is a reference, and runs on PyTorch. For --runtime, give a model after it.")
+    if spec.metric == AGREEMENT and max(len(spec.models), len(spec.runtimes)) < 2:
+        raise InputError(f"{AGREEMENT} is with the first of several models. Give two, or --metric perplexity.")
     if reference and spec.gate is not None and max(len(models), len(spec.runtimes)) < 2:
         raise InputError(f"{reference} is a reference, and is not timed. For --gate, give two models after it.")
     return {"": replace(spec, command="llm", models=models, reference=reference)}

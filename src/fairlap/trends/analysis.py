@@ -98,7 +98,7 @@ def report_history(records: Iterable[Record], metrics: Sequence[str], match: str
         cases = [case for case in header.cases if not case.failure]
         for case, name in zip(cases, _names(header, cases), strict=True):
             if match.lower() in name.lower():
-                key = name, (*identity.hardware(header, case).values(), *_conditions(case))
+                key = name, (*identity.hardware(header, case).values(), *_conditions(case), _reference(header, case))
                 # Runs are known by their time, since a copy of a record is not another run.
                 runs.setdefault(key, {})[header.created] = _RunSummary(
                     _points(record, case, metrics), _facts(header, case)
@@ -118,7 +118,7 @@ def report_history(records: Iterable[Record], metrics: Sequence[str], match: str
                 runner=case.runtime.runner,
                 method=case.method.name if case.method else None,
                 shapes=identity.shapes(case),
-                samples=f"{case.quality.samples:,} of {case.quality.source}" if case.quality else None,
+                samples=_samples(header, case),
                 threads=case.threads,
                 settings=_settings(case),
                 trends=trends,
@@ -158,6 +158,16 @@ def _conditions(case: Case) -> tuple[object, ...]:
     scored = case.quality and (case.quality.sha256, case.quality.function)
     settings = sorted((identity.settings(case) | _settings(case)).items())
     return case.runtime.name, identity.shapes(case), scored, *settings
+
+
+def _reference(header: Header, case: Case) -> str | None:
+    """Returns the name of the model that a KL divergence is from. One from another model is another quantity."""
+    return next((_own_name(header, each) for each in header.cases if each.label == case.reference), None)
+
+
+def _samples(header: Header, case: Case) -> str | None:
+    against = f" against {name}" if (name := _reference(header, case)) else ""
+    return f"{case.quality.samples:,} of {case.quality.source}{against}" if case.quality else None
 
 
 def _settings(case: Case) -> dict[str, bool | int | float | str]:

@@ -7,10 +7,11 @@ from fairlap.reports import WORST_FIRST, CaseReport, CheckResult, Place, Ranking
 from fairlap.verdicts.summary import main_metric
 
 
-def rank_cases(report: Report, is_slower: Callable[[str, str, str], bool]) -> Ranking | None:
+def rank_cases(report: Report, is_slower: Callable[[str, str, str], bool], scored_alike: bool) -> Ranking | None:
     """Returns the ranking, or None where the cases aren't alternatives to each other.
 
     `is_slower(metric, first, second)` says whether the rounds show that the second case is slower than the first.
+    Scores count only if the cases were `scored_alike`, which language models with unlike tokens are not.
     """
     cases = [case for case in report.cases if case.launches and not case.error]  # A reference is not timed.
     name = main_metric(cases[0]) if len(cases) > 1 else None
@@ -18,7 +19,7 @@ def rank_cases(report: Report, is_slower: Callable[[str, str, str], bool]) -> Ra
         return None
     cases.sort(key=lambda case: _cost(case, name))
     scores = {case.quality.score if case.quality else None for case in cases}
-    score = scores.pop() if len(scores) == 1 else None
+    score = scores.pop() if len(scores) == 1 and scored_alike else None
     places = [Place(label=case.label, result=_result(case, report)) for case in cases]
     for place, case in zip(places, cases, strict=True):
         place.front = score is not None and not any(_beats(other, case, (name, score)) for other in cases)
