@@ -159,7 +159,7 @@ def test_a_language_model_gets_4_bits_a_cache_and_its_tokenizer(made, fairlap):
         (["."], "no config.json"),
         (["weights.pth"], "is a checkpoint"),
         (["x.npy"], "not a PyTorch model"),
-        ([f"{SOURCES}:cnn", "--calibration", "x.npy"], "Add --quantize int8"),
+        ([f"{SOURCES}:cnn", "--calibration", "x.npy"], "Only static int8 is calibrated"),
         ([f"{SOURCES}:cnn", "--quantize", "int8", "--calibration", "gone"], "gone does not exist"),
         ([f"{SOURCES}:cnn", "--name", "../cnn"], "not a plain file name"),
         ([f"{SOURCES}:cnn", "--dynamic", "batch"], "such as 1=256"),

@@ -81,7 +81,7 @@ def test_a_text_model_keeps_its_order_and_types_and_gets_8_bit_embeddings(conver
     assert found["inputs"][:2] == ["int64[1, 12]"] * 2 and found["rewrites"] == ["slice-early"]
     assert [output["shape"] for output in found["outputs"] if output.get("shape")] == [[1, 4], [1, 32]]
     assert all(25 < output["sqnr_db"] < 60 for output in found["outputs"] if output.get("shape"))
-    assert found["files"][found["model"]] < 0.35 * 4 * 32 * (1 << 15)
+    assert found["files"][found["model"]] < 0.4 * 4 * 32 * (1 << 15)  # Each short row has a scale too.
     if to != "executorch":
         path = model(converted, to, "text")
         assert [slot.name for slot in runtime_for(path).describe(path).methods[0].inputs] == ["tokens", "mask"]

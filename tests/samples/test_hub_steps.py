@@ -39,10 +39,14 @@ def test_pictures_are_those_of_transformers(tmp_path, family, config):
 
 
 def test_a_file_that_names_no_processor_gets_the_one_that_transformers_takes():
+    from transformers.models.auto.feature_extraction_auto import FEATURE_EXTRACTOR_MAPPING_NAMES
     from transformers.models.auto.image_processing_auto import IMAGE_PROCESSOR_MAPPING_NAMES
 
     for model_type, family in BY_MODEL_TYPE.items():
-        assert f"'{family}ImageProcessor'" in repr(IMAGE_PROCESSOR_MAPPING_NAMES[model_type])
+        if model_type in IMAGE_PROCESSOR_MAPPING_NAMES:
+            assert f"'{family}ImageProcessor'" in repr(IMAGE_PROCESSOR_MAPPING_NAMES[model_type])
+        else:
+            assert FEATURE_EXTRACTOR_MAPPING_NAMES[model_type] == f"{family}FeatureExtractor"
 
 
 @pytest.mark.parametrize("mode", ["center", "squash"])
@@ -88,7 +92,7 @@ def test_waveforms_are_those_of_transformers(tmp_path):
         ({"image_processor_type": "DetrImageProcessor"}, "its processor is Detr"),
         ({"image_processor_type": "ViTImageProcessor", "do_pad": True}, "the step pad"),
         ({"image_processor_type": "ViTImageProcessor", "size": {"longest_edge": 9}}, "resizes by longest_edge"),
-        ({"feature_extractor_type": "WhisperFeatureExtractor", "sampling_rate": 16_000}, "Whisper"),
+        ({"feature_extractor_type": "ClapFeatureExtractor", "sampling_rate": 48_000}, "Clap"),
     ],
 )
 def test_a_step_that_cannot_be_reproduced_is_refused(tmp_path, config, cause):

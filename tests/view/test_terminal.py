@@ -91,6 +91,7 @@ def test_shared_options_look_alike_and_fit_the_help(fairlap):
         for each in command.params:
             looks.setdefault(each.opts[-1], set()).add(each.make_metavar(click.Context(command)))
     assert {flag for flag, found in looks.items() if flag.startswith("--") and len(found) > 1} == {
+        "--etrecord",  # `export` writes one, and `profile` is given one.
         "--name",  # Of an export, and of a worker's host.
     }
     assert "Did you mean 'compare'?" in fairlap("compaer").stderr
