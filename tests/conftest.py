@@ -151,8 +151,24 @@ def no_waiting(tmp_path_factory):
     machine.IDLE_WATCH_SECONDS = 0
 
 
-def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.name == "test_catalog.py")  # It looks back on all the others.
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    EMITTED.update(getattr(node, "workeroutput", {}).get("emitted", ()))
+
+
+def pytest_sessionfinish(session, exitstatus):
+    """Fails a run of all the tests in which something that the catalog defines was never emitted."""
+    config = session.config
+    if hasattr(config, "workeroutput"):
+        config.workeroutput["emitted"] = sorted(EMITTED)
+        return
+    options = config.option
+    narrowed = options.keyword or options.markexpr or options.deselect or options.lf or options.collectonly
+    whole = config.args_source == pytest.Config.ArgsSource.TESTPATHS and not narrowed
+    unseen = [name for name, entry in CATALOG.items() if entry.kind != "term" and name not in EMITTED]
+    if whole and exitstatus == 0 and unseen:
+        config.get_terminal_writer().line(f"\nDefined but never emitted: {', '.join(unseen)}", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.hookimpl(wrapper=True)

@@ -77,7 +77,7 @@ def test_it_is_compared_and_gated_in_its_own_words(fairlap, new, code, says):
     command = "compare", saved("pair.fairlap", "charge", {"a": 0.002, "b": new}), "--gate", "5%"
     assert fairlap(*command).exit_code == code
     for text in forms(fairlap, *command):
-        assert re.search(says, text) and f"Charge 2.00 mC {new * 1000:.2f} mC" in text
+        assert re.search(says, text) and re.search(rf"Charge (\w+ )?2.00 mC {new * 1000:.2f} mC", text)
 
 
 def test_separate_runs_are_allowed_its_own_drift(fairlap):

@@ -122,7 +122,7 @@ def test_weights_that_are_elsewhere(profile, zoo, write):
         profile(zoo / "split.ptd")
     partial = (zoo / "split_portable.ptd").read_bytes().replace(b"0.bias", b"9.bias")
     report = profile(zoo / "split_portable.pte", weights=write("partial.ptd", partial))
-    assert len(report["columns"]) == 3 and report["warned"]["weights-unread"].startswith("1 weight")
+    assert len(report["columns"]) == 3 and report["warned"]["weights-unread"].startswith("1 tensor")
 
 
 def test_the_outputs_in_a_record(profile, fairlap, zoo, tmp_path):

@@ -59,3 +59,9 @@ def test_eval_gives_agreement_without_labels(fairlap, zoo):
     base, new = (case["metrics"] for case in outcome.json["cases"])
     assert base["agreement"]["value"] == base["variance_kept"]["value"] == 1
     assert 0 < new["variance_kept"]["value"] < 1
+
+
+def test_labels_that_mean_nothing_to_the_model_are_noticed(fairlap, zoo):
+    shape = fairlap("inspect", zoo / "cnn.pte", "--json").json["methods"][0]["inputs"][0]["shape"]
+    np.savez("x.npz", x=np.ones((40, *shape[1:]), np.float32), label=np.arange(40) % 2)
+    assert "score-by-chance" in fairlap("eval", zoo / "cnn.pte", "--data", "x.npz", "--json").warnings

@@ -4,7 +4,9 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import msgspec
 import pytest
+from conftest import strict_json
 
 from fairlap.catalog.index import CATALOG
 from fairlap.errors import InputError, MeasureError
@@ -90,6 +92,10 @@ class World:
         return Report(cases=[case_of(variant.label, accuracy=0.9 - loss)], comparisons=[], warnings=self.warnings)
 
 
+def codes(search):
+    return [each["code"] for each in strict_json(msgspec.json.encode({"warnings": search.warnings}))["warnings"]]
+
+
 def searched(world, folder, progress=lambda *_: None, **changes):
     world.request = request_of(**changes)
     search = Search(world.request, world, world, folder, time.monotonic(), progress)
@@ -147,6 +153,16 @@ def test_it_goes_on_after_an_interruption_without_measuring_anything_twice(tmp_p
 def test_without_time_nothing_is_built(tmp_path):
     search, exhausted = searched(world := World({}), tmp_path, seconds=1)
     assert not exhausted and not world.built and not choose_finalists(search)
+    assert codes(search) == ["time-spent"]
+
+
+def test_a_model_that_cannot_be_simulated_still_gets_its_uniform_variants(tmp_path):
+    def fail(progress):
+        raise InputError("Its outputs have no gradient.")
+
+    (world := World({})).study = fail
+    search, _ = searched(world, tmp_path)
+    assert codes(search) == ["not-simulated"] and search.qualifiers()[0].variant.quantize == "int8"
 
 
 def test_a_float_model_that_guesses_is_refused(tmp_path):
@@ -171,8 +187,8 @@ def report_of(figures, verdict="better", result="pass"):
     return Report(
         cases=cases,
         comparisons=[
-            Comparison(metric="latency", ratio=ratio, verdict=verdict, **pair)
-            for pair, ratio in zip(pairs, (0.2, 0.4), strict=True)
+            Comparison(metric="latency", ratio=latency / figures[PLAIN][0], verdict=verdict, **pair)
+            for pair, (latency, _) in zip(pairs, list(figures.values())[1:], strict=True)
         ],
         gate=[Check(check="accuracy", result=result, reason="", **pair) for pair in pairs],
         warnings=[],

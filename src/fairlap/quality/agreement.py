@@ -12,7 +12,7 @@ from fairlap.quality.scores import Score, mean_of
 from fairlap.quality.tasks import Answered, SampleColumns, Scored, Scorer
 from fairlap.record.files import write_atomically
 
-AGREEMENTS = ("agreement", "variance_kept")
+BY_TOP, BY_VARIANCE = AGREEMENTS = ("agreement", "variance_kept")
 _MOST_VALUES = 1 << 16  # Of one output of one sample. A language model's logits would fill a disk.
 
 
@@ -30,7 +30,7 @@ class Agreement:
     """The first model that it scores fills the folder, and each later one is held against that."""
 
     folder: Path
-    main: str = AGREEMENTS[0]
+    main: str = BY_TOP
 
     def scorer(self, may_be_first: bool) -> Scorer:
         """Returns the scorer of one case."""
@@ -44,12 +44,12 @@ class Agreement:
 
     def scored(self, columns: SampleColumns) -> Scored:
         """Returns the scores from each sample's share of the variance that was lost, and whether its top stayed."""
-        found: dict[str, Score | None] = {"variance_kept": mean_of(1 - columns["lost"])}
+        found: dict[str, Score | None] = {BY_VARIANCE: mean_of(1 - columns["lost"])}
         if "same" not in columns:
             return Scored(found, columns["lost"], predictions={"variance lost": columns["lost"]})
-        by_top = {"agreement": mean_of(columns["same"])}
-        errors = ~columns["same"] if self.main == "agreement" else columns["lost"]
-        scores = by_top | found if self.main == "agreement" else found | by_top
+        by_top = {BY_TOP: mean_of(columns["same"])}
+        errors = ~columns["same"] if self.main == BY_TOP else columns["lost"]
+        scores = by_top | found if self.main == BY_TOP else found | by_top
         return Scored(scores, errors, predictions={"agrees": columns["same"], "variance lost": columns["lost"]})
 
 

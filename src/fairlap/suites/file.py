@@ -14,7 +14,7 @@ from fairlap.measure.rounds import SECONDS_A_CASE
 from fairlap.spec.keywords import KEYWORDS, Command, GateOptions
 from fairlap.spec.options import OPTIONS, Spec, read
 from fairlap.spec.values import NAME, SHARE, Reader, as_list, choice, nearest
-from fairlap.verdicts.budgets import BUDGETED, read_budget
+from fairlap.verdicts.budgets import budgeted, read_budget
 
 MAX_BYTES = 4 << 20
 _SHOWN_PROBLEMS = 20
@@ -132,7 +132,7 @@ def _read_key(key: str, name: str, value: object, other_keys: list[str]) -> Any:
     if name in _SUITE_KEYS:
         return _SUITE_KEYS[name](key, value)
     # An option such as `energy` or `prompt_tokens` shares its name with a metric. A budget's value has a unit.
-    if key == "budgets" or (key in BUDGETED and (name not in OPTIONS or re.search(r"\d *[^\d\s,\]]", str(value)))):
+    if key == "budgets" or (key in budgeted() and (name not in OPTIONS or re.search(r"\d *[^\d\s,\]]", str(value)))):
         raise InputError(f'{key}: budgets are a table. Write budgets = {{latency = "30 ms"}}.')
     if name in OPTIONS and OPTIONS[name].files == "written":
         raise InputError(f"{key} names a file to write, and every case would write the same one. Leave it out.")

@@ -18,7 +18,6 @@ from fairlap.exporting.modules import is_module, save_module
 from fairlap.quality.measuring import read_metric
 from fairlap.record.saving import new_record
 from fairlap.record.store import Record
-from fairlap.reports import warning
 from fairlap.samples.functions import file_of_function
 from fairlap.spec import values
 from fairlap.spec.keywords import Progress, TuneOptions, silent
@@ -115,8 +114,6 @@ def _finish(search: Search, exhausted: bool, record: Record, traced: bool) -> Tu
     files, command = publish_winner(request, search.workshop, confirmed.winner, traced)
     if exhausted:
         search.forget()
-    else:
-        search.warnings.append(warning("time-spent", f"{request.seconds:g} s were not enough for every variant."))
     report = confirmed.report
     report.ranking = None  # It goes by the gate, which asks for proof where `tune` asks for a measured loss.
     # The finalists share their samples, and so most of their warnings.

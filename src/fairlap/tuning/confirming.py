@@ -10,7 +10,7 @@ from fairlap.benchmark.measuring import criteria_of, measure
 from fairlap.benchmark.reporting import build_report
 from fairlap.catalog.index import CATALOG
 from fairlap.errors import FairlapError, MeasureError
-from fairlap.quality.agreement import Agreement
+from fairlap.quality.agreement import BY_VARIANCE, Agreement
 from fairlap.record.labels import relabel
 from fairlap.record.saving import save_record
 from fairlap.record.store import Record
@@ -103,7 +103,7 @@ def _spec(search: Search, finalists: list[Trial]) -> Spec:
     )
     if isinstance(spec.metric, Agreement):
         spec = replace(spec, metric=spec.metric.main)  # The float model's outputs are taken afresh for these samples.
-    if search.journal.score == "variance_kept":
+    if search.journal.score == BY_VARIANCE:
         # Large values outweigh small ones in that score, so each part of the outputs is checked as well.
         spec = replace(spec, tolerance=max(3, -10 * math.log10(max(request.allowed, 1e-4)) - _OUTPUTS_SLACK_DB))
     return spec

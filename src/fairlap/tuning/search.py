@@ -98,6 +98,11 @@ class Search:
         """Returns whether it ended because nothing promising was left."""
         self.families = self.bench.families(self.workshop.survey, self.journal.shares)
         self._score_promising()
+        if not (exhausted := self._explore()):
+            self.warnings.append(warning("time-spent", f"{self.request.seconds:g} s were not enough for every variant."))
+        return exhausted
+
+    def _explore(self) -> bool:
         if not self.workshop.survey.language_model:
             # The other CPUs can lower uniform variants meanwhile. A search that resumes needs its ladders first.
             beside = self._proposals(self.workshop.workers - 1) if len(self.trials) == 1 else []

@@ -11,14 +11,18 @@ from fairlap.reports import CaseReport, Check, CheckResult, Metric
 from fairlap.spec.values import nearest
 from fairlap.stats.intervals import samples_needed
 
-BUDGETED = [name for name, entry in CATALOG.items() if entry.kind == "metric"]
 _EXAMPLES = {"ns": 30e6, "bytes": 30e6, "share": 0.3}  # By unit. For any other it is 30.
+
+
+def budgeted() -> list[str]:
+    """Returns the names that can have a budget."""
+    return [name for name, entry in CATALOG.items() if entry.kind == "metric"]
 
 
 def read_budget(name: str, value: object) -> float:
     """Returns a limit such as "30 ms" in its metric's own unit. Raises InputError."""
-    if name not in BUDGETED:
-        raise InputError(f"{name} is not a budget. The nearest is {nearest(name, BUDGETED)}.")
+    if name not in budgeted():
+        raise InputError(f"{name} is not a budget. The nearest is {nearest(name, budgeted())}.")
     unit = CATALOG[name].unit
     try:
         return read_quantity(str(value), unit)
