@@ -28,7 +28,14 @@ VARIANTS = {
 }
 OWN = {
     "executorch": {"full": ("pictures", {"quantize": "int8", "etrecord": True, "name": "full"})},
-    "onnx": {"fused": ("text", {"rewrites": "fuse", "dynamic": "1=24"}), "static": ("text", {"quantize": "int8"})},
+    "onnx": {
+        "fused": ("text", {"rewrites": "fuse", "dynamic": "1=24"}),
+        "static": ("text", {"quantize": "int8"}),
+        "lone": (
+            "pictures",
+            {"quantize": "int8", "data": "pictures.npy", "keep_float": KEPT[0], "name": "lone", "tolerance": "off"},
+        ),
+    },
     "litert": {},
 }
 

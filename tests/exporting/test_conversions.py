@@ -167,12 +167,22 @@ def test_a_failed_install_says_why_and_is_not_taken_for_a_good_one(fairlap, monk
     assert "--install-litert" in fairlap("export", f"{HERE}/networks.py:text", "-o", "out", "--to", "litert").stderr
 
 
-def test_onnx_runtime_keeps_a_transformers_static_int8_products_in_8_bits(converted, tmp_path):
+def as_onnx_runtime_loads(path, folder):
+    """Returns the operators that are left once the runtime has optimised the model."""
     import onnx
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.optimized_model_filepath = str(tmp_path / "loaded.onnx")
-    onnxruntime.InferenceSession(model(converted, "onnx", "static"), options)
-    ops = {node.op_type for node in onnx.load(tmp_path / "loaded.onnx").graph.node}
+    options.optimized_model_filepath = str(folder / "loaded.onnx")
+    onnxruntime.InferenceSession(path, options)
+    return [node.op_type for node in onnx.load(folder / "loaded.onnx").graph.node]
+
+
+def test_onnx_runtime_keeps_a_transformers_static_int8_products_in_8_bits(converted, tmp_path):
+    ops = as_onnx_runtime_loads(model(converted, "onnx", "static"), tmp_path)
     assert "MatMulIntegerToFloat" in ops and "Gemm" not in ops
+
+
+def test_onnx_runtime_leaves_a_kept_layer_between_two_quantized_ones_in_float(converted, tmp_path):
+    ops = as_onnx_runtime_loads(model(converted, "onnx", "lone"), tmp_path)
+    assert sum(op in ("Conv", "FusedConv", "NhwcFusedConv") for op in ops) == 1 and "QLinearConv" in ops

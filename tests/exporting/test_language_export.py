@@ -11,8 +11,8 @@ from conftest import TESTS, Outcome, exported
 from fairlap.errors import InputError
 from fairlap.exporting.document import ExportResult
 from fairlap.exporting.job import ExportJob
-from fairlap.tuning.language import LADDER
 from fairlap.spec.values import SHARE
+from fairlap.tuning.language import LADDER
 
 torch = pytest.importorskip("torch")
 from checkpoints import WORDS, language_model, tokenizer  # noqa: E402

@@ -184,7 +184,9 @@ def _pooled(output: OutputReport) -> str:
         return f"{percentage(output.equal_share)} of its values are equal"
     if output.sqnr_db is None:
         return "it should be all zeros, and isn't"
-    return f"{beside(output.sqnr_db, output.tolerance_db or 0)} dB, where the tolerance is {output.tolerance_db:g} dB"
+    if output.tolerance_db is None:
+        return f"{output.sqnr_db:.1f} dB"
+    return f"{beside(output.sqnr_db, output.tolerance_db)} dB, where the tolerance is {output.tolerance_db:g} dB"
 
 
 def _proves_nothing(output: OutputReport) -> bool:

@@ -21,6 +21,7 @@ WORTHWHILE = 0.97  # A variant is lowered only if it may cost less than this sha
 _FIRST_NOISE, _FIRST_NOISE_A_LOSS = 0.03, 5
 _LEFT_AFTER_RUIN = 0.02
 _REWRITE_HOPE = 0.9
+_QUICKEST_FIRST = ("litert", "onnx", "executorch")
 _PRECISIONS: tuple[Quantization | None, ...] = ("int8", "int8-dynamic", "fp16", None)
 
 
@@ -115,7 +116,8 @@ def families_of(request: Request, survey: Survey, shares: Shares, on_arm: bool) 
     for_speed = request.goal.unit != "bytes" or request.budgets
     first_noise = min(HOPELESS_NOISE, max(_FIRST_NOISE, _FIRST_NOISE_A_LOSS * request.allowed))
     found: dict[Variant, Family] = {}
-    for quantize, to in product(_PRECISIONS, request.formats):
+    # Of families that promise as much, the first is tried first, and ExecuTorch's lowering is the slowest.
+    for quantize, to in product(_PRECISIONS, sorted(request.formats, key=_QUICKEST_FIRST.index)):
         names, hope = survey.rewrites[to] if for_speed else [], _hope(request, to, quantize, shares, on_arm)
         doubtful = [name for name in names if not REWRITES[name].never_slower]
         for left_out in (each for count in range(len(doubtful), -1, -1) for each in combinations(doubtful, count)):

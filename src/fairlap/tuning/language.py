@@ -21,8 +21,8 @@ from fairlap.tuning.trials import Shares
 DEFAULT_KL, DEFAULT_SECONDS, DEFAULT_CHUNKS = 0.1, 1800, 12
 _SPEED = "token_latency"
 _FEWEST_CHARACTERS = 1000
-# Each variant with a guess at the KL divergence that a small model has in it, and where its cost lies between the first's and
-# float's. The first variant that is measured puts these right, since only their ratios count from then on.
+# Each variant with a guess at the KL divergence that a small model has in it, and at where its cost lies between the
+# first's and float's. Once one variant has been measured, only their ratios count.
 LADDER = {
     Variant("executorch", "8da4w", int8_share="0%"): Rung(noise=0.1),
     Variant("executorch", "8da4w"): Rung(noise=0.065, share=0.02),

@@ -99,7 +99,8 @@ class Search:
         self.families = self.bench.families(self.workshop.survey, self.journal.shares)
         self._score_promising()
         if not (exhausted := self._explore()):
-            self.warnings.append(warning("time-spent", f"{self.request.seconds:g} s were not enough for every variant."))
+            symptom = f"{self.request.seconds:g} s were not enough for every variant."
+            self.warnings.append(warning("time-spent", symptom))
         return exhausted
 
     def _explore(self) -> bool:

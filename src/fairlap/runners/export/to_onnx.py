@@ -39,6 +39,7 @@ def write(work: Conversion) -> None:
     if work.scheme == "int8":
         _round_only_for(model.graph, set(chosen))
         _keep_biases_apart(model.graph, set(chosen))
+        _shield_float_layers(model.graph, set(chosen))
     ir.save(model, unquantized, format="protobuf")
     if work.scheme == "fp16":
         _to_half(model.graph, {*chosen, *tables})
@@ -104,6 +105,16 @@ def _keep_biases_apart(graph: Any, chosen: set[str]) -> None:
                 user.op_type = "Sum" if user.op_type == "Add" else user.op_type
 
 
+def _shield_float_layers(graph: Any, chosen: set[str]) -> None:
+    """On loading, ONNX Runtime quantizes the weights of a float layer that stands between two quantized tensors.
+
+    It leaves the layer alone if its input comes through a Sum, which with one input is a copy.
+    """
+    for node in [node for node in graph if node.op_type in ("Conv", "ConvTranspose", "Gemm", "MatMul")]:
+        if node.name not in chosen and _is_float32(node.inputs[0]) and node.inputs[-1].const_value is not None:
+            node.replace_input_with(0, _add(node, "float", "Sum", [node.inputs[0]]))
+
+
 def _to_int8(work: Conversion, unquantized: Path, chosen: list[str], convolves: bool) -> None:
     from onnxruntime import quantization
 
@@ -113,8 +124,8 @@ def _to_int8(work: Conversion, unquantized: Path, chosen: list[str], convolves: 
             return None if sample is None else dict(zip(work.input_names(), map(to_array, sample), strict=True))
 
     options: dict[str, Any] = {"DefaultTensorType": onnx.TensorProto.FLOAT}  # For what shape inference doesn't know.
-    # On x86 without VNNI, large products saturate unless the weights have only 7 bits. A transformer's signed inputs are
-    # stored around 128, so that is common. A convolution's are mostly near 0, and its weights need all their bits.
+    # On x86 without VNNI, large products saturate unless the weights have only 7 bits. A transformer's signed inputs
+    # are stored around 128, so that is common. A convolution's are mostly near 0, and its weights need all their bits.
     weights = {"per_channel": True, "reduce_range": not convolves}
     if work.scheme == "int8-dynamic":
         names = [*chosen, *(f"{name}_MatMul" for name in chosen)]  # It first splits each Gemm.
