@@ -1,11 +1,13 @@
 """What a runtime is told about a device, so that neither imports the other."""
 
+import fcntl
 import os
 import signal
 import subprocess
+import sys
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -30,6 +32,19 @@ class Bundle:
 def cache_folder() -> Path:
     """Returns the folder in which fairlap keeps what it builds on this machine."""
     return Path(os.environ.get("FAIRLAP_CACHE") or platformdirs.user_cache_path("fairlap")).absolute()
+
+
+@contextmanager
+def locked(folder: Path, doing: str) -> Iterator[None]:
+    """Lets one command at a time make a folder of the cache. The others say what they are waiting for."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with (folder.parent / f"{folder.name}.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print(f"Waiting for another command, which is {doing}", file=sys.stderr)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def call_here(words: Sequence[str]) -> Called:

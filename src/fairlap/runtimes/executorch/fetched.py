@@ -3,7 +3,6 @@
 It can't be a dependency, because its own dependencies take gigabytes, and the native runner needs none of them.
 """
 
-import fcntl
 import importlib.util
 import shutil
 import sys
@@ -12,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from fairlap.errors import MeasureError
-from fairlap.platforms import cache_folder, call_here
+from fairlap.platforms import cache_folder, call_here, locked
 from fairlap.protocol import log_ending
 
 RELEASE = "1.5.1"  # The `executorch` extra installs the same one.
@@ -31,13 +30,7 @@ def fetched_folder() -> Path:
     """Returns the folder in fairlap's cache that holds the wheel's files, and fetches them if they aren't there."""
     folder = cache_folder() / f"executorch-{RELEASE}-{sysconfig.get_platform()}"
     if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with (folder.parent / f"{folder.name}.lock").open("a") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                print(f"Waiting for another command, which is fetching ExecuTorch {RELEASE}", file=sys.stderr)
-                fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(folder, f"fetching ExecuTorch {RELEASE}"):
             if not folder.is_dir():
                 _fetch(folder)
     return folder
