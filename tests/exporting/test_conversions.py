@@ -160,10 +160,11 @@ def test_options_that_cannot_work_are_refused_before_any_work(fairlap, monkeypat
 
 
 def test_a_failed_install_says_why_and_is_not_taken_for_a_good_one(fairlap, monkeypatch, tmp_path):
-    (tmp_path / "file").touch()
-    monkeypatch.setattr(litert_environment, "cache_folder", lambda: tmp_path / "file")
+    monkeypatch.setattr(litert_environment, "cache_folder", lambda: tmp_path)
+    litert_environment._folder().touch()
+    Path("venv.py").write_text("open('ran', 'w')")
     done = fairlap("export", "--install-litert")
-    assert done.exit_code == 2 and "`python -m venv` failed" in done.stderr
+    assert done.exit_code == 2 and "`python -m venv` failed" in done.stderr and not Path("ran").exists()
     assert "--install-litert" in fairlap("export", f"{HERE}/networks.py:text", "-o", "out", "--to", "litert").stderr
 
 

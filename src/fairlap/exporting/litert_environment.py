@@ -7,13 +7,13 @@ user's model from below.
 
 import hashlib
 import site
-import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 
 from fairlap.errors import InputError, require_extra
-from fairlap.platforms import cache_folder
+from fairlap.platforms import cache_folder, call_here, locked
+from fairlap.protocol import log_ending
 
 REQUIREMENTS = ("litert-torch==0.10.*", "ai-edge-quantizer==0.10.*")
 _FINISHED = "installed"  # A file that is written last, so that an interrupted install is never used.
@@ -34,13 +34,20 @@ def install_litert() -> Path:
     require_extra("export", "Exporting", "torch", "torchao", "transformers")
     folder = _folder()
     if not (folder / _FINISHED).exists():
-        _run(sys.executable, "-m", "venv", "--clear", str(folder))
-        below = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
-        packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
-        (packages / "fairlap.pth").write_text("".join(f"import site; site.addsitedir({each!r})\n" for each in below))
-        _run(str(folder / "bin" / "python"), "-m", "pip", "install", "--quiet", "--no-compile", *REQUIREMENTS)
-        (folder / _FINISHED).touch()
+        with locked(folder, "installing litert-torch"):
+            if not (folder / _FINISHED).exists():
+                _install(folder)
     return folder
+
+
+def _install(folder: Path) -> None:
+    _run(sys.executable, "venv", "--clear", str(folder))
+    below = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
+    (packages / "fairlap.pth").write_text("".join(f"import site; site.addsitedir({each!r})\n" for each in below))
+    options = "--quiet", "--no-compile", "--no-user", "--no-input"
+    _run(str(folder / "bin" / "python"), "pip", "install", *options, *REQUIREMENTS)
+    (folder / _FINISHED).touch()
 
 
 def _folder() -> Path:
@@ -48,8 +55,9 @@ def _folder() -> Path:
     return cache_folder() / f"litert-torch-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
 
 
-def _run(*command: str) -> None:
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+def _run(python: str, module: str, *arguments: str) -> None:
+    """With -P, a file in the current folder can't stand in for the module."""
+    done = call_here([python, "-P", "-m", module, *arguments])
     if done.returncode:
-        ending = "\n".join(done.stdout.splitlines()[-8:])
-        raise InputError(f"litert-torch can't be installed: `python -m {command[2]}` failed. Its log ends:\n{ending}")
+        log = log_ending(done.stdout + done.stderr)
+        raise InputError(f"litert-torch can't be installed: `python -m {module}` failed.{log}")
