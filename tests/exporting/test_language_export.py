@@ -56,6 +56,11 @@ def variants_of(model):
     return TextVariants(model, random_chunks(), lambda event: None)
 
 
+def simulated_kl(variants, job):
+    scores = text_scores.simulated_scores(variants.quantized(job), variants.chunks.held_out)
+    return text_scores.kl_divergence(variants.float_scores, scores)
+
+
 def test_calibrated_rounding_is_gptq_as_published():
     """The oracle takes the inverse afresh for each column, as Optimal Brain Quantization does."""
     torch.manual_seed(0)
@@ -116,14 +121,14 @@ def test_8_bits_go_to_the_modules_that_4_would_hurt_most():
 def test_a_width_that_groups_do_not_divide_gets_8_bits():
     variants = variants_of(language_model(intermediate_size=100))
     assert variants.bits(job(int8_share=0))["model.layers.0.mlp.down_proj"] == 8
-    assert 0 < variants.simulated_kl(job(int8_share=0)) < 0.05
+    assert 0 < simulated_kl(variants, job(int8_share=0)) < 0.05
 
 
 def test_each_rung_of_the_ladder_is_closer_to_float():
     variants = variants_of(language_model(num_hidden_layers=2))
     jobs = (job(quantize=each.quantize, int8_share=each.int8_share and SHARE("", each.int8_share)) for each in LADDER)
-    found = list(map(variants.simulated_kl, jobs))
-    assert found == sorted(set(found), reverse=True) and variants.simulated_kl(job(quantize="none")) == 0
+    found = [simulated_kl(variants, each) for each in jobs]
+    assert found == sorted(set(found), reverse=True)
 
 
 def test_sampled_text_is_the_models_own_and_the_same_each_time():

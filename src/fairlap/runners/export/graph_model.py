@@ -11,7 +11,7 @@ from fairlap.exporting.job import LARGEST, ExportDone, ExportJob, ExportStep, Se
 from fairlap.exporting.rewrites import changes_nothing
 from fairlap.formats.companions import companion
 from fairlap.runners.export.conversion import Conversion
-from fairlap.runners.export.kept import KeptFloat
+from fairlap.runners.export.kept import KeptFloat, op_of
 from fairlap.runners.export.samples import read_samples, recipe_for, use_example, write_sample
 from fairlap.runners.export.slicing import slice_early
 from fairlap.runners.export.subject import Sample, SourceModel
@@ -68,7 +68,7 @@ def export(job: ExportJob, subject: SourceModel, send: Send) -> ExportDone:
 
 def _rewritten(job: ExportJob, subject: SourceModel, program: Any) -> Any:
     """Returns the program with the rewrites that every format shares. Attention was chosen on loading."""
-    ops = {getattr(node.target, "__name__", "").partition(".")[0] for node in program.graph.nodes}
+    ops = set(map(op_of, program.graph.nodes))
     for name, op in (("sdpa", "scaled_dot_product_attention"), ("eager", "softmax")):
         if name in job.rewrites and op not in ops:
             raise changes_nothing(name)

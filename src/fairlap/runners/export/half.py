@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch.fx.graph_module import _get_attr
 
-from fairlap.runners.export.kept import KeptFloat, module_of
+from fairlap.runners.export.kept import KeptFloat, module_of, op_of
 
 _WEIGHTED = {"linear", "conv1d", "conv2d", "conv_transpose2d", "convolution", "embedding"}
 # These stay in float16 where their inputs are. Any other may overflow there, as a norm or a mask does.
@@ -32,7 +32,7 @@ def to_half(module: Any, kept: KeptFloat) -> bool:
         return casts[source, dtype]
 
     for node in list(graph.nodes):
-        op = getattr(node.target, "__name__", "").partition(".")[0]
+        op = op_of(node)
         floats = list(filter(_is_float32, node.all_input_nodes))
         fits = op in _WEIGHTED or (op in _FOLLOWERS and floats and halves.issuperset(floats))
         if fits and _is_float32(node) and module_of(node) not in kept:

@@ -41,6 +41,11 @@ def module_of(node: Any) -> str:
     return plain_path(path)
 
 
+def op_of(node: Any) -> str:
+    """Returns the short name of a node's operator: both aten.add.Tensor and aten.add_.Tensor are add."""
+    return str(getattr(node.target, "__name__", "")).partition(".")[0].rstrip("_")
+
+
 def _matches(pattern: str, path: str) -> bool:
     if pattern.endswith(_OWN):
         return fnmatchcase(path, pattern.removesuffix(_OWN))

@@ -12,6 +12,7 @@ from torch.utils import _pytree as pytree
 
 from fairlap.layers.stored import Layer
 from fairlap.outputs.agreement import difference
+from fairlap.runners.export.kept import op_of
 from fairlap.runners.export.samples import to_array
 from fairlap.runners.export.subject import SourceModel, state_kept
 
@@ -78,11 +79,10 @@ def _module_ends(graph_module: Any) -> dict[str, tuple[str, str]]:
             ends[node.name] = (node.name, (node.target, "input"))
             continue
         call, (path, _) = [("", ("", "")), *node.meta.get("nn_module_stack", {}).items()][-1]
-        op = getattr(node.target, "__name__", "").split(".")[0].rstrip("_")
         # The top module's own operators lie anywhere between its children, so each gets a row.
         key = call if path else node.name
         ends.pop(key, None)
-        ends[key] = (node.name, (path or "(top)", op))
+        ends[key] = (node.name, (path or "(top)", op_of(node)))
     return dict(ends.values())
 
 

@@ -12,7 +12,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from fairlap.errors import InputError
-from fairlap.runners.export.kept import module_of
+from fairlap.runners.export.kept import module_of, op_of
 from fairlap.runners.export.subject import Sample, SourceModel, state_kept
 from fairlap.tuning.study import Rounding, Site, Study
 
@@ -93,7 +93,7 @@ class _Probing(torch.fx.Interpreter):  # type: ignore[misc]
         return value
 
     def _run_weighted(self, node: Any) -> Any:
-        layers, op = (self._weighted[node],), _op(node)
+        layers, op = (self._weighted[node],), op_of(node)
         args, kwargs = self.fetch_args_kwargs_from_env(node)
         args = list(args)
         for place, (source, value) in enumerate(zip(node.args, args, strict=True)):
@@ -132,7 +132,7 @@ class _Probing(torch.fx.Interpreter):  # type: ignore[misc]
         for node in nodes:
             if node.op == "placeholder" or not self._varying.isdisjoint(node.all_input_nodes):
                 self._varying.add(node)
-            op, weights = _op(node), self._weights(node)
+            op, weights = op_of(node), self._weights(node)
             if node not in self._varying or not _is_float(node) or not (weights or op in _ROUNDED_IF_STATIC):
                 continue
             path = module_of(node)
@@ -145,14 +145,10 @@ class _Probing(torch.fx.Interpreter):  # type: ignore[misc]
 
     def _weights(self, node: Any) -> list[Any]:
         constants = [each for each in node.all_input_nodes if each not in self._varying and _is_float(each)]
-        return [each for each in constants if each.meta["val"].ndim > 1][-1:] if _op(node) in _CHANNEL_AXES else []
+        return [each for each in constants if each.meta["val"].ndim > 1][-1:] if op_of(node) in _CHANNEL_AXES else []
 
     def _activations(self, node: Any) -> list[Any]:
         return [each for each in node.all_input_nodes if each in self._varying and _is_float(each)]
-
-
-def _op(node: Any) -> str:
-    return str(getattr(node.target, "__name__", "")).split(".")[0].rstrip("_")
 
 
 def _is_float(node: Any) -> bool:
@@ -161,12 +157,12 @@ def _is_float(node: Any) -> bool:
 
 
 def _origin(node: Any) -> Any:
-    return _origin(node.args[0]) if _op(node) in _SAME_VALUES else node
+    return _origin(node.args[0]) if op_of(node) in _SAME_VALUES else node
 
 
 def _after_fusion(node: Any) -> Any:
     users = list(node.users)
-    return _after_fusion(users[0]) if len(users) == 1 and _op(users[0]) in _FUSED else node
+    return _after_fusion(users[0]) if len(users) == 1 and op_of(users[0]) in _FUSED else node
 
 
 def _rounding_error(values: Any, low: Any, high: Any) -> Any:

@@ -76,12 +76,6 @@ def export(job: ExportJob, config: Any, send: Send) -> ExportDone:
     return done
 
 
-def load_variants(job: ExportJob, config: Any, send: Send) -> TextVariants:
-    """Returns the variants of the job's model, to be tried without lowering. Call it with gradients off."""
-    tokenizer = hub.load_tokenizer(job.source, config)
-    return _variants(job, hub.load_model(job.source, config, send), tokenizer, send)
-
-
 def judge(job: ExportJob, variants: TextVariants, simulation: Any, scores: Any) -> TextQuality:
     """Returns the quality of the runtime's scores for the held-out chunks, beside that of its simulation."""
     chunks, reference = variants.chunks.held_out, variants.float_scores

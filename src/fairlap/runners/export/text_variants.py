@@ -14,7 +14,7 @@ from fairlap.runners.export.kept import paths_named
 from fairlap.runners.export.rounding import GROUP, round_calibrated, round_nearest
 from fairlap.runners.export.text_balance import balance, linear_modules, observe, set_weight
 from fairlap.runners.export.text_chunks import Chunks
-from fairlap.runners.export.text_scores import kl_divergence, simulated_scores
+from fairlap.runners.export.text_scores import simulated_scores
 
 _EMBEDDING, _OUTPUT = "model.embed_tokens", "lm_head"
 _LOUDEST = 4  # No token counts for more than this many times the energy of the usual one.
@@ -33,12 +33,6 @@ class TextVariants:
     def float_scores(self) -> Any:
         """Returns the float model's log-probabilities on the held-out chunks."""
         return simulated_scores(self._original, self.chunks.held_out)
-
-    def simulated_kl(self, job: ExportJob) -> float:
-        """Returns the KL divergence of the job's variant from the float model on the held-out chunks."""
-        if job.quantize == "none":
-            return 0.0
-        return kl_divergence(self.float_scores, simulated_scores(self.quantized(job), self.chunks.held_out))
 
     def bits(self, job: ExportJob) -> dict[str, int]:
         """Returns the bits of each module that the job quantizes."""
