@@ -12,6 +12,7 @@ from fairlap.catalog.index import CATALOG
 from fairlap.errors import InputError, MeasureError
 from fairlap.quality.report import QualityReport
 from fairlap.record.observations import Device
+from fairlap.record.store import Record
 from fairlap.reports import CaseReport, Check, Comparison, Report, metric, warning
 from fairlap.spec.options import Spec
 from fairlap.tuning import confirming
@@ -64,6 +65,8 @@ class World:
     def build(self, variant, progress):
         if variant.to in self.broken:
             raise InputError(f"{variant.to} is not installed.")
+        if variant in self.broken:
+            raise InputError(f"{variant.label} can't be lowered.")
         self.built += [] if variant in self.built else [variant]
 
     def discard(self, variant):
@@ -126,6 +129,40 @@ def test_what_fails_is_listed_and_the_search_goes_on(tmp_path):
     assert search.qualifiers()[0].variant == Variant("litert", "int8")
     assert search.trials[Variant("onnx", "int8")].error == "onnx is not installed."
     assert search.trials[Variant("executorch", "int8")].error == "m crashed."
+
+
+@pytest.mark.parametrize(("noise", "failing", "kept"), [({}, 0, 1), ({"layer3": 2, "layer5": 1e-3}, 1, 2)])
+def test_a_failure_of_one_variant_leaves_the_rest_of_its_family(noise, failing, kept, tmp_path):
+    broken = Variant("litert", "int8", ("layer3",)[:failing])
+    search, _ = searched(World(noise, broken=[broken]), tmp_path, formats=("litert",))
+    best = search.qualifiers()[0].variant
+    assert search.trials[broken].error and (best.quantize, len(best.keep_float)) == ("int8", kept)
+
+
+def test_a_family_is_given_up_where_the_failure_is_not_one_variants(tmp_path):
+    def build(variant, progress):
+        raise InputError(f"{variant.label} can't be lowered.")
+
+    (world := World({})).build = build
+    for each, most in (world, 2), (World({}, broken=["litert"]), 1):
+        search, exhausted = searched(each, tmp_path / str(most), formats=("litert",))
+        assert exhausted and sum(variant.quantize == "int8-dynamic" for variant in search.trials) == most
+
+
+@pytest.mark.parametrize("holds", [True, False])
+def test_variants_far_behind_are_tried_only_if_the_finalists_fail(holds, monkeypatch, tmp_path):
+    def confirm(search, record):
+        rounds.append([trial.variant for trial in choose_finalists(search)])
+        return SimpleNamespace(winner=next((each for each in rounds[-1] if holds or each != FAST), PLAIN))
+
+    monkeypatch.setattr(confirming, "confirm", confirm)
+    world, rounds = World({}), []
+    world.survey, world.request = Survey("", {"onnx": []}), request_of(formats=("onnx",))
+    search = Search(world.request, world, world, tmp_path, time.monotonic(), lambda *_: None)
+    search.begin(Split(tuple(range(500)), tuple(range(500, 1000))))
+    confirmed, exhausted = confirming.search_and_confirm(search, None)
+    assert exhausted and rounds[0] == [FAST] and (SAFE in world.built) != holds
+    assert (confirmed.winner, len(rounds)) == ((FAST, 1) if holds else (SAFE, 2))
 
 
 def test_a_budget_rules_out_what_is_over_it(tmp_path):
@@ -253,14 +290,16 @@ def test_a_safer_variant_that_was_built_is_a_finalist_where_the_best_two_barely_
 def test_a_finalist_is_not_held_to_the_threads_of_one_that_failed(monkeypatch):
     def measure(search, finalists, record):
         threads, figures = finalists[1].threads, {PLAIN: (20e6, 0.9), FAST: (2e6, 0.8), SAFE: (8e6, 0.9)}
-        return report_of({t.variant: (figures[t.variant][0] / threads, figures[t.variant][1]) for t in finalists})
+        found = {t.variant: (figures[t.variant][0] / threads, figures[t.variant][1]) for t in finalists}
+        return Record(report_of(found))
 
     trials = {each: Trial(each, threads=threads) for each, threads in ((PLAIN, 2), (FAST, 1), (SAFE, 2))}
     monkeypatch.setattr(confirming, "choose_finalists", lambda search: [trials[FAST], trials[SAFE]])
     monkeypatch.setattr(confirming, "_measure", measure)
-    monkeypatch.setattr(confirming, "build_report", lambda report: report)
+    monkeypatch.setattr(confirming, "build_report", lambda record: record.header)
     monkeypatch.setattr(confirming, "save_record", lambda *_: None)
-    found = confirming.confirm(SimpleNamespace(request=request_of(budgets={"latency": 5e6}), trials=trials), None)
+    search = SimpleNamespace(request=request_of(budgets={"latency": 5e6}), trials=trials)
+    found = confirming.confirm(search, Record(None))
     assert (found.winner, found.qualified, found.lost[FAST][0]) == (SAFE, True, "unconfirmed")
 
 

@@ -17,7 +17,7 @@ from fairlap.exporting.calibration import write_objects
 from fairlap.exporting.checking import run_once
 from fairlap.exporting.decoding import join_parts
 from fairlap.exporting.document import ExportResult
-from fairlap.exporting.exporter import run_exporter
+from fairlap.exporting.exporter import Exporter, run_exporter
 from fairlap.exporting.job import (
     DECODER,
     LARGEST,
@@ -83,10 +83,12 @@ def export(
     tolerance: Tolerance = "auto",
     progress: Progress = silent,
     notify: Callable[[str], None] = lambda text: None,
+    exporter: Exporter | None = None,
 ) -> ExportResult:
     """Returns the report of exporting a PyTorch model. Its files appear only once the runtime's outputs are right.
 
     `example` is a path, or for a torch.nn.Module its inputs: a tensor, a tuple of them, or a dict of keywords.
+    `exporter` is for `tune`, whose variants share their processes.
     """
     if is_module(source):
         given = {key: value for key, value in locals().items() if key not in ("source", "example")}
@@ -135,7 +137,7 @@ def export(
         if data is not None and not paths:
             (staging / "data").mkdir()
             job.calibration.append(str(write_objects(data, staging / "data", job.limit)))
-        done = run_exporter(job, progress, notify)
+        done = (exporter or run_exporter)(job, progress, notify)
         progress("Checking against PyTorch", None)
         staged = [staging / (done.name + SUFFIXES[to])]
         results = [

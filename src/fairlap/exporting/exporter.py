@@ -1,4 +1,4 @@
-"""Runs the exporting process, and turns its failures into errors."""
+"""Runs the exporting processes, and turns their failures into errors."""
 
 import contextlib
 import os
@@ -8,15 +8,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
 import msgspec
+from msgspec.structs import replace
 
 from fairlap.errors import InputError, MeasureError
 from fairlap.exporting.job import (
     ExportDone,
+    ExportEnded,
     ExportEvent,
     ExportFailed,
     ExportJob,
@@ -36,47 +39,109 @@ _ADVICE = {
     "Lowering": "ExecuTorch or XNNPACK lacks something that the model uses. Try --no-delegate, or replace it.",
     "Converting": "The converter lacks something that the model uses. Try another --to, or replace it.",
 }
+Exporter = Callable[[ExportJob, Progress, Callable[[str], None]], ExportDone]
+# OpenMP's idle threads spin for milliseconds, on the CPUs that the other exports need. Fewer threads would do as well,
+# but their sums round differently, so that a plain `export` might not give the same file.
+_SIDE_BY_SIDE = {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "10000"}
 
 
 def run_exporter(job: ExportJob, progress: Progress, notify: Callable[[str], None]) -> ExportDone:
     """Returns what the exporting process made of the job. No process of its own outlives this call."""
-    # Lowering calls flatc, which is installed beside Python and may not be on the PATH.
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-    python = litert_python() if job.to == "litert" else sys.executable
-    with (
-        tempfile.TemporaryDirectory(prefix="fairlap-") as scratch,
-        tempfile.TemporaryFile() as log,
-        subprocess.Popen(
-            [python, "-P", "-m", "fairlap.runners.export"],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, bufsize=0,
-            env=os.environ | {"PATH": path, "TMPDIR": scratch, "ORT_DISABLE_TELEMETRY": "1"},
-            start_new_session=True,
-        ) as child,
-    ):  # fmt: skip
-        assert child.stdin and child.stdout
-        doing, since = "Starting", time.monotonic()
+    with contextlib.closing(_Process(_python_for(job), {})) as process:
+        return process.run(job, progress, notify)
+
+
+class Exporters:
+    """Exporting processes for the variants of one model, which import the converters once and share their work."""
+
+    def __init__(self) -> None:
+        self._idle: defaultdict[str, list[_Process]] = defaultdict(list)  # By their Python.
+        self._conversions = tempfile.TemporaryDirectory(prefix="fairlap-")
+
+    def run(self, job: ExportJob, progress: Progress, notify: Callable[[str], None]) -> ExportDone:
+        """Returns what was made of the job. Several threads may call this at once."""
+        python = _python_for(job)
+        process = self._take(python)
         try:
-            child.stdin.write(msgspec.json.encode(job) + b"\n")
-            for event in _events(child, child.stdout):
-                match event:
-                    case ExportDone():
-                        return event
-                    case ExportRefused(message):
-                        raise InputError(message)
-                    case ExportFailed(error):
-                        source = f"{job.source}:{job.function}" if job.function else job.source
-                        advice = _ADVICE.get(doing, "")
-                        raise InputError(f"{source} can't be exported. {doing} failed with {error}\n{advice}".strip())
-                    case ExportNotice(text):
-                        notify(text)
-                    case ExportStep():
-                        doing, since = event.doing, time.monotonic()
-                minutes = int(time.monotonic() - since) // 60
-                progress(f"{doing} ({minutes} min so far)" if minutes else doing, None)
-            raise MeasureError(_crash(child.wait(), doing, log))
+            return process.run(replace(job, one_of_many=True, conversions=self._conversions.name), progress, notify)
         finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
+            if process.is_idle():
+                self._idle[python].append(process)
+            else:
+                process.close()
+
+    def close(self) -> None:
+        """Ends the processes. No job may still be running."""
+        while self._idle:
+            for process in self._idle.popitem()[1]:
+                process.close()
+        self._conversions.cleanup()
+
+    def _take(self, python: str) -> "_Process":
+        with contextlib.suppress(IndexError):
+            while not (process := self._idle[python].pop()).is_idle():  # A lack of memory may have ended it.
+                process.close()
+            return process
+        return _Process(python, _SIDE_BY_SIDE)
+
+
+class _Process:
+    def __init__(self, python: str, defaults: dict[str, str]) -> None:
+        # Lowering calls flatc, which is installed beside Python and may not be on the PATH.
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+        with contextlib.ExitStack() as held:
+            scratch = held.enter_context(tempfile.TemporaryDirectory(prefix="fairlap-"))
+            self._log = held.enter_context(tempfile.TemporaryFile(buffering=0))
+            self._child = held.enter_context(
+                subprocess.Popen(
+                    [python, "-P", "-m", "fairlap.runners.export"],
+                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, bufsize=0,
+                    env=defaults | os.environ | {"PATH": path, "TMPDIR": scratch, "ORT_DISABLE_TELEMETRY": "1"},
+                    start_new_session=True,
+                )
+            )  # fmt: skip
+            self._waiting, self._held = False, held.pop_all()
+
+    def run(self, job: ExportJob, progress: Progress, notify: Callable[[str], None]) -> ExportDone:
+        child, doing, since, code = self._child, "Starting", time.monotonic(), None
+        outcome: ExportDone | InputError | None = None
+        assert child.stdin and child.stdout
+        self._waiting = False
+        self._log.truncate(self._log.seek(0))
+        child.stdin.write(msgspec.json.encode(job) + b"\n")
+        for event in _events(child, child.stdout):
+            match event:
+                case ExportEnded(code):
+                    self._waiting = True
+                    break
+                case ExportDone():
+                    outcome = event
+                case ExportRefused(message):
+                    outcome = InputError(message)
+                case ExportFailed(error):
+                    source = f"{job.source}:{job.function}" if job.function else job.source
+                    advice = _ADVICE.get(doing, "")
+                    outcome = InputError(f"{source} can't be exported. {doing} failed with {error}\n{advice}".strip())
+                case ExportNotice(text):
+                    notify(text)
+                case ExportStep():
+                    doing, since = event.doing, time.monotonic()
+            minutes = int(time.monotonic() - since) // 60
+            progress(f"{doing} ({minutes} min so far)" if minutes else doing, None)
+        if isinstance(outcome, ExportDone):
+            return outcome
+        raise outcome or MeasureError(_crash(child.wait() if code is None else code, doing, self._log))
+
+    def is_idle(self) -> bool:
+        return self._waiting and self._child.poll() is None
+
+    def close(self) -> None:
+        with self._held, contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._child.pid, signal.SIGKILL)
+
+
+def _python_for(job: ExportJob) -> str:
+    return str(litert_python()) if job.to == "litert" else sys.executable
 
 
 def _events(child: subprocess.Popen[bytes], channel: IO[bytes]) -> Iterator[ExportEvent | None]:

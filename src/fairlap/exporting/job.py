@@ -52,6 +52,9 @@ class ExportJob(Struct, kw_only=True):
     label: str | None = None
     limit: int | None = None
     preprocess: str | None = None
+    study_threads: int = 1
+    one_of_many: bool = False  # The process may stay for another job.
+    conversions: str | None = None  # A folder in which the jobs for one model keep its float conversions.
 
     def for_part(self, part: Part) -> "ExportJob":
         """Returns the job for one part of an encoder-decoder."""
@@ -115,5 +118,11 @@ class ExportDone(Struct, tag=True, kw_only=True):
     int8_modules: list[str] = []  # Those of an 8da4w model that have 8 bits.
 
 
-ExportEvent = ExportStep | ExportNotice | ExportRefused | ExportFailed | ExportDone
+class ExportEnded(Struct, tag=True):
+    """A copy of the process did the job, and the process itself waits for another."""
+
+    code: int  # The copy's exit code, or minus the signal that killed it.
+
+
+ExportEvent = ExportStep | ExportNotice | ExportRefused | ExportFailed | ExportDone | ExportEnded
 Send = Callable[[ExportStep | ExportNotice], None]

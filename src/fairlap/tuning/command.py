@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Unpack
@@ -23,7 +24,7 @@ from fairlap.spec import values
 from fairlap.spec.keywords import Progress, TuneOptions, silent
 from fairlap.spec.options import Spec, with_keywords
 from fairlap.spec.values import StrPath, as_list
-from fairlap.tuning.confirming import confirm
+from fairlap.tuning.confirming import search_and_confirm
 from fairlap.tuning.document import TuneResult
 from fairlap.tuning.explaining import list_candidates, list_kept_layers
 from fairlap.tuning.language import for_language_model
@@ -89,8 +90,7 @@ def tune(
         # A language model's text is counted in chunks, and only the export tells whether this is one.
         if not (request.by_kl or (job.kind == "hub" and is_plain_text(spec.data))):
             check_count(request.spec, Path(tempfile.mkdtemp(dir=scratch)))
-        with open_device(spec.device) as device:
-            workshop = Workshop(request, notify)
+        with open_device(spec.device) as device, closing(Workshop(request, notify)) as workshop:
             workshop.open(lambda: progress("Exporting the float model", None))
             if workshop.survey.language_model:
                 request = for_language_model(request, spec)
@@ -99,7 +99,7 @@ def tune(
             bench, split, journal = prepare(request, workshop, device, Path(scratch))
             search = Search(request, workshop, bench, journal, began, progress)
             search.begin(split)
-            return _finish(search, search.run(), record, traced)
+            return _finish(search, record, traced)
 
 
 def _without_suffix(name: str) -> str:
@@ -109,8 +109,8 @@ def _without_suffix(name: str) -> str:
     return name
 
 
-def _finish(search: Search, exhausted: bool, record: Record, traced: bool) -> TuneResult:
-    request, confirmed = search.request, confirm(search, record)
+def _finish(search: Search, record: Record, traced: bool) -> TuneResult:
+    request, (confirmed, exhausted) = search.request, search_and_confirm(search, record)
     files, command = publish_winner(request, search.workshop, confirmed.winner, traced)
     if exhausted:
         search.forget()

@@ -40,10 +40,25 @@ class Confirmation:
 
 def choose_finalists(search: Search) -> list[Trial]:
     """Returns the two best qualifiers that beat the plain export, and the safest where that is another."""
-    found = search.qualifiers()
+    found = [trial for trial in search.qualifiers() if search.cost(trial) <= search.horizon()]
     found = found[: next((place for place, trial in enumerate(found) if trial.variant == PLAIN), len(found))]
     safest = min(found, key=lambda trial: (trial.variant.quantize is not None, trial.loss or 0), default=None)
     return [trial for place, trial in enumerate(found) if place < 2 or trial is safest]
+
+
+def search_and_confirm(search: Search, record: Record) -> tuple[Confirmation, bool]:
+    """Returns the outcome, and whether the search ended because nothing promising was left.
+
+    Variants that are far behind the best are left alone, unless all the finalists fail.
+    """
+    exhausted = search.run()
+    finalists, confirmed = choose_finalists(search), confirm(search, record)
+    if finalists and confirmed.winner == PLAIN:
+        search.reach = math.inf
+        exhausted = search.run()
+        if choose_finalists(search) != finalists:
+            confirmed = confirm(search, record)
+    return confirmed, exhausted
 
 
 def confirm(search: Search, record: Record) -> Confirmation:
@@ -55,7 +70,12 @@ def confirm(search: Search, record: Record) -> Confirmation:
     dropped: dict[Variant, tuple[Outcome, str]] = {}
     while True:
         finalists = [plain, *rivals]
-        variants, measured = [trial.variant for trial in finalists], _measure(search, finalists, deepcopy(record))
+        variants, measured = (
+            [trial.variant for trial in finalists],
+            _measure(search, finalists, replace(deepcopy(record), path=None)),
+        )
+        save_record(measured, record.path or request.spec.save, request.name)
+        record.path = measured.path  # A later measurement replaces this one.
         found = decide(request, build_report(measured), variants)
         if not rivals or found.lost.get(rivals[0].variant, ("beaten",))[0] == "beaten":
             break
@@ -64,8 +84,7 @@ def confirm(search: Search, record: Record) -> Confirmation:
         if all(trial.threads == failed.threads for trial in heirs):
             break
         dropped[failed.variant] = found.lost[failed.variant]
-    save_record(measured, request.spec.save, request.name)
-    return replace(found, report=build_report(measured), lost=found.lost | dropped)
+    return replace(found, lost=found.lost | dropped)
 
 
 def _measure(search: Search, finalists: list[Trial], record: Record) -> Record:

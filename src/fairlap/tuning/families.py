@@ -50,10 +50,12 @@ class Family:
 
     def propose(self, request: Request, trials: Mapping[Variant, Trial], plain: float) -> Iterator[Proposal]:
         """Yields the variants that are worth trying next, if they cost little enough. `plain` is the plain export's."""
-        own = self.tried(trials)
-        guides = [own] if own else [parent.tried(trials) for parent in self.parents]
-        if not all(guides) or any(trial.error for each in guides for trial in each.values()):
+        tried = self.tried(trials)
+        own = _without_failed(tried)
+        guides = [own] if own else [_without_failed(parent.tried(trials)) for parent in self.parents]
+        if not all(guides) or _is_broken(tried, trials):
             return
+        usable = [step for step, rung in enumerate(self.rungs) if rung.noise < HOPELESS_NOISE and step not in tried]
         # Rewrites are combined only as far as each one did well alone.
         guide = max(guides, key=lambda each: min(t.metrics[request.goal.name] for t in each.values()), default={})
         costs = {step: trial.metrics[request.goal.name] for step, trial in guide.items()}
@@ -66,34 +68,30 @@ class Family:
         if self.parents:
             # A rewrite gains little beside the choice of layers, so it waits while a bolder choice is to be tried.
             pending = (each.cost for parent in self.parents for each in parent.propose(request, trials, plain))
-            steps = [] if own or sound is None or min(pending, default=costs[sound]) < costs[sound] else [sound]
+            steps = [] if tried or sound is None or min(pending, default=costs[sound]) < costs[sound] else [sound]
         elif sound is None:
-            steps = self._after(lossy, request.allowed)
+            steps = self._after(usable, lossy, request.allowed)
         else:
-            bolder = self._between(max(lossy, default=-1), sound)
+            bolder = _between(usable, max(lossy, default=-1), sound)
             steps = [step for step in bolder if cost(step) < WORTHWHILE * costs[sound]]
             # A variant that barely qualifies may fail its confirmation, so a safer one is good to have.
             if sound == max(own) and (own[sound].loss or 0) > request.allowed / 2:
-                steps += self._first_under(self.rungs[sound].noise / 3, sound)
+                steps += self._first_under(usable, self.rungs[sound].noise / 3, sound)
         yield from (Proposal(cost(step), self.variant(step)) for step in steps[:1])
 
-    def _after(self, lossy: Mapping[int, float], max_drop: float) -> list[int]:
+    def _after(self, usable: list[int], lossy: Mapping[int, float], max_drop: float) -> list[int]:
         """Returns the first rung to try or, after a loss, the one with as much less noise as the loss must fall."""
         if not lossy:
             # Where a few layers ruin the model, what is left without them is worth a try however noisy it seems.
-            return self._first_under(max(self.first_noise, _LEFT_AFTER_RUIN * self.rungs[0].noise), -1)
+            return self._first_under(usable, max(self.first_noise, _LEFT_AFTER_RUIN * self.rungs[0].noise), -1)
         last = max(lossy)
-        return self._first_under(self.rungs[last].noise * min(0.5, max(0.05, 0.7 * max_drop / lossy[last])), last)
+        share = min(0.5, max(0.05, 0.7 * max_drop / lossy[last]))
+        return self._first_under(usable, self.rungs[last].noise * share, last)
 
-    def _first_under(self, noise: float, after: int) -> list[int]:
+    def _first_under(self, usable: list[int], noise: float, after: int) -> list[int]:
         """Where none is that quiet, the quietest is still worth a try, since the noise is only an estimate."""
-        later = [step for step, rung in enumerate(self.rungs) if step > after and rung.noise < HOPELESS_NOISE]
+        later = [step for step in usable if step > after]
         return [step for step in later if self.rungs[step].noise <= noise][:1] or later[-1:]
-
-    def _between(self, lossy: int, sound: int) -> list[int]:
-        """Until one has lost, the boldest comes first, so that a mixed variant never wins where a uniform would do."""
-        steps = [step for step in range(lossy + 1, sound) if self.rungs[step].noise < HOPELESS_NOISE]
-        return steps[:1] if lossy < 0 else steps[len(steps) // 2 :][:1]
 
     def _cost(self, step: int, costs: Mapping[int, float], plain: float) -> float:
         """The layers in float cost what they do in the plain export, and the others what they do when rounded."""
@@ -103,6 +101,22 @@ class Family:
             share, measured = min(0.9, self.rungs[nearest].share), costs[nearest]
             uniform = max(0.3 * measured, min(measured, (measured - share * plain) / (1 - share)))
         return uniform + self.rungs[step].share * max(0, plain - uniform)
+
+
+def _between(usable: list[int], lossy: int, sound: int) -> list[int]:
+    """Until one has lost, the boldest comes first, so that a mixed variant never wins where a uniform would do."""
+    steps = [step for step in usable if lossy < step < sound]
+    return steps[:1] if lossy < 0 else steps[len(steps) // 2 :][:1]
+
+
+def _without_failed(tried: Mapping[int, Trial]) -> dict[int, Trial]:
+    return {step: trial for step, trial in tried.items() if not trial.error}
+
+
+def _is_broken(tried: Mapping[int, Trial], trials: Mapping[Variant, Trial]) -> bool:
+    """One failure may be particular to its variant. A second is not, and nor is one that another variant had too."""
+    errors = [trial.error for trial in tried.values() if trial.error]
+    return len(errors) > 1 or sum(trial.error in errors for trial in trials.values()) > 1
 
 
 def is_lossy(request: Request, trial: Trial) -> bool:

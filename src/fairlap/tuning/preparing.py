@@ -51,14 +51,13 @@ def prepare(request: Request, workshop: Workshop, device: OpenDevice, scratch: P
     stream.keep(request.spec.limit or DEFAULT_LIMIT)
     split = split_samples(stream, request.spec)
     folder = journal(stream.describe().sha256, _class_list(spec.data), split)
-    workshop.calibration = scratch / "calibration.safetensors"
     calibration = _open(replace(spec, rows=split.calibration), scratch, any_labels=True)
-    usable = _write_calibration(calibration, workshop.calibration)
-    workshop.calibration_samples, split = len(usable), split.led_by(usable)
+    usable = _write_calibration(calibration, path := scratch / "calibration.safetensors")
+    workshop.calibrate_on(path, len(usable))
     if metric in AGREEMENTS or not (metric or stream.label_kind):
         spec = replace(spec, metric=Agreement(folder / "outputs", str(metric or AGREEMENTS[0])))
     left_out = [each for each in sample_warnings(stream.describe(), PLAIN.label) if each.code == LEFT_OUT]
-    return Bench(request, device, spec, left_out=left_out), split, folder
+    return Bench(request, device, spec, left_out=left_out), split.led_by(usable), folder
 
 
 def _open(spec: Spec, scratch: Path, any_labels: bool) -> SampleStream:

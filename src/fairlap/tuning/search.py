@@ -27,6 +27,7 @@ from fairlap.tuning.workshop import PLAIN, Stopped, Task, Workshop
 
 _CONFIRMATION_SECONDS = 20  # Its timing, beside its launches and its scoring.
 _SCORINGS = 2.5  # Scoring all the finalists takes this many times as long as the plain export does.
+_REACH = 1.5  # A variant that costs this many times as much as a firm qualifier matters only if that one fails.
 
 
 class Journal(msgspec.Struct):
@@ -50,6 +51,7 @@ class Search:
     progress: Progress
     families: list[Family] = field(default_factory=list)
     warnings: list[Warning] = field(default_factory=list)
+    reach: float = _REACH
     journal: Journal = field(init=False)
     _trial_seconds: float = 0  # What it took to time and score one variant, the last time.
 
@@ -96,7 +98,8 @@ class Search:
 
     def run(self) -> bool:
         """Returns whether it ended because nothing promising was left."""
-        self.families = self.bench.families(self.workshop.survey, self.journal.shares)
+        self.families = self.families or self.bench.families(self.workshop.survey, self.journal.shares)
+        self.warnings = []
         self._score_promising()
         if not (exhausted := self._explore()):
             symptom = f"{self.request.seconds:g} s were not enough for every variant."
@@ -123,6 +126,10 @@ class Search:
         """Returns the trial's value of the metric that is minimised."""
         return trial.metrics.get(self.request.goal.name, math.inf)
 
+    def horizon(self) -> float:
+        """Returns the cost over which a variant is too far behind to be worth exporting, scoring or confirming."""
+        return self.reach * self._firm_cost() if self.reach < math.inf else math.inf
+
     def forget(self) -> None:
         """Removes the journal. Timings go stale, so a search that has ended lends none to the next."""
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -131,12 +138,16 @@ class Search:
         """Returns the cost that a variant must stay under. The runner-up matters, since the best may not hold."""
         found = self.qualifiers()
         rivals = found[1:2] + [trial for trial in found if trial.variant == PLAIN]
-        return WORTHWHILE * min(map(self.cost, rivals), default=math.inf)
+        return min(self.horizon(), WORTHWHILE * min(map(self.cost, rivals), default=math.inf))
 
     def _scoring_bar(self) -> float:
         """Those that barely qualify may all fail their confirmation, so a slower one that is at hand is scored too."""
+        return max(self._bar(), WORTHWHILE * self._firm_cost())
+
+    def _firm_cost(self) -> float:
+        """Returns the least cost of a variant that loses at most half of what it may."""
         firm = (trial for trial in self.qualifiers() if (trial.loss or 0) <= self._room() / 2)
-        return max(self._bar(), WORTHWHILE * min(map(self.cost, firm), default=math.inf))
+        return min(map(self.cost, firm), default=math.inf)
 
     def _room(self) -> float:
         """Returns the largest loss that both --max-drop and any budget on the score allow."""

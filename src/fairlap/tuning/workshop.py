@@ -18,7 +18,7 @@ import psutil
 
 from fairlap.errors import FairlapError
 from fairlap.exporting.command import export, job_for
-from fairlap.exporting.exporter import run_exporter
+from fairlap.exporting.exporter import Exporters
 from fairlap.exporting.job import SUFFIXES
 from fairlap.platforms import cache_folder
 from fairlap.record.files import describe_file, write_atomically
@@ -51,13 +51,15 @@ class Workshop:
         self.cache = cache_folder() / "tune"
         self.calibration: Path | None = None  # The prepared samples, once they are split.
         self.calibration_samples = 0
+        self._calibrated_on: str | None = None  # The hash of that file.
         self.survey, self.fingerprint = Survey(""), ""
         self.workers = 1
         self._request, self._notify = request, notify
         self.cache.mkdir(parents=True, exist_ok=True)
+        self._exporters = Exporters()
 
-    def open(self, tell: Callable[[], None]) -> Path:
-        """Returns the plain export. A function can load other weights each time, so only its result names the model.
+    def open(self, tell: Callable[[], None]) -> None:
+        """Makes the plain export. A function can load other weights each time, so only its result names the model.
 
         The export starts at once beside that, and is stopped if it turns out to be in the cache.
         """
@@ -84,11 +86,19 @@ class Workshop:
             self._keep(PLAIN, staging)
         needed = _EXPORT_BYTES + _COPIES * self.model(PLAIN).stat().st_size
         self.workers = max(1, min(_cpus(), _MOST_WORKERS, int(psutil.virtual_memory().available / needed)))
-        return self.model(PLAIN)
+
+    def close(self) -> None:
+        """Ends the exporting processes."""
+        self._exporters.close()
+
+    def calibrate_on(self, path: Path, samples: int) -> None:
+        """Takes the file of prepared samples on which static int8 is calibrated."""
+        self.calibration, self.calibration_samples = path, samples
+        self._calibrated_on = describe_file("", path).sha256
 
     def model(self, variant: Variant) -> Path:
         """Returns where the variant is, if it has been built."""
-        calibrated = self._calibrated_on() if variant.quantize == "int8" else None
+        calibrated = self._calibrated_on if variant.quantize == "int8" else None
         return (
             self.cache / hash_of(self.fingerprint, variant, calibrated) / f"{self._request.name}{SUFFIXES[variant.to]}"
         )
@@ -106,7 +116,7 @@ class Workshop:
 
     def study(self, progress: Progress) -> Study:
         """Returns the model's sensitivity to rounding, on the calibration samples."""
-        path = self.cache / hash_of(self.fingerprint, self._calibrated_on()) / ANSWER_FILE
+        path = self.cache / hash_of(self.fingerprint, self._calibrated_on) / ANSWER_FILE
         with suppress(OSError, msgspec.DecodeError):
             return msgspec.json.decode(path.read_bytes(), type=Study)
         found = self._ask("study", progress)
@@ -162,9 +172,8 @@ class Workshop:
                     shutil.rmtree(entry, ignore_errors=True)
 
     def _export(self, variant: Variant, folder: Path, progress: Progress, notify: Callable[[str], None]) -> None:
-        export(
-            self._request.source, folder, **self.options(variant, self.calibration), progress=progress, notify=notify
-        )
+        options = self.options(variant, self.calibration)
+        export(self._request.source, folder, **options, progress=progress, notify=notify, exporter=self._exporters.run)
 
     def _keep(self, variant: Variant, made: Path) -> None:
         """One rename puts all the files there, so an entry is whole or absent."""
@@ -174,9 +183,6 @@ class Workshop:
             made.rename(entry)
         os.utime(entry)
 
-    def _calibrated_on(self) -> str | None:
-        return describe_file("", self.calibration).sha256 if self.calibration else None
-
     def _ask(self, task: str, progress: Progress) -> bytes:
         with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
             calibration = [str(self.calibration)] if self.calibration else []
@@ -185,9 +191,10 @@ class Workshop:
                 task=task,
                 folder=scratch,
                 calibration=calibration,
+                study_threads=_cpus() // self.workers,
                 **self._request.exporting,
             )
-            run_exporter(job, progress, lambda text: None)
+            self._exporters.run(job, progress, lambda text: None)
             return Path(scratch, ANSWER_FILE).read_bytes()
 
 

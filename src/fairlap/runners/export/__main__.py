@@ -1,4 +1,4 @@
-"""Reads one job from stdin, and ends when stdin does: the export never outlives its host."""
+"""Reads jobs from stdin, and ends when stdin does: the export never outlives its host."""
 
 import gc
 import os
@@ -12,7 +12,17 @@ from pathlib import Path
 import msgspec
 
 from fairlap.errors import InputError
-from fairlap.exporting.job import ExportDone, ExportEvent, ExportFailed, ExportJob, ExportRefused, ExportStep, Send
+from fairlap.exporting.job import (
+    ExportDone,
+    ExportEnded,
+    ExportEvent,
+    ExportFailed,
+    ExportJob,
+    ExportRefused,
+    ExportStep,
+    Send,
+)
+from fairlap.runners.export.forking import fork_for, wait_for
 
 
 def export(job: ExportJob, send: Send) -> ExportDone:
@@ -63,8 +73,7 @@ def end_with_host(channel: int, job: ExportJob) -> None:
 
 def main() -> None:
     gc.set_threshold(100_000)  # At the usual rate, collecting takes a tenth of an export.
-    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=ExportJob)
-    threading.Thread(target=end_with_host, args=(os.dup(0), job), daemon=True).start()
+    jobs = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     # Libraries and users' code print to stdout, so the events take it for themselves.
     channel = os.fdopen(os.dup(1), "wb")
@@ -74,13 +83,20 @@ def main() -> None:
         channel.write(msgspec.json.encode(event) + b"\n")
         channel.flush()
 
-    try:
-        send(export(job, send))
-    except InputError as error:
-        send(ExportRefused(str(error)))
-    except (Exception, SystemExit) as error:
-        traceback.print_exc()
-        send(ExportFailed(describe(error)))
+    while line := jobs.readline():
+        job = msgspec.json.decode(line, type=ExportJob)
+        try:
+            if job.one_of_many and (copy := fork_for(job)):
+                send(ExportEnded(wait_for(copy)))
+                continue
+            threading.Thread(target=end_with_host, args=(jobs.fileno(), job), daemon=True).start()
+            send(export(job, send))
+        except InputError as error:
+            send(ExportRefused(str(error)))
+        except (Exception, SystemExit) as error:
+            traceback.print_exc()
+            send(ExportFailed(describe(error)))
+        os._exit(0)  # Python's own exit takes a second, and would wait for the threads of the user's code.
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """What each format's converter starts from, and the rules that those besides ExecuTorch's share."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +9,7 @@ import torch
 
 from fairlap.errors import InputError
 from fairlap.exporting.job import UNQUANTIZED, ExportJob, Quantization, Send
+from fairlap.record.files import write_atomically
 from fairlap.runners.export.kept import KeptFloat
 from fairlap.runners.export.subject import Sample, SourceModel
 
@@ -30,6 +31,18 @@ class Conversion:
             return self.path
         (self.path.parent / UNQUANTIZED).mkdir(exist_ok=True)
         return self.path.parent / UNQUANTIZED / self.path.name
+
+    def converted(self, convert: Callable[["Conversion"], bytes]) -> bytes:
+        """Returns the converter's float model, which is made once for all the variants with the same rewrites."""
+        if not self.job.conversions:
+            return convert(self)
+        path = Path(self.job.conversions, " ".join([self.job.to, *self.job.rewrites]))
+        if path.exists():
+            return path.read_bytes()
+        content = convert(self)
+        with write_atomically(path) as stream:
+            stream.write(content)
+        return content
 
     def input_names(self) -> list[str]:
         """Returns the model's own names for its inputs, or else numbered ones."""

@@ -1,10 +1,12 @@
 """A float ONNX graph that ONNX Runtime runs quickly, with a PyTorch module in each node's name."""
 
 import ast
+import json
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+import onnx
 import onnx_ir as ir
 import torch
 from onnxscript import optimizer
@@ -15,6 +17,7 @@ from fairlap.formats.module_names import module_tag, plain_path
 from fairlap.runners.export.conversion import Conversion
 
 OPSET = 20  # The first with Gelu.
+_MODULES = "fairlap.modules"
 _WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
 
@@ -28,6 +31,13 @@ class _Traced(NamedTuple):
 
 def convert(work: Conversion) -> tuple[Any, set[str]]:
     """Returns the model, and the names of the nodes that are to stay in float."""
+    model = ir.from_proto(onnx.load_from_string(work.converted(_convert)))
+    modules = {node.name: json.loads(node.metadata_props[_MODULES]) for node in model.graph}
+    ir.passes.common.ClearMetadataAndDocStringPass()(model)  # The stack traces hold paths of this machine.
+    return model, {name for name, paths in modules.items() if any(path in work.kept for path in paths)}
+
+
+def _convert(work: Conversion) -> bytes:
     flat = work.flattened()
     program = flat.trace(flat.module)
     work.send(ExportStep("Converting"))
@@ -44,10 +54,9 @@ def convert(work: Conversion) -> tuple[Any, set[str]]:
     optimizer.optimize(model)
     if "fuse" in work.job.rewrites:
         _fuse_attention(model)
-    kept = _name_nodes(model.graph, traced, work)
+    _name_nodes(model.graph, traced)
     _keep_norms_apart(model.graph)
-    ir.passes.common.ClearMetadataAndDocStringPass()(model)  # The stack traces hold paths of this machine.
-    return model, kept
+    return bytes(ir.to_proto(model).SerializeToString())
 
 
 def _describe(node: Any) -> _Traced:
@@ -78,11 +87,10 @@ def _keep_norms_apart(graph: Any) -> None:
             before.op_type = "Sum"
 
 
-def _name_nodes(graph: Any, traced: dict[str, _Traced], work: Conversion) -> set[str]:
-    """Returns the names of the kept nodes. Outputs are named too, since the runtime names some fusions after them."""
+def _name_nodes(graph: Any, traced: dict[str, _Traced]) -> None:
+    """Each node also notes its modules. Outputs are named too, since the runtime names some fusions after them."""
     present = {value.name for node in graph for value in (*node.inputs, *node.outputs) if value is not None}
     modules = {node: _modules(node, traced, present) for node in graph}
-    kept = set()
     for number, (node, paths) in enumerate(modules.items()):
         levels = zip(*(path.split(".") for path in paths), strict=False)
         common = ".".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
@@ -90,9 +98,7 @@ def _name_nodes(graph: Any, traced: dict[str, _Traced], work: Conversion) -> set
         for place, value in enumerate(node.outputs):
             if value.name and not value.is_graph_output():
                 value.name = f"{node.name}:{place}"
-        if any(path in work.kept for path in paths):
-            kept.add(node.name)
-    return kept
+        node.metadata_props[_MODULES] = json.dumps(sorted(paths))
 
 
 def _modules(node: Any, traced: dict[str, _Traced], present: set[str]) -> set[str]:

@@ -44,6 +44,7 @@ def _find(job: ExportJob, send: Send) -> Survey | Study:
     if job.task == "survey":
         return _survey(job, subject, msgspec.json.encode(recipe.steps))
     samples = read_samples(Path(job.calibration[0]), job, subject, recipe, send)
+    torch.set_num_threads(job.study_threads)  # Its many small steps would each wait for a CPU that an export has.
     return study(subject, list(islice(samples, _STUDIED_SAMPLES)))
 
 

@@ -14,7 +14,7 @@ from fairlap.exporting.job import ExportStep
 from fairlap.formats.module_names import module_tag, tagged_module
 from fairlap.runners.export.conversion import Conversion, Step, nothing_to_quantize, steps_to_quantize
 from fairlap.runners.export.embeddings import LEAST_ELEMENTS
-from fairlap.runners.export.kept import module_of
+from fairlap.runners.export.kept import module_of, op_of
 from fairlap.runners.export.samples import to_array
 
 _OPS: dict[int, str] = {number: name for name, number in vars(BuiltinOperator).items() if name.isupper()}
@@ -28,21 +28,22 @@ _FLOAT32 = 0  # In the schema.
 
 
 def write(work: Conversion) -> None:
-    flat = work.flattened()
-    for node in flat.module.graph.nodes:  # The converter names each tensor after the classes in this stack.
-        op = getattr(node.target, "__name__", "").partition(".")[0]
-        node.meta["nn_module_stack"] = {node.name: ("", f"{module_tag(module_of(node))}/{op}")}
-    work.send(ExportStep("Converting"))
-    # Without enable_x64, token ids would become int32, and the variants of a model would take different inputs.
-    converted = litert_torch.convert(flat.module, flat.args, enable_x64=True)
-    model = flatbuffer_utils.read_model_from_bytearray(bytearray(converted.model_content()))
-    del converted
+    model = flatbuffer_utils.read_model_from_bytearray(bytearray(work.converted(_convert)))
     _name_operators(model)
     _name_ports(model, work.input_names())
     flatbuffer_utils.write_model(model, str(work.unquantized_path()))
     if work.scheme:
         work.send(ExportStep("Quantizing"))
         _quantize(work, model)
+
+
+def _convert(work: Conversion) -> bytes:
+    flat = work.flattened()
+    for node in flat.module.graph.nodes:  # The converter names each tensor after the classes in this stack.
+        node.meta["nn_module_stack"] = {node.name: ("", f"{module_tag(module_of(node))}/{op_of(node)}")}
+    work.send(ExportStep("Converting"))
+    # Without enable_x64, token ids would become int32, and the variants of a model would take different inputs.
+    return bytes(litert_torch.convert(flat.module, flat.args, enable_x64=True).model_content())
 
 
 def _op(model: Any, operator: Any) -> str:

@@ -1,0 +1,65 @@
+"""Exporting processes that stay for another job."""
+
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from conformance import gone
+from msgspec.structs import replace
+
+from fairlap.errors import InputError, MeasureError
+from fairlap.exporting.command import job_for
+from fairlap.exporting.exporter import Exporters
+
+pytestmark = pytest.mark.export
+SOURCE = """
+import os, pathlib, subprocess, time, torch
+
+with open("pids", "a") as pids:
+    print(os.getpgid(0), os.getpid(), file=pids)
+
+def crashes():
+    print("last words", flush=True)
+    os.abort()
+
+def litters():
+    torch.litter = subprocess.Popen(["sleep", "120"])
+    raise ValueError(torch.litter.pid)
+
+def sound():
+    assert not hasattr(torch, "litter")
+    return torch.nn.Linear(512, 512), torch.ones(512, 512).sqrt()
+
+def hangs():
+    pathlib.Path("hanging").touch()
+    time.sleep(120)
+"""
+
+
+def test_jobs_share_their_imports_and_nothing_else(tmp_path, monkeypatch):
+    def run(function):
+        job = replace(job_for(f"source.py:{function}"), task="survey", folder=str(tmp_path / "made"))
+        return exporters.run(job, progress, print)
+
+    def progress(doing, done):
+        if Path("hanging").exists():
+            raise KeyboardInterrupt
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)  # A copy must be able to start its own threads.
+    Path("source.py").write_text(SOURCE)
+    Path("made").mkdir()
+    with closing(Exporters()) as exporters:
+        with pytest.raises(MeasureError, match=r"(?s)SIGABRT at the step 'Loading the model'.*\nlast words"):
+            run("crashes")
+        with pytest.raises(InputError, match="ValueError") as littered:
+            run("litters")
+        assert gone(int(str(littered.value).split("ValueError: ")[1].split()[0]))
+        assert run("sound").name == "sound"
+        with pytest.raises(KeyboardInterrupt):
+            run("hangs")
+        leaders, workers = zip(*(map(int, line.split()) for line in Path("pids").read_text().splitlines()), strict=True)
+        assert all(map(gone, {*leaders, *workers})) and os.getpgid(0) not in leaders
+    assert (len(set(leaders)), len(set(workers))) == (1 if sys.platform == "linux" else 4, 4)
