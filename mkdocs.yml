@@ -17,9 +17,10 @@ nav:
   - index.md
   - Installing: install.md
   - Tutorial: tutorial.md
-  - Speed: [run.md, compare.md, pacing.md, cold.md, energy.md, profile.md, llm.md, runtimes.md]
-  - Quality: [tune.md, eval.md, samples.md, outputs.md, export.md, sources.md, export-llm.md, data.md]
-  - Devices: [check.md, boards.md, android.md, ios.md, suites.md, lab.md]
+  - Choosing a model: [tune.md, compare.md, eval.md, outputs.md, llm.md, runtimes.md]
+  - Measuring: [run.md, profile.md, memory.md, pacing.md, cold.md, energy.md]
+  - Models and data: [export.md, sources.md, export-llm.md, samples.md, data.md]
+  - Devices: [devices.md, boards.md, android.md, ios.md, suites.md, lab.md]
   - Results: [reports.md, records.md, import.md, python.md]
-  - Background: [method.md, memory.md, tensor-memory.md, figures.md, untested.md]
+  - Background: [method.md, figures.md, untested.md]
   - Reference: [statistics.md, commands.md, schema.md, protocol.md, architecture.md]
