@@ -11,10 +11,12 @@ from scipy.special import expit, log_softmax, softmax
 
 from fairlap.measure.inputs.stored import Inputs
 from fairlap.outputs.agreement import difference
+from fairlap.outputs.document import worth_listing
 from fairlap.outputs.judging import in_words, judge
 from fairlap.outputs.stored import Difference, Output
 from fairlap.record.model import Method
 from fairlap.record.observations import Case, Criteria, Runtime
+from fairlap.reports import OutputReport
 
 
 def judged(right, actual, precision="quantized", generated=False, tolerance="auto"):
@@ -252,3 +254,11 @@ def test_memory_does_not_grow_with_the_samples():
         return found
 
     assert peak(1600) < 1.2 * peak(600)
+
+
+def test_of_many_outputs_only_the_first_and_those_in_doubt_get_a_line():
+    results = ["pass"] * 6 + ["fail", "pass", "undecided"]
+    outputs = [OutputReport(dtype="float32", shape=(1,), against="expected", result=each) for each in results]
+    listed, rest = worth_listing(outputs)
+    assert [index for index, _ in listed] == [0, 1, 2, 3, 6, 8] and rest == "and 3 more, which match"
+    assert worth_listing([OutputReport(dtype="float32", shape=(1,))] * 9)[1] == "and 5 more"

@@ -8,7 +8,7 @@ from fairlap.catalog.units import change, count_of, number, percentage, quantity
 from fairlap.exporting.analysis import ExportReport
 from fairlap.exporting.language import TextQuality
 from fairlap.layers.document import layers_section
-from fairlap.outputs.document import about_output
+from fairlap.outputs.document import about_output, worth_listing
 from fairlap.view.document import Card, Document, Facts, Figure, Section, Table, Verbatim, joined
 from fairlap.view.result import Rows, Shown, flat
 
@@ -46,13 +46,16 @@ class ExportResult(Shown, ExportReport):
         return f"a greedy decode left PyTorch's tokens at step {(self.same_tokens or 0) + 1} of {self.decoded_tokens}"
 
 
-def _signature(report: ExportReport) -> Iterator[tuple[str, str]]:
+def _signature(report: ExportReport) -> Iterator[tuple[str | None, str]]:
     alike = [(text, len(list(run))) for text, run in groupby(report.inputs)]  # A cache has many of one shape.
     yield "Inputs", "; ".join(f"{count} × {text}" if count > 3 else "; ".join([text] * count) for text, count in alike)
     for outputs, where in ((report.outputs, ""), (report.largest_outputs, " at the bounds")):
-        for index, output in enumerate(outputs):
+        listed, rest = worth_listing(outputs)
+        for index, output in listed:
             against = "" if report.quality else f" against PyTorch: {about_output(output)}"
             yield f"Output {index}{where}", f"{output.dtype}{list(output.shape)}{against}"
+        if rest:
+            yield None, rest
 
 
 def _quality_section(quality: TextQuality) -> Section:

@@ -1,6 +1,6 @@
 """A case's outputs in a document."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from fairlap.catalog.index import CATALOG
 from fairlap.catalog.units import count_of, number, percentage, quantity
@@ -9,18 +9,32 @@ from fairlap.reports import CaseReport, OutputReport, with_expected
 from fairlap.scenario import Topic
 from fairlap.view.document import Badge, Card, Extra, Figure, Section, Styled, Table, Term, Text, dim
 
-_UNCHECKED_SHOWN = 8
+_ALWAYS_LISTED = 4
 _DIFFERENCES = ("max_abs_error", "sqnr_db", "tolerance_db", "cosine", "equal_share", "top1_agreement", "top5_agreement")
 
 
 def facts(case: CaseReport) -> Iterator[tuple[Text, Text]]:
     """Yields a line for each output, with its verdict where it was compared with anything."""
-    for index, output in enumerate(case.outputs):
-        if index >= _UNCHECKED_SHOWN and not output.against:
-            yield None, f"and {len(case.outputs) - index} more"
-            return
+    listed, rest = worth_listing(case.outputs)
+    for index, output in listed:
         beside = Styled("line", _judged(output.expected)) if output.expected else None
         yield f"Output {index}", [f"{output.dtype}{list(output.shape)} ", _judged(output), beside]
+    if rest:
+        yield None, rest
+
+
+def worth_listing(outputs: Sequence[OutputReport]) -> tuple[list[tuple[int, OutputReport]], str | None]:
+    """Returns the first outputs and all that are in doubt, each with its index, and a line that counts the rest."""
+    later = list(enumerate(outputs))[_ALWAYS_LISTED:]
+    plain = {index for index, output in later if all(map(_is_plain, filter(None, (output, output.expected))))}
+    if len(plain) < 2:
+        return list(enumerate(outputs)), None
+    verdict = ", which match" if all(outputs[index].result == "pass" for index in plain) else ""
+    return [each for each in enumerate(outputs) if each[0] not in plain], f"and {len(plain):,} more{verdict}"
+
+
+def _is_plain(output: OutputReport) -> bool:
+    return not output.against or (output.result == "pass" and not remark(output))
 
 
 def outputs_section(topic: Topic) -> Extra | None:
