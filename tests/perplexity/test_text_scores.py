@@ -203,7 +203,7 @@ def test_a_text_that_cannot_be_scored(tiny_gguf, fairlap, tmp_path, name, conten
         (("gguf", "--label", "x"), "no use for --label"),
         (("gguf", "--metric", "accuracy"), "choose from perplexity"),
         (("gguf", "--max-kl", 1), "nothing to compare with"),
-        (("gguf", "checkpoint"), "can only stand first"),
+        (("gguf", "checkpoint"), "as the first model of"),
         (("checkpoint", "gguf", "--gate", "5%"), "is not timed"),
         (("checkpoint", "--runtime", "a", "--runtime", "b", "--max-kl", 1), "give a model after it"),
         (("checkpoint", "gguf", "gguf", *("--runtime", "absent") * 2), "absent"),

@@ -5,6 +5,7 @@ Its `SUPPORT` lists what it can do (see support.py), and the functions below fin
 runtime, write its package and add its `SUPPORT` to `RUNTIMES`. The other modules here serve every runtime alike.
 """
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -156,17 +157,18 @@ def _of_folder(path: Path) -> RuntimeSupport | None:
 def _recognised(path: Path) -> RuntimeSupport | None:
     if runtime := _of_folder(path):
         return runtime
+    if is_reference(path):
+        what = "is" if path.exists() else "does not exist, unless it is"
+        raise InputError(
+            f"{path} {what} a Hugging Face model. To time it, export it first: "
+            f"`fairlap export {shlex.quote(str(path))} -o models`. "
+            "As it is, only a language model can be used, as the first model of `eval` or `llm --data`."
+        )
     start = read_start(path)
     return next((each for each in RUNTIMES if each.recognises(start)), None)
 
 
 def _text_support(model: Path) -> TextSupport:
-    if is_reference(model):
-        what = "is" if model.exists() else "does not exist, unless it is"
-        raise InputError(
-            f"{model} {what} a Hugging Face model, which can only stand first, as the reference for --data. "
-            "To time it, make a .pte of it with `fairlap export`."
-        )
     if (runtime := _recognised(model)) and runtime.text:
         return runtime.text
     *others, last = (each.suffix for each in RUNTIMES if each.text)
