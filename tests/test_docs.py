@@ -50,7 +50,10 @@ def test_commands_run(name, fairlap, checkout):
     for command in commands(ROOT / name):
         quick = ["--time", "0.1"] if command[0] in ("run", "compare", "profile") else []
         outcome = fairlap(*command, *quick)
-        assert outcome.exit_code in ((0, 1, 4) if "--gate" in command else (0,)), (command, outcome.stderr)
+        assert outcome.exit_code in ((0, 1, 4) if {"--gate", "--budget"} & set(command) else (0,)), (
+            command,
+            outcome.stderr,
+        )
 
 
 def test_python_examples_run(checkout):

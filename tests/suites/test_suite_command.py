@@ -133,7 +133,7 @@ def test_a_figure_is_written_in_full_and_on_its_side_of_the_budget(value, limit,
 
 def test_a_budget_is_exact(tmp_path):
     (tmp_path / "s.toml").write_text('models = "a"\nbudgets.file_size = "4.1 MB"')
-    assert read_suite(tmp_path / "s.toml")[0].budgets == {"file_size": 4_100_000}
+    assert read_suite(tmp_path / "s.toml")[0].spec.budgets == (("file_size", 4_100_000),)
 
 
 def test_expected_outputs_that_were_never_compared_are_no_pass(fairlap, zoo):

@@ -103,3 +103,11 @@ def test_a_change_is_shown_on_its_own_side_of_the_gate(percent, offset):
 def test_a_value_is_shown_on_its_own_side_of_the_budget(unit, budget, scale, offset):
     shown = metric_text(Metric(unit=unit, value=budget * float(1 + offset), budget=budget))
     assert sign(Decimal(re.match(r"[\d.]+", shown)[0]) - round(Decimal(budget / scale))) == sign(offset)
+
+
+def test_a_baseline_over_its_budget_fails_no_gate_and_is_not_the_one_to_pick():
+    result = result_of({"fast": (2, 400), "right": (4, 200), "slow": (8, 200)}, budgets={"accuracy": 0.85})
+    assert [(place.label, place.result) for place in result.ranking.places] == [
+        ("fast", "fail"), ("right", "pass"), ("slow", "pass"),
+    ]  # fmt: skip
+    assert result.ranking.best == "right" and {check.result for check in result.gate} == {"pass"}

@@ -3,9 +3,11 @@
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from fairlap.benchmark.scenarios import SCENARIOS
+from fairlap.catalog.index import CATALOG
 from fairlap.devices import OpenDevice, open_device
 from fairlap.measure.cases import targets_of
 from fairlap.measure.inputs.feed import Lender
@@ -25,8 +27,9 @@ _ROUNDS_ALONE = 2
 def criteria_of(spec: Spec) -> Criteria:
     """Returns what a record keeps of the limits that its cases are held to."""
     return Criteria(
-        gate=spec.gate, max_drop=spec.max_drop, max_kl=spec.max_kl, margin=spec.margin, tolerance=spec.tolerance
-    )
+        gate=spec.gate, max_drop=spec.max_drop, max_kl=spec.max_kl, margin=spec.margin, tolerance=spec.tolerance,
+        budgets=dict(spec.budgets),
+    )  # fmt: skip
 
 
 def measure_and_save(spec: Spec, progress: Progress, lender: Lender | None = None) -> tuple[Record, Files]:
@@ -43,6 +46,8 @@ def measure_and_save(spec: Spec, progress: Progress, lender: Lender | None = Non
 def measure(spec: Spec, device: OpenDevice, record: Record, progress: Progress, lender: Lender | None = None) -> Files:
     """Adds the Spec's cases to the record, and returns the files that are still to be written."""
     spec.check_data()
+    if spec.command == "run" and spec.data is not None and spec.metric is None:  # Naming a score makes `run` take it.
+        spec = replace(spec, metric=next((name for name, _ in spec.budgets if CATALOG[name].score), None))
     files: Files = {}
     for step, each in _steps(spec).items():
         with tempfile.TemporaryDirectory(prefix="fairlap-") as scratch:
@@ -71,7 +76,8 @@ def _steps(spec: Spec) -> dict[str, Spec]:
 
 
 def _is_timed_briefly(spec: Spec) -> bool:
-    return spec.command == "eval" and not {"time", "gate", "cold", "energy", "sustain"} & set(spec.given())
+    asked = {"time", "gate", "cold", "energy", "sustain"} & set(spec.given())
+    return spec.command == "eval" and not asked and all(CATALOG[name].score for name, _ in spec.budgets)
 
 
 def _run_session(session: Session, briefly: bool) -> None:

@@ -15,7 +15,7 @@ from fairlap.record import identity
 from fairlap.record.labels import relabel, unique
 from fairlap.record.observations import Case, Criteria
 from fairlap.record.store import Record
-from fairlap.reports import Report, Warning
+from fairlap.reports import Check, Report, Warning
 from fairlap.stats.intervals import Interval, shared_confidence
 from fairlap.verdicts.budgets import check_budgets
 from fairlap.verdicts.conditions import case_warnings, machine_warnings, undecide_if_emulated
@@ -51,14 +51,18 @@ def build_report(record: Record) -> Report:
         judgement = judge(pair)
         account_for_blocks(pair, judgement)
         add_judgement(report, judgement)
-    baselines = {case.baseline for case in header.cases}
-    for case in (each for each in report.cases if each.label not in baselines):  # Only a suite sets these limits.
-        own = [*check_budgets(case, criteria), *(check for each in SCENARIOS for check in each.checks(case, criteria))]
+    baselines, of_baselines = {base.case.label for base, _ in pairs}, list[Check]()
+    for case in report.cases:
+        own = list(check_budgets(case, criteria))
+        if case.label in baselines:  # An old model that is over its budget fails no gate, but it isn't the one to pick.
+            of_baselines += own
+        else:
+            own += (check for each in SCENARIOS for check in each.checks(case, criteria))
+            report.gate = [*(report.gate or []), *own] if own else report.gate
         undecide_if_emulated(own, cases[case.label])
-        report.gate = [*(report.gate or []), *own] if own else report.gate
     if header.plan:
         read = {case.quality.sha256 for case in header.cases if case.quality and case.quality.chunk_tokens}
-        report.ranking = rank_cases(report, partial(_is_slower, cases, criteria), scored_alike=len(read) < 2)
+        report.ranking = rank_cases(report, of_baselines, partial(_is_slower, cases, criteria), len(read) < 2)
     report.sweeps, cliffs = report_sweeps(record, {label: each.report for label, each in cases.items()})
     warnings = report.warnings + cliffs + machine_warnings(record, report.cases)
     report.warnings = leading_first(_said_once(warnings, len(cases)))

@@ -57,6 +57,7 @@ def _compare_saved(spec: Spec, saved: dict[int, list[Record]], progress: Progres
     for place, records in saved.items():
         _check_records(spec, spec.models[place], records)
     refuse_unused("A record holds no predictions", ["save_predictions"] if spec.save_predictions else [])
+    refuse_unused("A budget is checked when its model is measured by itself", ["budgets"] if spec.budgets else [])
     if not models:
         refuse_unused("Records aren't measured again", (name for name in spec.given() if name not in _FOR_JUDGING))
     if len(spec.models) == 1:

@@ -12,6 +12,7 @@ Data = StrPath | Iterable[Any] | Mapping[str, Any]
 
 
 class MeasuringOptions(TypedDict, total=False):
+    budgets: Mapping[str, str]
     weights: Paths
     threads: int | Sequence[int]
     runtimes: Paths

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 from fairlap.errors import InputError
 from fairlap.spec import values
+from fairlap.spec.budgets import BUDGET
 from fairlap.spec.keywords import KEYWORDS, Command
 from fairlap.spec.signatures import Function, spelled_out
 from fairlap.spec.values import NAME, PATH, SECONDS, SHARE, SWITCH, Paths, Reader, Tolerance, as_list, as_paths
@@ -53,6 +54,13 @@ class Spec:
     max_kl: float | None = _option(
         None, values.DIVERGENCE, "The largest mean KL divergence of a language model from the first."
     )
+    budgets: tuple[tuple[str, float], ...] = _option(
+        (),
+        BUDGET,
+        "A limit on each model but a baseline, such as latency=30ms or late_share=1%. Exits 1 if it is exceeded, 4 if "
+        "undecided. Repeatable.",
+        singular="budget",
+    )
     margin: float = _option(0.01, SHARE, "Differences within it count as the same. Default: 1%.")
     tolerance: Tolerance = _option(
         "auto", values.TOLERANCE, "The least signal-to-noise ratio for outputs. Default: by precision."
@@ -61,7 +69,7 @@ class Spec:
     operators: bool = _option(False, SWITCH, "Trace both sides too, and say which modules account for the change.")
 
     etrecord: Path | None = _option(
-        None, PATH, "Names the modules. Default: NAME.etrecord beside NAME.pte.", files="read"
+        None, PATH, "Names the modules. Default: NAME.modules.json or NAME.etrecord beside NAME.pte.", files="read"
     )
     etdump: Path | None = _option(None, PATH, "Read this trace, made elsewhere, and run nothing.", files="read")
     trace: Path | None = _option(None, PATH, "Write a typical run as Chrome trace JSON, for Perfetto.", files="written")
@@ -106,7 +114,7 @@ class Spec:
     metric: object = _option(
         None,
         replace(values.SOURCE, metavar="NAME"),
-        "The main score: accuracy, top5, f1, roc_auc, mae, rmse, correlation, mean_iou, or file.py:function. "
+        "The main score: accuracy, top5, f1, roc_auc, mae, rmse, pearson, mean_iou, or file.py:function. "
         "Default: accuracy for a classifier. Without labels there are agreement and variance_kept. A language model "
         "has perplexity, kl_divergence and top_token_agreement.",
         files="read",
@@ -225,9 +233,9 @@ def read(name: str, value: object) -> Any:
     option = OPTIONS[name]
     if value is None:
         return getattr(Spec, name)
-    return (
-        tuple(option.reader(name, each) for each in as_list(value)) if option.singular else option.reader(name, value)
-    )
+    if not option.singular:
+        return option.reader(name, value)
+    return tuple(option.reader(name, each) for each in as_list(value.items() if isinstance(value, Mapping) else value))
 
 
 def flag(name: str) -> str:

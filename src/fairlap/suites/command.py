@@ -143,7 +143,7 @@ def _read(path: Path, gate: float | str | None, time: float | None) -> list[Case
     tables = []
     for table in read_suite(path):
         spec = table.spec.with_options(given)
-        if not table.baseline and (table.budgets or table.expect):  # The file holds it to something else.
+        if not table.baseline and (spec.budgets or table.expect):  # The file holds it to something else.
             spec = replace(spec, gate=table.spec.gate)
         tables.append(replace(table, spec=spec))
     gated = gate is not None or any(table.spec.gate is not None for table in tables)

@@ -2,19 +2,17 @@
 
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fairlap.catalog.index import CATALOG
 from fairlap.errors import InputError
 from fairlap.formats.sniff import read_start
-from fairlap.measure.rounds import SECONDS_A_CASE
+from fairlap.spec.budgets import budgeted, read_budget
 from fairlap.spec.keywords import KEYWORDS, Command, GateOptions
 from fairlap.spec.options import OPTIONS, Spec, read
 from fairlap.spec.values import NAME, SHARE, Reader, as_list, choice, nearest
-from fairlap.verdicts.budgets import budgeted, read_budget
 
 MAX_BYTES = 4 << 20
 _SHOWN_PROBLEMS = 20
@@ -32,7 +30,6 @@ class CaseTable:
     devices: Sequence[str] = ("local",)
     inputs: Sequence[tuple[str, ...]] = ()  # Each set gives a case.
     expect: Sequence[tuple[str, ...]] = ()
-    budgets: Mapping[str, float] = field(default_factory=dict)
 
 
 def read_suite(path: Path) -> list[CaseTable]:
@@ -50,7 +47,7 @@ def read_suite(path: Path) -> list[CaseTable]:
     tables, unused_defaults = [], defaults.keys() & OPTIONS
     mixed = any((defaults | own).get("command") != "llm" for own in own_keys)
     for where, own in zip(places, own_keys, strict=True):
-        values = defaults | own | {"budgets": defaults.get("budgets", {}) | own.get("budgets", {})}
+        values = defaults | own | {"budgets": tuple((defaults.get("budgets", {}) | own.get("budgets", {})).items())}
         spec = _bare_spec(values.pop("command", "run"), compared="baseline" in values)
         # A default can be meant for other tables alone, as inputs are in a suite that also generates text.
         taken = KEYWORDS[spec.command] | GateOptions.__annotations__
@@ -66,10 +63,6 @@ def read_suite(path: Path) -> list[CaseTable]:
             continue
         used = {name: value for name, value in values.items() if name not in unused}
         options = {name: used.pop(name) for name in list(used) if name in OPTIONS and name not in _SUITE_KEYS}
-        if "data" in options and spec.command == "run":  # Naming a score is what makes `run` take it.
-            options["metric"] = next((name for name in used["budgets"] if CATALOG[name].score), None)
-        if spec.command == "eval" and not all(CATALOG[name].score for name in used["budgets"]):
-            options.setdefault("time", SECONDS_A_CASE)  # Its own timing is too brief to meet a budget.
         tables.append(CaseTable(where, replace(spec, **options), **used))
     refuse(path, problems + [_no_use("", name, "the command of any case") for name in sorted(unused_defaults)])
     return tables
@@ -114,8 +107,8 @@ def _read_keys(table: dict[str, Any], where: str, problems: list[str]) -> dict[s
         try:
             if name in values:
                 raise InputError(f"{key} is given twice, under two names. Leave one out.")
-            if key == "budgets" and isinstance(value, dict):
-                values[key] = _read_budgets(value, f"{where}budgets.", problems)
+            if name == "budgets" and isinstance(value, dict):
+                values[name] = _read_budgets(value, f"{where}budgets.", problems)
             else:
                 values[name] = _read_key(key, name, value, [] if where else ["cases"])
         except InputError as error:
@@ -132,13 +125,13 @@ def _read_key(key: str, name: str, value: object, other_keys: list[str]) -> Any:
     if name in _SUITE_KEYS:
         return _SUITE_KEYS[name](key, value)
     # An option such as `energy` or `prompt_tokens` shares its name with a metric. A budget's value has a unit.
-    if key == "budgets" or (key in budgeted() and (name not in OPTIONS or re.search(r"\d *[^\d\s,\]]", str(value)))):
+    if name == "budgets" or (key in budgeted() and (name not in OPTIONS or re.search(r"\d *[^\d\s,\]]", str(value)))):
         raise InputError(f'{key}: budgets are a table. Write budgets = {{latency = "30 ms"}}.')
     if name in OPTIONS and OPTIONS[name].files == "written":
         raise InputError(f"{key} names a file to write, and every case would write the same one. Leave it out.")
     options = [each for each, option in OPTIONS.items() if option.files != "written" and each != "device"]
     if name not in options:
-        keys = [*_SUITE_KEYS, *options, "budgets", *other_keys]
+        keys = [*_SUITE_KEYS, *options, *other_keys]
         raise InputError(f"{key} is not a key. The nearest is {nearest(key, keys)}.")
     if OPTIONS[name].reader is SHARE and not isinstance(value, str):  # A bare 0.05 could be 5% or 0.05%.
         raise InputError(f"{key} is {value!r:.60}. Give, in quotes, {SHARE.wanted}.")

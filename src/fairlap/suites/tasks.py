@@ -127,7 +127,7 @@ def _expand(
 def _criteria(table: CaseTable) -> Criteria:
     has_outputs = "expect" in KEYWORDS[table.spec.command]
     expected = has_outputs and bool(table.expect or table.baseline)
-    return msgspec.structs.replace(criteria_of(table.spec), budgets=dict(table.budgets), expected=expected)
+    return msgspec.structs.replace(criteria_of(table.spec), expected=expected)
 
 
 def _weights_of(pairs: list[tuple[Path, ...]], weights: tuple[Path, ...], in_order: bool) -> list[tuple[Path, ...]]:

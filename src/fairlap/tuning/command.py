@@ -20,6 +20,7 @@ from fairlap.record.saving import new_record
 from fairlap.record.store import Record
 from fairlap.samples.functions import file_of_function
 from fairlap.spec import values
+from fairlap.spec.budgets import read_budget
 from fairlap.spec.keywords import Progress, TuneOptions, silent
 from fairlap.spec.options import Spec, with_keywords
 from fairlap.spec.values import StrPath, as_list
@@ -34,7 +35,6 @@ from fairlap.tuning.request import GOALS, Request
 from fairlap.tuning.search import Search
 from fairlap.tuning.splitting import check_count, is_plain_text
 from fairlap.tuning.workshop import PLAIN, Workshop
-from fairlap.verdicts.budgets import read_budget
 
 DEFAULT_SECONDS, DEFAULT_DROP = 600, 0.01
 

@@ -1,34 +1,13 @@
-"""Limits that a suite or `tune` holds a case to by itself, with or without a baseline."""
+"""Limits that a case is held to by itself, with or without a baseline."""
 
 from collections.abc import Iterator
 
 from fairlap.catalog.entry import Entry
 from fairlap.catalog.index import CATALOG
-from fairlap.catalog.units import quantity, quantity_beside, read_quantity
-from fairlap.errors import InputError
+from fairlap.catalog.units import quantity_beside
 from fairlap.record.observations import Criteria
 from fairlap.reports import CaseReport, Check, CheckResult, Metric
-from fairlap.spec.values import nearest
 from fairlap.stats.intervals import samples_needed
-
-_EXAMPLES = {"ns": 30e6, "bytes": 30e6, "share": 0.3}  # By unit. For any other it is 30.
-
-
-def budgeted() -> list[str]:
-    """Returns the names that can have a budget."""
-    return [name for name, entry in CATALOG.items() if entry.kind == "metric"]
-
-
-def read_budget(name: str, value: object) -> float:
-    """Returns a limit such as "30 ms" in its metric's own unit. Raises InputError."""
-    if name not in budgeted():
-        raise InputError(f"{name} is not a budget. The nearest is {nearest(name, budgeted())}.")
-    unit = CATALOG[name].unit
-    try:
-        return read_quantity(str(value), unit)
-    except ValueError:
-        example = quantity(_EXAMPLES.get(unit, 30), unit, digits=2)
-        raise InputError(f'{name} is {value!r:.60}. Give a number with its unit, such as "{example}".') from None
 
 
 def check_budgets(case: CaseReport, criteria: Criteria) -> Iterator[Check]:

@@ -87,8 +87,9 @@ ENTRIES = [
         "budget",
         "term",
         "Budget",
-        "A suite's upper limit on a metric. It passes when the metric's whole interval is within it, fails when the "
-        "whole interval is past it, and is otherwise undecided.",
+        "A limit on a metric, from --budget or a suite. It is a lower limit where more is better, as for a rate. It "
+        "passes when the metric's whole interval is within it, fails when the whole interval is past it, and is "
+        "otherwise undecided.",
     ),
     Entry(
         "record-skipped",

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 
 from fairlap.catalog.index import CATALOG
-from fairlap.reports import WORST_FIRST, CaseReport, CheckResult, Place, Ranking, Report
+from fairlap.reports import WORST_FIRST, CaseReport, Check, CheckResult, Place, Ranking, Report
 from fairlap.verdicts.summary import main_metric
 
 
-def rank_cases(report: Report, is_slower: Callable[[str, str, str], bool], scored_alike: bool) -> Ranking | None:
+def rank_cases(
+    report: Report, of_baselines: list[Check], is_slower: Callable[[str, str, str], bool], scored_alike: bool
+) -> Ranking | None:
     """Returns the ranking, or None where the cases aren't alternatives to each other.
 
+    `of_baselines` are the checks of the baselines' budgets, which the report's gate leaves out.
     `is_slower(metric, first, second)` says whether the rounds show that the second case is slower than the first.
     Scores count only if the cases were `scored_alike`, which language models with unlike tokens are not.
     """
@@ -20,7 +23,7 @@ def rank_cases(report: Report, is_slower: Callable[[str, str, str], bool], score
     cases.sort(key=lambda case: _cost(case, name))
     scores = {case.quality.score if case.quality else None for case in cases}
     score = scores.pop() if len(scores) == 1 and scored_alike else None
-    places = [Place(label=case.label, result=_result(case, report)) for case in cases]
+    places = [Place(label=case.label, result=_result(case, report, of_baselines)) for case in cases]
     for place, case in zip(places, cases, strict=True):
         place.front = score is not None and not any(_beats(other, case, (name, score)) for other in cases)
     best, *others = [place.label for place in places if place.result in (None, "pass")] or [""]
@@ -43,11 +46,11 @@ def _beats(one: CaseReport, other: CaseReport, names: tuple[str, str]) -> bool:
     return min(gains) >= 0 and max(gains) > 0
 
 
-def _result(case: CaseReport, report: Report) -> CheckResult | None:
-    """A baseline has no checks of its own, and so passes. Wrong outputs fail with or without a gate."""
+def _result(case: CaseReport, report: Report, of_baselines: list[Check]) -> CheckResult | None:
+    """A baseline with no budget passes. Wrong outputs fail with or without a gate."""
     if case.wrong:
         return "fail"
     if report.gate is None:
         return None
-    results = (check.result for check in report.gate if check.new == case.label)
+    results = (check.result for check in (*report.gate, *of_baselines) if check.new == case.label)
     return min(results, key=WORST_FIRST.index, default="pass")
