@@ -191,3 +191,9 @@ def test_a_build_without_a_version_is_named_by_its_path(zoo):
         for path, version in (("1.5.1", "1.5.1"), ("own.aar", None))
     ]
     assert [case.label for [case] in make_cases(sides)] == ["mlp.pte on 1.5.1", "mlp.pte on own.aar"]
+
+
+def test_the_answer_says_when_both_sides_are_the_same_file(compare, zoo):
+    Path("copy.pte").write_bytes((zoo / "cnn.pte").read_bytes())
+    assert "identical files" in compare("cnn", "copy.pte", "--markdown").stdout
+    assert "identical files" not in compare("cnn", "cnn_int8", "--markdown").stdout

@@ -100,6 +100,8 @@ def report_answer(report: Report) -> str:
         sentences.append(_about_ranking(report, ranking))
     elif len(found) == 1:
         sentences.append(about_pair(*found[0][1:]))
+        if _are_copies(*found[0][:2]):
+            sentences.append("The two models are identical files.")
     elif found:
         verdicts = Counter(verdict_word(leading(comparisons)) for _, _, comparisons in found)
         counted = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
@@ -146,6 +148,13 @@ def is_one_sweep(report: Report) -> bool:
 def are_few_profiles(cases: Sequence[CaseReport]) -> bool:
     """Returns whether each case is part of the answer, as a language model's prefill and decoding are."""
     return len(cases) <= 2 and all(case.profile for case in cases)
+
+
+def _are_copies(base: CaseReport, new: CaseReport) -> bool:
+    """A job that builds both sides from the same code by mistake would otherwise pass its gate unnoticed."""
+    old_files, new_files = ([f.sha256 for f in c.files if f.role not in ("input", "expected")] for c in (base, new))
+    alike = all(getattr(base, name) == getattr(new, name) for name in ("runtime", "device", "threads", "settings"))
+    return alike and old_files == new_files and any(file.role == "model" for file in new.files)
 
 
 def _is_emulated(report: Report) -> bool:
