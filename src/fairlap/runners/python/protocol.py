@@ -1,5 +1,6 @@
 """The runner's side of the line protocol: commands on stdin, answers on stdout, everything else on stderr."""
 
+import gc
 import json
 import os
 import sys
@@ -72,7 +73,11 @@ def serve(make_worker: Callable[[], Worker]) -> NoReturn:
     def say(answer: Answer) -> None:
         answers.write(json.dumps(answer, separators=(",", ":")) + "\n")
 
+    # Imports make many objects and little garbage. Searching them takes a fifth of the time that torch needs to load.
+    gc.disable()
     worker = make_worker()
+    gc.freeze()
+    gc.enable()
     COLD_START.ready()
     say({"protocol": 1, "runner": "python", "abilities": worker.abilities + (["cold"] if COLD_START.timed else [])})
     for line in sys.stdin.buffer:
