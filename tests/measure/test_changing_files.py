@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import fairlap as api
-from fairlap.record.files import describe_file
+from fairlap.record.files import describe_file, kept_until_changed
 
 QUICK = {"time": 0.01, "threads": 1}
 
@@ -97,3 +97,14 @@ def test_a_tokenizer_counts(tiny_llama):
         rewrite("t.json")
 
     assert "t.json changed" in api.llm(tiny_llama, tokenizers="t.json", progress=progress, **QUICK).cases[0].error
+
+
+def test_a_model_is_parsed_again_only_once_it_has_changed(monkeypatch):
+    model, reads = Path("new/m.pte"), []
+    read = kept_until_changed(lambda path: reads.append(path) or path.read_bytes())
+    monkeypatch.setattr(time, "time_ns", lambda: model.stat().st_ctime_ns)  # A write just now might not show.
+    assert read(model) == read(model) and len(reads) == 2
+    monkeypatch.setattr(time, "time_ns", lambda: model.stat().st_ctime_ns + 3 * 10**9)
+    assert read(model) == read(model) and len(reads) == 3
+    Path("other/m.pte").replace(model)
+    assert read(model) == model.read_bytes() != Path("old/m.pte").read_bytes()

@@ -4,10 +4,11 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache, wraps
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from fairlap.errors import InputError
 from fairlap.record.observations import File
@@ -29,8 +30,27 @@ class Stamp(NamedTuple):
     def of(cls, status: os.stat_result) -> "Stamp":
         return cls(status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
+    def is_settled(self) -> bool:
+        """Returns whether another write would show. Within one tick of the file system's clock, it would not."""
+        tick = 20_000_000 if self.changed % 10**9 else 2 * 10**9
+        return time.time_ns() - self.changed > tick
+
 
 _HASHES: dict[Stamp, str] = {}
+_KEPT_READINGS = 4
+Contents = TypeVar("Contents")
+
+
+def kept_until_changed(read: Callable[[Path], Contents]) -> Callable[[Path], Contents]:
+    """Returns a reader that remembers the last few files. Its callers share each result, so they must not change it."""
+    kept = lru_cache(_KEPT_READINGS)(lambda path, stamp: read(path))
+
+    @wraps(read)
+    def reading(path: Path) -> Contents:
+        stamp = Stamp.of(path.stat()) if os.path.isfile(path) else None  # noqa: PTH113  This one never raises.
+        return kept(path, stamp) if stamp and stamp.is_settled() else read(path)
+
+    return reading
 
 
 def without_home(text: str, home: str | None = None) -> str:
@@ -44,9 +64,7 @@ def describe_file(role: str, path: Path) -> File:
     """Returns the file's entry for a record. A file that hasn't changed is read only once."""
     with path.open("rb") as stream:
         stamp = Stamp.of(os.fstat(stream.fileno()))
-        # A second write within one tick of the file system's clock would leave the stamp as it is.
-        tick = 20_000_000 if stamp.changed % 10**9 else 2 * 10**9
-        settled = time.time_ns() - stamp.changed > tick
+        settled = stamp.is_settled()
         sha256 = _HASHES.get(stamp) or hashlib.file_digest(stream, "sha256").hexdigest()
     if settled:
         _HASHES[stamp] = sha256
