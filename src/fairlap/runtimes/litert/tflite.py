@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from fairlap.formats.flatbuffer import FlatTable, mapped
+from fairlap.record.files import kept_until_changed
 from fairlap.runtimes.litert import tflite_schema as schema
 from fairlap.runtimes.litert.tflite_names import DTYPES, OPERATORS
 
@@ -96,6 +97,7 @@ def is_model(start: bytes) -> bool:
     return start[4:8] == b"TFL3"
 
 
+@kept_until_changed
 def read_model(path: Path) -> TfliteModel:
     """Returns the model's graphs and signatures, without reading its weights."""
     with mapped(path, "Convert or download it again.") as data:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fairlap.errors import InputError
 from fairlap.formats.flatbuffer import mapped
+from fairlap.record.files import kept_until_changed
 
 ADVICE = "Download or convert it again."
 MAX_ENTRIES = 1 << 16  # Of metadata, and of tensors.
@@ -78,6 +79,7 @@ def is_gguf(start: bytes) -> bool:
     return start.startswith(b"GGUF") and (b"\0" in start[4:8] or len(start) < 8)
 
 
+@kept_until_changed
 def read_gguf(path: Path) -> Gguf:
     """Returns the header, and refuses a file that is cut short."""
     with mapped(path, ADVICE) as data:

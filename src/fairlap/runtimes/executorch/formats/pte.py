@@ -12,6 +12,7 @@ from fairlap.errors import InputError
 from fairlap.formats.dtypes import EXECUTORCH, dtype_of
 from fairlap.formats.flatbuffer import FlatTable, mapped
 from fairlap.formats.sniff import read_start, wrong_format
+from fairlap.record.files import kept_until_changed
 from fairlap.runtimes.executorch.formats import pte_schema as schema
 from fairlap.runtimes.executorch.formats import xnnpack
 
@@ -121,6 +122,7 @@ def is_program(start: bytes) -> bool:
     return start[4:6] == b"ET" and start[6:8].isdigit()
 
 
+@kept_until_changed
 def read_program(path: Path) -> Program:
     """Returns the program in a .pte, with all its indices checked and none of its weights read."""
     start = read_start(path)
