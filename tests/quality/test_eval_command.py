@@ -1,10 +1,12 @@
 """`eval` and `--max-drop` on ONNX Runtime. One measurement serves the many tests that only judge it again."""
 
 import csv
+import time
 import zipfile
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from answer_models import linear, onnx, two_classifiers
 from conftest import strict_json
@@ -12,6 +14,7 @@ from sklearn import metrics
 
 import fairlap as api
 from fairlap.benchmark import measuring
+from fairlap.devices.local import Local
 from fairlap.measure import rounds
 from fairlap.quality.intervals import Flips
 
@@ -59,6 +62,24 @@ def test_models_are_scored_timed_and_compared_pair_by_pair(pair):
     assert "gate" not in report and pair[1].exit_code == 0 and "outputs-differ" not in pair[1].to_json()
     for form in (str(pair[1]), pair[1].to_markdown(), pair[1].to_html()):
         assert "12 from right to wrong" in form and change["changed"][0]["name"] in form
+
+
+@pytest.mark.parametrize(("free_memory", "launches"), [(10**12, 2), (10**6, 3)])
+def test_a_lone_model_is_scored_in_its_pilot_if_there_is_room(pair, monkeypatch, tmp_path, free_memory, launches):
+    started, states, start = [], [], Local.start
+
+    def watched(*arguments):
+        started.append(start(*arguments))
+        time.sleep(0.1)  # A signal takes a moment to arrive.
+        states.extend(psutil.Process(each.pid).status() for each in started[:-1] if psutil.pid_exists(each.pid))
+        return started[-1]
+
+    monkeypatch.setattr(Local, "start", watched)
+    monkeypatch.setattr(Local, "free_memory", lambda self: free_memory)
+    result = api.eval(pair[0] / "base.onnx", data=pair[0] / "data.npz", save=tmp_path / "record")
+    assert result.cases[0].metrics["accuracy"].value == 358 / 400
+    assert len(started) == launches and states == [psutil.STATUS_STOPPED] * (3 - launches)
+    assert not any(psutil.pid_exists(each.pid) for each in started)
 
 
 def test_predictions_have_every_sample_and_no_formula(pair):

@@ -13,6 +13,7 @@ from fairlap.measure.cases import targets_of
 from fairlap.measure.inputs.feed import Lender
 from fairlap.measure.rounds import MAX_ROUNDS, Schedule, run_rounds
 from fairlap.measure.session import Session
+from fairlap.quality.scenario import QUALITY
 from fairlap.record.observations import Criteria
 from fairlap.record.saving import new_record, save_record
 from fairlap.record.store import Record
@@ -89,6 +90,8 @@ def _run_session(session: Session, briefly: bool) -> None:
             session.schedule.seconds = _BRIEF_SECONDS
             if len(session.subjects) == 1:
                 session.schedule.most_rounds = _ROUNDS_ALONE
+                if QUALITY.wanted(session.spec):
+                    session.subjects[0].keep_pilot_in = session.held
         if session.subjects:
             run_rounds(session.subjects, session.device, session.record, session.schedule, session.progress)
     for subject in session.subjects:  # The scenarios have read files of their own since the last launch.

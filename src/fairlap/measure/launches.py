@@ -1,7 +1,7 @@
 """One launch of a case: what it is given, what it does, and where its failure goes."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -52,6 +52,9 @@ class Subject:
     # It is given the runner's abilities just before each `load`, and returns more fields for that command.
     before_load: Callable[[Conversation, list[str]], protocol.Fields] | None = None
     after_warm_up: Callable[[Conversation], dict[str, float]] | None = None  # It returns more values of the launch.
+    # If this is given, the pilot's launch can stay open in it, paused, to save untimed work after the rounds a load.
+    keep_pilot_in: ExitStack | None = None
+    paused_pilot: "Opened | None" = None
     pace: Pace = Pace(0, 0, 1)
     launch_cost: float = 0
     peak_memory: int = 0
@@ -100,6 +103,16 @@ def launch(subject: Subject, device: OpenDevice, **load: protocol.Value) -> Iter
             symptom = "This build of the runtime traces every inference, so latency and memory include its tracer."
             case.notes.append(Note(code="always-traced", message=symptom))
         yield Opened(talk, abilities, {"load_time": loaded.time, "base_memory": base.current}, base.peak)
+
+
+@contextmanager
+def untimed_launch(subject: Subject, device: OpenDevice) -> Iterator[Opened]:
+    """Yields the pilot's launch if that was kept, and otherwise a new one."""
+    paused, subject.paused_pilot = subject.paused_pilot, None
+    if paused:
+        paused.talk.channel.resume()
+    with nullcontext(paused) if paused else launch(subject, device) as opened:
+        yield opened
 
 
 def note_placement(case: Case, left_to_cpu: int) -> None:

@@ -125,7 +125,8 @@ def _pilot_or_fall_back(subject: Subject, device: OpenDevice, alone: bool) -> No
 def _pilot(subject: Subject, device: OpenDevice, alone: bool) -> None:
     """Not recorded: it checks the file more closely than an app would, and brings it into the file cache."""
     began = device.now()
-    with launch(subject, device, verify=True) as opened:
+    with ExitStack() as stack:
+        opened = stack.enter_context(launch(subject, device, verify=True))
         loading = device.now() - began
         subject.pace = subject.workload.pilot(opened.talk, alone)
         subject.peak_memory = opened.talk.ask("reading memory", protocol.Memory, "memory").peak
@@ -136,7 +137,13 @@ def _pilot(subject: Subject, device: OpenDevice, alone: bool) -> None:
             overhead = opened.talk.ask("timing an empty call", protocol.Timed, "overhead")
             subject.case.summaries["call_overhead"] = Summary(value=overhead.time)
         ending = device.now()
-        opened.talk.ask("quitting", protocol.Done, "quit")
+        # A waiting launch must not take the memory that timed ones need, and a phone or a board has little to spare.
+        if subject.keep_pilot_in and not device.platform.remote and 2 * subject.peak_memory < device.free_memory():
+            opened.talk.channel.pause()
+            subject.keep_pilot_in.push(stack.pop_all())
+            subject.paused_pilot = opened
+        else:
+            opened.talk.ask("quitting", protocol.Done, "quit")
     subject.launch_cost = loading + subject.pace.warm_up + device.now() - ending
     subject.timeout = max(subject.timeout, 10 * (subject.launch_cost + subject.pace.block))
 

@@ -14,7 +14,7 @@ from fairlap.errors import MeasureError
 from fairlap.formats.dtypes import dtype_of
 from fairlap.formats.tensors import Array, to_memory_order
 from fairlap.inference.outputs import dequantized as dequantized
-from fairlap.measure.launches import Subject, launch
+from fairlap.measure.launches import Subject, untimed_launch
 from fairlap.quality.tasks import Answered
 from fairlap.record.model import Method, Slot
 from fairlap.samples.batch import Batch, packed, tensor_inputs
@@ -28,7 +28,7 @@ def run_samples(
 ) -> Generator[Answered, None, None]:
     """Yields the outputs for each part of the batches, from one launch. `folder` is for this call's files alone."""
     assert subject.case.method
-    with launch(subject, device) as opened:
+    with untimed_launch(subject, device) as opened:
         if "each" not in opened.abilities:
             raise MeasureError("this runner can't run a set of samples. Build it again, or score on another device.")
         runner, size = _SampleRunner(opened.talk, device, subject.case.method, folder), 1
