@@ -82,8 +82,8 @@ class _QuickPartitioner(XnnpackPartitioner):  # type: ignore[misc]
         self.delegation_spec.compile_specs.append(CompileSpec("dqlinear_partitioner", b""))
 
     def ops_to_not_decompose(self, program: Any) -> tuple[list[Any], None]:
-        """Returns the operators with no filter. XNNPACK takes them all here, and a filter costs two more traces."""
-        return super().ops_to_not_decompose(program)[0], None
+        """Returns the one operator that XNNPACK needs whole. It takes each here, and a filter costs two more traces."""
+        return [torch.ops.aten.linear.default], None
 
     def generate_partitions(self, program: Any) -> list[Any]:
         """Returns a piece for each run of operators that XNNPACK takes. Its own search is cubic in the layers."""
