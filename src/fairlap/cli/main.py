@@ -21,7 +21,7 @@ class _Log(io.FileIO):
 
 def main() -> None:
     # Imports make many objects and little garbage. Searching them, now and on exit, takes longer than a report.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     with reported():
         if sys.platform != "win32":
