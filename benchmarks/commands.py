@@ -3,7 +3,7 @@
     python benchmarks/commands.py SMALL LARGE SMALL.gguf LARGE.gguf [--only COMMAND...] [--defaults] [--folder DIR]
 
 SMALL and LARGE are classifiers, as .tflite or .onnx. The tables, logs and records are made here. Every figure is of one
-whole process. It all takes about four minutes. `--defaults` times only the commands that take --time, without it.
+whole process. It all takes over four minutes. `--defaults` times only the commands that take --time, without it.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from data import made
 from timing import measure
 
 SECONDS, USUAL_SECONDS = 2, 5
-# Given a count and a file, it runs that many samples and writes them there, for `eval` to take.
+# It loads a model and runs so many samples. Given a file too, it writes them there for `eval`.
 RUNTIME = """
 import os, sys, numpy as np
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -34,9 +34,10 @@ else:
     from ai_edge_litert.interpreter import Interpreter
     session = Interpreter(model, num_threads=os.cpu_count())
     session.allocate_tensors()
-    inputs = {x["name"]: np.ones(x["shape"], x["dtype"]) for x in session.get_input_details()}
+    details = session.get_input_details()
+    inputs = {x["name"]: np.ones(x["shape"], x["dtype"]) for x in details}
     for _ in range(count):
-        for index, values in zip(session._interpreter.InputIndices(), inputs.values()): session.set_tensor(index, values)
+        for x in details: session.set_tensor(x["index"], inputs[x["name"]])
         session.invoke()
 if sys.argv[3:]: np.savez(sys.argv[3], label=np.arange(count) % 2, **{k: v.repeat(count, 0) for k, v in inputs.items()})
 """
