@@ -8,7 +8,6 @@ from pathlib import Path
 
 from fairlap.formats.flatbuffer import mapped
 from fairlap.formats.protobuf import Message
-from fairlap.record.files import kept_until_changed
 from fairlap.runtimes.onnx import graph_schema as schema
 
 MAX_NESTING = 32  # Of graphs inside If, Loop and Scan. The runtime's own parser stops there too.
@@ -94,7 +93,6 @@ def is_model(start: bytes) -> bool:
     return bool(_START.match(start))
 
 
-@kept_until_changed
 def read_graph(path: Path) -> OnnxGraph:
     """Returns the model's graph, without reading its weights."""
     with mapped(path, "Export or download it again.") as data:
