@@ -311,3 +311,20 @@ def test_a_summary_names_the_runs_above_it_and_does_not_repeat_them(tmp_path):
 def test_a_name_from_litert_torch_gives_the_module(tmp_path):
     [run] = read(tmp_path, litert(tables=litert_table(("CONV_2D", 3, 1, "[net.Net/torch.nn.Conv2d_stem;1]:0"))))
     assert [(each.module, each.name) for each in run.trace.operators] == [("stem", None)]
+
+
+def test_a_result_that_lacks_its_unit_may_lack_digits_too(tmp_path):
+    [run] = read(tmp_path, RESULTS.partition(".00 ms (50 runs)")[0])
+    assert "latency" not in run.summaries and codes(run) == ["incomplete-result"]
+    [run] = read(tmp_path, RESULTS.partition(".80 ms")[0] + "\n")
+    assert (run.summaries["latency"].value, run.summaries["latency"].min) == (5e6, None)
+
+
+def test_a_total_that_is_cut_scales_no_operator(tmp_path):
+    [run] = read(tmp_path, RESULTS + SUMMED.rstrip()[:-3])
+    assert operators(run)[0][3] == 2e6
+
+
+def test_loading_is_no_operator_even_without_its_title(tmp_path):
+    [run] = read(tmp_path, litert_table(("ModifyGraphWithDelegate", 7, 1, "ModifyGraphWithDelegate/0"), count=1))
+    assert (run.trace, run.summaries["delegation_time"].value) == (None, 7e6)

@@ -1,6 +1,8 @@
 """What holds for every format."""
 
 import math
+import re
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -25,6 +27,8 @@ PREFIXES = [
     "2026-01-02 03:04:05.678901+0100 Benchmark[123:4567] ",
     "Jan  2 03:04:05 board bench[937]: ",
     "> ",
+    "    01-02 03:04:05.678  1234  1240 I app: ",
+    "bench\tRun the benchmark\t2026-01-02T03:04:05.6789012Z ",
 ]
 BANNER = '*** Welcome {to the "lab" ***\n{"host": "rack 4"}\n| a | b |\nLoading... 50%\r100% 🙂\n'
 
@@ -107,6 +111,22 @@ def test_a_broken_line_is_reported(tmp_path):
 def test_impossible_numbers_are_damage(tmp_path, log):
     with pytest.raises(InputError, match="not as the tool writes them"):
         read(tmp_path, log)
+
+
+@pytest.mark.parametrize("name", ["litert", "litert summary"])
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_line_that_ends_within_a_time_gives_no_shorter_time(tmp_path, name, end):
+    def times(text):
+        with suppress(InputError):
+            found = [summary for run in read(tmp_path, text) for summary in run.summaries.values()]
+            return {each for summary in found for each in (summary.value, summary.min, summary.max)}
+        return set()
+
+    log = CLEAN[name]
+    right = times(log)
+    assert times(log.rstrip()) == right
+    for cut in re.finditer(r"(first|curr|min|max|avg)=\d", log):
+        assert times(log[: cut.end()] + end) <= right, cut
 
 
 def test_a_soak_test_becomes_one_case(tmp_path):

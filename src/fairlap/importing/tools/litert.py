@@ -38,7 +38,7 @@ _PATTERNS = {
     "size": rf"The input model file size \(MB\): (?P<file_size>{NUMBER})\s",
     "loaded": rf"Initialized session in (?P<load_time>{NUMBER}) ?ms",
     "phase": r"Running benchmark for ",
-    "statistics": rf"count={_OF_NO_SUMMARY}\d+ (?:first|curr)=.{{0,300}}(?:\n|std=\d+)",
+    "statistics": rf"count={_OF_NO_SUMMARY}\d+ (?:first|curr)=.{{0,300}}(?:\n|std=\d+|\(all same\))",
     "timings": r"Inference timings in us: (.*)",
     "old timings": r"Average inference timings in us: (.*Init: .*)",
     "results": r"BENCHMARK RESULTS[\s=]*+([^=]{0,4000})",
@@ -54,7 +54,8 @@ _PATTERNS = {
 _SCALES = {"size": 1e6, "loaded": 1e6, "memory": MIB, "peak": MIB}
 _SETTING_UP = {"start", "parameter", "wheel", "library", "model", "size", *litert_delegates.PATTERNS}
 _ONCE = {"start", "loaded", "timings", "old timings", "results", "memory", "load tables", "run tables"}
-_LOAD_STEPS = {"ModifyGraphWithDelegate": "delegation_time", "AllocateTensors": "allocation_time"}
+_DELEGATING = "ModifyGraphWithDelegate"  # It marks the table of loading, even one whose title was cut off.
+_LOAD_STEPS = {_DELEGATING: "delegation_time", "AllocateTensors": "allocation_time"}
 # Each version's words for a figure, in µs on a line of timings and in ms in a block of results.
 _FIGURES = {
     "Init": "load",
@@ -69,6 +70,8 @@ _FIGURES = {
     **{f"Inference ({name})": name for name in ("min", "max", "std", "median")},
 }
 _FIGURE = re.compile(rf"({'|'.join(map(re.escape, _FIGURES))}): +((?>{NUMBER}))(?!,\d)(?: ms \((\d{{1,12}}) runs\))?")
+_CUT_FIGURE = re.compile(r"(first|curr|min|max|avg)=[\d.e+]*\n")
+_CUT_RESULT = re.compile(r"(Model initialization|\((?!std)\w+\)): +[\d.]+ ?(?=\n|$)")  # Only std has no unit.
 _WARM_UP = {"avg": "warm-up", "first": "first", "count": "warm-up count"}
 _FOOTPRINTS = {
     "Init footprint": "load_memory",
@@ -97,7 +100,10 @@ def read(log: Log) -> Iterator[ToolRun]:
     for run in reversed(runs):
         unlisted[_identity(run)].append(run)
     for listed, line in litert_summary.summary_rows(log):
-        _add_phase(listed, "latency", _statistics(line))
+        _add_phase(listed, "latency", _statistics(_whole_figures(line)))
+        if line and not listed.measured:
+            log.damaged += 1
+            continue
         if twins := unlisted[_identity(listed)]:
             run = twins.pop()
             if not listed.failure:  # Failures come in no order, so nothing says which is which.
@@ -168,18 +174,18 @@ def _add(launch: _LoggedLaunch, kind: str, match: re.Match[str]) -> None:
             for metric, value in match.groupdict().items():
                 run.add_value(metric, round(float(value) * _SCALES[kind]))
         case "statistics":
-            launch.phases.append(_statistics(match[0]))
+            launch.phases.append(_statistics(_whole_figures(match[0])))
         case "timings" | "old timings":
             launch.figures |= _figures(match[1], 1e3)
         case "results":
-            launch.figures = _figures(match[1], 1e6) | launch.figures
+            launch.figures = _figures(_CUT_RESULT.sub("", match[1]), 1e6) | launch.figures
             if found := re.search(r"(Signature name): +(.+)", match[1]):
                 set_option(run, found[1], found[2].strip())
             launch.fully_accelerated = not re.search(r"Fully accelerated: +False", match[1])
             for words, metric in _FOOTPRINTS.items():
                 if found := re.search(rf"{words}: +({NUMBER}) MB", match[1]):
                     run.add_value(metric, round(float(found[1]) * MIB))
-        case "table" if "load tables" in launch.seen and "run tables" not in launch.seen:
+        case "table" if "run tables" not in launch.seen and ("load tables" in launch.seen or _DELEGATING in match[1]):
             for row in read_table(match[1]).rows:
                 if row.type in _LOAD_STEPS and _LOAD_STEPS[row.type] not in run.summaries:
                     run.add_mean(_LOAD_STEPS[row.type], row.call, int(row.calls))
@@ -190,6 +196,11 @@ def _add(launch: _LoggedLaunch, kind: str, match: re.Match[str]) -> None:
             launch.tables[-1].total, launch.tables[-1].runs = figures.get("avg"), int(figures.get("count", 0))
         case "failed":
             run.failure = 'the log says "Benchmarking failed"'
+
+
+def _whole_figures(line: str) -> str:
+    """Returns the line without its last figure if the tool never ends on that one, since it may have lost digits."""
+    return line if line.startswith("count=1 ") else _CUT_FIGURE.sub("", line)
 
 
 def _statistics(line: str) -> Figures:

@@ -15,7 +15,7 @@ NAME_ENDS = (r"\)", "threads", "gpu-default", "gpu-fp16", "hexagon", "coreml")
 _ROW = re.compile(
     r"(?P<name>cpu w/ (?P<threads>-?\d{1,4}) threads(?P<xnnpack> \(xnnpack(?:-fp16)?\))?"
     r"|gpu-default|gpu-fp16|nnapi\((?P<accelerator>.{1,100})\)|dsp w/ hexagon|coreml)"
-    r": +(?:failed!|(?P<statistics>count=.{0,300}(?:\n|std=\d+)))"
+    r": +(?:failed!|(?P<statistics>count=.{0,300}(?:\n|std=\d+|\(all same\))))"
 )
 _DELEGATES = {"gpu": "GPU", "nna": "NNAPI", "dsp": "Hexagon", "cor": "CoreML"}
 

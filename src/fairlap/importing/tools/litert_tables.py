@@ -50,6 +50,8 @@ class NodeTable:
                 name = f"{row.type}:{index}" if kind != row.type else f"node {index}"
                 # The share has more digits than the time, which is rounded to 1 µs.
                 call = row.share * self.total / row.calls if self.total and row.calls else row.call
+                if abs(call - row.call) > 1000 + row.call / 10:  # The log ends within the total.
+                    call = row.call
                 rows.append(NodeRow(kind, name, call, row.calls / runs, row.share))
         total = sum(row.call * row.calls for row in rows)
         return NodeTable([replace(row, share=row.call * row.calls / (total or 1)) for row in rows], total, runs)

@@ -36,7 +36,10 @@ _PREFIXES = (
     r"(?:INFO|WARNING|ERROR|VERBOSE):(?: \[\S+:\d+\])?",  # LiteRT
 )
 # Python finds a pattern that starts with a literal many times faster, here and in the formats' own patterns.
-_PREFIX = re.compile(rf"\n(?:(?:{'|'.join(_PREFIXES)}) ?){{1,4}}")
+_PREFIX = re.compile(rf"\n *+(?:(?:{'|'.join(_PREFIXES)}) ?){{1,4}}")
+# `gh run view --log` puts the job and the step before each line's time.
+_STEP_END = re.compile(r"\t\d{4}-\d\d-\d\dT")
+_STEP = re.compile(rf"\n[^\t\n]*+\t[^\t\n]*+(?={_STEP_END.pattern})\t")
 # The process's id in logcat's forms, in Android Studio's and in Apple's.
 _PROCESS = re.compile(r" (\d+)[ -]+\d+ +(?:\S+ +\S+ +)?[VDIWEF] |[VDIWEF]/[^:\n(]{1,80}\( *(\d+)\):|\[(\d+):\w+\] ")
 _ESCAPES = [re.compile(rf"{escape}\[[0-9;?]*[A-Za-z]") for escape in ("\x1b", r"\^\[")]
@@ -129,4 +132,5 @@ def _by_process(pieces: Iterator[str]) -> Iterator[str]:
 def _clean(lines: str) -> str:
     for escape in _ESCAPES:
         lines = escape.sub("", lines)
-    return _PREFIX.sub("\n", "\n" + lines.replace("\ufeff", "").replace("\xa0", " "))[1:]
+    lines = "\n" + lines.replace("\ufeff", "").replace("\xa0", " ")
+    return _PREFIX.sub("\n", _STEP.sub("\n", lines) if _STEP_END.search(lines) else lines)[1:]
