@@ -90,6 +90,11 @@ SAVED = {
     "fenced.csv": f"```csv\n{CLEAN}```\n",
     "fenced.md": f"\n```\n{CLEAN}```",
     "preamble.csv": "Exported,today\nBy,a script\n" + CLEAN,
+    "units.csv": CLEAN.replace("day\n", "day\n,,$,-,UTC\n"),
+    "units in brackets.csv": "Sales report,,,,\n,,,,\n" + CLEAN.replace("day\n", "day\n[code],,[EUR],[1/h],\n"),
+    "dashes.csv": CLEAN.replace("day\n", "day\n-,-,-,-,-\n"),
+    "markdown.txt": "|"
+    + as_csv(delimiter="|").replace("day\n", "day\n---|---|--:|--:|---\n").replace("\n", "|\n|")[:-1],
     "fenced.json": f"```json\n{as_json(OBJECTS)}\n```\n",
     "deep.json": as_json({"links": [{"self": "x"}], "result": {"total": 3, "items": OBJECTS}}),
     "lone key.json": as_json({"data": {"items": OBJECTS}}),
@@ -134,7 +139,7 @@ def test_the_clean_file(profile):
 @pytest.mark.parametrize(
     ("name", "code"),
     [("title.csv", "title-rows"), ("totals.csv", "footer-rows"), ("bare separators.csv", "footer-rows"),
-     ("windows.csv", "encoding-guessed")],
+     ("windows.csv", "encoding-guessed"), ("units.csv", "units-row"), ("dashes.csv", "units-row")],
 )  # fmt: skip
 def test_what_was_assumed_is_said(profile, name, code):
     assert list(profile(SAVED[name], name)["warned"]) == [code]
@@ -209,7 +214,7 @@ def test_any_text_is_a_table_or_a_message(text):
         assert len({len(column) for column in table.columns}) == 1
 
 
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\r\ufeff"), min_size=1))
+@given(st.text(st.characters(codec="utf-8", exclude_categories=["Cc"], exclude_characters="\ufeff"), min_size=1))
 def test_utf8_is_never_taken_for_another_encoding(text):
     data = f"a,b\n{text}".encode()
     assert files._as_utf8(Path("t.csv"), data, None) == (data, "utf-8")
@@ -476,3 +481,53 @@ def test_parquet_whose_footer_counts_no_rows(profile):
     content = content.replace(count, none)
     assert pq.read_metadata(io.BytesIO(content)).num_rows == 0
     assert profile(content)["stats"]["n"]["sum"] == 15
+
+
+@pytest.mark.parametrize("first", ["Ann,unknown", ",NA", ",-", ",<5", ",$5"])
+def test_a_first_row_with_a_gap_is_no_row_of_units(profile, first):
+    assert shape(profile(f"name,age\n{first}\nBo,3\nCy,4\n")) == (3, 2)
+
+
+def test_units_stay_where_the_headers_line_is_given(profile):
+    assert shape(profile(SAVED["units.csv"], header_line=1)) == (4, 5)
+
+
+def test_a_header_that_leaves_out_the_names_of_the_rows(profile):
+    text = "mass\tspeed\nr1\t5\t60\nr2\t7\t80\n"
+    report = profile(text)
+    assert (report["stats"]["mass"]["sum"], list(report["warned"])) == (12, ["row-names"])
+    assert profile('"mass" "kind"\n"1" 5 "a b"\n"2" 7 "c"\n', "t.txt")["stats"]["mass"]["sum"] == 12
+    assert profile(text, header_line=1)["stats"]["speed"]["sum"] == 12
+    assert profile(text.replace("mass", "id"))["stats"]["speed"]["sum"] == 12
+
+
+@pytest.mark.parametrize("separator", ",\t")
+def test_a_text_that_starts_and_ends_with_a_quote_keeps_them(profile, separator):
+    report = profile('text,n\nplain,1\n"yes" or "no",2\n"quoted",3\n'.replace(",", separator))
+    assert report["stats"]["text"]["samples"] == ["plain", '"yes" or "no"', "quoted"]
+
+
+def test_lists_of_very_unlike_lengths_are_one_column(profile):
+    lines = [[1], [2, 3], [4, 5], list(range(500))]
+    assert shape(profile(as_json({"type": "Topology", "arcs": lines}), "t.json")) == (4, 1)
+    assert shape(profile("\n".join(map(as_json, lines)), "t.jsonl")) == (4, 1)
+    assert shape(profile(as_json([[1, 2, 3], [4, 5], [6, 7, 8]]), "t.json")) == (3, 3)
+
+
+def test_a_short_list_beside_the_values_is_no_split(profile):
+    assert shape(profile(as_json({"width": 30, "scale": [1, -1], "values": list(range(300))}), "t.json")) == (300, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "step", "warned"),
+    [("recorded", 46_000, 30, True), ("OrderDate", 30_000, 3000, True), ("created_at", 30_000, 3000, True),
+     ("salary", 30_000, 3000, False), ("candidate", 30_000, 3000, False), ("day", 1, 1, False)],
+)  # fmt: skip
+def test_numbers_that_may_count_days_are_named(profile, name, start, step, warned):
+    report = profile("\n".join([name, *(str(start + step * row) for row in range(6))]))
+    assert ("serial-dates" in report["warned"]) == warned
+
+
+def test_a_control_character_in_a_text_changes_no_encoding(profile):
+    report = profile("a,b\n" + "some words,1\n" * 30 + "\x1b[32mgreen,2\n")
+    assert (report["global"]["encoding"], report["warned"]) == ("utf-8", {})

@@ -66,6 +66,14 @@ def test_data_describes_external_weights_and_names_a_missing_file(fairlap, tmp_p
     assert refused.exit_code == 2 and "w.bin" in refused.stderr
 
 
+def test_data_describes_the_graph_in_a_genai_folder(fairlap, tmp_path):
+    save(tmp_path / "m.onnx", product(MATRIX))
+    config = '{"model": {"type": "llama", "context_length": 8, "vocab_size": 3, "decoder": {"filename": "m.onnx"}}}'
+    (tmp_path / "genai_config.json").write_text(config)
+    [column] = fairlap("data", tmp_path, "--against", tmp_path, "--json").json["columns"]
+    assert (column["name"], column["statistics"]["min"]) == ("w", -60)
+
+
 def test_tflite_weights(fairlap, tmp_path):
     b = litert_models.Builder()
     x, half = b.tensor("x", [1, 2]), b.constant(np.float16(MATRIX))

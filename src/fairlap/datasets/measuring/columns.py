@@ -19,6 +19,7 @@ MAX_CATEGORIES = 10_000
 _NULL_ROWS = 100
 _SAMPLES = 5
 _QUOTED_LENGTH = 200
+_DATE_NAME = re.compile(r"(?i:(\b|_)(date(time)?|day|datum|dob|fecha)(\b|_|\d)|[_ ](at|on)$)|[a-z](Date|At\b|On\b)")
 
 
 def profile_column(
@@ -67,9 +68,11 @@ def _doubts(column: Column, categories: pl.DataFrame | None) -> Iterator[tuple[s
         bare = categories["value"].str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
         if alike := len(bare) - bare.n_unique():
             yield "similar-categories", f"has {alike:,} value(s) that differ from another only in case or form."
-    if column.numbers and column.type in NUMERIC and re.search(r"(?i)(\b|_)date(\b|_)", column.name):
+    if column.numbers and column.type in NUMERIC:
         low, high = column.numbers.percentiles[::100]
-        if low >= 20_000 and high <= 60_000:  # 1954 to 2064
+        named = _DATE_NAME.search(column.name) and low >= 20_000 and high <= 60_000  # 1954 to 2064
+        # Whatever its name, few other quantities stay between the days of 2010 and 2035.
+        if named or (column.unique_count >= 5 and low >= 40_179 and high < 49_310):
             yield "serial-dates", "holds numbers that may be a spreadsheet's count of days."
 
 

@@ -47,6 +47,7 @@ _IN_TEXT = {label: f"{_EDGE}(?:{pattern}){_EDGE}" for label, pattern in _PATTERN
     "email": _PATTERNS["email"],
     "phone": rf"(?-u:\b{{start-half}})(?:{_PATTERNS['phone']}){_EDGE}",
 }
+_ANY_PERSONAL = "|".join(_PATTERNS[label] for label in PERSONAL)  # One search spares most cells a dozen others.
 
 
 def _passes_luhn(cells: pl.Series) -> pl.Series:
@@ -125,7 +126,7 @@ def take_entities(lines: pl.Series) -> tuple[dict[str, int], pl.Series]:
 
 def redacted(cells: pl.Series) -> pl.Series:
     """Returns the cells with whatever looks like personal data replaced by its label, even if its checksum fails."""
-    if cells.str.contains("[0-9@:-]").any():
+    if cells.str.contains("[0-9@:-]").any() and cells.str.contains(_ANY_PERSONAL).any():
         for label in PERSONAL:
             apart = cells if label == "email" else cells.str.replace_all(_JOINTS, "\uffff${0}\uffff")
             cells = apart.str.replace_all(_IN_TEXT[label], f"[{label}]").str.replace_all("\uffff", "")

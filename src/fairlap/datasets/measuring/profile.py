@@ -12,14 +12,15 @@ from fairlap.formats.sniff import read_start
 from fairlap.formats.tables.options import WORKBOOK_TYPES
 from fairlap.formats.tensors import is_tensor_file, read_tensors
 from fairlap.record import store
-from fairlap.runtimes import NamedTensor, UnreadWeights, read_weights
+from fairlap.runtimes import NamedTensor, UnreadWeights, main_file, read_weights
 from fairlap.spec.values import as_list
 
-_TABLE_MODULES = ("polars", "charset_normalizer", "clevercsv", "fastavro", "pyarrow", "tokenizers")
+_TABLE_MODULES = ("polars", "chardet", "clevercsv", "fastavro", "pyarrow", "tokenizers")
 
 
 def profile_data(path: Path, against: Path | None, options: DataOptions) -> DataProfile:
     """Returns the profiles of a file and of its baseline. An option that applies to neither is refused."""
+    path, against = main_file(path), against and main_file(against)  # A model may be a folder.
     read_start(path)  # A missing file is reported before the baseline takes its time.
     baseline = _profile(against, options, None) if against else None
     data = _profile(path, options, baseline)

@@ -23,6 +23,7 @@ from fairlap.formats.tables.options import TableOptions
 from fairlap.formats.tables.table import RawTable, check_size
 
 _TOTAL = re.compile(r"(grand )?(total[se]?|sum|summe|gesamt):?", re.IGNORECASE)
+_QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
 _FOOTER_ROWS = 3  # An average or a source may follow the totals.
 
 
@@ -48,7 +49,7 @@ def read_delimited(path: Path, data: bytes, options: TableOptions) -> RawTable:
     frame = None if quotes else _read_regular(body, layout)
     if frame is None:
         frame = _parse(_repaired(path, body, layout, table, quotes), layout)
-    frame = frame[int(layout.has_header) :]
+    frame = frame[layout.has_header + layout.has_units :]
     frame = _without_footer(frame, table) if footer_rows is None else frame[: max(0, frame.height - footer_rows)]
 
     names = layout.first.cells if layout.has_header else []
@@ -56,9 +57,16 @@ def read_delimited(path: Path, data: bytes, options: TableOptions) -> RawTable:
     columns = [column.alias(name) for column, name in zip(frame.get_columns(), names, strict=True)]
     while len(columns) > 1 and not columns[-1].name and _is_blank(columns[-1]).all():
         columns.pop()  # A separator at the end of each line.
+    if layout.separator == "|" and len(columns) > 1 and not columns[0].name and _is_blank(columns[0]).all():
+        del columns[0]  # Markdown starts each line with one too.
     table.columns = columns
     if layout.titles:
         table.notes.append(("title-rows", f"The table starts on line {layout.first.line}, below a title."))
+    if layout.has_units:
+        symptom = f"Line {layout.first.line + 1} holds units or dashes, and no values, so it was left out."
+        table.notes.append(("units-row", symptom))
+    if layout.has_row_names:
+        table.notes.append(("row-names", "The header is one name short, so the first column was left without one."))
     if not layout.has_header and header_line is None:
         table.notes.append(("no-header", f"Line {layout.first.line} holds values, so it was read as data."))
     if layout.rivals:
@@ -94,7 +102,9 @@ def _read_regular(body: bytes, layout: DelimitedLayout) -> pl.DataFrame | None:
     # polars pads a short row without a word, so count the separators between cells.
     between = body.count(separator)
     if has_quotes:
-        if frame.height < _line_count(body) and _lines_are_rows(body, layout):
+        # polars drops the quotes from a text such as `"yes" or "no"`.
+        within_text = re.compile(rb'"(?<=[^%b\n"]")[^%b\n"]' % ((re.escape(separator),) * 2))
+        if (frame.height < _line_count(body) or within_text.search(body)) and _lines_are_rows(body, layout):
             return None
         inside = frame.select(pl.all().str.count_matches(layout.separator, literal=True).sum())
         between -= sum(inside.row(0))
@@ -158,7 +168,8 @@ def _rows(
 
 
 def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+    """A text such as `"yes" or "no"` also starts and ends with a quote, and keeps them."""
+    return cell[1:-1].replace('""', '"') if cell[:1] == '"' and _QUOTED.fullmatch(cell) else cell
 
 
 def _repaired(path: Path, body: bytes, layout: DelimitedLayout, table: RawTable, quotes: str | None) -> bytes:

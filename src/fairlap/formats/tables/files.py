@@ -3,9 +3,10 @@
 import gzip
 import re
 import zlib
+from functools import partial
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 import polars as pl
 
 from fairlap.errors import InputError
@@ -25,9 +26,9 @@ _BY_SUFFIX = {
     ".ndjson": "json",
     ".md": "text",
 }
-# In order of preference. Offered more, the detector takes short UTF-8 and Western files for Asian ones.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+# A few names are too little to tell one code page from another, so the others are for --encoding to name.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
+_detect = partial(chardet.detect, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
 _FENCED = re.compile(rb"\s*(```|~~~)[\w ]*(\n(?:(?!\1).*\n)++)\1\s*")  # As copied from a chat or a README.
 _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{"])')
 
@@ -41,10 +42,10 @@ def read_table(path: Path, options: TableOptions) -> RawTable:
         return read_avro(path)
     if start.startswith(workbook.STARTS):
         return _noting_doubt(workbook.read_workbook(path, start, options))
-    data, found = _as_utf8(path, _unpacked(path, start), options.get("encoding"))
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".parquet", ".avro", ".xlsx") or _is_binary(data):
+    if suffix in (".parquet", ".avro", ".xlsx"):
         raise _not_data(path)
+    data, found = _as_utf8(path, _unpacked(path, start), options.get("encoding"))
     if not data or data.isspace():
         raise InputError(f"{path} holds only blank lines. Save it again.")
     inner, file_type = data, options.get("format") or ("csv" if options.get("separator") else _BY_SUFFIX.get(suffix))
@@ -69,10 +70,6 @@ def _noting_doubt(table: RawTable) -> RawTable:
     return table
 
 
-def _is_binary(data: bytes) -> bool:
-    return len(_CONTROLS.findall(data, 0, 4096)) > 8 + min(len(data), 4096) / 20
-
-
 def _not_data(path: Path) -> InputError:
     advice = "fairlap reads CSV, JSON, Parquet, Avro, .xlsx, text, .npy, .npz, .safetensors and models' weights."
     return wrong_format(path, "a data file", f"{advice} If it is text, name its --encoding.")
@@ -92,24 +89,19 @@ def _unpacked(path: Path, start: bytes) -> bytes:
     raise InputError(f"{path} holds over {MAX_BYTES >> 30} GiB of text, the limit. Profile a part of it.")
 
 
-def _as_utf8(path: Path, data: bytes, encoding: str | None) -> tuple[bytes, str]:
+def _as_utf8(path: Path, data: bytes, given: str | None) -> tuple[bytes, str]:
     """Returns the text as UTF-8 with Unix line ends, and the name of the encoding that it had."""
-    if encoding:
-        try:
-            text = data.decode(encoding)
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"{path} can't be read as {encoding}: {error}. Check --encoding.") from error
-    else:
-        matches = charset_normalizer.from_bytes(
-            data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-        )
-        if not matches and _is_binary(data):
-            raise _not_data(path)
-        if not matches:
-            raise InputError(
-                f"{path} has an encoding other than Unicode or Windows-1252. Name it, as in --encoding latin-1."
-            )
-        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
-        text, encoding = str(match), match.encoding.replace("_", "-")
+    if not (encoding := given or _detect(data, max_bytes=len(data) + 1)["encoding"]):
+        raise _not_data(path)
+    try:
+        text = data.decode(encoding)
+    except (LookupError, UnicodeError) as error:
+        if given:
+            raise InputError(f"{path} can't be read as {given}: {error}. Check --encoding.") from error
+        raise InputError(
+            f"{path} has an encoding other than Unicode or Windows-1252. "
+            "Save it as UTF-8, or give --encoding with its name, such as latin-1."
+        ) from error
     data = text.removeprefix("\ufeff").encode(errors="replace")
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data, encoding
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    return data, "utf-8" if encoding in ("ascii", "utf-8-sig") else encoding

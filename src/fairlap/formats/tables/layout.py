@@ -25,6 +25,11 @@ _SHOWN = re.compile(rf"[-−(]?([$€£¥] ?-?[\d.,]+|[\d.,]+ ?[$€£¥%])\)?|(
 _NO_NAME = re.compile(r"(?i)na|#?n/a|<na>|null|none|nan|[-+]?inf(inity)?|\\n|[-–—?.]+")
 _WORD = re.compile(r"[^\W\d][\w-]*")
 _YEAR = re.compile(r"(19|20)\d\d")
+_RULE = re.compile(r":?[-–—=]+:?")  # It stands for no unit, or underlines a name.
+_BRACKETED = re.compile(r"\[[^\d\s].{0,20}\]|\([^\d\s].{0,20}\)")
+_UNIT = re.compile(r"(1/)?[^\d#<>≤≥~≈.,+-]\S{0,15}( \S{1,8})?")
+_SPACED_NAMES = re.compile(rb'"[^"\n]*+"(?: "[^"\n]*+")++\n')  # As R's write.table starts a file.
+_KEY = re.compile(r"(?i).*(id|index|idx|key|name|no|#)")
 
 csv.field_size_limit(2**31 - 1)  # A cell may hold a whole document.
 
@@ -48,6 +53,8 @@ class DelimitedLayout:
     titles: int  # Rows with text above it.
     header_may_be_data: bool
     rivals: list[str]  # Other separators that give as regular a table.
+    has_units: bool  # The line below the header is no data.
+    has_row_names: bool  # The header starts at the second column, as R writes it.
 
 
 def from_line(data: bytes, line: int) -> bytes:
@@ -83,7 +90,7 @@ def find_separators(data: bytes) -> tuple[list[str], float]:
         if separator in in_first_row or (share > 0.5 and not _one_column(rows)):
             shares[separator] = share
     if not shares:
-        return ([" "], 1.0) if _is_matrix(data) else ([NO_SEPARATOR], 0.0)
+        return ([" "], 1.0) if _SPACED_NAMES.match(data) or _is_matrix(data) else ([NO_SEPARATOR], 0.0)
     most = max(shares.values())
     fitting = [separator for separator, share in shares.items() if share == most]
     if shares.get("\t") == most:  # Tabs hardly occur within cells.
@@ -152,8 +159,34 @@ def find_layout(
         titles += 1
     first, *body = rows[titles:]
     has_header = _is_header(first, body) if header_line is None else header_line > 0
-    doubtful = has_header and header_line is None and not _stands_out(first, body)
-    return DelimitedLayout(separator, max(width, len(first.cells)), first, has_header, titles, doubtful, rivals)
+    guessed = has_header and header_line is None
+    units = guessed and len(body) > 2 and body[0].line == first.line + 1 and _is_units(body[0], body[1:])
+    body = body[int(units) :]
+    row_names = guessed and _has_row_names(first, body, width)
+    if row_names:
+        first = SampledRow(first.line, ["", *first.cells])
+    doubtful = guessed and not _stands_out(first, body)
+    width = max(width, len(first.cells))
+    return DelimitedLayout(separator, width, first, has_header, titles, doubtful, rivals, units, row_names)
+
+
+def _is_units(row: SampledRow, body: list[SampledRow]) -> bool:
+    """Returns whether a row has only dashes, or has words above values and nothing of its own above text."""
+    cells = [(cell, _below(body, index)) for index, cell in enumerate(row.cells) if cell and not _RULE.fullmatch(cell)]
+    if not cells:
+        return row.filled > 1
+    units = [
+        _UNIT.fullmatch(cell) and not _SHOWN.fullmatch(cell) and _names_values(cell, below) for cell, below in cells
+    ]
+    return any(units) and all(unit or _BRACKETED.fullmatch(cell) for unit, (cell, _) in zip(units, cells, strict=True))
+
+
+def _has_row_names(header: SampledRow, body: list[SampledRow], width: int) -> bool:
+    """R and pandas take a header that is one short to leave out the first column, if that can name the rows."""
+    if len(header.cells) != width - 1 or not _below(body, width - 1) or _KEY.fullmatch(header.cells[0]):
+        return False
+    names = {row.cells[0] for row in body if len(row.cells) == width}
+    return len(names) == len(body) and all(re.fullmatch(r"\d+|[^\W\d][\w.:-]*", name) for name in names)
 
 
 def _is_comment(row: SampledRow, width: int) -> bool:

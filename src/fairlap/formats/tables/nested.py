@@ -105,6 +105,8 @@ def _rows_of(path: Path, document: Any, notes: list[tuple[str, str]], prefix: st
         return (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
     if not (splits := grids if largest in grids else tables or (lists if bare or max(lengths, default=0) > 1 else {})):
         return [document]
+    if not bare and not tables:  # Beside a long list of values, a pair such as a scale is no split.
+        splits = {key: rows for key, rows in splits.items() if 100 * len(rows) >= max(map(len, splits.values()))}
     note_left_out(*splits)
     return next(iter(splits.values())) if len(splits) == 1 else _stacked(path, splits)
 
@@ -170,9 +172,11 @@ def _like_json(value: Any) -> object:
 def _table(path: Path, file_type: str, rows: Iterable[object]) -> RawTable:
     columns: dict[str, pl.Series] = {}
     unquoted: set[str] = set()
-    rows, count = iter(rows), 0
+    rows, count, sequences = iter(rows), 0, False
     while batch := list(islice(rows, _BATCH_ROWS)):
-        for name, values in _flattened(path, "", [_as_object(row) for row in batch], count, 0):
+        sequences = sequences if count else _are_sequences(batch)
+        objects = [{"value": row} for row in batch] if sequences else list(map(_as_object, batch))
+        for name, values in _flattened(path, "", objects, count, 0):
             if name not in columns:
                 check_size(path, count + len(batch), len(columns) + 1)
                 columns[name] = pl.Series(dtype=pl.String)
@@ -194,6 +198,12 @@ def _table(path: Path, file_type: str, rows: Iterable[object]) -> RawTable:
     parents = {name.rsplit(".", depth)[0] for name in columns for depth in range(1, name.count(".") + 1)}
     kept = [_padded(c, count).alias(name) for name, c in columns.items() if name not in parents or c.count()]
     return RawTable(file_type, kept, quoted=columns.keys() - unquoted)
+
+
+def _are_sequences(rows: list[object]) -> bool:
+    """Lists of very unlike lengths, such as a text's tokens or a line's points, are values and have no columns."""
+    lengths = sorted(len(row) for row in rows if isinstance(row, list))
+    return len(lengths) == len(rows) and lengths[-1] > 2 * lengths[len(lengths) // 2]
 
 
 def _padded(column: pl.Series, size: int) -> pl.Series:

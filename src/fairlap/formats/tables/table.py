@@ -21,6 +21,7 @@ class RawTable:
     separator: str | None = None
     names_may_be_data: bool = False
     quoted: set[str] = field(default_factory=set)  # Columns that the format itself says are not numbers.
+    rival_sheets: list[str] = field(default_factory=list)  # Those with a table, where there are several to choose.
     notes: list[tuple[str, str]] = field(default_factory=list)  # A warning's code, and its symptom.
 
 

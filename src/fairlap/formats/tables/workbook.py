@@ -25,11 +25,12 @@ STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _MAIN_PARTS = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "content.xml": "ods"}
 _DIMENSION = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)><(?!/)')
+_MAX_NOTE_CELLS = 100
 _MAX_SHEET_CELLS = 50_000_000  # The library gives each cell within a sheet's corners an object, even an empty one.
 
 
 def read_workbook(path: Path, start: bytes, options: TableOptions) -> RawTable:
-    """Returns the table on the sheet that is asked for, or else on the first that is visible and not empty."""
+    """Returns the table on the sheet that is asked for, or else on the first visible one with more than notes."""
     require_extra("data", "Reading spreadsheets", "python_calamine")
     import python_calamine as calamine
 
@@ -40,9 +41,9 @@ def read_workbook(path: Path, start: bytes, options: TableOptions) -> RawTable:
             shown = [each.name for each in sheets if each.visible == calamine.SheetVisibleEnum.Visible]
             wanted = _wanted(path, options.get("sheet"), [each.name for each in sheets]) or shown
             loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted)
-            filled = (sheet for sheet in loaded if sheet.start)
-            if (sheet := next(filled, None)) is None:
+            if not (filled := [sheet for sheet in loaded if sheet.start]):
                 raise InputError(f"{path} has no cells in {', '.join(wanted) or 'a visible sheet'}. Check the file.")
+            sheet, *rivals = _without_notes(filled)
             rows = sheet.to_python()
     except calamine.PasswordError as error:
         raise InputError(f"{path} is protected by a password. Save a copy without one.") from error
@@ -50,10 +51,19 @@ def read_workbook(path: Path, start: bytes, options: TableOptions) -> RawTable:
         raise damaged(path, "a spreadsheet", error) from error
     table = _table(path, rows, sheet.start[0] if sheet.start else 0, options)
     table.file_type = file_type
-    if others := wanted[wanted.index(sheet.name) + 1 :]:
+    table.rival_sheets = [each.name for each in (sheet, *rivals)] if rivals else []
+    if others := [each.name for each in filled if each is not sheet]:
         more = f" and {len(others) - 5} more" if len(others) > 5 else ""
         table.notes.append(("sheet-chosen", f"The sheet {sheet.name} was read, and not {', '.join(others[:5])}{more}."))
     return table
+
+
+def _without_notes(sheets: list[Any]) -> list[Any]:
+    """A cover or a legend has a few cells, far fewer than the data, and other names at its top."""
+    largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+    least = min(_MAX_NOTE_CELLS, largest.height * largest.width / 5)
+    top = largest.to_python(nrows=1)
+    return [sheet for sheet in sheets if sheet.height * sheet.width > least or sheet.to_python(nrows=1) == top]
 
 
 def _repacked(path: Path) -> tuple[str, BinaryIO]:
