@@ -87,13 +87,8 @@ def test_formatting_far_away_is_no_cell(profile, workbook):
     assert profile(path)["global"]["row_count"] == 3
 
 
-def test_a_sheet_gives_samples_and_labels(workbook, tmp_path):
-    from fairlap.record.model import Slot
-    from fairlap.samples.collection import Wanted
-    from fairlap.samples.sources import open_collection
-
-    path = workbook(one=[["a", "b", "label"], [1.234, 2, 0], [3.125, 4, 1]])
-    found = open_collection(path, Wanted((Slot(name="x", dtype="float32", shape=(1, 2)),)), tmp_path)
+def test_a_sheet_gives_samples_and_labels(workbook):
+    found = samples_of(workbook(one=[["a", "b", "label"], [1.234, 2, 0], [3.125, 4, 1]]))
     assert (found.count, found.labels.tolist()) == (2, [0, 1])
     assert np.ravel(found.item(1)["features"]).tolist() == [3.125, 4]
 
@@ -107,3 +102,39 @@ def test_an_archive_whose_headers_disagree_on_a_time_is_read(profile, workbook):
     for member in zipfile.ZipFile(io.BytesIO(content)).infolist():
         content[member.header_offset + 10] ^= 1
     assert profile(bytes(content), "odd.xlsx")["global"]["row_count"] == 3
+
+
+def samples_of(path):
+    from fairlap.record.model import Slot
+    from fairlap.samples.collection import Wanted
+    from fairlap.samples.sources import open_collection
+
+    return open_collection(path, Wanted((Slot(dtype="float32", shape=(1, 2)),)), path.parent)
+
+
+def test_notes_and_empty_sheets_are_passed_over(profile, workbook):
+    rows = [["a", "b", "label"], *([row, 2, 1] for row in range(9))]
+    path = workbook(about=[["Exported today"], ["By a script"]], rows=rows, empty=[])
+    report = profile(path)
+    assert report["global"]["row_count"] == samples_of(path).count == 9
+    assert "rows was read, and not about." in report["warned"]["sheet-chosen"]
+    assert not profile(workbook(rows=rows, empty=[]))["warned"]
+
+
+@pytest.mark.parametrize("rows", [1, 30])
+def test_samples_are_never_taken_from_one_of_several_tables(workbook, rows):
+    header, row = ["a", "b", "label"], [1, 2, 0]
+    sheets = {"train": [header, *[row] * 30], "test": [header, *[row] * rows]}
+    with pytest.raises(InputError, match="tables in the sheets train, test"):
+        samples_of(workbook(**sheets))
+    assert samples_of(workbook(lambda book: setattr(book["train"], "sheet_state", "hidden"), **sheets)).count == rows
+
+
+@pytest.mark.parametrize("header", [["a", "b"], ["the mass of it in kg", "b"]])
+def test_a_sheet_of_numbers_needs_no_labels(workbook, header):
+    assert samples_of(workbook(one=[header, [1.5, 2], [3, 4]])).count == 2
+
+
+def test_units_leave_a_sheets_numbers_as_numbers(profile, workbook):
+    report = profile(workbook(one=[["mass", "speed"], ["kg", "m/s"], [1.5, 2], [3, 4]]))
+    assert (report["stats"]["mass"]["sum"], list(report["warned"])) == (4.5, ["units-row"])

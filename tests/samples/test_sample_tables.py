@@ -167,3 +167,32 @@ def test_the_y_beside_a_z_is_no_label(tmp_path):
     (tmp_path / "t.csv").write_text("x,y,z,gesture\n5,0,3,1\n6,1,4,0\n")
     with pytest.raises(InputError, match="Name the labels with --label"):
         Read(tmp_path / "t.csv", method(slot(1, 3)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,label\n1,2.5,0\n0,3.5,1\n",
+        "a,b,label\nkg,m/s,\n1,2.5,0\n0,3.5,1\n",
+        "a,body mass index,label\n1,2.5,0\n0,3.5,1\n",
+        "a,b,label\nTrue,2.5,0\nFalse,3.5,1\n",
+        "a,b,survived\n1,2.5,false\n0,3.5,true\n",
+        "a,b,label\n1,1,2.5,0\n2,0,3.5,1\n",
+        "a,b,split,label\n1,2.5,train,0\n0,3.5,test,1\n",
+    ],
+)
+def test_the_same_numbers_reach_the_model(tmp_path, text):
+    found = read(tmp_path, text, method=method(slot(1, 2)), steps=None)
+    assert (found.inputs, found.labels) == ([[[[1, 2.5]]], [[[0, 3.5]]]], [0, 1])
+
+
+def test_splits_are_named_and_are_never_the_labels(tmp_path):
+    found = read(tmp_path, json.dumps({"train": ["good", "bad"], "test": ["film"]}), "d.json", steps=TEXT)
+    assert found.labels == [None] * 3
+    assert "splits train, test were all used" in found.notes[0]
+
+
+def test_a_point_that_may_set_off_thousands_is_named(tmp_path):
+    for text, doubted in {"a;b\n1.234;2\n2.500;3\n": True, "a;b\n1.234;2.5\n2.500;3\n": False}.items():
+        notes = read(tmp_path, text, method=method(slot(1, 2)), steps=None).notes
+        assert any("decimal point" in note for note in notes) == doubted

@@ -27,7 +27,7 @@ from fairlap.samples.media import kind_of, read_mask, read_sample
 from fairlap.samples.notes import ASSUMED, LEFT_OUT, listed
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx")
-_CLUTTER = re.compile(r"\..*|__MACOSX|thumbs\.db|desktop\.ini|(readme|licen[sc]e)(\.(md|txt))?|.*\.md", re.I)
+_CLUTTER = re.compile(r"(\.|~\$).*|__MACOSX|thumbs\.db|desktop\.ini|(readme|licen[sc]e)(\.(md|txt))?|.*\.md", re.I)
 _MASK_FOLDERS = ("masks", "annotations", "labels")
 _MASKS_LOOKED_AT = 100
 _WHITE = 255

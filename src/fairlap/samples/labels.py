@@ -19,7 +19,7 @@ from fairlap.samples.notes import ASSUMED, NAMED, listed
 
 LabelKind = Literal["classes", "numbers", "arrays"]
 NO_LABEL = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
-_SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
+SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
 _TRUTH = {"false": 0.0, "true": 1.0}
 _WORDNET_ID = re.compile(r"n\d{8}")  # ImageNet's classes are by definition in the order of these.
 _LIST_THEM = f"list them in the model's order, one a line, in a {CLASSES_FILE} beside the samples"
@@ -81,7 +81,7 @@ def map_labels(
     if not labels:
         raise InputError(f"Every label in {source} is empty. Fill them in, or name another column with --label.")
 
-    if found.by_folder and set(map(str.lower, labels)) <= _SPLITS - set(map(str.lower, names)):
+    if found.by_folder and set(map(str.lower, labels)) <= SPLITS - set(map(str.lower, names)):
         raise InputError(f"{source} holds the splits {listed(labels)}. Give one, as in {source}/{labels[-1]}.")
 
     def refuse(unknown: Sequence[str], problem: str) -> InputError:

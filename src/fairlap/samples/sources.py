@@ -44,7 +44,7 @@ def _open_table(path: Path, wanted: Wanted, whole_folder: bool) -> Collection:
 
 
 def _tables() -> ModuleType:
-    require_extra("data", "Reading a table or a text", "polars", "charset_normalizer")
+    require_extra("data", "Reading a table or a text", "polars", "chardet")
     from fairlap.samples import tables  # Slow to load.
 
     return tables

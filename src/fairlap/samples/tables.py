@@ -21,7 +21,7 @@ from fairlap.formats.tensors import Array
 from fairlap.record.model import Slot
 from fairlap.samples.collection import Collection, UnusableSample, Wanted, label_among, printable
 from fairlap.samples.folders import add_masks, files_under, of_files
-from fairlap.samples.labels import NO_LABEL
+from fairlap.samples.labels import NO_LABEL, SPLITS
 from fairlap.samples.media import kind_of, read_picture, read_sound
 from fairlap.samples.notes import ASSUMED, LEFT_OUT, listed
 from fairlap.samples.stacked import of_stacks
@@ -41,11 +41,18 @@ _Columns = dict[str, pl.Series]
 def open_table(path: Path, wanted: Wanted, whole_folder: bool = False) -> Collection:
     """Returns the file's rows as samples. With `whole_folder`, files beside it that it doesn't list are noted."""
     table = _read(path, wanted)
+    if table.rival_sheets:
+        raise InputError(
+            f"{path} has tables in the sheets {listed(table.rival_sheets)}, and nothing says which holds the samples. "
+            "Hide the others, or save that one as a file of its own."
+        )
     if table.file_type == "text":
         found = _lines(path, table.columns[0], wanted)
     else:
         found = of_columns(table.columns, wanted, path, path.parent, whole_folder)
     found.main_file = path
+    if found.untyped and table.separator == ";" and not decimal_mark(table.columns) and _may_be_grouped(table):
+        table.notes.append(("ambiguous-number", "A number such as 1.234 was read with a decimal point."))
     for code, symptom in table.notes:
         if code == "ragged-rows" and found.kind != "pictures":
             raise InputError(
@@ -55,6 +62,11 @@ def open_table(path: Path, wanted: Wanted, whole_folder: bool = False) -> Collec
         if code != "no-header":
             found.notes.say(ASSUMED, f"In {printable(path.name)}: {symptom.rstrip('.')}")
     return found
+
+
+def _may_be_grouped(table: RawTable) -> bool:
+    """Those who write semicolons between cells often write points between thousands."""
+    return any(_text(column).str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").any() for column in table.columns)
 
 
 def files_listed_in(path: Path) -> list[Path]:
@@ -67,7 +79,7 @@ def files_listed_in(path: Path) -> list[Path]:
 def _read(path: Path, wanted: Wanted) -> RawTable:
     try:
         table = read_table(path, {})
-        if table.separator and _header_is_a_sample(table, wanted):
+        if table.separator and table.names_may_be_data and _header_is_a_sample(table, wanted):
             return read_table(path, {"header_line": 0})
         if table.file_type == "text" and _lists_files(table.columns[0]):
             return read_table(path, {"separator": "space", "header_line": 0})
@@ -110,10 +122,7 @@ def _header_is_a_sample(table: RawTable, wanted: Wanted) -> bool:
     named = [column for column in table.columns if column.name]
     if any(_is_known(column.name, wanted) for column in named):
         return False
-    return any(
-        kind_of(each.name) or len(each.name.split()) > 4 or (each.str.strip_chars() == each.name).any()
-        for each in named
-    )
+    return any(kind_of(each.name) or len(each.name.split()) > 4 or (_text(each) == each.name).any() for each in named)
 
 
 def _lists_files(lines: pl.Series) -> bool:
@@ -138,11 +147,15 @@ def of_columns(
     mark = decimal_mark(list(series))
     label = _label_column(columns, wanted, source)
     labels = columns.pop(label) if label else None
+    splits = {name: columns.pop(name) for name in list(columns) if _names_splits(columns[name])}
     if not columns or not len(numbers):
         raise InputError(f"{source} holds no samples. Give a row for each, with its text, its file or its numbers.")
     found, used = _samples(columns, wanted, source, folder, mark, whole_folder)
     if not found.files:
         found.name = lambda row: f"row {numbers[row]}"
+    for column in splits.values():
+        names = listed(column.unique(maintain_order=True))
+        found.notes.say(ASSUMED, f"The rows of the splits {names} were all used. A score on training rows is too high")
     unused = [name for name in columns if name not in used and not _is_id(name, columns[name]) and name[-5:] != ".path"]
     masks = [name for name in unused if _MASK.search(name) and _names_files(columns[name])]
     if labels is None and (len(masks) == 1 or len(unused) == 1):
@@ -184,7 +197,18 @@ def _label_column(columns: _Columns, wanted: Wanted, source: object) -> str | No
 
 
 def _is_id(name: str, column: pl.Series) -> bool:
-    return bool(_ID.fullmatch(name)) and column.n_unique() > len(column) / 2
+    if not _ID.fullmatch(name) or column.n_unique() <= len(column) / 2:
+        return False
+    # A refractive index is a measurement, as its fractions show.
+    return not (name.lower().endswith("index") and _text(column).str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").any())
+
+
+def _names_splits(column: pl.Series) -> bool:
+    """Such a column is neither an input nor a label."""
+    if not set(map(str.lower, _start(column) or [""])) <= SPLITS:
+        return False
+    names = set(map(str.lower, column.unique()))
+    return len(names) > 1 and names <= SPLITS and bool(names & {"train", "training"})
 
 
 def _start(column: pl.Series) -> list[str]:
@@ -223,6 +247,15 @@ def _numbers(column: pl.Series, mark: str | None, source: object) -> Array | Non
     return values
 
 
+def _flags(column: pl.Series) -> Array | None:
+    """Returns true and false as 1 and 0 with NaN for the empty cells, or None if some cells are neither."""
+    values = {"true": 1.0, "false": 0.0} | dict.fromkeys(NO_LABEL, np.nan)
+    if not set(map(str.lower, _start(column))) <= values.keys():
+        return None
+    flags = column.str.to_lowercase().replace_strict(values, default=None, return_dtype=pl.Float64)
+    return None if flags.has_nulls() else flags.to_numpy()
+
+
 def _samples(
     columns: _Columns, wanted: Wanted, source: object, folder: Path, mark: str | None, whole_folder: bool
 ) -> tuple[Collection, list[str]]:
@@ -245,6 +278,10 @@ def _samples(
         used = inputs if by_name else lists
         return Collection("tensors", count, str, lambda row: {name: _array(columns[name][row]) for name in used}), used
     parsed = {name: _numbers(columns[name], mark, source) for name in candidates}
+    flags = {name: _flags(columns[name]) if values is None else values for name, values in parsed.items()}
+    # A column of true and false that the model has no room for may be the label.
+    if by_name or [sum(values is not None for values in flags.values())] == [slot.elements for slot in wanted.slots]:
+        parsed = flags
     numbers = {name: values for name, values in parsed.items() if values is not None}
     words = [name for name in candidates if name not in numbers]
     takes_tokens = any("int" in (slot.dtype or "") and not slot.scale for slot in wanted.slots)
