@@ -496,7 +496,7 @@ def test_a_header_that_leaves_out_the_names_of_the_rows(profile):
     text = "mass\tspeed\nr1\t5\t60\nr2\t7\t80\n"
     report = profile(text)
     assert (report["stats"]["mass"]["sum"], list(report["warned"])) == (12, ["row-names"])
-    assert profile('"mass" "kind"\n"1" 5 "a b"\n"2" 7 "c"\n', "t.txt")["stats"]["mass"]["sum"] == 12
+    assert profile('"mass" "kind"\n"Car 1" 5 "a b"\n"Car 2" 7 "c"\n', "t.txt")["stats"]["mass"]["sum"] == 12
     assert profile(text, header_line=1)["stats"]["speed"]["sum"] == 12
     assert profile(text.replace("mass", "id"))["stats"]["speed"]["sum"] == 12
 

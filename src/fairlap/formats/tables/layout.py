@@ -29,7 +29,7 @@ _RULE = re.compile(r":?[-–—=]+:?")  # It stands for no unit, or underlines a
 _BRACKETED = re.compile(r"\[[^\d\s].{0,20}\]|\([^\d\s].{0,20}\)")
 _UNIT = re.compile(r"(1/)?[^\d#<>≤≥~≈.,+-]\S{0,15}( \S{1,8})?")
 _SPACED_NAMES = re.compile(rb'"[^"\n]*+"(?: "[^"\n]*+")++\n')  # As R's write.table starts a file.
-_KEY = re.compile(r"(?i).*(id|index|idx|key|name|no|#)")
+_KEY = re.compile(r"(?i:(.*[ _.])?(id|index|idx|key|name|no|#))|.*[a-z](I[dD]|Name)")
 
 csv.field_size_limit(2**31 - 1)  # A cell may hold a whole document.
 
@@ -162,7 +162,9 @@ def find_layout(
     guessed = has_header and header_line is None
     units = guessed and len(body) > 2 and body[0].line == first.line + 1 and _is_units(body[0], body[1:])
     body = body[int(units) :]
-    row_names = guessed and _has_row_names(first, body, width)
+    row_names = guessed and _has_row_names(
+        first, body, width, from_line(data[:_SAMPLE_BYTES], first.line - skipped)[:1] == b'"'
+    )
     if row_names:
         first = SampledRow(first.line, ["", *first.cells])
     doubtful = guessed and not _stands_out(first, body)
@@ -181,12 +183,12 @@ def _is_units(row: SampledRow, body: list[SampledRow]) -> bool:
     return any(units) and all(unit or _BRACKETED.fullmatch(cell) for unit, (cell, _) in zip(units, cells, strict=True))
 
 
-def _has_row_names(header: SampledRow, body: list[SampledRow], width: int) -> bool:
-    """R and pandas take a header that is one short to leave out the first column, if that can name the rows."""
+def _has_row_names(header: SampledRow, body: list[SampledRow], width: int, quoted: bool) -> bool:
+    """R and pandas take a header that is one short to leave out the first column. R also quotes its names."""
     if len(header.cells) != width - 1 or not _below(body, width - 1) or _KEY.fullmatch(header.cells[0]):
         return False
     names = {row.cells[0] for row in body if len(row.cells) == width}
-    return len(names) == len(body) and all(re.fullmatch(r"\d+|[^\W\d][\w.:-]*", name) for name in names)
+    return len(names) == len(body) and (quoted or all(re.fullmatch(r"\d+|[^\W\d][\w.:-]*", n) for n in names))
 
 
 def _is_comment(row: SampledRow, width: int) -> bool:
