@@ -57,7 +57,7 @@ def read_runs(path: Path) -> list[ToolRun]:
     if is_record(path):
         raise InputError(f"{path} is already a fairlap record. Show it with `fairlap report`.")
     log = read_log(path, [mark for known in FORMATS for mark in known.MARKS])
-    formats = [known for known in FORMATS if any(mark in log.text for mark in known.MARKS)]
+    formats = [known for known in FORMATS if any(mark in log.marks for mark in known.MARKS)]
     try:
         found = [run for known in formats for run in known.read(log)]
     except RecursionError as error:

@@ -22,7 +22,7 @@ _DELEGATES = {"gpu": "GPU", "nna": "NNAPI", "dsp": "Hexagon", "cor": "CoreML"}
 
 def summary_rows(log: Log) -> Iterator[tuple[ToolRun, str]]:
     """Yields each configuration, with its line of statistics. That is empty where the configuration failed."""
-    for row in _ROW.finditer(log.text) if any(mark in log.text for mark in MARKS) else ():
+    for row in _ROW.finditer(log.text) if any(mark in log.marks for mark in MARKS) else ():
         name = row["name"]
         run = ToolRun(Runtime(name="litert", runner="benchmark_model"), name=name)
         if row["threads"]:

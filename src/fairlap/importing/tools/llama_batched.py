@@ -34,7 +34,7 @@ class _BatchedTest(msgspec.Struct):
 
 def has_table(log: Log) -> bool:
     """Returns whether the log holds this tool's results."""
-    return any(mark in log.text for mark in MARKS)
+    return any(mark in log.marks for mark in MARKS)
 
 
 def read(log: Log) -> Iterator[ToolRun]:

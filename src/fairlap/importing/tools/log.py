@@ -4,7 +4,7 @@ import heapq
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby, repeat
 from pathlib import Path
 from typing import TypeVar
@@ -57,8 +57,9 @@ JSON_OBJECT = _object_pattern()
 
 
 class Log:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, marks: Collection[str] = ()) -> None:
         self.text = text
+        self.marks = marks  # Those of the formats' marks that it holds.
         self.damaged = 0  # Results that were there and could not be read.
 
     def scan(self, patterns: Mapping[str, str]) -> Iterator[tuple[str, re.Match[str]]]:
@@ -86,14 +87,16 @@ class Log:
 def read_log(path: Path, marks: Sequence[str]) -> Log:
     """Returns the cleaned log. Where processes took turns to write lines with `marks`, each one's lines go together."""
     writers: list[str] = []
-    cleaned = []
+    cleaned, held = [], set()
     for piece in _pieces(path):
-        writers += _writers(piece, marks)
         cleaned.append(_clean(piece))
+        present = [mark for mark in marks if mark in cleaned[-1]]  # Most are absent, and each takes a whole pass.
+        writers += _writers(piece, present)
+        held.update(present)
     turns = [process for process, _ in groupby(writers)]
     if len(set(turns)) < len(turns):
         cleaned = [_clean(lines) for lines in _by_process(_pieces(path))]
-    return Log("".join(cleaned))
+    return Log("".join(cleaned), held)
 
 
 def _pieces(path: Path) -> Iterator[str]:
