@@ -24,7 +24,7 @@ def logs():
     generation = tool_logs.CLEAN["text runner"]
     yield "logcat, one result", "utf-8", NOISE, generation, 1
     yield "the same in UTF-16, coloured", "utf-16", f"\x1b[32m{NOISE[:-1]}\x1b[0m\r\n", generation, 1
-    yield "logcat, a result of each tool", "utf-8", NOISE, "".join(tool_logs.CLEAN.values()), 13
+    yield "logcat, a result of each tool", "utf-8", NOISE, "".join(tool_logs.CLEAN.values()), 24
     yield "only text-runner results", "utf-8", generation, "", 1
     yield "only FAI-PEP samples", "utf-8", tool_logs.observer("NET", "1500.25"), "", 1
     yield "only LiteRT results", "utf-8", tool_logs.CLEAN["litert"], "", 1
