@@ -47,7 +47,8 @@ def read_suite(path: Path) -> list[CaseTable]:
     tables, unused_defaults = [], defaults.keys() & OPTIONS
     mixed = any((defaults | own).get("command") != "llm" for own in own_keys)
     for where, own in zip(places, own_keys, strict=True):
-        values = defaults | own | {"budgets": tuple((defaults.get("budgets", {}) | own.get("budgets", {})).items())}
+        values = defaults | own
+        values["budgets"] = tuple((defaults.get("budgets", {}) | own.get("budgets", {})).items())
         spec = _bare_spec(values.pop("command", "run"), compared="baseline" in values)
         # A default can be meant for other tables alone, as inputs are in a suite that also generates text.
         taken = KEYWORDS[spec.command] | GateOptions.__annotations__

@@ -4,7 +4,7 @@ import heapq
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby, repeat
 from pathlib import Path
 from typing import TypeVar
@@ -36,7 +36,10 @@ _PREFIXES = (
     r"(?:INFO|WARNING|ERROR|VERBOSE):(?: \[\S+:\d+\])?",  # LiteRT
 )
 # Python finds a pattern that starts with a literal many times faster, here and in the formats' own patterns.
-_PREFIX = re.compile(rf"\n(?:(?:{'|'.join(_PREFIXES)}) ?){{1,4}}")
+_PREFIX = re.compile(rf"\n *+(?:(?:{'|'.join(_PREFIXES)}) ?){{1,4}}")
+# `gh run view --log` puts the job and the step before each line's time.
+_STEP_END = re.compile(r"\t\d{4}-\d\d-\d\dT")
+_STEP = re.compile(rf"\n[^\t\n]*+\t[^\t\n]*+(?={_STEP_END.pattern})\t")
 # The process's id in logcat's forms, in Android Studio's and in Apple's.
 _PROCESS = re.compile(r" (\d+)[ -]+\d+ +(?:\S+ +\S+ +)?[VDIWEF] |[VDIWEF]/[^:\n(]{1,80}\( *(\d+)\):|\[(\d+):\w+\] ")
 _ESCAPES = [re.compile(rf"{escape}\[[0-9;?]*[A-Za-z]") for escape in ("\x1b", r"\^\[")]
@@ -54,9 +57,9 @@ JSON_OBJECT = _object_pattern()
 
 
 class Log:
-    def __init__(self, text: str, marks: Iterable[str] = ()) -> None:
+    def __init__(self, text: str, marks: Collection[str] = ()) -> None:
         self.text = text
-        self.marks = set(marks)  # Those that were looked for, and that the text holds.
+        self.marks = marks  # Those of the formats' marks that it holds.
         self.damaged = 0  # Results that were there and could not be read.
 
     def scan(self, patterns: Mapping[str, str]) -> Iterator[tuple[str, re.Match[str]]]:
@@ -84,16 +87,16 @@ class Log:
 def read_log(path: Path, marks: Sequence[str]) -> Log:
     """Returns the cleaned log. Where processes took turns to write lines with `marks`, each one's lines go together."""
     writers: list[str] = []
-    cleaned, found = [], set[str]()
+    cleaned, held = [], set()
     for piece in _pieces(path):
         cleaned.append(_clean(piece))
-        held = [mark for mark in marks if mark in cleaned[-1]]
-        writers += _writers(piece, held)
-        found.update(held)
+        present = [mark for mark in marks if mark in cleaned[-1]]  # Most are absent, and each takes a whole pass.
+        writers += _writers(piece, present)
+        held.update(present)
     turns = [process for process, _ in groupby(writers)]
     if len(set(turns)) < len(turns):
         cleaned = [_clean(lines) for lines in _by_process(_pieces(path))]
-    return Log("".join(cleaned), found)
+    return Log("".join(cleaned), held)
 
 
 def _pieces(path: Path) -> Iterator[str]:
@@ -132,4 +135,5 @@ def _by_process(pieces: Iterator[str]) -> Iterator[str]:
 def _clean(lines: str) -> str:
     for escape in _ESCAPES:
         lines = escape.sub("", lines)
-    return _PREFIX.sub("\n", "\n" + lines.replace("\ufeff", "").replace("\xa0", " "))[1:]
+    lines = "\n" + lines.replace("\ufeff", "").replace("\xa0", " ")
+    return _PREFIX.sub("\n", _STEP.sub("\n", lines) if _STEP_END.search(lines) else lines)[1:]
