@@ -15,14 +15,14 @@ NAME_ENDS = (r"\)", "threads", "gpu-default", "gpu-fp16", "hexagon", "coreml")
 _ROW = re.compile(
     r"(?P<name>cpu w/ (?P<threads>-?\d{1,4}) threads(?P<xnnpack> \(xnnpack(?:-fp16)?\))?"
     r"|gpu-default|gpu-fp16|nnapi\((?P<accelerator>.{1,100})\)|dsp w/ hexagon|coreml)"
-    r": +(?:failed!|(?P<statistics>count=.{0,300}(?:\n|std=\d+)))"
+    r": +(?:failed!|(?P<statistics>count=.{0,300}(?:\n|std=\d+|\(all same\))))"
 )
 _DELEGATES = {"gpu": "GPU", "nna": "NNAPI", "dsp": "Hexagon", "cor": "CoreML"}
 
 
 def summary_rows(log: Log) -> Iterator[tuple[ToolRun, str]]:
     """Yields each configuration, with its line of statistics. That is empty where the configuration failed."""
-    for row in _ROW.finditer(log.text) if any(mark in log.text for mark in MARKS) else ():
+    for row in _ROW.finditer(log.text) if any(mark in log.marks for mark in MARKS) else ():
         name = row["name"]
         run = ToolRun(Runtime(name="litert", runner="benchmark_model"), name=name)
         if row["threads"]:
