@@ -1,6 +1,8 @@
 """Which differences from PyTorch stop an export, and which are quantization's own."""
 
+import msgspec
 import pytest
+from conftest import strict_json
 
 from fairlap.exporting.analysis import export_warnings, find_fault
 from fairlap.exporting.job import ExportDone
@@ -10,8 +12,8 @@ pytestmark = pytest.mark.export
 
 
 def output(sqnr_db, result, tolerance_db=15.0, **more):
-    facts = {"dtype": "float32", "shape": (1,), "against": "expected"}
-    return OutputReport(sqnr_db=sqnr_db, result=result, tolerance_db=tolerance_db, **facts, **more)
+    facts = {"dtype": "float32", "shape": (1000,), "against": "expected"}
+    return OutputReport(sqnr_db=sqnr_db, result=result, tolerance_db=tolerance_db, **facts | more)
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,11 @@ def output(sqnr_db, result, tolerance_db=15.0, **more):
         (output(30, "undecided", broken=("1 of 84 parts broke",)), 30, None, ["quantization-hurt"]),
         (output(2, "undecided", random=True), 2, "is random", None),
         (output(10, "undecided"), 30, "simulation of the quantized model gives 30.0 dB", None),
+        (output(14.4, "undecided"), 20.7, "gives 20.7 dB", None),
+        (output(14.4, "undecided", shape=(1, 2)), 20.7, None, ["lowering-unproven"]),
+        (output(14.4, "undecided", shape=(1, 2)), 16, None, ["quantization-hurt"]),
+        (output(0, "fail", shape=(1, 2)), 45, "gives 45.0 dB", None),
+        (output(10, "undecided", shape=(1, 10)), 20, "gives 20.0 dB", None),
         (output(None, "fail", mismatch="3 of its values are NaN"), 30, "NaN", None),
     ],
 )
@@ -32,7 +39,8 @@ def test_a_quantized_model_is_held_to_its_simulation(runtime, simulated, fault, 
     if fault:
         assert fault in found
     else:
-        assert (found, [warning.code for warning in export_warnings([[runtime]], done)]) == (None, warnings)
+        report = strict_json(msgspec.json.encode({"warnings": export_warnings([[runtime]], done)}))
+        assert (found, [warning["code"] for warning in report["warnings"]]) == (None, warnings)
 
 
 def test_a_float_model_that_is_wrong_only_at_its_bounds_fails():

@@ -51,7 +51,7 @@ def test_jobs_share_their_imports_and_nothing_else(tmp_path, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)  # A copy must be able to start its own threads.
     Path("source.py").write_text(SOURCE)
     Path("made").mkdir()
-    with closing(Exporters()) as exporters:
+    with closing(Exporters(tmp_path)) as exporters:
         with pytest.raises(MeasureError, match=r"(?s)SIGABRT at the step 'Loading the model'.*\nlast words"):
             run("crashes")
         with pytest.raises(InputError, match="ValueError") as littered:

@@ -1,5 +1,8 @@
 """Whether an export is right, and its report."""
 
+import math
+from collections.abc import Iterator
+
 from msgspec import Struct
 
 from fairlap.catalog.index import CATALOG
@@ -13,6 +16,9 @@ from fairlap.verdicts.conditions import not_delegated
 
 # Rounding differs between PyTorch's simulation and the runtime, and a deep model amplifies that.
 SIMULATION_SLACK_DB = 6
+# The noise in a few values is a matter of chance. A sound DistilBERT's two logits lay from 30 dB under their simulation
+# to 24 dB over it. Normal noise exceeds this slack, divided by the number of values, at most about once in 100 times.
+_SLACK_OF_ONE_VALUE_DB = 80
 # The catalog's advice for these is about measuring, or says to export.
 _ADVICE = {
     "not-delegated": "XNNPACK takes none of these operators with these types. Try the model in float32.",
@@ -59,8 +65,9 @@ def find_fault(trials: list[list[OutputReport]], done: ExportDone, float_is_righ
             if float_is_right and output.sqnr_db is not None and _hurt(output):
                 continue
             if simulated is not None and output.sqnr_db is not None and _hurt(output):
-                if output.equal_share is None and output.sqnr_db < simulated - SIMULATION_SLACK_DB:
-                    return f"{words} PyTorch's simulation of the quantized model gives {simulated:.1f} dB."
+                slack = max(SIMULATION_SLACK_DB, _SLACK_OF_ONE_VALUE_DB / max(1, math.prod(output.shape)))
+                if under := _under_simulation(output, simulated, slack):
+                    return f"{words} {under}"
             elif output.result == "fail":
                 return words
     return None
@@ -81,6 +88,8 @@ def _about_outputs(trials: list[list[OutputReport]], done: ExportDone, label: st
     found = []
     if done.quantize == "int8" and not done.calibration_samples:
         found.append(warning("uncalibrated", "The ranges of its activations come from the one example input."))
+    if not done.quality and (doubt := next(_doubts(trials, done), None)):
+        return [*found, warning("lowering-unproven", doubt)]
     hurt = [in_words(i, output) for outputs in trials for i, output in enumerate(outputs) if _hurt(output)]
     if done.quality and (lost := too_much_lost(done.quality)):
         hurt.insert(0, lost)
@@ -88,6 +97,21 @@ def _about_outputs(trials: list[list[OutputReport]], done: ExportDone, label: st
         return [*found, warning("quantization-hurt", hurt[0])]
     others = next(filter(None, (output_warnings(label, outputs) for outputs in trials)), [])
     return found + [each for each in others if not (done.quantize and each.code == "outputs-borderline")]
+
+
+def _doubts(trials: list[list[OutputReport]], done: ExportDone) -> Iterator[str]:
+    """Yields a sentence for each output that would be refused if it had more values."""
+    for outputs, ratios in zip(trials, done.simulated, strict=False):
+        for index, (output, simulated) in enumerate(zip(outputs, ratios, strict=True)):
+            if _hurt(output) and (under := _under_simulation(output, simulated, SIMULATION_SLACK_DB)):
+                yield f"{in_words(index, output)} {under}"
+
+
+def _under_simulation(output: OutputReport, simulated: float | None, slack: float) -> str | None:
+    if simulated is None or output.sqnr_db is None or output.equal_share is not None:
+        return None
+    words = f"PyTorch's simulation of the quantized model gives {simulated:.1f} dB."
+    return words if output.sqnr_db < simulated - slack else None
 
 
 def any_hurt(trials: list[list[OutputReport]]) -> bool:

@@ -54,9 +54,10 @@ def run_exporter(job: ExportJob, progress: Progress, notify: Callable[[str], Non
 class Exporters:
     """Exporting processes for the variants of one model, which import the converters once and share their work."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path) -> None:
+        """The float conversions, each as large as the model, are kept inside the folder until `close`."""
         self._idle: defaultdict[str, list[_Process]] = defaultdict(list)  # By their Python.
-        self._conversions = tempfile.TemporaryDirectory(prefix="fairlap-")
+        self._conversions = tempfile.TemporaryDirectory(dir=folder)
 
     def run(self, job: ExportJob, progress: Progress, notify: Callable[[str], None]) -> ExportDone:
         """Returns what was made of the job. Several threads may call this at once."""
@@ -103,7 +104,8 @@ class _Process:
             self._waiting, self._held = False, held.pop_all()
 
     def run(self, job: ExportJob, progress: Progress, notify: Callable[[str], None]) -> ExportDone:
-        child, doing, since, code = self._child, "Starting", time.monotonic(), None
+        child, doing, since = self._child, "Starting", time.monotonic()
+        code: int | None = None
         outcome: ExportDone | InputError | None = None
         assert child.stdin and child.stdout
         self._waiting = False
@@ -111,8 +113,8 @@ class _Process:
         child.stdin.write(msgspec.json.encode(job) + b"\n")
         for event in _events(child, child.stdout):
             match event:
-                case ExportEnded(code):
-                    self._waiting = True
+                case ExportEnded():
+                    code, self._waiting = event.code, True
                     break
                 case ExportDone():
                     outcome = event

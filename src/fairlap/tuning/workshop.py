@@ -56,7 +56,7 @@ class Workshop:
         self.workers = 1
         self._request, self._notify = request, notify
         self.cache.mkdir(parents=True, exist_ok=True)
-        self._exporters = Exporters()
+        self._exporters = Exporters(self.cache)
 
     def open(self, tell: Callable[[], None]) -> None:
         """Makes the plain export. A function can load other weights each time, so only its result names the model.
