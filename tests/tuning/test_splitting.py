@@ -79,6 +79,7 @@ def prepared(tmp_path_factory, monkeypatch):
     monkeypatch.setattr(preparing, "choose_method", lambda *_: CLASSIFIER)
     monkeypatch.setattr(preparing, "runtime_for", lambda model: SimpleNamespace(describe=lambda model: None))
     workshop = SimpleNamespace(model=lambda variant: Path("m.pte"), survey=Survey(""), cache=Path(), fingerprint="")
+    workshop.calibrate_on = lambda path, samples: None
     device = SimpleNamespace(describe=lambda: "")
 
     def prepare(**options):
