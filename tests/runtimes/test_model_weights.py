@@ -132,3 +132,15 @@ def test_a_runtimes_version_is_not_that_of_a_wheel_with_a_like_name(tmp_path, mo
         (tmp_path / f"{wheel}.dist-info" / "RECORD").write_text(f"{module}/__init__.py,,\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert workers.installed_version(None, HERE, "engine", "engine", "engine") == "2.5"
+
+
+def test_weights_in_blocks_are_unpacked_as_the_runtime_multiplies_by_them(tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    packed = np.random.default_rng(0).integers(0, 256, (3, 2, 8), np.uint8)
+    product = node("MatMulNBits", ["x", "w", "scales"], ["y"], domain="com.microsoft", K=32, N=3, bits=4, block_size=16)
+    x, y = value("x", "float32", [32, 32]), value("y", "float32", [32, 3])
+    path = save(tmp_path / "m.onnx", graph([product], [x], [y], w=packed, scales=np.ones(6, np.float32)))
+    found, [unread] = weights(path)
+    [levels] = runtime.InferenceSession(path).run(None, {"x": np.eye(32, dtype=np.float32)})
+    assert list(found) == ["w"] and "scales" in unread
+    assert found["w"].values.astype(int).tolist() == (levels.T + 8).round().tolist()

@@ -64,6 +64,7 @@ class OnnxNode:
     group: int = 1  # Of a Conv.
     bodies: tuple["Body", ...] = ()
     name: str = ""
+    bits: int = 4  # Of each weight of an operator that is quantized in blocks.
 
 
 @dataclass(frozen=True)
@@ -145,9 +146,8 @@ def _add_nodes(graph: OnnxGraph, nodes: list[Message], depth: int) -> list[OnnxN
             perm = (1, 0) if numbers.get("transB") else perm
             axis, group = numbers.get("axis", 0), numbers.get("group", 1)
             inputs, domain = node.texts(schema.NodeProto.input), node.text(schema.NodeProto.domain)
-            added.append(
-                OnnxNode(op, inputs, outputs, axis, domain, perm, group, bodies, node.text(schema.NodeProto.name))
-            )
+            name, bits = node.text(schema.NodeProto.name), numbers.get("bits", 4)
+            added.append(OnnxNode(op, inputs, outputs, axis, domain, perm, group, bodies, name, bits))
             graph.nodes.append(added[-1])
     return added
 

@@ -1,5 +1,6 @@
 """The weights of an .onnx file, as arrays that map the file or its external data."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -26,6 +27,8 @@ _WEIGHTS = {
     "MatMulInteger": (1, -1),
     "QLinearMatMul": (3, -1),
 }
+# These pack several weights into each byte of this input. Their inputs 2 and 3 are the scales and zero points.
+_IN_BLOCKS = {"MatMulNBits": 1, "GatherBlockQuantized": 0}
 _KEEP_AXES = ("Cast", "DequantizeLinear", "Identity", "QuantizeLinear")
 
 
@@ -39,6 +42,9 @@ def _read(path: Path) -> Iterator[NamedTensor | UnreadWeights]:
     graph = onnx.read_graph(path)
     weight_files(path)  # This refuses external data that is missing, cut short or outside the model's folder.
     axes, files = _channel_axes(graph), {}
+    in_blocks = [node for node in graph.nodes if node.op in _IN_BLOCKS and len(node.inputs) > 2]
+    packed = {node.inputs[_IN_BLOCKS[node.op]]: node.bits for node in in_blocks if node.bits in (2, 4)}
+    scales = {name for node in in_blocks for name in node.inputs[2:4] if name}
     for location in {each.location for each in graph.constants if each.location is not None and each.size}:
         with mapped(path.parent / location, _ADVICE) as data:
             files[location] = data
@@ -48,12 +54,16 @@ def _read(path: Path) -> Iterator[NamedTensor | UnreadWeights]:
                 yield UnreadWeights("they are parts of a sparse tensor")
             elif constant.dtype in ("string", "unknown"):
                 yield UnreadWeights("they hold no numbers")
+            elif constant.name in scales:
+                yield UnreadWeights("they are the scales or zero points of weights that are quantized in blocks")
             elif constant.name:  # One without a name is only an operator's setting.
                 stored = (
                     files[constant.location][constant.offset :] if constant.location in files else _inline(constant)
                 )
-                values = from_packed(stored, constant.dtype, constant.shape)
-                yield NamedTensor(constant.name, values, axes.get(constant.name))
+                dtype, shape = constant.dtype, constant.shape
+                if dtype == "uint8" and shape and (bits := packed.get(constant.name)):
+                    dtype, shape = f"uint{bits}", (shape[0], math.prod(shape[1:]) * 8 // bits)
+                yield NamedTensor(constant.name, from_packed(stored, dtype, shape), axes.get(constant.name))
     if any(node.op == "EPContext" for node in graph.nodes):
         yield UnreadWeights("they are compiled for an accelerator")
 
