@@ -73,6 +73,7 @@ with ThreadPoolExecutor(2) as pool:
     others.append(pool.submit(fresh, "untraceable", f"{SOURCES}:branching", "--name", "cnn"))
     others.append(pool.submit(fresh, "refused", f"{SOURCES}:no_inputs", "--name", "cnn"))
     shared("int8", f"{SOURCES}:cnn", "--quantize", "int8", "--calibration", "samples.npy", "--layers")
+    shared("rows", f"{SOURCES}:uneven_rows", "--quantize", "int8-dynamic", "--layers")
     shared("wrong", f"{SOURCES}:noisy", "--name", "cnn")
     shared("unrunnable", f"{SOURCES}:no_kernel", "--name", "cnn")
     shared("transposed", f"{SOURCES}:transposed", "--quantize", "int8", "--layers")

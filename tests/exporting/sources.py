@@ -65,3 +65,9 @@ def array_input():
 
 def no_inputs():
     return nn.ReLU()
+
+
+def uneven_rows():
+    """One row is far larger than the rest, so one scale for the whole tensor would round the others to nothing."""
+    rows = torch.randn(1, 16, 32) * torch.tensor([1000.0] + [1.0] * 15)[:, None]
+    return nn.Sequential(nn.Linear(32, 32, bias=False), nn.LayerNorm(32)), rows

@@ -49,6 +49,11 @@ def test_int8_is_calibrated_and_its_simulation_agrees_with_the_runtime(made):
     assert 25 < layers["layers"][-1]["sqnr_db"] == pytest.approx(done.json["outputs"][0]["sqnr_db"], abs=1)
 
 
+def test_dynamic_int8_is_simulated_with_a_scale_for_each_row_as_it_runs(made):
+    report = outcome(made, "rows").json
+    assert 30 < report["layers"]["layers"][-1]["sqnr_db"] == pytest.approx(report["outputs"][0]["sqnr_db"], abs=1)
+
+
 def test_compare_shows_the_layers_and_keeps_them_in_the_record(made, fairlap):
     pair = made / "out/cnn.pte", made / "out/cnn-int8.pte"
     done = fairlap("compare", *pair, "--layers", "--time", "0.1", "--save", "pair", "--json")

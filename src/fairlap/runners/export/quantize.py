@@ -13,6 +13,7 @@ from torchao.quantization.pt2e.quantizer.quantizer import Q_ANNOTATION_KEY
 
 from fairlap.runners.export.embeddings import LEAST_ELEMENTS, rows_to_int8
 from fairlap.runners.export.kept import KeptFloat, module_of
+from fairlap.runners.export.sensitivity import _rounding_error as rounding_error
 
 aten = torch.ops.aten
 _NOTHING = KeptFloat()
@@ -77,6 +78,22 @@ def convert(prepared: Any, kept: KeptFloat = _NOTHING) -> Any:
     module.graph.eliminate_dead_code()
     module.recompile()
     return module
+
+
+def as_xnnpack_rounds(quantized: Any) -> Any:
+    """Returns a copy to simulate with. The graph asks for one dynamic scale a tensor, but XNNPACK finds one a row."""
+    module, restore = copy_graph(quantized), torch.ops.quantized_decomposed.dequantize_per_tensor.tensor
+    for node in module.graph.find_nodes(op="call_function", target=restore):
+        axes = (-1,) if all(user.target == aten.linear.default for user in node.users) else (-3, -2, -1)
+        with module.graph.inserting_before(node):
+            node.replace_all_uses_with(module.graph.call_function(_rounded_over, (node.args[0].args[0], axes)))
+        module.graph.erase_node(node)
+    module.recompile()
+    return module
+
+
+def _rounded_over(values: Any, axes: tuple[int, ...]) -> Any:
+    return values + rounding_error(values, values.amin(axes, keepdim=True), values.amax(axes, keepdim=True))
 
 
 def _quantize_embedding(module: Any, node: Any) -> None:

@@ -24,15 +24,15 @@ def write(work: Conversion, trials: list[tuple[Sample, Sample]]) -> list[list[fl
         _lower(work, work.program)
         return []
     work.send(ExportStep("Quantizing"))
-    original, quantized = _quantize(work)
+    original, quantized, simulation = _quantize(work)
     simulated = [
-        [sqnr_db(*pair) for pair in zip(expected, subject.call(quantized, sample), strict=True)]
+        [sqnr_db(*pair) for pair in zip(expected, subject.call(simulation, sample), strict=True)]
         for sample, expected in trials
     ]
     # Indices and flags have no signal-to-noise ratio worth showing.
     ratios = [r if out.is_floating_point() else None for r, out in zip(simulated[0], trials[0][1], strict=True)]
     hurt = job.layers_under_db is not None and any(r is not None and r < job.layers_under_db for r in ratios)
-    layers = compare_layers(subject, original, quantized) if job.layers or hurt else None
+    layers = compare_layers(subject, original, simulation) if job.layers or hurt else None
     _lower(work, subject.trace(quantized))
     if layers is not None:
         sha256 = describe_file("model", work.path).sha256
@@ -46,18 +46,22 @@ def _lower(work: Conversion, program: Any) -> None:
     lower(simplify(program), work.path, delegate=work.job.delegate, etrecord=work.job.etrecord)
 
 
-def _quantize(work: Conversion) -> tuple[Any, Any]:
-    """Returns the float graph and the quantized one. Both have batch norms folded, so their nodes match by name."""
+def _quantize(work: Conversion) -> tuple[Any, Any, Any]:
+    """Returns the float graph, the quantized one, and one that rounds as the runtime does.
+
+    All have batch norms folded, so their nodes match by name.
+    """
     from fairlap.runners.export import quantize  # A float export is spared its imports.
 
     if work.scheme == "fp16":
         original = quantize.prepare(work.program.run_decompositions({}), dynamic=False, kept=KeptFloat(["*"]))
         if not to_half(halved := quantize.copy_graph(original), work.kept):
             raise nothing_to_quantize(work.job)
-        return original, halved
+        return original, halved, halved
     prepared = quantize.prepare(work.program, dynamic=work.scheme != "int8", kept=work.kept)
     if not quantize.remove_observers(original := quantize.copy_graph(prepared)):
         raise nothing_to_quantize(work.job)
     for sample in work.calibration:
         work.subject.call(prepared, sample)
-    return original, quantize.convert(prepared, work.kept)
+    quantized, by_row = quantize.convert(prepared, work.kept), work.scheme != "int8" and work.job.delegate
+    return original, quantized, quantize.as_xnnpack_rounds(quantized) if by_row else quantized
