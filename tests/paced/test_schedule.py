@@ -13,6 +13,8 @@ from fairlap.comparing.sides import SavedRun
 from fairlap.comparing.unpaired import compare_runs
 from fairlap.paced.workload import period_of
 from fairlap.record.observations import Criteria
+from fairlap.verdicts.budgets import read_budget
+from fairlap.view.words import metric_text
 
 
 def paced(script, rate=30, seconds=None, **options):
@@ -77,6 +79,8 @@ def test_a_rate_out_of_reach_is_a_result_with_the_rate_reached_and_keeps_its_tim
     assert report.exit_code == 0 and not case.pacing.holds and device.clock < 11
     assert case.metrics["achieved_rate"].value == case.pacing.reached == pytest.approx(20)
     assert (case.metrics["late_share"].value, case.metrics["latency"].value) == (1, 50 * MS)
+    assert metric_text(case.metrics["achieved_rate"]) == "20.0 Hz"
+    assert read_budget("achieved_rate", "30 Hz") == read_budget("achieved_rate", "30/s") == 30
 
 
 @pytest.mark.parametrize("rate", [24, 30, 60, 1000])

@@ -13,6 +13,7 @@ from scipy import stats
 from scripted import MS, Script, ScriptedChannel, ScriptedDevice, codes, latency_ratio, record_of, report_of
 
 from fairlap.benchmark.reporting import build_report
+from fairlap.catalog.units import higher_or_lower
 from fairlap.measure.rounds import run_rounds
 from fairlap.record.arrays import check_timings
 from fairlap.stats.blocks import capped_mean, clustered_interval, split_variance
@@ -124,6 +125,20 @@ def test_a_gate_holds_the_mean_of_uneven_calls(every, times, exit_code, device):
     report = report_of({"a": MS, "b": uneven}, device=device(), gate=0.05)
     assert latency_ratio(report).high < 1.05 and report.exit_code == exit_code
     assert report_of({"a": uneven, "b": MS}, device=device(), gate=0.05).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("ratio", "words"),
+    [(1.12, "12.0% higher"), (0.4, "60.0% lower"), (173.3, "173 times as high"), (1 / 2500, "2,500 times lower")],
+)
+def test_a_large_change_reads_as_a_factor(ratio, words):
+    assert higher_or_lower(ratio) == words
+
+
+def test_the_warning_of_uneven_calls_gives_a_large_change_as_a_factor():
+    report = report_of({"a": MS, "b": lambda call: MS * (1 if call.in_launch % 10 else 100)})
+    [message] = (each.message for each in report.warnings if each.code == "uneven-calls")
+    assert re.match(r"Latency was [\d.]+ times as high on average, though ", message)
 
 
 def test_a_gate_holds_a_model_that_is_slow_in_every_third_launch():

@@ -20,7 +20,11 @@ _MULTIPLES: dict[str, dict[str, float]] = {
     "count": {"": 1},
     "": {"": 1},
 }
-_ONLY_READ: dict[str, dict[str, float]] = {"ns": {"min": 6e10}, "bytes": {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}}
+_ONLY_READ: dict[str, dict[str, float]] = {
+    "ns": {"min": 6e10},
+    "bytes": {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30},
+    "Hz": {"/s": 1},
+}
 WHOLE_UNITS = ("ns", "bytes", "count")  # A fraction of one of these isn't worth showing.
 
 
@@ -82,6 +86,13 @@ def change(ratio: float, digits: int = 3) -> str:
     if ratio >= 2 or 0 < ratio < 0.01:  # As a percentage, 2,500 times faster would be -100.0%.
         return f"{number(ratio, digits)}×"
     return f"{ratio - 1:+z.{digits - 2}%}"
+
+
+def higher_or_lower(ratio: float) -> str:
+    """Returns a ratio for a sentence, such as "12.0% higher", or "173 times as high" where `change` gives a factor."""
+    if not change(ratio).endswith("×"):
+        return f"{abs(ratio - 1):.1%} {'lower' if ratio < 1 else 'higher'}"
+    return f"{number(ratio)} times as high" if ratio > 1 else f"{number(1 / ratio)} times lower"
 
 
 def signed(difference: float, unit: str, digits: int = 3) -> str:

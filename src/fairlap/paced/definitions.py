@@ -36,7 +36,7 @@ ENTRIES = [
         "With --rate, the frames that finished in a second, over the whole of a launch. The median of the "
         "launches. It is the rate that was asked for, unless the model falls ever further behind.",
         "A model can reach a rate with many of its frames late.",
-        unit="1/s",
+        unit="Hz",
         better="higher",
     ),
     Entry(

@@ -53,7 +53,7 @@ def _action_entry(name: str, line: Line, trend: Trend) -> _ActionEntry | None:
     elif metric.better == "higher":
         if value <= 0:
             return None
-        value = (1e9 if metric.unit == "1/s" else 1) / value
+        value = (1e9 if metric.unit in ("1/s", "Hz") else 1) / value
         reach = reach and reach / point.value * value
     extra = about_point(point) + (f" on {about_device(line.device)}" if line.device else "")
     digits = ".0f" if unit.partition("/")[0] in WHOLE_UNITS else ".3g"
@@ -64,7 +64,7 @@ def _smaller_is_better_unit(metric: Entry) -> str:
     """Where higher is better, a rate becomes the time for one, a share its complement, and the rest a reciprocal."""
     if metric.better != "higher":
         return metric.unit
-    turned = {"1/s": f"ns/{metric.rate_of}" if metric.rate_of else "ns", "share": "1 - share"}
+    turned = {"1/s": f"ns/{metric.rate_of}" if metric.rate_of else "ns", "Hz": "ns", "share": "1 - share"}
     return turned.get(metric.unit, f"1/({metric.unit})")
 
 

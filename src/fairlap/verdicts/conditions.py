@@ -4,6 +4,7 @@ import math
 import statistics
 
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import higher_or_lower
 from fairlap.record.model import Method
 from fairlap.record.observations import Case, Device, State
 from fairlap.record.store import Record
@@ -144,7 +145,7 @@ def _drift(record: Record, case: Case, name: str) -> list[Warning]:
         changes["within each launch"] = mean_interval(within, _DRIFT_CONFIDENCE)
     for where, change in changes.items():
         if abs(change.center) > max(change.half_width, math.log1p(_DRIFT)):
-            moved = f"{'rose' if change.center > 0 else 'fell'} {abs(math.expm1(change.center)):.0%}"
+            moved = f"became {higher_or_lower(math.exp(change.center))}"
             symptom = f"{CATALOG[name].title} {moved} {where}, as it does when heat, clock or load changes."
             return [warning("drift", symptom, case.label)]
     return []

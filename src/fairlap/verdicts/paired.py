@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from fairlap.catalog.entry import Entry
 from fairlap.catalog.index import CATALOG
+from fairlap.catalog.units import higher_or_lower
 from fairlap.record.observations import Case
 from fairlap.record.store import Record
 from fairlap.reports import CaseReport, SetAside, Sweep, Warning, warning
@@ -104,14 +105,12 @@ def _look_at_the_mean(pairing: _Pairing, judgement: Judgement) -> None:
     if not usual or not mean:
         return
     if pairing.under_load:
-        quiet, loaded = (f"{math.expm1(each.center):+.1%}" for each in pairing.under_load)
-        symptom = f"{entry.title} changed by {loaded} where a runner had to wait for a CPU, and {quiet} elsewhere."
+        quiet, loaded = (higher_or_lower(math.exp(each.center)) for each in pairing.under_load)
+        symptom = f"{entry.title} was {loaded} where a runner had to wait for a CPU, and {quiet} elsewhere."
         judgement.warnings.append(warning("unlike-under-load", symptom, judgement.new))
     elif _gap(mean, usual) > _SECOND_LOOK_GAP:
-        symptom = (
-            f"{entry.title} changed by {math.expm1(mean.center):+.1%} on average, "
-            f"though by {math.expm1(usual.center):+.1%} for the usual call."
-        )
+        on_average, usually = (higher_or_lower(math.exp(each.center)) for each in (mean, usual))
+        symptom = f"{entry.title} was {on_average} on average, though {usually} for the usual call."
         judgement.warnings.append(warning("uneven-calls", symptom, judgement.new))
     is_worse = (mean.center > usual.center) == (entry.better == "lower")
     if not is_worse or not (pairing.under_load or _gap(mean, usual) > 0):
