@@ -79,6 +79,28 @@ def test_unlike_devices_and_settings_never_share_a_line(fairlap):
     assert values == [[1, 1], [2, 2], [5, 5], [9, 9]] and len({line["label"] for line in lines}) == 4
 
 
+def test_a_model_that_is_a_folder_goes_by_the_folders_name(fairlap):
+    for day, (folder, ms) in enumerate([("/job/1/int4", 2), ("/job/1/fp32", 9), ("~/2/int4", 2), ("/job/2/fp32", 9)]):
+        record = record_of({"model.onnx": ms * MS}, seconds=0.1)
+        record.header.created += timedelta(days=day)
+        [case] = record.header.cases
+        files = {"model": "model.onnx", "config": "genai_config.json"}
+        case.files = [replace(case.files[0], role=role, path=f"{folder}/{name}") for role, name in files.items()]
+        store.save(record, Path(".fairlap", f"{day}.fairlap"))
+    lines = fairlap("history", "--json").json["lines"]
+    values = {line["label"]: [point["value"] / MS for point in line["trends"][0]["points"]] for line in lines}
+    assert values == {"int4/model.onnx": [2, 2], "fp32/model.onnx": [9, 9]}
+
+
+def test_a_step_between_files_of_one_name_says_that_the_path_changed(fairlap):
+    for day, (path, ms) in enumerate([("/small/model.pte", 2), ("/large/model.pte", 9)]):
+        record = record_of({"model.pte": ms * MS}, seconds=0.1)
+        record.header.created += timedelta(days=day)
+        record.header.cases[0].files[0].path = path
+        store.save(record, Path(".fairlap", f"{day}.fairlap"))
+    assert "the path changed" in " ".join(fairlap("history").stdout.split())
+
+
 def test_damaged_and_newer_records_are_named_and_skipped(fairlap):
     write([2, 2])
     Path(".fairlap/cut.fairlap").write_bytes(b"PK")
@@ -172,6 +194,7 @@ def test_benchmark_names_tell_devices_apart_but_not_cpus(fairlap):
             0.9, 0.8, {"difference": -0.1, "verdict": "worse"}, ["-10.0 points"], ("1 - share", 0.2),
         ),
         ({"unit": "1/s", "better": "higher"}, 20, 40, {"ratio": 2, "verdict": "better"}, ["40.0/s"], ("ns", 25 * MS)),
+        ({"unit": "Hz", "better": "higher"}, 20, 40, {"ratio": 2, "verdict": "better"}, ["40.0 Hz"], ("ns", 25 * MS)),
         ({"unit": "1/s", "better": "lower"}, 20, 40, {"ratio": 2, "verdict": "worse"}, ["40.0/s"], ("1/s", 40)),
     ],
 )  # fmt: skip

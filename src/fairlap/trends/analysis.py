@@ -42,7 +42,7 @@ class Step(Struct, kw_only=True, omit_defaults=True):
     ratio: float | None = None
     difference: float | None = None  # A metric that is compared by difference has this in place of the ratio.
     verdict: Verdict | None = None
-    changed: list[str]  # What the records show to differ across it: model, runtime, inputs, machine.
+    changed: list[str]  # What the records show to differ across it: model, path, runtime, inputs, machine.
 
 
 class Trend(Struct, kw_only=True, omit_defaults=True):
@@ -175,15 +175,20 @@ def _settings(case: Case) -> dict[str, bool | int | float | str]:
     return case.settings | {name: _name(str(case.settings[name])) for name in _MODEL_PATHS if name in case.settings}
 
 
-def _name(path: str) -> str:
-    """Returns a relative path whole, and only the file's name of an absolute one, which may change with every job."""
-    return path.rpartition("/")[2] if path.startswith(("/", "~/")) else path
+def _name(path: str, model: str | None = None) -> str:
+    """Returns a relative path whole. An absolute one may change with every job, so it starts at the model's name."""
+    return path[(model or path).rfind("/") + 1 :] if path.startswith(("/", "~/")) else path
+
+
+def _path_of(case: Case, role: str) -> str | None:
+    return next((file.path for file in case.files if file.role == role), None)
 
 
 def _own_name(header: Header, case: Case) -> str:
     """Returns the model's name. An import's label also holds what told it from the others that came with it."""
-    if models := [file.path for file in case.files if file.role == "model"]:
-        return _name(models[0])
+    if model := _path_of(case, "model"):
+        # A model with a configuration is a folder, and the file in it is nearly always model.onnx.
+        return _name(model, (_path_of(case, "config") or "").rpartition("/")[0])
     device = case.device or header.device
     added = [*facts_of({"threads": case.threads, "device": device and device.name, **case.settings}).values()]
     for path in (PurePath(file.path) for file in case.files):
@@ -242,6 +247,7 @@ def _trend(runs: list[_RunSummary], metric: Entry) -> Trend | None:
 def _facts(header: Header, case: Case) -> dict[str, object]:
     return {
         "model": identity.contents(case),
+        "path": _path_of(case, "model"),  # Two models of one name may be what shares the line.
         "runtime": (case.runtime.version, case.runtime.build),
         "inputs": case.inputs and case.inputs.sha256,
         "machine": header.device and header.device.identity,
