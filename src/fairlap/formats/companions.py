@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 CompanionKind = Literal["etrecord", "modules", "inputs", "expected", "tokenizer", "layers", "preprocessing"]
-_ENDINGS = {
+ENDINGS = {
     "etrecord": ".etrecord",
     "modules": ".modules.json",
     "inputs": ".inputs.safetensors",
@@ -21,12 +21,12 @@ _ENDINGS = {
 
 def has_own_names(model: Path) -> bool:
     """Returns whether the model's companions start with its whole name. Every export has expected outputs."""
-    return model.with_name(model.name + _ENDINGS["expected"]).is_file()
+    return model.with_name(model.name + ENDINGS["expected"]).is_file()
 
 
 def named(model: Path, start: str, kind: CompanionKind) -> Path:
     """Returns the path beside a model of the companion whose name has this start."""
-    return model.with_name(start + _ENDINGS[kind])
+    return model.with_name(start + ENDINGS[kind])
 
 
 def companion(model: Path, kind: CompanionKind) -> Path:

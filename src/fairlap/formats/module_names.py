@@ -4,9 +4,12 @@ A .pte has NAME.modules.json beside it: the small part of an ETRecord that names
 .onnx or a .tflite, the module is a tag in the name of a node or of its output.
 """
 
+import hashlib
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -19,6 +22,7 @@ _FRAME = re.compile(r'^ *File "(.*)", line (\d+)', re.M)
 # layers[:n] numbers its items as layers does. Whether layers[1:] does depends on its class, so that one stays.
 _FROM_THE_START = re.compile(r"\.slice\((?:None|0), (?:None|-?\d+), (?:None|1)\)(?=\.)")
 
+Decoded = TypeVar("Decoded")
 Reasons = dict[int, dict[str, str]]  # Why nodes weren't delegated, by their debug handle and their operator.
 
 
@@ -51,15 +55,24 @@ class MethodOrigins:
 
 def read_module_names(path: Path, method: str) -> MethodOrigins:
     """Returns what a NAME.modules.json says about one method."""
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB. Export the model again.")
-    try:
-        methods = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict[str, MethodOrigins])
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged: {error}. Export the model again.") from error
+    methods = _decoded(path, lambda text: msgspec.json.decode(text, type=dict[str, MethodOrigins]))
     if method not in methods:
         raise InputError(f"{path} has no method {method!r}: it belongs to another model. Export the model again.")
     return methods[method]
+
+
+def exported_sha256(path: Path) -> str:
+    """Returns the hash that a NAME.modules.json had before any formatter added spaces or line ends to it."""
+    return hashlib.sha256(_decoded(path, lambda text: msgspec.json.format(text, indent=-1)).encode()).hexdigest()
+
+
+def _decoded(path: Path, decode: Callable[[str], Decoded]) -> Decoded:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB. Export the model again.")
+    try:
+        return decode(path.read_text("utf-8-sig"))
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}. Export the model again.") from error
 
 
 def module_tag(module: str) -> str:

@@ -1,22 +1,40 @@
 """Where in the user's model an instruction or a delegate's node came from."""
 
 import math
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from fairlap.errors import InputError
-from fairlap.formats.companions import find_companion
-from fairlap.formats.module_names import EdgeNode, MethodOrigins, as_handles, read_module_names
-from fairlap.record.files import without_home
+from fairlap.formats.companions import ENDINGS, CompanionKind, find_companion
+from fairlap.formats.module_names import EdgeNode, MethodOrigins, as_handles, exported_sha256, read_module_names
+from fairlap.formats.tensors import read_metadata
+from fairlap.record.files import describe_file, without_home
 from fairlap.runtimes.executorch.alignment import PRODUCTS
 from fairlap.runtimes.executorch.formats import pte, xnnpack
 from fairlap.runtimes.executorch.formats.dataflow import has_branches
 from fairlap.runtimes.executorch.formats.etrecord import read_etrecord
 
 Fact = TypeVar("Fact")
+
+
+class _SideFile(NamedTuple):
+    kind: CompanionKind
+    title: str
+    read: Callable[[Path, str], MethodOrigins]
+    sha256: Callable[[Path], str]
+    advice: str
+
+
+_ETRECORD = _SideFile(
+    "etrecord",
+    "ETRecord",
+    read_etrecord,
+    lambda path: describe_file("etrecord", path).sha256,
+    "Give the ETRecord that was saved with this model.",
+)
+_NAMES = _SideFile("modules", "file of module names", read_module_names, exported_sha256, "Export the model again.")
 
 
 @dataclass(frozen=True)
@@ -83,27 +101,40 @@ class Origins:
 
 def find_origins(model: Path, plan: pte.ExecutionPlan, etrecord: Path | None) -> Origins:
     """Returns the operators' origins. A bad ETRecord is refused if it was given, and passed over if only found."""
-    full = etrecord or find_companion(model, "etrecord")
-    path = full or find_companion(model, "modules")
-    if not path:
-        return Origins(notes={"no-modules": "There is no ETRecord beside the model, so operators have no module."})
-    try:
-        record = (read_etrecord if full else read_module_names)(path, plan.name)
-        if difference := next(_differences(plan, record), None):
-            raise InputError(
-                f"{path} belongs to another model than {model}: {difference}. "
-                + ("Give the ETRecord that was saved with this model." if full else "Export the model again.")
-            )
-    except InputError as error:
-        if etrecord:
-            raise
-        what = "ETRecord" if full else "file of module names"
-        return Origins(notes={"no-modules": without_home(f"The {what} beside the model is not used. {error}")})
-    if full and (names := find_companion(model, "modules")):  # An ETRecord holds no reasons.
-        with suppress(InputError):
-            own = read_module_names(names, plan.name)
-            record.reasons.update(own.reasons if own.handles == record.handles else {})
+    records, faults = [_read(model, plan, _ETRECORD, etrecord)] if etrecord else [], []
+    for side in [_NAMES] if etrecord else [_ETRECORD, _NAMES]:
+        if path := find_companion(model, side.kind):
+            try:
+                records.append(_read(model, plan, side, path, _other_export(model, side, path)))
+            except InputError as error:
+                faults.append(without_home(f"The {side.title} beside the model is not used. {error}"))
+    if not records:
+        lacking = "There is no ETRecord beside the model, so operators have no module."
+        return Origins(notes={"no-modules": " ".join(faults) or lacking})
+    record, *others = records
+    for other in others:  # An ETRecord holds no reasons.
+        record.reasons.update(other.reasons if other.handles == record.handles else {})
     return Origins(record)
+
+
+def _read(model: Path, plan: pte.ExecutionPlan, side: _SideFile, path: Path, known: str | None = None) -> MethodOrigins:
+    record = side.read(path, plan.name)
+    if difference := next(_differences(plan, record), known):
+        raise InputError(f"{path} belongs to another model than {model}: {difference}. {side.advice}")
+    return record
+
+
+def _other_export(model: Path, side: _SideFile, path: Path) -> str | None:
+    """Two models can differ in nothing but names and weights. `export` notes the hash of each file that it writes."""
+    expected = find_companion(model, "expected")
+    hashes = read_metadata(expected) if expected else {}
+    exported = hashes.get(ENDINGS[side.kind])
+    if not exported or model.suffix not in hashes:
+        return None
+    same_model = hashes[model.suffix] == describe_file("model", model).sha256
+    if same_model == (side.sha256(path) == exported):  # Where both were replaced, only their structure can tell.
+        return None
+    return f"{'it' if same_model else 'the model'} has been replaced since the two were exported"
 
 
 def _differences(plan: pte.ExecutionPlan, record: MethodOrigins) -> Iterator[str]:
