@@ -88,6 +88,11 @@ def test_an_output_whose_shape_depends_on_the_values_runs_on_the_interpreter(fai
     assert refused.exit_code == 2 and "only the Interpreter" in " ".join(refused.stderr.split())
 
 
+def test_an_output_that_the_values_leave_empty(outputs):
+    _, [places] = outputs(models.positives(), "--input", "zeros")
+    assert (places.shape, places.dtype) == ((0, 1), np.int64)
+
+
 @pytest.mark.parametrize("chosen", [("y", "x"), ("state", "y"), ("y", "y"), ("x", "y", "x"), ("sevens", "y")])
 def test_outputs_that_are_inputs_constants_or_repeated(outputs, chosen):
     _, values = outputs(models.with_outputs(chosen), "--input", "full:5", "--input", "full:2")

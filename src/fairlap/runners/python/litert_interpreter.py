@@ -98,8 +98,9 @@ class InterpreterEngine:
             self.load(self._command)
             self.inference()()
         for tensor in self._outputs:
-            with _refusals():
-                values = self._native.GetTensor(tensor, self._graph)
+            with _refusals():  # The wrapper refuses to give a tensor that has no elements.
+                shape = self._native.TensorSize(tensor, self._graph)
+                values = self._native.GetTensor(tensor, self._graph) if shape.all() else np.empty(shape)
             yield ({"shape": values.shape}, values.tobytes()) if values.dtype.kind not in "OSU" else None
 
     def trace(self, command: Command, file: Path) -> list[int]:
