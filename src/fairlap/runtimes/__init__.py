@@ -59,7 +59,8 @@ def choose_method(path: Path, model: Model, name: str | None) -> Method:
     if name is None and len(with_inputs) == 1:
         return with_inputs[0]
     problem = f"has no method {name!r}" if name else "has several methods, and none is called forward"
-    raise InputError(f"{path} {problem}. Choose one with --method: {', '.join(by_name)}.")
+    choices = by_name if name else [method.name for method in with_inputs]  # A language model has dozens of constants.
+    raise InputError(f"{path} {problem}. Choose one with --method: {', '.join(choices)}.")
 
 
 def runner_for(target: Target, method: Method) -> Runner:
