@@ -117,11 +117,17 @@ def test_a_litert_graph_has_its_operators_inside_and_outside_xnnpack(fairlap, mo
 
 def onnx_model(names):
     """Two convolutions, the first with an activation, whose results are multiplied."""
+    weights = {f"w{n}": np.ones((n, 16, 3, 3), np.float32) * n for n in (32, 1)}
+    steps = [("Conv", ["x", "w32"], "a"), ("Relu", ["a"], "b"), ("Conv", ["x", "w1"], "c"), ("Mul", ["b", "c"], "y")]
+    return onnx_file([(*step, name) for step, name in zip(steps, names, strict=True)], weights)
+
+
+def onnx_file(steps, constants):
+    """Each step is an operator, its inputs, its output and its name."""
     onnx = pytest.importorskip("onnx")
     make = onnx.helper
-    weights = [onnx.numpy_helper.from_array(np.ones((n, 16, 3, 3), np.float32) * n, f"w{n}") for n in (32, 1)]
-    steps = [("Conv", ["x", "w32"], "a"), ("Relu", ["a"], "b"), ("Conv", ["x", "w1"], "c"), ("Mul", ["b", "c"], "y")]
-    nodes = [make.make_node(op, reads, [out], name) for (op, reads, out), name in zip(steps, names, strict=True)]
+    weights = [onnx.numpy_helper.from_array(np.asarray(values), name) for name, values in constants.items()]
+    nodes = [make.make_node(op, reads, [out], name) for op, reads, out, name in steps]
     x, y = (make.make_tensor_value_info(name, 1, shape) for name, shape in (("x", [1, 16, 8, 8]), ("y", [1, 32, 6, 6])))
     graph = make.make_graph(nodes, "g", [x], [y], weights)
     onnx.save(make.make_model(graph, opset_imports=[make.make_opsetid("", 17)], ir_version=8), "m.onnx")
@@ -144,3 +150,61 @@ def test_a_name_that_two_nodes_have_matches_neither(fairlap):
     model = onnx_model(["same", "relu", "same", "mul"])
     nodes = runtime_for(model).read_nodes(Target(model), "main", [Operator(name="same"), Operator(name="mul")])
     assert {node.name: node.operators for node in nodes if node.operators} == {"mul": [1]}
+
+
+@pytest.mark.onnx
+def test_a_node_without_a_module_is_not_counted_as_its_neighbour(fairlap):
+    steps = [
+        ("Sin", ["x"], "a", "/net/norm/Sin"),
+        ("Neg", ["negative"], "w", "weights"),
+        ("Conv", ["a", "w"], "b", "nameless"),
+        ("Cos", ["b"], "c", "/net/wave/Cos"),
+        ("Sin", ["c"], "y", "last"),
+    ]
+    graph = Graph(fairlap, onnx_file(steps, {"negative": np.ones((32, 16, 3, 3), np.float32)}))
+    groups = {node["attrs"][0]["value"]: node["namespace"] for node in graph.nodes.values() if node["incomingEdges"]}
+    assert groups == {"/net/norm/Sin": "net/norm", "nameless": "net", "/net/wave/Cos": "net/wave", "last": "", "y": ""}
+    assert graph.labelled("Neg")[0]["namespace"] == "net/wave"
+
+
+@pytest.mark.onnx
+def test_an_unsorted_onnx_file_keeps_its_edges(fairlap):
+    steps = [("Cos", ["b"], "y", ""), ("Conv", ["a", "w"], "b", ""), ("Sin", ["x"], "a", "")]
+    graph = Graph(fairlap, onnx_file(steps, {"w": np.ones((32, 16, 3, 3), np.float32)}))
+    edges = {node["label"]: each["label"] for node in graph.nodes.values() for each in graph.sources(node)}
+    assert edges == {"Sin": "input", "Conv": "Sin", "Cos": "Conv", "output": "Cos"}
+    assert all(graph.labelled(op)[0]["id"] in graph.overlays["time"] for op in ("Sin", "Conv", "Cos"))
+
+
+@pytest.mark.onnx
+def test_quantized_convolutions_and_batch_norms_keep_their_time(fairlap):
+    steps = [
+        ("QuantizeLinear", ["x", "scale", "zero"], "q", "q"),
+        ("DequantizeLinear", ["q", "scale", "zero"], "a", "dq"),
+        ("DequantizeLinear", ["bytes", "scale"], "w", "dq_w"),
+        ("Conv", ["a", "w"], "b", "quantized"),
+        ("QuantizeLinear", ["b", "scale", "zero"], "c", "q_b"),
+        ("DequantizeLinear", ["c", "scale", "zero"], "d", "dq_b"),
+        ("Sin", ["d"], "e", "sin"),
+        ("Neg", ["negative"], "v", "neg"),
+        ("Conv", ["e", "v"], "f", "float"),
+        ("Relu", ["f"], "g", "relu"),
+        ("BatchNormalization", ["g", *["ones"] * 4], "y", "norm"),
+    ]
+    constants = {"scale": np.float32(0.1), "zero": np.uint8(128), "ones": np.ones(32, np.float32)}
+    constants |= {"bytes": np.ones((32, 16, 3, 3), np.int8), "negative": np.ones((32, 32, 1, 1), np.float32)}
+    graph = Graph(fairlap, onnx_file(steps, constants))
+    drawn = [node for op in ("Conv", "BatchNormalization") for node in graph.labelled(op)]
+    assert [node["attrs"][0]["value"] for node in drawn if node["id"] in graph.overlays["time"]] == [
+        "quantized",
+        "float",
+        "norm",
+    ]
+
+
+@pytest.mark.onnx
+def test_an_inserted_operator_is_not_taken_for_a_node_that_is_named_after_its_type(fairlap):
+    model = onnx_model(["Conv", "relu", "second", "mul"])
+    traced = [Operator(op="Conv", name="Conv_token_1"), Operator(op="QLinearConv", name="second_token_2")]
+    nodes = runtime_for(model).read_nodes(Target(model), "main", traced)
+    assert {node.name: node.operators for node in nodes if node.operators} == {"second": [1]}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -68,21 +69,43 @@ def render_graph(
 def _drawn(case: CaseReport, nodes: list[Node], noise: Mapping[str, ModuleNoise]) -> list[_Drawn]:
     """An operator that ran no known node gets a node of its own, so that no time is lost."""
     operators = in_order(case)
-    drawn: list[_Drawn] = []
-    for node in nodes:
-        ran = [operators[place] for place in node.operators]
-        module = node.module if node.module is not None else tagged_module(node.name)
-        node = replace(node, module=module)
-        if node.port or module is not None:
-            group = module.split(".") if module else []
-        elif "/" in (node.name or "").strip("/"):
-            group = list(filter(None, (node.name or "").split("/")))[:-1]
-        else:  # It stays by the node that it follows, or its edges would cross the whole graph.
-            group = drawn[node.sources[0]].group if node.sources else []
-        drawn.append(_Drawn(node, group[:_MAX_DEPTH], ran, noise.get(module) if module else None))
+    nodes = [node if node.module is not None else replace(node, module=tagged_module(node.name)) for node in nodes]
+    drawn = [
+        _Drawn(node, group, [operators[at] for at in node.operators], noise.get(node.module) if node.module else None)
+        for node, group in zip(nodes, _groups(nodes), strict=True)
+    ]
     matched = {place for node in nodes for place in node.operators}
     loose = (operator for operator in operators if operator.index not in matched)
     return drawn + [_Drawn(Node(type_of(each), each.name, each.module), [_UNMATCHED], [each], None) for each in loose]
+
+
+def _groups(nodes: list[Node]) -> list[list[str]]:
+    """A node that names no group goes into the smallest one that holds the named nodes before and after it.
+
+    In a neighbour's own group, its time would count as that neighbour's. At the top, its edges would cross the graph.
+    """
+    own = list(map(_own_group, nodes))
+    before, after = list(own), list(own)
+    for place, node in enumerate(nodes):
+        if own[place] is None:
+            before[place] = _shared(*(before[source] for source in node.sources))
+    for place in reversed(range(len(nodes))):
+        for source in nodes[place].sources:
+            if own[source] is None:
+                after[source] = _shared(after[source], after[place])
+    return [(_shared(*ends) or [])[:_MAX_DEPTH] for ends in zip(before, after, strict=True)]
+
+
+def _own_group(node: Node) -> list[str] | None:
+    if node.port or node.module is not None:
+        return node.module.split(".") if node.module else []
+    return list(filter(None, (node.name or "").split("/")))[:-1] or None
+
+
+def _shared(*groups: list[str] | None) -> list[str] | None:
+    known = [group for group in groups if group is not None]
+    levels = takewhile(lambda names: len(set(names)) == 1, zip(*known, strict=False))
+    return [names[0] for names in levels] if known else None
 
 
 def _graph(case: CaseReport, drawn: list[_Drawn]) -> dict[str, Any]:
