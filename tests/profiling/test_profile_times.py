@@ -234,3 +234,9 @@ def test_changes_add_up_and_only_the_real_one_excludes_zero():
     assert changes["by_module"][0]["low"] < 400 < changes["by_module"][0]["high"]
     for grouping in ("by_module", "by_type"):
         assert sum(change["change"] for change in changes[grouping]) == pytest.approx(changes["total"]["change"])
+
+
+def test_the_answer_blames_no_operator_that_took_no_time():
+    runs = traced((Operator(op="linear"), 0), total=1200)
+    [case] = build_report(traces.record_of((traces.case(), [runs]))).cases
+    assert list(remarks(case)) == ["Its operators are too fast for the tracer to time."]

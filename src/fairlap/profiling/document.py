@@ -17,12 +17,15 @@ from fairlap.view.words import advised
 
 _OPERATOR_ROWS, _GROUP_ROWS = 10, 6
 _LEAST_MODULE, _MODULE_LEVELS = 0.04, 3  # The short tree leaves out modules with a smaller share, or that lie deeper.
+_LEAST_TYPE = 0.005  # With less, the slowest type would be blamed for 0% of the time.
 _NOT_DELEGATED_COLOUR = 1  # It is the same on every page.
 
 
 def remarks(case: CaseReport) -> Iterator[str]:
     """Yields the answer's sentence about the type of operator that takes the most time."""
-    if case.profile:
+    if case.profile and case.profile.by_type[0].share < _LEAST_TYPE:
+        yield "Its operators are too fast for the tracer to time."
+    elif case.profile:
         slowest = case.profile.by_type[0]
         operators = count_of(slowest.operators, "operator")
         yield f'{slowest.share:.0%} of its traced time goes to {operators} of the type "{slowest.name}".'
