@@ -9,6 +9,7 @@ from scripted import MS, report_of
 
 from fairlap.catalog.index import CATALOG
 from fairlap.datasets.command import data
+from fairlap.reports import OutputReport
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")]
 
@@ -94,6 +95,14 @@ def test_a_phone_shows_every_verdict_without_scrolling_sideways(visit):
         shown[width] = sorted(badges.all_inner_texts())
         assert max(badges.evaluate_all("all => all.map(each => each.getBoundingClientRect().right)")) <= width
     assert shown[390] == shown[1200] and {"faster", "slower", "pass", "fail"} <= set(shown[390])
+
+
+def test_a_verdict_on_outputs_wraps_on_a_phone(visit):
+    report = report_of({"old.pte": MS, "new.pte": MS}, seconds=0.5)
+    against = "distilbert-base-uncased-finetuned-sst-2-english.pte"
+    report.cases[1].outputs = [OutputReport(dtype="float32", shape=(2,), against=against, result="fail")]
+    page = visit(report, width=360)
+    assert page.locator(".facts .badge").count() and page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_so_does_the_page_of_a_table(visit, tmp_path):
