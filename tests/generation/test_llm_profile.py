@@ -25,6 +25,7 @@ def test_prefill_and_decode_are_profiled_apart(tiny_llama, fairlap, monkeypatch)
         assert case["runtime"]["runner"] == "python" and case["metrics"]["latency"]["value"] > 0
         assert any("sdpa" in operator.get("op", "") for operator in case["operators"])
         assert any(".mlp" in operator.get("module", "") for operator in case["operators"])
+        assert not any("metadata_hook" in operator.get("module", "") for operator in case["operators"])
         assert 0 < sum(operator["share"] for operator in case["operators"]) <= 1
 
 

@@ -42,14 +42,14 @@ def test_names_are_not_used_for_a_model_that_has_been_replaced(tmp_path, ending)
     assert names(model) == (MODULES, None)
     model.write_bytes(model.read_bytes() + bytes(16))  # It has the same structure.
     modules, note = names(model)
-    assert not modules and f"m.{ending} belongs to another model" in note and "the model has been replaced" in note
+    assert not modules and f"m.{ending} belongs to another model" in note and "the model has been changed" in note
 
 
 def test_the_names_of_a_model_with_the_same_structure_are_not_used(tmp_path):
     model, file = export(tmp_path, "modules.json"), tmp_path / "m.modules.json"
     file.write_text(file.read_text().replace('"pool"', '"shrink"'))
     modules, note = names(model)
-    assert not modules and "it has been replaced" in note
+    assert not modules and "it has been changed" in note
 
 
 def test_names_outlast_a_formatter(tmp_path):

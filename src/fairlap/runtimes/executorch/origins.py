@@ -17,6 +17,7 @@ from fairlap.runtimes.executorch.formats.dataflow import has_branches
 from fairlap.runtimes.executorch.formats.etrecord import read_etrecord
 
 Fact = TypeVar("Fact")
+_NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"  # What torch.export gives a node that it adds.
 
 
 class _SideFile(NamedTuple):
@@ -88,7 +89,7 @@ class Origins:
         nodes = [node for handle in dict.fromkeys(handles) for node in self._own_nodes(handle)]
         source = agreed(node.source for node in nodes)
         return Origin(
-            module=agreed(node.module for node in nodes),
+            module=agreed(None if node.module == _NO_MODULE else node.module for node in nodes),
             source=source and without_home(source),
             part_of=agreed(node.origin for node in nodes) if len(nodes) > 1 and len(set(handles)) == 1 else None,
         )
@@ -134,7 +135,7 @@ def _other_export(model: Path, side: _SideFile, path: Path) -> str | None:
     same_model = hashes[model.suffix] == describe_file("model", model).sha256
     if same_model == (side.sha256(path) == exported):  # Where both were replaced, only their structure can tell.
         return None
-    return f"{'it' if same_model else 'the model'} has been replaced since the two were exported"
+    return f"{'it' if same_model else 'the model'} has been changed or replaced since the two were exported"
 
 
 def _differences(plan: pte.ExecutionPlan, record: MethodOrigins) -> Iterator[str]:
