@@ -109,8 +109,8 @@ def _look_at_the_mean(pairing: _Pairing, judgement: Judgement) -> None:
         symptom = f"{entry.title} was {loaded} where a runner had to wait for a CPU, and {quiet} elsewhere."
         judgement.warnings.append(warning("unlike-under-load", symptom, judgement.new))
     elif _gap(mean, usual) > _SECOND_LOOK_GAP:
-        on_average, usually = (higher_or_lower(math.exp(each.center)) for each in (mean, usual))
-        symptom = f"{entry.title} was {on_average} on average, though {usually} for the usual call."
+        overall, usually = (higher_or_lower(math.exp(each.center)) for each in (mean, usual))
+        symptom = f"{entry.title} was {overall} on average, though {usually} for the usual call."
         judgement.warnings.append(warning("uneven-calls", symptom, judgement.new))
     is_worse = (mean.center > usual.center) == (entry.better == "lower")
     if not is_worse or not (pairing.under_load or _gap(mean, usual) > 0):
