@@ -57,5 +57,6 @@ def test_installed_it_measures_the_example_in_under_600_mb(tmp_path):
     assert len(list(cache.glob("executorch-*/executorch"))) == len(list(cache.glob("runner-*"))) == 1
     files = (file for folder in (environment, cache) for file in folder.rglob("*"))
     assert sum(file.lstat().st_size for file in files) < 600e6
-    missing = subprocess.run([*fairlap, "export", "x/y", "-o", tmp_path], capture_output=True, text=True)
-    assert missing.returncode == 2 and "[export]" in missing.stderr
+    for command in (["export"], ["tune", "--data", __file__]):
+        missing = subprocess.run([*fairlap, *command, "x/y", "-o", tmp_path], capture_output=True, text=True)
+        assert missing.returncode == 2 and "[export]" in missing.stderr

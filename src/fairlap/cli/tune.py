@@ -13,6 +13,7 @@ from fairlap.cli import options
     "tune",
     max_drop="The largest loss of score allowed: in points for a share, such as accuracy. Default: 1%.",
     max_kl="For a language model, the largest KL divergence from the float model allowed. Default: 0.1.",
+    budgets="A limit that the winner must meet, such as file_size=80MB. Repeatable.",
     limit="Use at most this many samples, or chunks of a text. Default: what the time allows, or 12 chunks.",
     threads="The counts to try. Default: 1, 2, 4 and 8, as far as the device has CPUs.",
     time="For the whole search. Default: 600, or 1800 for a language model.",
@@ -24,7 +25,6 @@ from fairlap.cli import options
     default="latency",
     help="What the winner has least of. Default: latency.",
 )
-@click.option("--budget", "budgets", metavar="METRIC=LIMIT", multiple=True, help="Such as file_size=80MB. Repeatable.")
 @click.option(
     "--to",
     type=click.Choice(["executorch", "onnx", "litert"], case_sensitive=False),
@@ -36,7 +36,7 @@ from fairlap.cli import options
 @click.option("--example", metavar="PATH", help="The example input, which sets the shapes, as for `export`.")
 @click.option("--name", metavar="NAME", help="Of the winner's files. Default: the source's, with -tuned.")
 @options.forms
-def command(form: options.Form, budgets: tuple[str, ...], **given: Any) -> None:
+def command(form: options.Form, **given: Any) -> None:
     """Find the variant to ship, and confirm it.
 
     It tries runtimes, precisions, layers kept in float, rewrites and threads on half of --data, and confirms the best
@@ -45,9 +45,6 @@ def command(form: options.Form, budgets: tuple[str, ...], **given: Any) -> None:
     from fairlap.cli import output
     from fairlap.tuning.command import tune
 
-    if wrong := [each for each in budgets if "=" not in each]:
-        raise click.UsageError(f"--budget {wrong[0]} is not a metric with its limit, such as latency=30ms.")
-    limits = {name.strip(): limit for name, _, limit in (each.partition("=") for each in budgets)}
     with output.progress() as progress:
-        result = tune(budgets=limits, progress=progress, notify=lambda text: print(text, file=sys.stderr), **given)
+        result = tune(progress=progress, notify=lambda text: print(text, file=sys.stderr), **given)
     output.finish(result, form)

@@ -118,13 +118,7 @@ def export(
     )  # fmt: skip
     _check_options(job, calibrated=data is not None or bool(job.calibration))
     criteria = Criteria(tolerance=read("tolerance", tolerance))
-    needed = ["torch", "executorch", "torchao", *(["transformers", "PIL"] if job.kind == "hub" else [])]
-    require_extra("export", "Exporting", *needed)
-    if to == "onnx":
-        require_extra("export,onnx", "--to onnx", "onnx", "onnxscript", "onnxruntime")
-    elif to == "litert":
-        require_extra("export,litert", "--to litert", "ai_edge_litert")
-        litert_python()
+    require_exporter(job)
     usual_db = usual_tolerance("half" if quantize == "fp16" else "quantized")
     limit_db = usual_db if criteria.tolerance == "auto" else criteria.tolerance
     job.layers_under_db = None if isinstance(limit_db, str) else limit_db
@@ -198,6 +192,17 @@ def _paths_in(data: object) -> list[str]:
         return [os.fspath(data)]
     listed = isinstance(data, list | tuple) and data and isinstance(data[0], os.PathLike)
     return list(map(str, as_list(data))) if listed else []
+
+
+def require_exporter(job: ExportJob) -> None:
+    """Raises an InputError that says what to install, if the job needs anything that is missing."""
+    needed = ["torch", "executorch", "torchao", *(["transformers", "PIL"] if job.kind == "hub" else [])]
+    require_extra("export", "Exporting", *needed)
+    if job.to == "onnx":
+        require_extra("export,onnx", "--to onnx", "onnx", "onnxscript", "onnxruntime")
+    elif job.to == "litert":
+        require_extra("export,litert", "--to litert", "ai_edge_litert")
+        litert_python()
 
 
 def job_for(source: str) -> ExportJob:

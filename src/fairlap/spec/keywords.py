@@ -95,6 +95,7 @@ class LlmOptions(GateOptions, MeasuringOptions, total=False):
 
 
 class TuneOptions(TypedDict, total=False):
+    budgets: Mapping[str, str]
     data: Data | None
     max_drop: float | str | None
     max_kl: float | None

@@ -58,7 +58,7 @@ class Spec:
         (),
         BUDGET,
         "A limit on each model but a baseline, such as latency=30ms or late_share=1%. Exits 1 if it is exceeded, 4 if "
-        "undecided. Repeatable.",
+        'undecided. Repeatable. In Python, give a dict such as {"latency": "30 ms"}.',
         singular="budget",
     )
     margin: float = _option(0.01, SHARE, "Differences within it count as the same. Default: 1%.")

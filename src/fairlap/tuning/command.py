@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 from fairlap.catalog.index import CATALOG
 from fairlap.devices import open_device
 from fairlap.errors import InputError
-from fairlap.exporting.command import job_for
+from fairlap.exporting.command import job_for, require_exporter
 from fairlap.exporting.job import SUFFIXES, Format
 from fairlap.exporting.modules import is_module, save_module
 from fairlap.quality.measuring import read_metric
@@ -21,7 +21,6 @@ from fairlap.record.saving import new_record
 from fairlap.record.store import Record
 from fairlap.samples.functions import file_of_function
 from fairlap.spec import values
-from fairlap.spec.budgets import read_budget
 from fairlap.spec.keywords import Progress, TuneOptions, silent
 from fairlap.spec.options import Spec, with_keywords
 from fairlap.spec.values import StrPath, as_list
@@ -46,7 +45,6 @@ def tune(
     folder: StrPath,
     *,
     minimize: Literal["latency", "memory", "size"] = "latency",
-    budgets: Mapping[str, str] | None = None,
     to: Format | Sequence[Format] = (),
     tokens: int | None = None,
     example: StrPath | Any = None,
@@ -57,7 +55,7 @@ def tune(
 ) -> TuneResult:
     """Returns the best variant of a PyTorch model that loses at most `max_drop`, and writes it into the folder.
 
-    `source` and `example` are as for `export`. `budgets` are limits by metric, such as {"latency": "30 ms"}.
+    `source` and `example` are as for `export`.
     """
     began, spec = time.monotonic(), Spec.of("tune", [], options)
     if spec.data is None:
@@ -76,16 +74,17 @@ def tune(
             source=str(source),
             folder=Path(folder),
             name=_without_suffix(name or f"{job.stem}-tuned"),
-            spec=replace(spec, command="eval", time=None, max_drop=None, max_kl=None),
+            spec=replace(spec, command="eval", time=None, max_drop=None, max_kl=None, budgets=()),
             allowed=next(each for each in (spec.max_kl, spec.max_drop, DEFAULT_DROP) if each is not None),
             by_kl=spec.max_kl is not None,
             goal=CATALOG[GOALS[values.choice(*GOALS)("minimize", minimize)]],
-            budgets={metric: read_budget(metric, limit) for metric, limit in (budgets or {}).items()},
+            budgets=dict(spec.budgets),
             formats=tuple(dict.fromkeys(formats)) or tuple(SUFFIXES),
             seconds=spec.time or DEFAULT_SECONDS,
             exporting={key: value for key, value in exporting.items() if value is not None},
         )
         check_folder(request)
+        require_exporter(job)
         record = new_record("tune", spec.save)
         # A language model's text is counted in chunks, and only the export tells whether this is one.
         if not (request.by_kl or (job.kind == "hub" and is_plain_text(spec.data))):

@@ -97,8 +97,7 @@ def _measure(search: Search, finalists: list[Trial], record: Record) -> Record:
         if isinstance(error, FairlapError):
             raise error
     spec = _spec(search, finalists)
-    record.header.criteria = criteria_of(spec)
-    record.header.criteria.budgets = dict(request.budgets)
+    record.header.criteria = criteria_of(replace(spec, budgets=tuple(request.budgets.items())))
     measure(spec, search.bench.device, record, tell)
     record = relabel(record, [variant.label for variant in variants])
     if failure := record.header.cases[0].failure:

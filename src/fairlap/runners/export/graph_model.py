@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from fairlap.errors import InputError
-from fairlap.exporting.job import LARGEST, ExportDone, ExportJob, ExportStep, Send
+from fairlap.exporting.job import LARGEST, ExportDone, ExportJob, ExportNotice, ExportStep, Send
 from fairlap.exporting.rewrites import changes_nothing
 from fairlap.formats.companions import companion
 from fairlap.runners.export.conversion import Conversion
@@ -17,6 +17,8 @@ from fairlap.runners.export.slicing import slice_early
 from fairlap.runners.export.subject import Sample, SourceModel
 from fairlap.samples.preprocessing import Preprocessing
 from fairlap.samples.recipes import Recipe
+
+_MANY_SAMPLES = 200  # A transformer takes about a minute over these.
 
 
 def export(job: ExportJob, subject: SourceModel, send: Send) -> ExportDone:
@@ -96,4 +98,6 @@ def _calibration(
     for path in job.calibration:
         for sample in read_samples(Path(path), job, subject, recipe, send):
             done.calibration_samples = (done.calibration_samples or 0) + 1
+            if done.calibration_samples == _MANY_SAMPLES and not job.limit:
+                send(ExportNotice(f"Calibration has read {_MANY_SAMPLES} samples. To use fewer, give --limit."))
             yield sample

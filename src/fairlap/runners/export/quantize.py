@@ -13,7 +13,7 @@ from torchao.quantization.pt2e.quantizer.quantizer import Q_ANNOTATION_KEY
 
 from fairlap.runners.export.embeddings import LEAST_ELEMENTS, rows_to_int8
 from fairlap.runners.export.kept import KeptFloat, module_of
-from fairlap.runners.export.sensitivity import _rounding_error as rounding_error
+from fairlap.runners.export.sensitivity import rounding_error
 
 aten = torch.ops.aten
 _NOTHING = KeptFloat()

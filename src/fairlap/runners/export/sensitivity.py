@@ -86,7 +86,7 @@ class _Probing(torch.fx.Interpreter):  # type: ignore[misc]
         if node not in self._owners or not value.numel():
             return value
         if self.probing:
-            error = _rounding_error(value.detach(), *self._ranges[node])
+            error = rounding_error(value.detach(), *self._ranges[node])
             return self._watched(value, (node.name, ("static",), tuple(self._owners[node])), error).clone()
         low, high = self._ranges.get(node, (value.min(), value.max()))
         self._ranges[node] = low.minimum(value.min()), high.maximum(value.max())
@@ -103,11 +103,11 @@ class _Probing(torch.fx.Interpreter):  # type: ignore[misc]
                 args[place] = self._watched(value, (f"{node.name} weights", _ALL, layers), self._weight_errors[node])
             elif source in self._activations(node):
                 plain = value.detach()
-                by_tensor = _rounding_error(plain, plain.min(), plain.max())
+                by_tensor = rounding_error(plain, plain.min(), plain.max())
                 by_row = (
-                    by_tensor if op in _CONVOLUTIONS else _rounding_error(plain, *plain.aminmax(dim=-1, keepdim=True))
+                    by_tensor if op in _CONVOLUTIONS else rounding_error(plain, *plain.aminmax(dim=-1, keepdim=True))
                 )
-                calibrated = _rounding_error(plain, *self._ranges[_origin(source)])
+                calibrated = rounding_error(plain, *self._ranges[_origin(source)])
                 value = self._watched(value, (node.name, ("static-inputs",), layers), calibrated)
                 value = self._watched(value, (node.name, ("by-tensor",), layers), by_tensor)
                 args[place] = self._watched(value, (node.name, ("by-row",), layers), by_row)
@@ -165,7 +165,8 @@ def _after_fusion(node: Any) -> Any:
     return _after_fusion(users[0]) if len(users) == 1 and op_of(users[0]) in _FUSED else node
 
 
-def _rounding_error(values: Any, low: Any, high: Any) -> Any:
+def rounding_error(values: Any, low: Any, high: Any) -> Any:
+    """Returns what rounding to 256 levels adds to the values. The levels span the range, and zero is one of them."""
     step = ((high.clamp(min=0) - low.clamp(max=0)) / 255).clamp(min=1e-30)
     return (values / step).round() * step - values
 
@@ -173,4 +174,4 @@ def _rounding_error(values: Any, low: Any, high: Any) -> Any:
 def _weight_error(weights: Any, axis: int) -> Any:
     others = [each for each in range(weights.ndim) if each != axis % weights.ndim]
     largest = weights.abs().amax(dim=others, keepdim=True)
-    return _rounding_error(weights, -largest, largest)
+    return rounding_error(weights, -largest, largest)
