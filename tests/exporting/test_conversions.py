@@ -105,6 +105,15 @@ def test_a_profile_names_the_modules_and_shows_which_are_in_float(converted, fai
     }  # fmt: skip
 
 
+def test_litert_names_layers_that_share_an_input_or_give_an_output(converted, fairlap):
+    def products(label):
+        done = fairlap("profile", model(converted, "litert", label), "--time", "0.1", "--json")
+        return sorted(each.get("module", "?") for each in done.case["operators"] if each.get("op") == "FULLY_CONNECTED")
+
+    assert products("text") == ["block.down", "block.key", "block.query", "block.up", "block.value", "head"]
+    assert products("float") == ["head"]
+
+
 def test_the_formats_compare_with_each_other(converted, fairlap):
     models = model(converted, "executorch", "float"), converted / "together/m.onnx", converted / "together/n.tflite"
     cases = fairlap("compare", *models, "--time", "0.1", "--json").json["cases"]

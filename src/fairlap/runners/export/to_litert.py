@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -54,13 +55,24 @@ def _op(model: Any, operator: Any) -> str:
 def _name_operators(model: Any) -> None:
     """Gives each output one module's tag, where the converter joined the names of all that it fused."""
     operators = [(graph, operator) for graph in model.subgraphs for operator in graph.operators or ()]
+    readers = Counter(graph.tensors[index] for graph, operator in operators for index in operator.inputs if index >= 0)
     for number, (graph, operator) in enumerate(operators):
+        op, by_weights = _op(model, operator), []
+        if op in {"FULLY_CONNECTED", *_CONVOLUTIONS} and readers[weights := graph.tensors[operator.inputs[1]]] == 1:
+            by_weights = _modules_in(weights, only_weighted=True)[:1]
         for place, index in enumerate(operator.outputs):
-            parts = [part for part in graph.tensors[index].name.decode().split(";") if tagged_module(part) is not None]
-            weighted = [part for part in parts if _WEIGHTED.match(part.rpartition("/")[2])]
-            modules = {tagged_module(part) or "" for part in weighted or parts[:1]}
-            tag = f"{module_tag(modules.pop())}/" if len(modules) == 1 else ""
-            graph.tensors[index].name = f"{tag}{_op(model, operator)}_{number}{f'_{place}' if place else ''}".encode()
+            output = graph.tensors[index]
+            modules = set(_modules_in(output, only_weighted=True) or _modules_in(output, only_weighted=False)[:1])
+            # Layers that read one input have each other's tags, and the model's own outputs have none.
+            modules = modules if len(modules) == 1 else set(by_weights)
+            tag = f"{module_tag(modules.pop())}/" if modules else ""
+            output.name = f"{tag}{op}_{number}{f'_{place}' if place else ''}".encode()
+
+
+def _modules_in(tensor: Any, *, only_weighted: bool) -> list[str]:
+    """Returns the modules that the converter put in a tensor's name, in its order."""
+    parts = (p for p in tensor.name.decode().split(";") if not only_weighted or _WEIGHTED.match(p.rpartition("/")[2]))
+    return [module for part in parts if (module := tagged_module(part)) is not None]
 
 
 def _name_ports(model: Any, names: list[str]) -> None:
