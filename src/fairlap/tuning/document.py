@@ -86,10 +86,11 @@ class TuneResult(Shown, TuneReport):
             cost += f", {gain or f'{answer.amount(change)} against'} the float model"
         yield f"Ship {winner.path}. {cost}."
         yield f"{score.title} moves by {answer.amount(changes[score.name])} ({answer.interval(changes[score.name])})."
+        limit = "your limits" if len(self._checks()) > 1 else "your limit"
         if winner.proven:
-            yield f"The interval proves {'every budget' if len(self._checks()) > 1 else 'the budget'}."
+            yield f"It is proven to be within {limit}."
         else:
-            yield "That qualifies, but the interval doesn't prove the budget."
+            yield f"It was measured within {limit}, but that is not proven."
 
     def _checks(self) -> list[Check]:
         return [check for check in self.gate or [] if check.new == self.winner.label and check.check != "outputs"]
