@@ -98,7 +98,7 @@ class TuneResult(Shown, TuneReport):
     def _doubts(self) -> Iterator[str]:
         yield from (check.reason for check in self._checks() if check.result != "pass")
         if (quality := self._case().quality) and quality.change and quality.change.samples_to_decide:
-            yield "Only the confirmation's count, which are at most half of --data."
+            yield "At most half of --data is used to confirm, so give twice that many."
 
     def _why_kept(self) -> str:
         allowed = amount_of_loss(CATALOG[self.score], self._allowed, self._allowed, self.max_kl is not None)
