@@ -22,6 +22,12 @@ def test_a_rate_that_does_not_hold_fails_its_budget_and_the_record_keeps_that(fa
     assert "no use for --budget" in fairlap("compare", "a.fairlap", MODEL, *budgets).stderr
 
 
+def test_a_saved_comparison_keeps_its_budget_under_another_gate(fairlap):
+    assert fairlap("compare", MODEL, MODEL, "--budget", "file_size=1kB", *QUICK, "--save", "a.fairlap").exit_code == 1
+    again = fairlap("compare", "a.fairlap", "--gate", "1000000%", "--json")
+    assert again.exit_code == 1 and checks(again)["file_size"] == "fail" and "latency" in checks(again)
+
+
 def test_a_budget_on_what_was_not_measured_is_undecided(fairlap):
     outcome = fairlap("run", MODEL, "--budget", "late_share=1%", *QUICK, "--json")
     assert outcome.exit_code == 4 and checks(outcome) == {"late_share": "undecided"}

@@ -8,7 +8,7 @@ from fairlap.cli import options
 
 @click.command()
 @click.argument("folders", nargs=-1, metavar="[FOLDER...]")
-@click.option("--metric", "metrics", metavar="NAME", multiple=True, help="Repeatable. Default: speed and peak memory.")
+@click.option("--metric", "metrics", metavar="NAME", multiple=True, help="Repeatable. Default: all that gates check.")
 @click.option("--match", metavar="TEXT", default="", help="Only the models whose path holds this.")
 @options.written("--benchmark-json", "Write the latest results for github-action-benchmark.")
 @options.forms

@@ -91,10 +91,13 @@ def _check_records(spec: Spec, path: Path, records: list[Record]) -> None:
 
 
 def _judge_again(spec: Spec, records: list[Record], passed: list[str]) -> Report:
-    """A saved comparison keeps its own margin and tolerance, unless others are given."""
+    """A saved comparison keeps its own margin and tolerance. Given one limit, it keeps its other limits too."""
     if len(records) != 1 or not any(case.baseline for case in records[0].header.cases):
         raise InputError(f"There is nothing to compare {spec.models[0]} with. Give a second record, or a model.")
     own = records[0].header.criteria or Criteria()
-    kept = {name: getattr(own, name) for name in ("margin", "tolerance") if name not in passed}
-    records[0].header.criteria = criteria_of(replace(spec, **kept))
+    limits = ("gate", "max_drop", "max_kl") if criteria_of(spec).gated else ()
+    kept = {name: getattr(own, name) for name in ("margin", "tolerance", *limits) if name not in passed}
+    records[0].header.criteria = criteria_of(
+        replace(spec, **kept, budgets=tuple(own.budgets.items() if limits else ()))
+    )
     return join_reports(records)

@@ -109,7 +109,9 @@ class Spec:
         files="read",
     )
     limit: int | None = _option(
-        None, values.whole(1, 10**9), "Use this many samples, or 512-token chunks of a text. Default: all."
+        None,
+        values.whole(1, 10**9),
+        "Use this many samples, or 512-token chunks of a text. Default: all for a score, and 64 to check outputs.",
     )
     metric: object = _option(
         None,
