@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fairlap as package
@@ -30,6 +31,19 @@ def test_a_budget_on_what_was_not_measured_is_undecided(fairlap):
 def test_python_takes_a_dict_and_every_count_of_a_sweep_is_held_to_it(fairlap):
     result = package.run(MODEL, threads=[1, 2], time=0.1, budgets={"file_size": "1 kB"})
     assert [(check.new, check.result) for check in result.gate] == [(case.label, "fail") for case in result.cases]
+
+
+def test_a_model_with_wrong_outputs_does_not_pass_on_its_budget(fairlap):
+    given = ("run", MODEL, "--input", "ones", "--budget", "file_size=1MB", *QUICK, "--json")
+    assert checks(fairlap(*given, "--save-outputs", "right.npy")) == {"file_size": "pass"}
+    np.save("wrong.npy", -np.load("right.npy"))
+    outcome = fairlap(*given, "--expect", "wrong.npy")
+    assert outcome.exit_code == 1 and checks(outcome) == {"file_size": "pass", "outputs": "fail"}
+
+
+def test_a_second_budget_on_one_metric_does_not_replace_the_first(fairlap):
+    outcome = fairlap("run", MODEL, "--budget", "latency=1ns", "--budget", "latency=1s")
+    assert outcome.exit_code == 2 and "latency has several budgets" in outcome.stderr
 
 
 @pytest.mark.parametrize(

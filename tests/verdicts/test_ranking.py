@@ -8,7 +8,7 @@ import pytest
 from conftest import strict_json
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from scripted import MS, record_of
 
 from fairlap.benchmark.answer import amount
@@ -111,3 +111,17 @@ def test_a_baseline_over_its_budget_fails_no_gate_and_is_not_the_one_to_pick():
         ("fast", "fail"), ("right", "pass"), ("slow", "pass"),
     ]  # fmt: skip
     assert result.ranking.best == "right" and {check.result for check in result.gate} == {"pass"}
+
+
+def test_the_model_after_a_reference_is_held_to_a_budget_on_its_score_alone():
+    budgets = {"latency": 1.0 * MS, "accuracy": 0.85}
+    record = record_of({"first": 4 * MS, "second": 0.5 * MS}, budgets=budgets)
+    cases = record.header.cases
+    cases.insert(0, replace(cases[0], label="reference"))
+    for case, share in zip(cases, (0.7, 0.8, 0.9), strict=True):
+        case.summaries = {"accuracy": Summary(value=share, low=share - 0.01, high=share + 0.01)}
+    for case in cases[1:]:
+        case.reference, case.baseline = "reference", case.baseline or "reference"
+    assert [(check.new, check.check, check.result) for check in build_report(record).gate] == [
+        ("first", "accuracy", "fail"), ("second", "latency", "pass"), ("second", "accuracy", "pass"),
+    ]  # fmt: skip

@@ -54,12 +54,16 @@ def build_report(record: Record) -> Report:
     baselines, of_baselines = {base.case.label for base, _ in pairs}, list[Check]()
     for case in report.cases:
         own = list(check_budgets(case, criteria))
-        if case.label in baselines:  # An old model that is over its budget fails no gate, but it isn't the one to pick.
-            of_baselines += own
-        else:
+        if case.label not in baselines:
             own += (check for each in SCENARIOS for check in each.checks(case, criteria))
-            report.gate = [*(report.gate or []), *own] if own else report.gate
         undecide_if_emulated(own, cases[case.label])
+        for check in own:
+            # An old model that is over its budget fails no gate, but it isn't the one to pick. The model after a
+            # reference is the baseline for speed alone.
+            if case.label in baselines and not (cases[case.label].case.reference and CATALOG[check.check].score):
+                of_baselines.append(check)
+            else:
+                report.gate = [*(report.gate or []), check]
     if header.plan:
         read = {case.quality.sha256 for case in header.cases if case.quality and case.quality.chunk_tokens}
         report.ranking = rank_cases(report, of_baselines, partial(_is_slower, cases, criteria), len(read) < 2)

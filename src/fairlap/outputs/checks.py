@@ -44,10 +44,10 @@ def check_pair(pair: Pair, judgement: Judgement) -> None:
 
 
 def check_alone(case: CaseReport, criteria: Criteria) -> Iterator[Check]:
-    """Yields a suite's check of a case's outputs, unless a gate makes it already."""
+    """Yields a suite's check of a case's outputs, unless a gate makes it already. A wrong model meets no budget."""
     compared = outputs_compared(case)
     if (
-        not criteria.expected
+        not (criteria.expected or (criteria.budgets and case.wrong))
         or case.status != "ok"
         or for_outputs(criteria).tolerance == "off"
         or (compared and criteria.gated)

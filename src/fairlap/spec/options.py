@@ -1,6 +1,7 @@
 """The Spec: every option of a measurement, declared once."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -194,6 +195,8 @@ class Spec:
             raise TypeError(f"{command}() got an unexpected keyword argument {unknown[0]!r}")
         spec = cls(command=command, models=tuple(as_paths(models, "The path of a model"))).with_options(options)
         refuse_unused(f"This is `{command}`", (name for name in spec.given() if name not in KEYWORDS[command]))
+        if twice := [name for name, count in Counter(name for name, _ in spec.budgets).items() if count > 1]:
+            raise InputError(f"{twice[0]} has several budgets. Give one --budget for each metric.")
         return spec
 
     def with_options(self, options: Mapping[str, object]) -> Self:
