@@ -29,6 +29,8 @@ def output(sqnr_db, result, tolerance_db=15.0, **more):
         (output(14.4, "undecided", shape=(1, 2)), 20.7, None, ["lowering-unproven"]),
         (output(14.4, "undecided", shape=(1, 2)), 16, None, ["quantization-hurt"]),
         (output(0, "fail", shape=(1, 2)), 45, "gives 45.0 dB", None),
+        (output(-20, "fail", shape=(1,)), 45, "gives 45.0 dB", None),
+        (output(10, "undecided", shape=(1,)), 45, None, ["lowering-unproven"]),
         (output(10, "undecided", shape=(1, 10)), 20, "gives 20.0 dB", None),
         (output(None, "fail", mismatch="3 of its values are NaN"), 30, "NaN", None),
     ],

@@ -18,6 +18,7 @@ from fairlap.verdicts.conditions import not_delegated
 SIMULATION_SLACK_DB = 6
 # The noise in a few values is a matter of chance. A sound DistilBERT's two logits lay from 30 dB under their simulation
 # to 24 dB over it. Normal noise exceeds this slack, divided by the number of values, at most about once in 100 times.
+# Two logits move together, as one value does, so one value needs no more slack than they do.
 _SLACK_OF_ONE_VALUE_DB = 80
 # The catalog's advice for these is about measuring, or says to export.
 _ADVICE = {
@@ -65,7 +66,7 @@ def find_fault(trials: list[list[OutputReport]], done: ExportDone, float_is_righ
             if float_is_right and output.sqnr_db is not None and _hurt(output):
                 continue
             if simulated is not None and output.sqnr_db is not None and _hurt(output):
-                slack = max(SIMULATION_SLACK_DB, _SLACK_OF_ONE_VALUE_DB / max(1, math.prod(output.shape)))
+                slack = max(SIMULATION_SLACK_DB, _SLACK_OF_ONE_VALUE_DB / max(2, math.prod(output.shape)))
                 if under := _under_simulation(output, simulated, slack):
                     return f"{words} {under}"
             elif output.result == "fail":

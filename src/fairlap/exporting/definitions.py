@@ -59,7 +59,7 @@ ENTRIES = [
         "Lowering unproven",
         "A quantized export is further from the float model than the tolerance, and over 6 dB further than PyTorch's "
         "simulation of it. In an output of a few values, such as two logits, that often happens by chance.",
-        "The export is refused only where the gap is also over 80 dB divided by the number of values.",
+        "The export is refused only where the gap is also over 80 dB divided by the number of values, or over 40 dB.",
         advice="In so few values that is often chance, so this shows neither a sound export nor a faulty one. Score "
         "it against the float model with `fairlap eval`.",
     ),
