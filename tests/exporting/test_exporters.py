@@ -1,6 +1,8 @@
 """Exporting processes that stay for another job."""
 
 import os
+import signal
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -36,6 +38,16 @@ def hangs():
     pathlib.Path("hanging").touch()
     time.sleep(120)
 """
+HOST = """
+import os, pathlib, signal
+from fairlap.exporting.command import job_for
+from fairlap.exporting.exporter import Exporters
+
+job, exporters = job_for("source.py:sound"), Exporters(pathlib.Path("cache"))
+job.task, job.folder = "survey", "made"
+exporters.run(job, print, print)
+os.kill(os.getpid(), signal.SIGKILL)
+"""
 
 
 def test_jobs_share_their_imports_and_nothing_else(tmp_path, monkeypatch):
@@ -63,3 +75,12 @@ def test_jobs_share_their_imports_and_nothing_else(tmp_path, monkeypatch):
         leaders, workers = zip(*(map(int, line.split()) for line in Path("pids").read_text().splitlines()), strict=True)
         assert all(map(gone, {*leaders, *workers})) and os.getpgid(0) not in leaders
     assert (len(set(leaders)), len(set(workers))) == (1 if sys.platform == "linux" else 4, 4)
+
+
+def test_a_host_that_is_killed_between_jobs_leaves_no_conversions(tmp_path):
+    (tmp_path / "source.py").write_text(SOURCE)
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "made").mkdir()
+    host = subprocess.run([sys.executable, "-c", HOST], cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert host.returncode == -signal.SIGKILL and gone(int((tmp_path / "pids").read_text().split()[0]))
+    assert sys.platform != "linux" or not list((tmp_path / "cache").iterdir())  # Elsewhere, no process waits.

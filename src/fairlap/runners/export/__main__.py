@@ -64,10 +64,16 @@ def describe(error: BaseException) -> str:
     return f"{text}\n  at {frames[-1].filename}:{frames[-1].lineno}: {frames[-1].line}" if frames else text
 
 
+def remove_files(job: ExportJob | None) -> None:
+    """Removes the job's folders for a host that was killed. Any other would have ended this process first."""
+    for folder in filter(None, (job.folder, job.conversions) if job else ()):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def end_with_host(channel: int, job: ExportJob) -> None:
-    """Waits for the host to close the channel, and then removes the job's folder and ends the export."""
+    """Waits for the host to close the channel, and then removes the job's folders and ends the export."""
     os.read(channel, 1)
-    shutil.rmtree(job.folder, ignore_errors=True)  # The host was killed, or it would have ended this process first.
+    remove_files(job)
     os.killpg(0, signal.SIGKILL)
 
 
@@ -83,6 +89,7 @@ def main() -> None:
         channel.write(msgspec.json.encode(event) + b"\n")
         channel.flush()
 
+    job = None
     while line := jobs.readline():
         job = msgspec.json.decode(line, type=ExportJob)
         try:
@@ -97,6 +104,7 @@ def main() -> None:
             traceback.print_exc()
             send(ExportFailed(describe(error)))
         os._exit(0)  # Python's own exit takes a second, and would wait for the threads of the user's code.
+    remove_files(job)
 
 
 if __name__ == "__main__":
