@@ -134,13 +134,15 @@ def test_a_runtimes_version_is_not_that_of_a_wheel_with_a_like_name(tmp_path, mo
     assert workers.installed_version(None, HERE, "engine", "engine", "engine") == "2.5"
 
 
-def test_weights_in_blocks_are_unpacked_as_the_runtime_multiplies_by_them(tmp_path):
+@pytest.mark.parametrize(("bits", "length"), [(4, 32), (4, 20), (8, 20)])  # 20 weights don't fill two blocks.
+def test_weights_in_blocks_are_unpacked_as_the_runtime_multiplies_by_them(bits, length, tmp_path):
     runtime = pytest.importorskip("onnxruntime")
-    packed = np.random.default_rng(0).integers(0, 256, (3, 2, 8), np.uint8)
-    product = node("MatMulNBits", ["x", "w", "scales"], ["y"], domain="com.microsoft", K=32, N=3, bits=4, block_size=16)
-    x, y = value("x", "float32", [32, 32]), value("y", "float32", [32, 3])
+    packed = np.random.default_rng(0).integers(0, 256, (3, 2, 2 * bits), np.uint8)
+    sizes = {"K": length, "N": 3, "bits": bits, "block_size": 16}
+    product = node("MatMulNBits", ["x", "w", "scales"], ["y"], domain="com.microsoft", **sizes)
+    x, y = value("x", "float32", [length, length]), value("y", "float32", [length, 3])
     path = save(tmp_path / "m.onnx", graph([product], [x], [y], w=packed, scales=np.ones(6, np.float32)))
     found, [unread] = weights(path)
-    [levels] = runtime.InferenceSession(path).run(None, {"x": np.eye(32, dtype=np.float32)})
+    [levels] = runtime.InferenceSession(path).run(None, {"x": np.eye(length, dtype=np.float32)})
     assert list(found) == ["w"] and "scales" in unread
-    assert found["w"].values.astype(int).tolist() == (levels.T + 8).round().tolist()
+    assert found["w"].values.astype(int).tolist() == (levels.T + 2 ** (bits - 1)).round().tolist()

@@ -65,6 +65,7 @@ class OnnxNode:
     bodies: tuple["Body", ...] = ()
     name: str = ""
     bits: int = 4  # Of each weight of an operator that is quantized in blocks.
+    row_length: int | None = None  # Of such an operator's weights, without what fills up the last block.
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ def _add_nodes(graph: OnnxGraph, nodes: list[Message], depth: int) -> list[OnnxN
             axis, group = numbers.get("axis", 0), numbers.get("group", 1)
             inputs, domain = node.texts(schema.NodeProto.input), node.text(schema.NodeProto.domain)
             name, bits = node.text(schema.NodeProto.name), numbers.get("bits", 4)
-            added.append(OnnxNode(op, inputs, outputs, axis, domain, perm, group, bodies, name, bits))
+            added.append(OnnxNode(op, inputs, outputs, axis, domain, perm, group, bodies, name, bits, numbers.get("K")))
             graph.nodes.append(added[-1])
     return added
 

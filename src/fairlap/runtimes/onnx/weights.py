@@ -43,7 +43,7 @@ def _read(path: Path) -> Iterator[NamedTensor | UnreadWeights]:
     weight_files(path)  # This refuses external data that is missing, cut short or outside the model's folder.
     axes, files = _channel_axes(graph), {}
     in_blocks = [node for node in graph.nodes if node.op in _IN_BLOCKS and len(node.inputs) > 2]
-    packed = {node.inputs[_IN_BLOCKS[node.op]]: node.bits for node in in_blocks if node.bits in (2, 4)}
+    packed = {node.inputs[_IN_BLOCKS[node.op]]: node for node in in_blocks if node.bits in (2, 4, 8)}
     scales = {name for node in in_blocks for name in node.inputs[2:4] if name}
     for location in {each.location for each in graph.constants if each.location is not None and each.size}:
         with mapped(path.parent / location, _ADVICE) as data:
@@ -60,10 +60,12 @@ def _read(path: Path) -> Iterator[NamedTensor | UnreadWeights]:
                 stored = (
                     files[constant.location][constant.offset :] if constant.location in files else _inline(constant)
                 )
-                dtype, shape = constant.dtype, constant.shape
-                if dtype == "uint8" and shape and (bits := packed.get(constant.name)):
-                    dtype, shape = f"uint{bits}", (shape[0], math.prod(shape[1:]) * 8 // bits)
-                yield NamedTensor(constant.name, from_packed(stored, dtype, shape), axes.get(constant.name))
+                if constant.dtype == "uint8" and constant.shape and (node := packed.get(constant.name)):
+                    shape = constant.shape[0], math.prod(constant.shape[1:]) * 8 // node.bits
+                    values = from_packed(stored, f"uint{node.bits}", shape)[:, : node.row_length]
+                else:
+                    values = from_packed(stored, constant.dtype, constant.shape)
+                yield NamedTensor(constant.name, values, axes.get(constant.name))
     if any(node.op == "EPContext" for node in graph.nodes):
         yield UnreadWeights("they are compiled for an accelerator")
 
