@@ -66,6 +66,7 @@ GERMAN = str.maketrans(",.", ".,")
 SAVED = {
     "semicolons.csv": as_csv(delimiter=";"),
     "tabs.txt": as_csv(delimiter="\t").encode("utf-16"),
+    "unmarked.csv": CLEAN.encode("utf-16-le"),
     "pipes.dat": as_csv(delimiter="|"),
     "windows.csv": as_csv(lineterminator="\r\n").encode("cp1252"),
     "mac.csv": as_csv(lineterminator="\r").replace("ü", "u\u0308"),
@@ -531,3 +532,11 @@ def test_numbers_that_may_count_days_are_named(profile, name, start, step, warne
 def test_a_control_character_in_a_text_changes_no_encoding(profile):
     report = profile("a,b\n" + "some words,1\n" * 30 + "\x1b[32mgreen,2\n")
     assert (report["global"]["encoding"], report["warned"]) == ("utf-8", {})
+
+
+def test_quotes_in_the_first_line_alone_make_no_table_from_r(tmp_path):
+    lines = ['"Hello." "Hi there."', "She walked away", "It was late at night", "Nobody came"]
+    (text := tmp_path / "story.txt").write_text("\n".join(lines))
+    assert [column.to_list() for column in files.read_table(text, {}).columns] == [lines]
+    (table := tmp_path / "short.csv").write_text('"x","y"\n1.5,2,0\n1.7,5,1\n2.5,7,0\n')
+    assert [column.name for column in files.read_table(table, {}).columns] == ["x", "y", ""]

@@ -27,7 +27,8 @@ _BY_SUFFIX = {
     ".md": "text",
 }
 # A few names are too little to tell one code page from another, so the others are for --encoding to name.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "cp1252"]
+_ENCODINGS += [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]  # With and without a mark.
 _detect = partial(chardet.detect, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
 _FENCED = re.compile(rb"\s*(```|~~~)[\w ]*(\n(?:(?!\1).*\n)++)\1\s*")  # As copied from a chat or a README.
 _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{"])')

@@ -90,7 +90,7 @@ def find_separators(data: bytes) -> tuple[list[str], float]:
         if separator in in_first_row or (share > 0.5 and not _one_column(rows)):
             shares[separator] = share
     if not shares:
-        return ([" "], 1.0) if _SPACED_NAMES.match(data) or _is_matrix(data) else ([NO_SEPARATOR], 0.0)
+        return ([" "], 1.0) if _is_from_r(data) or _is_matrix(data) else ([NO_SEPARATOR], 0.0)
     most = max(shares.values())
     fitting = [separator for separator, share in shares.items() if share == most]
     if shares.get("\t") == most:  # Tabs hardly occur within cells.
@@ -109,6 +109,14 @@ def _likeliest(data: bytes, separators: list[str]) -> str:
     dialects = {separator: SimpleDialect(separator, '"', "") for separator in separators}
     scores = ConsistencyDetector().compute_consistency_scores(sample, list(dialects.values()))
     return max(separators, key=lambda separator: scores[dialects[separator]].Q or 0)
+
+
+def _is_from_r(data: bytes) -> bool:
+    """Returns whether quoted names stand above rows of one width. A dialogue can start with quotes too."""
+    if not _SPACED_NAMES.match(data):
+        return False
+    names, *rows = (len(row.cells) for row in sample_rows(data, " ") if row.cells)
+    return set(rows) in (set(), {names}, {names + 1})
 
 
 def _is_matrix(data: bytes) -> bool:
@@ -162,9 +170,8 @@ def find_layout(
     guessed = has_header and header_line is None
     units = guessed and len(body) > 2 and body[0].line == first.line + 1 and _is_units(body[0], body[1:])
     body = body[int(units) :]
-    row_names = guessed and _has_row_names(
-        first, body, width, from_line(data[:_SAMPLE_BYTES], first.line - skipped)[:1] == b'"'
-    )
+    quoted = all(from_line(data[:_SAMPLE_BYTES], row.line - skipped)[:1] == b'"' for row in (first, *body[:1]))
+    row_names = guessed and _has_row_names(first, body, width, quoted)
     if row_names:
         first = SampledRow(first.line, ["", *first.cells])
     doubtful = guessed and not _stands_out(first, body)
@@ -184,7 +191,7 @@ def _is_units(row: SampledRow, body: list[SampledRow]) -> bool:
 
 
 def _has_row_names(header: SampledRow, body: list[SampledRow], width: int, quoted: bool) -> bool:
-    """R and pandas take a header that is one short to leave out the first column. R also quotes its names."""
+    """R and pandas take a header that is one short to leave out the first column. R quotes both kinds of name."""
     if len(header.cells) != width - 1 or not _below(body, width - 1) or _KEY.fullmatch(header.cells[0]):
         return False
     names = {row.cells[0] for row in body if len(row.cells) == width}
