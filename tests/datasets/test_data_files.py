@@ -540,3 +540,28 @@ def test_quotes_in_the_first_line_alone_make_no_table_from_r(tmp_path):
     assert [column.to_list() for column in files.read_table(text, {}).columns] == [lines]
     (table := tmp_path / "short.csv").write_text('"x","y"\n1.5,2,0\n1.7,5,1\n2.5,7,0\n')
     assert [column.name for column in files.read_table(table, {}).columns] == ["x", "y", ""]
+
+
+def test_text_with_many_control_characters_is_read(tmp_path):
+    (log := tmp_path / "log.txt").write_text("\x1b[32mok\x1b[0m it ran\n" * 5)
+    assert len(files.read_table(log, {}).columns[0]) == 5
+    (hive := tmp_path / "part-0").write_text("a\x01b\n1\x012\n3\x014\n")
+    assert [column.to_list() for column in files.read_table(hive, {"separator": "\x01"}).columns] == [
+        ["1", "3"],
+        ["2", "4"],
+    ]
+
+
+def test_one_long_row_leaves_a_list_of_lists_a_table(profile):
+    assert shape(profile(as_json([[1, 2], [3, 4], [5, 6], [7, 8, 9, 10, 11]]), "t.json")) == (4, 5)
+
+
+@given(st.lists(st.text('ab ,"\\', min_size=1).map(str.strip), max_size=5), st.booleans())
+def test_quotes_in_cells_are_read_whether_doubled_or_after_a_backslash(texts, doubled):
+    texts = ['he said "hi" to me', *texts]
+    text = io.StringIO()
+    style = {} if doubled else {"doublequote": False, "escapechar": "\\"}
+    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC, **style)
+    writer.writerows([["id", "text", "n"], *([index, each, 1] for index, each in enumerate(texts))])
+    table = read_delimited(Path("t.csv"), text.getvalue().encode(), {"separator": ",", "header_line": 1})
+    assert table.columns[1].to_list() == texts

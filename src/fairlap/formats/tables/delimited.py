@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -24,6 +25,7 @@ from fairlap.formats.tables.table import RawTable, check_size
 
 _TOTAL = re.compile(r"(grand )?(total[se]?|sum|summe|gesamt):?", re.IGNORECASE)
 _QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
+_ESCAPE = re.compile(rb'\\(["\\])')
 _FOOTER_ROWS = 3  # An average or a source may follow the totals.
 
 
@@ -45,6 +47,7 @@ def read_delimited(path: Path, data: bytes, options: TableOptions) -> RawTable:
     body = from_line(data, layout.first.line)
     body = body.rstrip(b"\n") if body.endswith(b"\n\n") else body
     check_size(path, body.count(b"\n"), layout.width)
+    body = body if quotes == "text" else _without_backslash_escapes(body, layout.separator)
     table = RawTable("tsv" if layout.separator == "\t" else "csv", [], separator=layout.separator)
     frame = None if quotes else _read_regular(body, layout)
     if frame is None:
@@ -83,6 +86,21 @@ def _character(separator: str) -> str:
     if len(character) != 1 or not character.isascii() or character in '"\r\n\0':
         raise InputError(f"--separator can't be {separator!r}. Give one ASCII character, or tab, space or none.")
     return character
+
+
+def _without_backslash_escapes(body: bytes, separator: str) -> bytes:
+    """Spark and MySQL put a backslash before a quote in a cell. Such cells are rewritten if CSV's own rule fails."""
+
+    def is_readable(escape: str | None) -> bool:
+        lines = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline="")
+        with suppress(csv.Error):
+            return bool(sum(1 for _ in csv.reader(lines, delimiter=separator, escapechar=escape, strict=True)))
+        return False
+
+    if b'\\"' not in body or separator == "\\" or is_readable(None) or not is_readable("\\"):
+        return body
+    cells = re.compile(rb'"(?<![^%b\n]")(?:[^"\\]++|\\.|"")*+"' % re.escape(separator.encode()), re.DOTALL)
+    return cells.sub(lambda cell: _ESCAPE.sub(lambda found: b'""' if found[1] == b'"' else b"\\", cell[0]), body)
 
 
 def _parse(body: bytes, layout: DelimitedLayout) -> pl.DataFrame:

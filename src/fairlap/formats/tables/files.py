@@ -92,8 +92,10 @@ def _unpacked(path: Path, start: bytes) -> bytes:
 
 def _as_utf8(path: Path, data: bytes, given: str | None) -> tuple[bytes, str]:
     """Returns the text as UTF-8 with Unix line ends, and the name of the encoding that it had."""
-    if not (encoding := given or _detect(data, max_bytes=len(data) + 1)["encoding"]):
+    found = given or _detect(data, max_bytes=len(data) + 1)["encoding"]
+    if not found and b"\0" in data:  # Other control characters are common in text, as in a coloured log.
         raise _not_data(path)
+    encoding = found or "utf-8"
     try:
         text = data.decode(encoding)
     except (LookupError, UnicodeError) as error:

@@ -203,7 +203,10 @@ def _table(path: Path, file_type: str, rows: Iterable[object]) -> RawTable:
 def _are_sequences(rows: list[object]) -> bool:
     """Lists of very unlike lengths, such as a text's tokens or a line's points, are values and have no columns."""
     lengths = sorted(len(row) for row in rows if isinstance(row, list))
-    return len(lengths) == len(rows) and lengths[-1] > 2 * lengths[len(lengths) // 2]
+    if len(lengths) < len(rows):
+        return False
+    usual = lengths[len(lengths) // 2]
+    return lengths[-1] > 2 * usual and lengths.count(usual) <= len(lengths) / 2  # One stray row leaves a table a table.
 
 
 def _padded(column: pl.Series, size: int) -> pl.Series:
