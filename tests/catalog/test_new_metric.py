@@ -109,7 +109,7 @@ def test_a_share_is_compared_in_points(fairlap, base, new, code):
 def test_a_suite_can_give_it_a_budget(fairlap, name, written, value, result, says):
     Path("suite.toml").write_text(f'models = "a.pte"\nbudgets = {{{name} = "{written}"}}')
     [table] = read_suite(Path("suite.toml"))
-    record = saved("a.fairlap", name, {"a": value}, budgets=table.budgets)
+    record = saved("a.fairlap", name, {"a": value}, budgets=dict(table.spec.budgets))
     assert [check["result"] for check in fairlap("report", record, "--json").json["gate"]] == [result]
     for text in forms(fairlap, "report", record):
         assert re.search(says, text)

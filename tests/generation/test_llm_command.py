@@ -262,7 +262,7 @@ def test_a_model_that_is_not_for_text(tiny_llama, fairlap):
     outcome = fairlap("llm", tiny_llama.with_name("cnn.pte"), "--tokenizer", companion(tiny_llama, "tokenizer"))
     assert outcome.exit_code == 2 and "is not a text model: it takes float32[" in outcome.stderr
     outcome = fairlap("llm", tiny_llama.parents[1] / "tiny-llama")
-    assert outcome.exit_code == 2 and "with `fairlap export`" in outcome.stderr
+    assert outcome.exit_code == 2 and "export it first" in outcome.stderr
 
 
 def test_a_prompt_that_fits_the_context_but_not_one_step(tiny_llama):

@@ -13,7 +13,7 @@ from fairlap.comparing.sides import SavedRun
 from fairlap.comparing.unpaired import compare_runs
 from fairlap.paced.workload import period_of
 from fairlap.record.observations import Criteria
-from fairlap.verdicts.budgets import read_budget
+from fairlap.spec.budgets import read_budget
 from fairlap.view.words import metric_text
 
 
