@@ -1,5 +1,6 @@
 """The report: all that is derived from records. `--json` is this, field for field."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
@@ -19,7 +20,12 @@ from fairlap.sustained.report import Stage
 Verdict = Literal["better", "worse", "same", "unclear"]
 CheckResult = Literal["pass", "fail", "undecided"]
 WORST_FIRST = ("fail", "undecided", "pass")
-_EXIT_CODES = {"refused": 2, "fail": 1, "failed": 3, "undecided": 4}
+EXIT_CODES = {"refused": 2, "fail": 1, "failed": 3, "undecided": 4}
+
+
+def worst_exit_code(codes: Collection[int | None]) -> int:
+    """Returns the first there is of 2 (the input is at fault), 1 (failed), 3 (not measured) and 4 (undecided), or 0."""
+    return next((code for code in EXIT_CODES.values() if code in codes), 0)
 
 
 class Metric(Struct, kw_only=True, omit_defaults=True):
@@ -191,11 +197,11 @@ class Report(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def exit_code(self) -> int:
-        """The first that applies of 2 (the input is at fault), 1 (failed), 3 (not measured) and 4 (undecided)."""
-        found = {_EXIT_CODES.get(case.status) for case in self.cases}
-        found |= {_EXIT_CODES.get(check.result) for check in self.gate or []}
+        """The worst of those of its cases, its checks and its warnings."""
+        found = {EXIT_CODES.get(case.status) for case in self.cases}
+        found |= {EXIT_CODES.get(check.result) for check in self.gate or []}
         found |= {CATALOG[each.code].exit_code for each in self.warnings}
-        return next((code for code in _EXIT_CODES.values() if code in found), 0)
+        return worst_exit_code(found)
 
 
 def metric(name: str, value: float, low: float | None = None, high: float | None = None) -> Metric:

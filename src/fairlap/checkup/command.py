@@ -14,6 +14,7 @@ from fairlap.checkup.report import CheckupStep
 from fairlap.devices import KINDS, open_device
 from fairlap.devices.names import names_of
 from fairlap.errors import FairlapError, InputError, MeasureError
+from fairlap.reports import EXIT_CODES, worst_exit_code
 from fairlap.spec.keywords import Progress, silent
 from fairlap.spec.options import Spec
 from fairlap.spec.values import StrPath
@@ -29,7 +30,6 @@ STEPS: dict[str, Callable[[steps.Checkup], steps.Finding]] = {
     "sensors": steps.sensors,
     "compare": steps.compare,
 }
-_EXIT_CODES = {"pass": 0, "fail": 1, "undecided": 4}
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -76,13 +76,13 @@ def _take_steps(checkup: steps.Checkup) -> None:
         began = time.monotonic_ns()
         try:
             step.result, step.message = action(checkup)
-            codes.add(_EXIT_CODES[step.result])
+            codes.add(EXIT_CODES.get(step.result, 0))
         except Exception as error:  # A new kind of device is where fairlap's own faults show, and they need reporting.
             stopped, step.result = True, "fail"
             step.message, step.trace = _explain(error)
             codes.add(error.exit_code if isinstance(error, FairlapError) else MeasureError.exit_code)
         step.duration = time.monotonic_ns() - began
-    report.exit_code = next((code for code in (2, 1, 3, 4) if code in codes), 0)
+    report.exit_code = worst_exit_code(codes)
 
 
 def _explain(error: Exception) -> tuple[str, list[str]]:

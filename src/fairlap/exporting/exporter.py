@@ -64,7 +64,7 @@ class Exporters:
         python = _python_for(job)
         process = self._take(python)
         try:
-            return process.run(replace(job, one_of_many=True, conversions=self._conversions.name), progress, notify)
+            return process.run(replace(job, conversions=self._conversions.name), progress, notify)
         finally:
             if process.is_idle():
                 self._idle[python].append(process)

@@ -53,8 +53,8 @@ class ExportJob(Struct, kw_only=True):
     limit: int | None = None
     preprocess: str | None = None
     study_threads: int = 1
-    one_of_many: bool = False  # The process may stay for another job.
-    conversions: str | None = None  # A folder in which the jobs for one model keep its float conversions.
+    # A folder in which the jobs for one model keep its float conversions. With one, the process may stay for the next.
+    conversions: str | None = None
 
     def for_part(self, part: Part) -> "ExportJob":
         """Returns the job for one part of an encoder-decoder."""

@@ -6,8 +6,9 @@ A .pte has NAME.modules.json beside it: the small part of an ETRecord that names
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
@@ -89,6 +90,11 @@ def tagged_module(name: str | None) -> str | None:
 def plain_path(path: str) -> str:
     """Returns a module's path as named_modules() has it, where torch.export reached it through a slice."""
     return _FROM_THE_START.sub("", path)
+
+
+def common_start(paths: Iterable[Sequence[str]]) -> list[str]:
+    """Returns the names with which all the paths start, which are those of the smallest module that holds them."""
+    return [names[0] for names in takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))]
 
 
 def as_handles(found: list[int | None] | list[int] | int | None) -> list[int]:

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
 from fairlap.catalog.units import quantity
-from fairlap.formats.module_names import tagged_module
+from fairlap.formats.module_names import common_start, tagged_module
 from fairlap.profiling.document import shapes_text
 from fairlap.profiling.files import in_order
 from fairlap.profiling.operators import NOT_DELEGATED, backend_of, type_of
@@ -104,8 +103,7 @@ def _own_group(node: Node) -> list[str] | None:
 
 def _shared(*groups: list[str] | None) -> list[str] | None:
     known = [group for group in groups if group is not None]
-    levels = takewhile(lambda names: len(set(names)) == 1, zip(*known, strict=False))
-    return [names[0] for names in levels] if known else None
+    return common_start(known) if known else None
 
 
 def _graph(case: CaseReport, drawn: list[_Drawn]) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def has_table(log: Log) -> bool:
 def read(log: Log) -> Iterator[ToolRun]:
     """Yields a run for each row."""
     # For a phase of no tokens the tool writes nan, which is not JSON.
-    lines = Log(re.sub(r'": -?(nan|inf)\b', '": 0', log.text) if MARKS[1] in log.text else "")
+    lines = Log(re.sub(r'": -?(nan|inf)\b', '": 0', log.text) if MARKS[1] in log.marks else "")
     rows = [row for _, row in lines.objects("speed_pp", dict)]
     log.damaged += lines.damaged
     for row in (*rows, *_from_markdown(log)):
@@ -54,7 +54,7 @@ def _from_markdown(log: Log) -> Iterator[dict[str, Any]]:
     header: list[str] = []
     options: dict[str, str] = {}
     model, end = {}, 0
-    for kind, match in Log("\n" + log.text).scan(_PATTERNS) if MARKS[0] in log.text else ():
+    for kind, match in Log("\n" + log.text).scan(_PATTERNS) if MARKS[0] in log.marks else ():
         if kind == "model":
             model = {"model": match[1]}
         elif kind == "options":

@@ -93,7 +93,7 @@ def main() -> None:
     while line := jobs.readline():
         job = msgspec.json.decode(line, type=ExportJob)
         try:
-            if job.one_of_many and (copy := fork_for(job)):
+            if job.conversions and (copy := fork_for(job)):
                 send(ExportEnded(wait_for(copy)))
                 continue
             threading.Thread(target=end_with_host, args=(jobs.fileno(), job), daemon=True).start()

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 import transformers
 
-from fairlap.errors import InputError
 from fairlap.exporting.job import ExportNotice, Send
 from fairlap.record.model import Slot
 from fairlap.runners.export.subject import SourceModel
+from fairlap.runners.export.whole import load_processor
 from fairlap.samples.hub import OWN_STEPS, class_names, sound_steps
 from fairlap.samples.preprocessing import Preprocessing, SoundSteps
 from fairlap.samples.sounds import prepare_sound
@@ -19,12 +19,7 @@ SECONDS = 5  # Of the example, where the model takes any length.
 
 def sound_model(source: str, model: Any, send: Send) -> SourceModel:
     """Returns the model with a made-up sound, and the steps by which other sounds become its inputs."""
-    try:
-        extractor = transformers.AutoFeatureExtractor.from_pretrained(source, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{source} doesn't say how to prepare its sounds. Put its preprocessor_config.json beside config.json."
-        ) from error
+    extractor = load_processor(source, transformers.AutoFeatureExtractor, "sounds")
     wave = _syllables(extractor.sampling_rate)
     encoded = extractor(wave, sampling_rate=extractor.sampling_rate, return_tensors="pt")
     # Whisper's mask is only for training and for sounds of over 30 s.

@@ -16,7 +16,7 @@ from fairlap.exporting.job import ExportNotice, Send
 from fairlap.runners.export.audio import sound_model
 from fairlap.runners.export.encoder_decoder import split
 from fairlap.runners.export.subject import SourceModel
-from fairlap.runners.export.whole import OWN_FUNCTION, check_side_files, check_weights
+from fairlap.runners.export.whole import OWN_FUNCTION, check_side_files, check_weights, load_processor
 from fairlap.samples.hub import OWN_STEPS, class_names, describe_hub_model, token_limit
 from fairlap.samples.pictures import prepare_picture
 from fairlap.samples.preprocessing import PictureSteps, Preprocessing, TextSteps
@@ -153,12 +153,7 @@ def load(source: str, config: Any, tokens: int | None, send: Send, attention: At
 
 
 def _picture_model(source: str, model: Any, send: Send) -> SourceModel:
-    try:
-        processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{source} doesn't say how to prepare its pictures. Put its preprocessor_config.json beside config.json."
-        ) from error
+    processor = load_processor(source, transformers.AutoImageProcessor, "pictures")
 
     def encode(picture: Any) -> list[Any]:
         return [processor(images=picture, return_tensors="pt")["pixel_values"].contiguous()]

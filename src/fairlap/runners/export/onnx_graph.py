@@ -3,7 +3,6 @@
 import ast
 import json
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 import onnx
@@ -13,7 +12,7 @@ from onnxscript import optimizer
 
 from fairlap.exporting.job import ExportStep
 from fairlap.exporting.rewrites import changes_nothing
-from fairlap.formats.module_names import module_tag, plain_path
+from fairlap.formats.module_names import common_start, module_tag, plain_path
 from fairlap.runners.export.conversion import Conversion
 
 OPSET = 20  # The first with Gelu.
@@ -92,8 +91,7 @@ def _name_nodes(graph: Any, traced: dict[str, _Traced]) -> None:
     present = {value.name for node in graph for value in (*node.inputs, *node.outputs) if value is not None}
     modules = {node: _modules(node, traced, present) for node in graph}
     for number, (node, paths) in enumerate(modules.items()):
-        levels = zip(*(path.split(".") for path in paths), strict=False)
-        common = ".".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
+        common = ".".join(common_start(path.split(".") for path in paths))
         node.name = f"{f'{module_tag(common)}/' if paths else ''}{node.op_type}_{number}"
         for place, value in enumerate(node.outputs):
             if value.name and not value.is_graph_output():

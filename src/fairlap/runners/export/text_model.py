@@ -50,7 +50,7 @@ def export(job: ExportJob, config: Any, send: Send) -> ExportDone:
             f"{job.source} has a feature that fairlap's Llama model lacks: rebuilt, it computes other logits. "
             "Export it with ExecuTorch's own export_llm."
         )
-    variants = _variants(job, original, tokenizer, send) if scheme else None
+    variants = _variants(job, original, tokenizer, context, send) if scheme else None
     if variants:
         model = variants.quantized(job)
         done.simulated = [[sqnr_db(expected, model(prompt).logits[0, -2:])]]
@@ -96,9 +96,8 @@ def judge(job: ExportJob, variants: TextVariants, simulation: Any, scores: Any) 
     )
 
 
-def _variants(job: ExportJob, original: Any, tokenizer: Any, send: Send) -> TextVariants:
+def _variants(job: ExportJob, original: Any, tokenizer: Any, context: int, send: Send) -> TextVariants:
     kept_modules(job, original)  # A wrong name is refused before the slow steps.
-    context = _context(job, original.config)
     if job.calibration:
         chunks = read_chunks(job, original.config, tokenizer, context)
     else:

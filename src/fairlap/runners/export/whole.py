@@ -16,6 +16,16 @@ _FROM_PRETRAINING = re.compile(r"(^|\.)(pooler|seq_relationship)\.")
 _WITHOUT_WEIGHTS = {"Pooling", "Normalize"}
 
 
+def load_processor(source: str, auto_class: Any, takes: str) -> Any:
+    """Returns what prepares the pictures or sounds that the model `takes`, or refuses a model that lacks it."""
+    try:
+        return auto_class.from_pretrained(source, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{source} doesn't say how to prepare its {takes}. Put its preprocessor_config.json beside config.json."
+        ) from error
+
+
 def check_weights(source: str, model: Any, loading: dict[str, Any], send: Send) -> None:
     """Refuses a model that transformers filled up with random weights, or that leaves some of the checkpoint's out."""
     kind = type(model).__name__
